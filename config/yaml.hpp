@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "config/value.hpp"
+
+namespace xrun::config {
+
+// Reads one document with OmegaConf's typing. `name` is the file's name in origins and errors.
+Value parse_yaml(std::string_view text, std::string_view name);
+
+// Block YAML that reads back, here and in OmegaConf, with the same types and values.
+std::string to_yaml(const Value& value);
+
+}  // namespace xrun::config

@@ -1,0 +1,14 @@
+#include "runner/commands/commands.hpp"
+
+#include <array>
+
+namespace xrun::runner {
+
+std::span<const Command> commands() {
+  static constexpr auto all = std::to_array<Command>({
+      {"config", "Print what would be composed", config_command},
+  });
+  return all;
+}
+
+}  // namespace xrun::runner

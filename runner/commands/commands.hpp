@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "runner/arguments.hpp"
+
+namespace xrun::runner {
+
+inline constexpr int exit_success = 0;
+inline constexpr int exit_failure = 1;
+inline constexpr int exit_usage = 2;
+inline constexpr int exit_interrupted = 130;
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;  // empty for a command that only xrun itself calls
+  int (*run)(Arguments&);    // returns the exit status
+};
+
+std::span<const Command> commands();
+
+int config_command(Arguments& arguments);
+int init_command(Arguments& arguments);
+int completion_command(Arguments& arguments);
+int complete_command(Arguments& arguments);
+
+}  // namespace xrun::runner

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/composer.hpp"
+#include "runner/arguments.hpp"
+
+namespace xrun::runner {
+
+// Hydra's flags and the overrides, as `config`, `train` and `run` take them.
+struct ConfigOptions {
+  std::string config_path;  // empty if not given, like the next two
+  std::string config_name;
+  std::string cfg;  // --cfg job|hydra|all
+  std::vector<std::string> config_dirs;
+  std::vector<std::string> overrides;
+  bool multirun = false;
+  bool resolve = false;
+
+  void declare(Arguments& arguments);
+  // `defaults`, changed by the flags that were given.
+  config::Tree tree(config::Tree defaults) const;
+};
+
+// Prints what `xrun config` would, for --cfg.
+void print_configs(const ConfigOptions& options, const config::Tree& tree);
+// Prints the tree's groups, their options and the config, for --help.
+void print_tree_help(const ConfigOptions& options, const config::Tree& tree);
+
+}  // namespace xrun::runner
