@@ -1,0 +1,5 @@
+name: mlp
+hidden: [128]
+dropout: 0.0
+weights: null # a checkpoint or state dict to start from
+strict: true # false loads only the tensors that fit

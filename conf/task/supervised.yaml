@@ -1,0 +1,2 @@
+name: supervised
+label_smoothing: 0.0

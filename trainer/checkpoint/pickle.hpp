@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/value.hpp"
+
+namespace xrun::trainer {
+
+// Where a tensor lies in an archive of torch.save.
+struct PickledTensor {
+  std::string type;     // such as "torch.FloatStorage"
+  std::string storage;  // the name of its record
+  std::int64_t offset;
+  std::vector<std::int64_t> sizes;
+  std::vector<std::int64_t> strides;
+};
+
+// Sorted as an Archive is. Objects of other classes become null.
+struct PickledDict {
+  std::map<std::string, std::map<std::string, PickledTensor>> tensors;
+  config::Value::Map values;
+};
+
+// Reads the pickle that torch.save writes for a dict, and throws an Error for anything else.
+// libtorch's own reader cannot be used: it fails on the OrderedDict that state_dict() returns.
+PickledDict unpickle(std::string_view bytes);
+
+}  // namespace xrun::trainer

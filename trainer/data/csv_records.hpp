@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace xrun::trainer {
+
+struct CsvRecord {
+  int line;                        // where it begins, counted from 1
+  std::vector<std::string> cells;  // unquoted and trimmed
+
+  // Not counting empty cells at the end.
+  std::size_t width() const;
+  // Empty beyond the last cell.
+  const std::string& cell(std::size_t column) const;
+};
+
+struct CsvRecords {
+  char separator;
+  std::vector<CsvRecord> records;  // without empty ones and # comments
+};
+
+// Splits UTF-8 text. Unless one is given, or named in a first line such as "sep=;", the separator
+// is whichever of tab, ';', '|' and ',' gives the most even records. `name` is for errors.
+CsvRecords split_csv(std::string_view text, std::optional<char> separator, std::string_view name);
+
+// The value that most of them have, or the largest of those.
+std::size_t most_common(const std::vector<std::size_t>& values);
+
+}  // namespace xrun::trainer

@@ -1,0 +1,108 @@
+#include "trainer/data/download.hpp"
+
+#include <curl/curl.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <thread>
+
+#include "config/error.hpp"
+#include "trainer/digest.hpp"
+#include "trainer/files.hpp"
+#include "trainer/supervision.hpp"
+
+namespace xrun::trainer {
+namespace {
+
+struct Transfer {
+  std::string name;
+  File file;
+  Digest digest{"MD5"};
+  std::exception_ptr failure;  // must not unwind through libcurl
+  std::chrono::steady_clock::time_point last_shown = std::chrono::steady_clock::now();
+};
+
+std::size_t on_bytes(char* bytes, std::size_t /*one*/, std::size_t size, void* context) {
+  auto& transfer = *static_cast<Transfer*>(context);
+  try {
+    transfer.file.write({bytes, size});
+  } catch (const Error&) {
+    transfer.failure = std::current_exception();
+    return 0;
+  }
+  transfer.digest.add({bytes, size});
+  return size;
+}
+
+int on_progress(void* context, curl_off_t total, curl_off_t done, curl_off_t /*to_upload*/,
+                curl_off_t /*uploaded*/) {
+  auto& transfer = *static_cast<Transfer*>(context);
+  heartbeat();
+  const auto now = std::chrono::steady_clock::now();
+  if (now - transfer.last_shown > std::chrono::seconds(2)) {
+    transfer.last_shown = now;
+    notice(fmt::format("{}: {} of {} KiB", transfer.name, done >> 10,
+                       total > 0 ? std::to_string(total >> 10) : "?"));
+  }
+  return 0;
+}
+
+void fetch(const std::string& url, const std::filesystem::path& file, const std::string& md5) {
+  Transfer transfer{file.stem(), File(file, O_WRONLY | O_CREAT | O_TRUNC)};
+  std::array<char, CURL_ERROR_SIZE> reason{};
+  const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
+  auto* curl = handle.get();
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 30L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, 60L);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_bytes);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
+  const auto status = curl_easy_perform(curl);
+  if (transfer.failure) std::rethrow_exception(transfer.failure);
+  if (status != CURLE_OK) {
+    throw Error(fmt::format("cannot download {}: {}; put the file in {} yourself, or set data.url",
+                            url, reason.data(), file.parent_path().string()));
+  }
+  if (const auto found = transfer.digest.hex(); found != md5) {
+    throw Error(fmt::format("{} has the MD5 checksum {}, not {}; try again, or check data.url", url,
+                            found, md5));
+  }
+  transfer.file.sync();
+}
+
+}  // namespace
+
+void download_once(const std::string& url, const std::filesystem::path& file,
+                   const std::string& md5) {
+  create_directories(file.parent_path());
+  const File lock(file.parent_path() / ".download.lock", O_RDWR | O_CREAT);
+  while (flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    heartbeat();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  if (exists(file)) return;
+
+  notice(fmt::format("downloading {} to {}", url, file.parent_path().string()));
+  const auto partial = std::filesystem::path(file) += ".part";
+  try {
+    fetch(url, partial, md5);
+  } catch (const Error&) {
+    std::error_code ignored;
+    remove(partial, ignored);
+    throw;
+  }
+  rename(partial, file);
+}
+
+}  // namespace xrun::trainer

@@ -1,0 +1,129 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "config/error.hpp"
+#include "trainer/data/download.hpp"
+#include "trainer/data/gray_images.hpp"
+#include "trainer/data/sources.hpp"
+#include "trainer/files.hpp"
+
+namespace xrun::trainer {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct IdxPair {
+  const char* images;
+  const char* labels;
+};
+constexpr IdxPair kTrainPair{"train-images-idx3-ubyte", "train-labels-idx1-ubyte"};
+constexpr IdxPair kTestPair{"t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"};
+constexpr std::array kIdxNames{kTrainPair.images, kTrainPair.labels, kTestPair.images,
+                               kTestPair.labels};
+
+// Empty if there is none. Some archivers unpack NAME-idx3-ubyte.gz as NAME.idx3-ubyte.
+fs::path find_idx(const fs::path& folder, const std::string& name) {
+  auto dotted = name;
+  dotted[name.find("-idx")] = '.';
+  for (const auto& candidate : {name, name + ".gz", dotted}) {
+    if (std::error_code ignored; is_regular_file(folder / candidate, ignored)) {
+      return folder / candidate;
+    }
+  }
+  return {};
+}
+
+fs::path cache_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache != '\0') return fs::path(cache) / "xrun/data";
+  const char* home = std::getenv("HOME");
+  if (home == nullptr) throw UsageError("HOME is not set; choose a folder with data.root");
+  return fs::path(home) / ".cache/xrun/data";
+}
+
+fs::path idx_folder(const Settings& settings) {
+  if (!settings.has("root") && settings.has("installed")) {
+    auto folder = settings.path("installed");
+    const auto is_there = [&](const char* name) { return !find_idx(folder, name).empty(); };
+    if (std::ranges::all_of(kIdxNames, is_there)) return folder;
+  }
+  auto folder =
+      settings.has("root") ? settings.path("root") : cache_folder() / settings.text("name");
+  for (const std::string name : kIdxNames) {
+    if (!find_idx(folder, name).empty()) continue;
+    if (!settings.has("url")) {
+      throw UsageError(fmt::format("{} has no {} or {}.gz; check data.root, or set data.url",
+                                   folder.string(), name, name));
+    }
+    auto url = settings.text("url");
+    if (!url.ends_with('/')) url += '/';
+    url += name + ".gz";
+    download_once(url, folder / (name + ".gz"), settings.text("md5." + name));
+  }
+  return folder;
+}
+
+struct IdxArray {
+  Shape shape;
+  std::string bytes;
+};
+
+IdxArray read_idx(const fs::path& path, std::size_t dimensions) {
+  IdxArray array{{}, gunzip(read_whole(path), path.string())};
+  auto& bytes = array.bytes;
+  const auto header = 4 * (1 + dimensions);
+  const std::string magic{0, 0, 0x08, static_cast<char>(dimensions)};
+  if (bytes.size() < header || !bytes.starts_with(magic)) {
+    throw Error(fmt::format("{} is not an IDX file of bytes in {} dimension(s)", path.string(),
+                            dimensions));
+  }
+  double promised = 1;  // cannot overflow
+  for (std::size_t at = 4; at < header; at += 4) {
+    std::int64_t size = 0;
+    for (const unsigned char byte : bytes.substr(at, 4)) size = size << 8 | byte;
+    array.shape.push_back(size);
+    promised *= static_cast<double>(size);
+  }
+  bytes.erase(0, header);
+  if (bytes.empty() || promised != static_cast<double>(bytes.size())) {
+    throw Error(fmt::format("{} holds {} bytes of data, but its header says {:.0f}; get it again",
+                            path.string(), bytes.size(), promised));
+  }
+  return array;
+}
+
+std::shared_ptr<GrayImages> read_pair(const fs::path& folder, const IdxPair& pair,
+                                      const Settings& settings) {
+  auto images = read_idx(find_idx(folder, pair.images), 3);
+  const auto labels = read_idx(find_idx(folder, pair.labels), 1);
+  if (images.shape[0] != labels.shape[0]) {
+    throw Error(fmt::format("{}: {} has {} images, but {} has {} labels", folder.string(),
+                            pair.images, images.shape[0], pair.labels, labels.shape[0]));
+  }
+  GrayImages::Source source{std::move(images.bytes), {}, images.shape[1], images.shape[2], 255};
+  for (const unsigned char label : labels.bytes) source.labels.push_back(label);
+  return std::make_shared<GrayImages>(std::move(source), settings);
+}
+
+}  // namespace
+
+Data load_idx(const Settings& settings) {
+  const auto folder = idx_folder(settings);
+  const auto train = read_pair(folder, kTrainPair, settings);
+  auto data = GrayImages::as_data(train);
+  auto test = GrayImages::as_data(read_pair(folder, kTestPair, settings));
+  if (test.input != data.input || test.outputs() > data.outputs()) {
+    throw Error(
+        fmt::format("{}: the test images have another size or more classes than the "
+                    "training images",
+                    folder.string()));
+  }
+  data.test = std::move(test.train);
+  data.val = data.train.hold_out(settings.fraction("val_fraction"), train->labels());
+  return data;
+}
+
+}  // namespace xrun::trainer

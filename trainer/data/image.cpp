@@ -1,0 +1,151 @@
+#include "trainer/data/image.hpp"
+
+#include <fmt/format.h>
+#include <png.h>
+#include <turbojpeg.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+#include <numeric>
+
+#include "config/error.hpp"
+#include "trainer/files.hpp"
+
+namespace xrun::trainer {
+namespace {
+
+Image blank_image(std::int64_t width, std::int64_t height, int channels) {
+  constexpr std::int64_t most_pixels = 200'000'000;
+  if (width <= 0 || height <= 0 || width * height > most_pixels) {
+    throw Error(fmt::format("it claims to have {}x{} pixels", width, height));
+  }
+  return {static_cast<int>(width), static_cast<int>(height),
+          std::vector<std::uint8_t>(width * height * channels)};
+}
+
+// Turns pixels of four channels into RGB, in place.
+template <class Convert>
+void drop_fourth_channel(Image& image, Convert convert) {
+  auto& bytes = image.rgb;
+  const auto pixels = bytes.size() / 4;
+  for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
+    const int fourth = bytes[4 * pixel + 3];
+    for (std::size_t channel = 0; channel < Image::kChannels; ++channel) {
+      bytes[Image::kChannels * pixel + channel] = convert(bytes[4 * pixel + channel], fourth);
+    }
+  }
+  bytes.resize(Image::kChannels * pixels);
+}
+
+Image decode_jpeg(const std::string& file) {
+  const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
+  const auto check = [&](int status) {
+    if (status == 0) return;
+    const std::string reason = tjGetErrorStr2(decoder.get());
+    // Files that every viewer shows have harmless flaws, but a missing end is missing pixels.
+    if (tjGetErrorCode(decoder.get()) == TJERR_FATAL || reason.starts_with("Premature end")) {
+      throw Error(reason);
+    }
+  };
+  const auto* bytes = reinterpret_cast<const unsigned char*>(file.data());
+  int width = 0;
+  int height = 0;
+  int subsampling = 0;
+  int colors = 0;
+  check(tjDecompressHeader3(decoder.get(), bytes, file.size(), &width, &height, &subsampling,
+                            &colors));
+  const bool is_cmyk = colors == TJCS_CMYK || colors == TJCS_YCCK;
+  auto image = blank_image(width, height, is_cmyk ? 4 : Image::kChannels);
+  check(tjDecompress2(decoder.get(), bytes, file.size(), image.rgb.data(), width, 0, height,
+                      is_cmyk ? TJPF_CMYK : TJPF_RGB, 0));
+  // JPEG stores the inks inverted, as the light that each leaves.
+  if (is_cmyk) drop_fourth_channel(image, [](int ink, int black) { return ink * black / 255; });
+  return image;
+}
+
+Image decode_png(const std::string& file) {
+  png_image png{.version = PNG_IMAGE_VERSION};
+  const std::unique_ptr<png_image, void (*)(png_imagep)> release(&png, png_image_free);
+  if (png_image_begin_read_from_memory(&png, file.data(), file.size()) == 0)
+    throw Error(png.message);
+  png.format = PNG_FORMAT_RGBA;
+  png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // or 16-bit values would be taken for linear light
+  auto image = blank_image(png.width, png.height, 4);
+  if (png_image_finish_read(&png, nullptr, image.rgb.data(), 0, nullptr) == 0) {
+    throw Error(png.message);
+  }
+  drop_fourth_channel(image, [](int color, int /*alpha*/) { return color; });
+  return image;
+}
+
+// The source pixels from `first` on that make one output pixel.
+struct Taps {
+  int first;
+  std::vector<float> weights;
+};
+
+std::vector<Taps> filter_taps(double start, double length, int source_size, int size) {
+  const double step = length / size;
+  const double radius = std::max(1.0, step);
+  std::vector<Taps> all(size);
+  for (int index = 0; auto& [first, weights] : all) {
+    const double center = start + (index++ + 0.5) * step;
+    first = std::max(0, static_cast<int>(std::lround(center - radius)));
+    const int end = std::min(source_size, static_cast<int>(std::lround(center + radius)));
+    for (int pixel = first; pixel < end; ++pixel) {
+      weights.push_back(static_cast<float>(1 - std::abs(pixel + 0.5 - center) / radius));
+    }
+    const float total = std::reduce(weights.begin(), weights.end());
+    for (auto& weight : weights) weight /= total;
+  }
+  return all;
+}
+
+}  // namespace
+
+Image read_image(const std::filesystem::path& path) {
+  const auto file = read_whole(path);
+  try {
+    if (file.starts_with("\xff\xd8")) return decode_jpeg(file);
+    if (file.starts_with("\x89PNG")) return decode_png(file);
+    throw Error("it is neither a JPEG nor a PNG");
+  } catch (const Error& error) {
+    throw Error(
+        fmt::format("cannot decode {}: {}; replace or remove it", path.string(), error.what()));
+  }
+}
+
+void resample(const Image& image, const Region& region, int size, std::span<float> planes) {
+  constexpr std::size_t channels = Image::kChannels;
+  const auto columns = filter_taps(region.left, region.width, image.width, size);
+  const std::size_t left = columns.front().first;
+  const auto right = columns.back().first + columns.back().weights.size();
+  const auto plane_size = planes.size() / channels;
+
+  // Rows are blended first, since that loop runs over adjacent bytes and so vectorises.
+  std::vector<float> row((right - left) * channels);
+  for (auto out = planes.begin();
+       const auto& rows : filter_taps(region.top, region.height, image.height, size)) {
+    std::ranges::fill(row, 0);
+    for (std::size_t y = rows.first; const float weight : rows.weights) {
+      const auto* source = &image.rgb[(y++ * image.width + left) * channels];
+      std::transform(
+          row.begin(), row.end(), source, row.begin(),
+          [=](float sum, std::uint8_t value) { return sum + weight * static_cast<float>(value); });
+    }
+    for (const auto& column : columns) {
+      std::array<float, channels> color{};
+      for (auto at = (column.first - left) * channels; const float weight : column.weights) {
+        for (auto& value : color) value += weight * row[at++];
+      }
+      for (std::size_t channel = 0; channel < channels; ++channel) {
+        out[static_cast<std::ptrdiff_t>(channel * plane_size)] = color[channel];
+      }
+      ++out;
+    }
+  }
+}
+
+}  // namespace xrun::trainer

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <future>
+
+#include "trainer/data/batch.hpp"
+#include "trainer/data/dataset.hpp"
+#include "trainer/data/sampler.hpp"
+
+namespace xrun::trainer {
+
+// Delivers a rank's batches in order. For a slow dataset or a GPU, `threads` of them are prepared
+// ahead. A GPU's go through pinned memory and a stream of their own, so copies overlap compute.
+class Loader {
+ public:
+  Loader(const Data& data, const Dataset& dataset, Sampler sampler, std::int64_t first_batch,
+         at::Device device, std::int64_t threads);
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+
+  std::int64_t batches_left() const { return sampler_.batches() - next_; }
+  // Counted over all ranks.
+  std::int64_t samples_in_next(std::int64_t batches) const;
+  // Throws what the dataset threw.
+  Batch next();
+
+ private:
+  Batch read(std::int64_t number) const;
+  Batch prepare(std::int64_t number) const;
+
+  const Data& data_;
+  const Dataset& dataset_;
+  Sampler sampler_;
+  at::Device device_;
+  std::int64_t threads_;
+  std::int64_t next_;
+  std::deque<std::future<Batch>> ahead_;  // last, so that its threads end first
+};
+
+}  // namespace xrun::trainer

@@ -1,0 +1,70 @@
+#include "trainer/distributed/connect.hpp"
+
+#include <fmt/format.h>
+
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
+
+#include "trainer/distributed/backends.hpp"
+#include "trainer/distributed/sockets.hpp"
+
+namespace xrun::trainer {
+namespace {
+
+class LoneGroup final : public Group {
+ public:
+  explicit LoneGroup(at::Device device) : Group("none", 0, 1, device) {}
+  void begin_sum(const at::Tensor& /*tensor*/) override {}
+  void sum(const at::Tensor& /*tensor*/) override {}
+  void broadcast(const at::Tensor& /*tensor*/) override {}
+};
+
+std::string choose_backend(const Settings& trainer, const RankEnv& env, at::Device device) {
+  auto backend = trainer.choice("backend", {"auto", "shm", "gloo", "nccl"});
+  const bool shm_fits = device.is_cpu() && env.on_one_machine();
+  const bool nccl_fits = device.is_cuda() && env.ranks_per_gpu() == 1;
+  if (backend == "shm" && !shm_fits) {
+    trainer.reject("backend", "auto, gloo or nccl: shm is for CPU ranks on one machine");
+  }
+  if (backend == "nccl" && !nccl_fits) {
+    trainer.reject("backend", "auto, gloo or shm: NCCL needs a whole GPU for each rank");
+  }
+  if (backend != "auto") return backend;
+  if (env.world_size == 1) return "none";
+  if (shm_fits) return "shm";
+  return nccl_fits ? "nccl" : "gloo";
+}
+
+c10::intrusive_ptr<c10d::Store> open_store(const RankEnv& env, std::chrono::seconds timeout) {
+  c10d::TCPStoreOptions options;
+  options.port = static_cast<std::uint16_t>(env.master_port);
+  options.isServer = env.rank == 0 && !env.launcher_hosts_store;
+  options.waitWorkers = false;
+  options.timeout = timeout;
+  if (options.isServer) {
+    options.masterListenFd = listen_for_ranks(env.master_address, env.master_port);
+  } else {
+    // The store would retry by itself, but after pauses longer than a small job.
+    wait_for_listener(env.master_address, env.master_port, timeout);
+  }
+  // A launcher's store outlives an attempt, and its keys with it.
+  return c10::make_intrusive<c10d::PrefixStore>(
+      fmt::format("xrun-train/{}", env.launcher_hosts_store ? env.attempt : 0),
+      c10::make_intrusive<c10d::TCPStore>(env.master_address, options));
+}
+
+}  // namespace
+
+std::unique_ptr<Group> connect(const Settings& trainer, const RankEnv& env, at::Device device) {
+  const auto backend = choose_backend(trainer, env, device);
+  const std::chrono::seconds timeout(trainer.integer("timeout", 1));
+  if (backend == "none") return std::make_unique<LoneGroup>(device);
+  const Meeting meeting{open_store(env, timeout), env.rank, env.world_size, device, timeout};
+  if (backend == "nccl") return connect_nccl(meeting);
+  if (backend == "shm") {
+    if (auto group = connect_shared_memory(meeting)) return group;
+  }
+  return connect_gloo(meeting);
+}
+
+}  // namespace xrun::trainer

@@ -1,0 +1,23 @@
+#include <cstdlib>
+#include <sstream>
+#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
+
+#include "trainer/distributed/c10d_group.hpp"
+
+namespace xrun::trainer {
+
+std::unique_ptr<Group> connect_gloo(const Meeting& meeting) {
+  using Gloo = c10d::ProcessGroupGloo;
+  auto options = Gloo::Options::create(meeting.timeout);
+  const char* names = std::getenv("GLOO_SOCKET_IFNAME");
+  std::istringstream interfaces(names != nullptr ? names : "");
+  for (std::string name; std::getline(interfaces, name, ',');) {
+    options->devices.push_back(Gloo::createDeviceForInterface(name));
+  }
+  if (options->devices.empty()) options->devices.push_back(Gloo::createDefaultDevice());
+  return make_c10d_group(
+      c10::make_intrusive<Gloo>(meeting.store, meeting.rank, meeting.size, std::move(options)),
+      meeting);
+}
+
+}  // namespace xrun::trainer

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "trainer/distributed/group.hpp"
+#include "trainer/replica.hpp"
+
+namespace xrun::trainer {
+
+// Sums a replica's gradients over all ranks, in buckets. A bucket leaves as soon as the backward
+// pass has filled it, but always in the same order, so ranks agree even if their passes differ.
+class GradientExchange {
+ public:
+  GradientExchange(Replica& replica, Group& group, double bucket_mb);
+  ~GradientExchange();
+  GradientExchange(const GradientExchange&) = delete;
+  GradientExchange& operator=(const GradientExchange&) = delete;
+
+  // The next backward pass is the step's last, so buckets may leave while it runs.
+  void overlap_next_backward();
+  // Collective: sums what has not left yet, and waits for all. The replica's spare elements go
+  // here, never earlier. A rank that ran no backward pass calls it too.
+  void finish();
+
+ private:
+  struct Bucket {
+    at::Tensor gradients;
+    int parameters = 0;
+    int awaited = 0;
+  };
+  class Hook;
+
+  void on_gradient(std::size_t bucket);
+
+  Replica& replica_;
+  Group& group_;
+  std::vector<Bucket> buckets_;  // from the model's last parameters to its first
+  std::size_t sent_ = 0;
+  bool overlapping_ = false;
+};
+
+}  // namespace xrun::trainer

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "trainer/files.hpp"
+#include "trainer/logging/metrics.hpp"
+
+namespace xrun::trainer {
+
+// A new TensorBoard event file of scalars.
+class TensorBoardWriter {
+ public:
+  // TensorBoard hides whatever the folder's earlier files hold after `step`: that work was lost,
+  // and is about to be done again.
+  TensorBoardWriter(const std::filesystem::path& folder, std::int64_t step);
+
+  void write(std::int64_t step, const Metrics& scalars);
+
+ private:
+  void write_event(std::int64_t step, const std::string& content);
+
+  File file_;
+};
+
+}  // namespace xrun::trainer

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "trainer/data/loader.hpp"
+#include "trainer/gradient_exchange.hpp"
+#include "trainer/optimizer.hpp"
+#include "trainer/options.hpp"
+#include "trainer/task.hpp"
+
+namespace xrun::trainer {
+
+// Task::score() under the run's precision.
+Scores score_batch(Task& task, const Batch& batch, bool bf16);
+
+// Takes optimizer steps, together with the other ranks. Nothing in it waits for a GPU.
+class Stepper {
+ public:
+  // The elements of the tensor that take() returns.
+  enum Outcome { kLoss, kStopVotes, kOutcomes };
+
+  Stepper(const Options& options, Task& task, Replica& replica, Optimizer& optimizer, Group& group);
+
+  // Collective: takes step number `step`, counted from 0, on the loader's next batches. Returns the
+  // step's mean loss and the number of ranks that were asked to stop, the same on every rank.
+  at::Tensor take(Loader& loader, std::int64_t step, double lr);
+  // How many samples this rank has trained on.
+  std::int64_t samples() const { return samples_; }
+
+ private:
+  void seed_generator(std::int64_t step) const;
+  void clip();
+
+  const Options& options_;
+  Task& task_;
+  Replica& replica_;
+  Optimizer& optimizer_;
+  Group& group_;
+  GradientExchange exchange_;
+  at::Tensor outcome_;  // these three are views of the gradients' spare elements
+  at::Tensor loss_;
+  at::Tensor stop_votes_;
+  std::int64_t samples_ = 0;
+};
+
+}  // namespace xrun::trainer
