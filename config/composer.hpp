@@ -1,11 +1,14 @@
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "config/error.hpp"
+#include "config/sweep.hpp"
 #include "config/value.hpp"
 
 namespace xrun::config {
@@ -30,15 +33,17 @@ struct Composition {
   std::vector<std::string> overrides;
 };
 
-// The jobs that a command line stands for.
-class Sweep {
+// A config that a defaults list or the command line names is in no folder of the search path.
+class MissingConfig : public UsageError {
  public:
-  bool multirun() const;
-  std::size_t size() const;
-  // The single-valued overrides of one job.
-  std::vector<std::string> overrides(std::size_t index) const;
-  // Those of them that come from a sweep.
-  std::vector<std::string> swept(std::size_t index) const;
+  using UsageError::UsageError;
+};
+
+// A file or an override that set a key.
+struct Change {
+  std::string origin;
+  std::optional<Value> value;  // the key's value afterwards; none if it was deleted
+  bool is_option = false;      // `value` is the option that it chose for the group of that name
 };
 
 // Composes configs as Hydra does. It reads each file once. Not thread-safe.
@@ -50,13 +55,27 @@ class Composer {
 
   // `hydra.mode: MULTIRUN` in the config has the effect of `multirun`.
   Sweep expand(const std::vector<std::string>& overrides, bool multirun);
+  // The same before it is made a grid, for a sweeper that samples.
+  SearchSpace search_space(const std::vector<std::string>& overrides, bool multirun);
   Composition compose(const std::vector<std::string>& overrides);
+
+  // Who set a key or chose a group's option, in order.
+  std::vector<Change> explain(const std::vector<std::string>& overrides, const std::string& key);
+  // For help and completion: what composes in spite of sweeps and faults, and every group's
+  // options.
+  Composition preview(const std::vector<std::string>& overrides);
+  std::map<std::string, std::vector<std::string>> groups(const std::vector<std::string>& overrides);
 
   // What the user should be told once, gathered since the last call.
   std::vector<std::string> take_notices();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
 };
 
 // Applies value overrides to a composition that was stored, with no tree at hand.
+// Of the groups, only `launcher` and `sweeper` can be changed, and only by name.
 void apply_overrides(Composition& composition, const std::vector<std::string>& overrides);
 
 // Whether an override belongs to the `xrun` or the `hydra` node, once short forms are spelt out.

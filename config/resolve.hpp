@@ -4,14 +4,18 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "config/composer.hpp"
 #include "config/value.hpp"
 
 namespace xrun::config {
+
+class Evaluator;
 
 // What a job's interpolations see beside its config and the environment.
 struct JobFacts {
@@ -32,17 +36,31 @@ class Resolver {
 
   // The config with nothing left to resolve, secrets included.
   Value resolved_config();
+  Value resolved_xrun();
+  // What only a job would know keeps its text.
+  Value resolved_hydra();
 
   Value frozen_config();
   Value frozen_xrun();
   // A string that may hold interpolations of the config, such as a program's argument.
   std::string frozen_text(std::string_view text);
 
-  // Like frozen_config(), but a value that cannot be resolved keeps its text.
+  // Like frozen_config(), but a value that cannot be resolved becomes its own text, frozen.
   Value frozen_config_where_possible();
   // `node` with only `${now:}` and `${hydra:job.override_dirname}` replaced, for a script that
   // resolves the rest itself.
   Value with_time_settled(const Value& node);
+
+  // What `oc.deprecated` has said so far.
+  std::vector<std::string> notices() const;
+
+ private:
+  Evaluator& evaluator(bool defer_secrets);
+
+  const Composition& composition_;
+  JobFacts facts_;
+  std::unique_ptr<Evaluator> freezing_;  // both are made on first use
+  std::unique_ptr<Evaluator> revealing_;
 };
 
 // The values of `${xrun:NAME}`.

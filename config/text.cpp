@@ -97,6 +97,11 @@ std::string abbreviate(std::string_view text) {
   return std::string(text.substr(0, end)) + "...";
 }
 
+bool is_identifier(std::string_view text) {
+  return !text.empty() && (is_letter(text[0]) || text[0] == '_') &&
+         std::ranges::all_of(text, [](char c) { return is_word_char(c) || c == '-'; });
+}
+
 std::optional<std::size_t> parse_index(std::string_view text) {
   std::size_t index = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), index);

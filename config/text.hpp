@@ -32,6 +32,8 @@ std::string lower_case(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 // Cuts text that is too long for a message.
 std::string abbreviate(std::string_view text);
+// A letter or `_`, then those, digits and `-`.
+bool is_identifier(std::string_view text);
 // Digits alone, as a number.
 std::optional<std::size_t> parse_index(std::string_view text);
 

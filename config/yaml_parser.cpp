@@ -325,4 +325,15 @@ Value parse_yaml(std::string_view text, std::string_view name) {
   return YamlParser(decoded, name).document();
 }
 
+Value parse_config(std::string_view text, std::string_view name) {
+  Value document = parse_yaml(text, name);
+  if (document.is_container()) return document;
+  if (!document.is_null() && !document.is_string()) {
+    document.place().fail(fmt::format("a config is a map or a list, not {}. Write 'key: value'.",
+                                      document.describe()));
+  }
+  return Value(document.is_null() ? Value::Map{} : Value::Map{{document, Value()}})
+      .with_place(document.place());
+}
+
 }  // namespace xrun::config

@@ -31,6 +31,9 @@ class Arguments {
   // Returns false after it has printed the help that --help asked for. Throws a UsageError.
   [[nodiscard]] bool parse();
 
+  // The flags that a command declares. It is run only as far as its call of parse().
+  static std::vector<std::string> flags_of(int (*command)(Arguments&));
+
  private:
   struct State;
   std::unique_ptr<State> state_;

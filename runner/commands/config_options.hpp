@@ -17,14 +17,17 @@ struct ConfigOptions {
   std::vector<std::string> overrides;
   bool multirun = false;
   bool resolve = false;
+  bool json = false;  // declare() leaves this flag to the command
 
   void declare(Arguments& arguments);
   // `defaults`, changed by the flags that were given.
   config::Tree tree(config::Tree defaults) const;
 };
 
-// Prints what `xrun config` would, for --cfg.
+// Prints what `xrun config` would, for --cfg. Nothing is printed unless every job composes.
 void print_configs(const ConfigOptions& options, const config::Tree& tree);
+// Prints notices of the composer or the resolver on stderr.
+void print_notices(const std::vector<std::string>& notices);
 // Prints the tree's groups, their options and the config, for --help.
 void print_tree_help(const ConfigOptions& options, const config::Tree& tree);
 

@@ -1,0 +1,1 @@
+# xrun prints its own help.

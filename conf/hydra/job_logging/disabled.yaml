@@ -1,0 +1,1 @@
+{version: 1, root: {level: ERROR}, disable_existing_loggers: true}

@@ -1,0 +1,1 @@
+{version: 1, root: null, disable_existing_loggers: false}

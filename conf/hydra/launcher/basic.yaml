@@ -1,0 +1,1 @@
+_target_: hydra._internal.core_plugins.basic_launcher.BasicLauncher

@@ -1,0 +1,2 @@
+# Without colour, since a rank writes to a log file. A script then needs no plugin.
+defaults: [default]

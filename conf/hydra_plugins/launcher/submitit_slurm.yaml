@@ -1,0 +1,1 @@
+defaults: [submitit_local]

@@ -1,0 +1,1 @@
+# Accepted so that a tree composes. xrun does not run this plugin.

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "config/limits.hpp"
+#include "config/text.hpp"
+#include "config/value.hpp"
+
+namespace xrun::config {
+
+// What the parsers of overrides, interpolations and `eval` share: a position in a short text.
+class Cursor {
+ protected:
+  Cursor(std::string_view text, Origin place) : text_(text), place_(std::move(place)) {}
+
+  bool at_end() const { return position_ >= text_.size(); }
+  std::string_view rest() const { return text_.substr(position_); }
+  // '\0' past the end.
+  char peek(std::size_t ahead = 0) const {
+    return position_ + ahead < text_.size() ? text_[position_ + ahead] : '\0';
+  }
+  bool take(std::string_view word);
+  template <class Predicate>
+  std::string_view take_while(Predicate wanted) {
+    const std::size_t start = position_;
+    while (!at_end() && wanted(peek())) ++position_;
+    return text_.substr(start, position_ - start);
+  }
+  void skip_spaces() { take_while(is_space); }
+  // Takes `word` with the spaces before it, or nothing.
+  bool take_spaced(std::string_view word);
+  // Takes one character of an unquoted value in an override or a resolver's argument. Spaces
+  // count only if more of the value follows them. Returns false at the value's end.
+  bool take_unquoted(std::string& value, bool colons);
+
+  // "'x'" or "the end", for messages.
+  std::string found() const;
+  // Throws a UsageError that shows the text with a caret under the position.
+  [[noreturn]] void fail(std::string_view message) const;
+  Nesting nest() { return {depth_, place_}; }
+
+  std::string_view text_;
+  std::size_t position_ = 0;
+  Origin place_;
+
+ private:
+  int depth_ = 0;
+};
+
+// In an unquoted value these need a backslash, and the next ones do not.
+inline constexpr std::string_view escaped_characters = "\\()[]{}:=, \t";
+constexpr bool is_unquoted_char(char c) { return is_word_char(c) || is_one_of(c, "/-\\+.$%*@?|"); }
+
+}  // namespace xrun::config

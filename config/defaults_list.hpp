@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/composer.hpp"
+#include "config/override.hpp"
+#include "config/repository.hpp"
+#include "config/value.hpp"
+
+namespace xrun::config {
+
+// The content of one file, and where it goes.
+struct Layer {
+  Value content;
+  std::string package;
+  bool is_primary = false;
+};
+
+struct DefaultsList {
+  std::vector<Layer> layers;  // in the order in which they merge
+  // The option of each group, by the key that would override it. Its origin is who chose it.
+  Value choices{Value::Map{}};
+};
+
+// A first look at a sweep's tree lacks the swept groups, and so passes over what does not fit.
+enum class Strictness { strict, lenient };
+
+DefaultsList build_defaults_list(Repository& repository, const Tree& tree,
+                                 const std::vector<Override>& group_overrides,
+                                 Strictness strictness);
+
+}  // namespace xrun::config

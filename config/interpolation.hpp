@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/value.hpp"
+
+namespace xrun::config {
+
+// A parsed interpolation, or what is left of one once all that is known has been filled in.
+struct Expression {
+  enum class Kind {
+    constant,
+    text,       // the parts, joined into a string
+    reference,  // the parts, joined into a key
+    call,       // a resolver's name, then its arguments
+    list,
+    map,  // keys and values in turn
+  };
+
+  Kind kind = Kind::constant;
+  Value value;  // of a constant; the other kinds use only its origin
+  std::vector<Expression> parts;
+
+  static Expression constant(Value value) { return {Kind::constant, std::move(value), {}}; }
+  static Expression call(const std::string& name, std::vector<Expression> arguments);
+  bool is_constant() const { return kind == Kind::constant; }
+
+  // Adds a part to a text or a reference.
+  void append(Expression part);
+  // A text, list or map of constants becomes one constant.
+  Expression folded() &&;
+};
+
+// xrun's own resolver for frozen values: `${xrun.pick:VALUE}` is VALUE, and
+// `${xrun.pick:VALUE,PATH}` is a part of it. Here alone, a map's keys may be quoted.
+inline constexpr const char* pick_resolver = "xrun.pick";
+
+// OmegaConf's grammar for a string in a config, and for one argument of a resolver.
+Expression parse_interpolation(std::string_view text, const Origin& place);
+Expression parse_resolver_argument(std::string_view text, const Origin& place);
+bool holds_interpolation(const Value& tree);
+// Refuses a tree that holds a malformed interpolation.
+void check_interpolations(const Value& tree);
+
+// The value whose strings parse back to `expression`.
+Value frozen_value(const Expression& expression);
+// The same, but a constant's `${` is not escaped.
+Value displayed_value(const Expression& expression);
+
+}  // namespace xrun::config

@@ -1,0 +1,200 @@
+#include "config/repository.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+
+#include "config/builtin.hpp"
+#include "config/error.hpp"
+#include "config/limits.hpp"
+#include "config/text.hpp"
+
+namespace xrun::config {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view yaml_extension = ".yaml";
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+// A path that cannot be examined counts as absent.
+fs::file_type type_of(const fs::path& path) {
+  std::error_code ignored;
+  return fs::status(path, ignored).type();
+}
+
+std::string read_config_bytes(const std::string& path) {
+  std::error_code error;
+  const auto size = fs::file_size(path, error);
+  if (!error && size > max_file_bytes) {
+    throw UsageError(
+        fmt::format("{}: a config file may have {} MiB at most. Keep data in a file of "
+                    "its own, and give its path.",
+                    path, max_file_bytes >> 20));
+  }
+  std::string bytes(error ? 0 : size, '\0');
+  std::ifstream file(path, std::ios::binary);
+  if (!error && !file.read(bytes.data(), std::ssize(bytes)))
+    error.assign(errno, std::generic_category());
+  if (error) throw UsageError(fmt::format("cannot read {}: {}.", path, error.message()));
+  return bytes;
+}
+
+}  // namespace
+
+std::string with_extension(const std::string& path) {
+  return path.ends_with(yaml_extension) ? path : path + std::string(yaml_extension);
+}
+
+fs::path locate_folder(const std::string& address) {
+  const auto end = address.find("://");
+  if (end == std::string::npos) return address;
+  const std::string scheme = address.substr(0, end);
+  const std::string rest = address.substr(end + 3);
+  if (scheme == "file") return rest;
+  if (scheme != "pkg") {
+    throw UsageError(
+        fmt::format("xrun cannot search '{}'. Use a path, file://PATH or pkg://MODULE.", address));
+  }
+  fs::path module = replace_all(rest, ".", "/");
+  for (const std::string& root : split(":" + environment_variable("PYTHONPATH"), ':')) {
+    if (type_of(root / module) == fs::file_type::directory) return root / module;
+  }
+  return module;
+}
+
+std::optional<std::string> Repository::Source::locate(std::string_view path) const {
+  if (!mount.empty()) {
+    if (path != mount && !path.starts_with(mount + '/')) return std::nullopt;
+    path.remove_prefix(std::min(mount.size() + 1, path.size()));
+  }
+  const std::string& base = folder.native();
+  return base.ends_with('/') ? base + std::string(path) : join_path(base, path, '/');
+}
+
+bool Repository::Source::shows(std::string_view builtin_path) const {
+  return !mount.empty() || BuiltinFile{builtin_path}.is_trainers();
+}
+
+Repository::Repository(const Tree& tree, const std::vector<fs::path>& search_path) {
+  // As in Hydra, its own options come before the user's, and plugins' options after them.
+  sources_.push_back({"hydra", "hydra", true});
+  sources_.push_back({locate_folder(tree.path)});
+  for (const fs::path& folder : tree.extra_dirs) sources_.push_back({locate_folder(folder)});
+  for (const fs::path& folder : search_path) sources_.push_back({folder});
+  fs::path site = environment_variable("XDG_CONFIG_HOME");
+  if (site.empty()) site = fs::path(environment_variable("HOME")) / ".config";
+  for (const char* folder : {"xrun/conf/xrun", "xrun/xrun", "xrun"})
+    sources_.push_back({site / folder, "xrun"});
+  if (tree.with_builtin) sources_.push_back({"", "", true});
+  sources_.push_back({"xrun", "xrun", true});
+  sources_.push_back({"hydra_plugins", "hydra", true});
+}
+
+std::optional<ConfigFile> Repository::read(const std::string& path) const {
+  for (const Source& source : sources_) {
+    const auto location = source.locate(path);
+    if (!location) continue;
+    if (!source.builtin) {
+      if (type_of(*location) != fs::file_type::regular) continue;
+      return parse_config_file(read_config_bytes(*location), *location);
+    }
+    const auto file = std::ranges::find(builtin_files(), *location, &BuiltinFile::path);
+    if (file != builtin_files().end() && source.shows(file->path)) {
+      return parse_config_file(file->text, std::string(builtin_prefix) + *location);
+    }
+  }
+  return std::nullopt;
+}
+
+const ConfigFile* Repository::load(const std::string& path) {
+  const std::string name = with_extension(path);
+  auto known = files_.find(name);
+  if (known == files_.end()) known = files_.emplace(name, read(name)).first;
+  return known->second ? &*known->second : nullptr;
+}
+
+bool Repository::is_group(const std::string& path) {
+  const auto [known, is_new] = groups_.emplace(path, false);
+  if (!is_new) return known->second;
+  return known->second = std::ranges::any_of(sources_, [&](const Source& source) {
+           const auto location = source.locate(path);
+           if (!location) return false;
+           if (!source.builtin) return type_of(*location) == fs::file_type::directory;
+           return std::ranges::any_of(builtin_files(), [&](const BuiltinFile& file) {
+             return file.path.starts_with(*location + '/') && source.shows(file.path);
+           });
+         });
+}
+
+std::set<std::string> Repository::list(const std::string& group) const {
+  std::set<std::string> names;
+  for (const Source& source : sources_) {
+    const auto location = source.locate(group);
+    if (!location) continue;
+    if (source.builtin) {
+      const std::string prefix = location->empty() ? "" : *location + '/';
+      for (const BuiltinFile& file : builtin_files()) {
+        if (!file.path.starts_with(prefix) || !source.shows(file.path)) continue;
+        const std::string_view below = file.path.substr(prefix.size());
+        names.emplace(below.substr(0, std::min(below.find('/'), below.size()) + 1));
+      }
+      continue;
+    }
+    std::error_code ignored;
+    for (const auto& entry : fs::directory_iterator(*location, ignored)) {
+      const std::string name = entry.path().filename();
+      // Editors and archivers leave hidden files, such as ._x.yaml, beside the real ones.
+      if (name.starts_with('.') || name == "__pycache__") continue;
+      names.insert(type_of(entry.path()) == fs::file_type::directory ? name + '/' : name);
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> Repository::options(const std::string& group) const {
+  std::vector<std::string> found;
+  for (const std::string& name : list(group)) {
+    if (name.ends_with(yaml_extension))
+      found.push_back(name.substr(0, name.size() - yaml_extension.size()));
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+std::vector<std::string> Repository::groups(const std::string& group) const {
+  std::vector<std::string> found;
+  for (const std::string& name : list(group)) {
+    if (name.ends_with('/'))
+      found.push_back(join_path(group, name.substr(0, name.size() - 1), '/'));
+  }
+  return found;
+}
+
+std::string Repository::describe() const {
+  std::vector<std::string> folders;
+  for (const Source& source : sources_) {
+    if (source.mount.empty())
+      folders.push_back(source.builtin ? "the built-in configs" : source.folder);
+  }
+  return join(folders, ", ");
+}
+
+std::optional<std::string> Repository::yml_file(const std::string& path) const {
+  std::string name = path.ends_with(".yml") ? path : with_extension(path);
+  name.replace(name.rfind('.'), std::string::npos, ".yml");
+  for (const Source& source : sources_) {
+    auto location = source.builtin ? std::nullopt : source.locate(name);
+    if (location && type_of(*location) == fs::file_type::regular) return location;
+  }
+  return std::nullopt;
+}
+
+}  // namespace xrun::config

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/composer.hpp"
+#include "config/config_file.hpp"
+
+namespace xrun::config {
+
+// The configs on one search path. It reads each file once, and what it returns lives as long as it.
+// A config's path has '/' between its groups, and may leave out ".yaml".
+class Repository {
+ public:
+  // `search_path` holds the folders of `hydra.searchpath`.
+  Repository(const Tree& tree, const std::vector<std::filesystem::path>& search_path);
+
+  // nullptr if there is none.
+  const ConfigFile* load(const std::string& path);
+  bool is_group(const std::string& path);
+  std::vector<std::string> options(const std::string& group) const;
+  // The groups directly under `group`, by their whole paths.
+  std::vector<std::string> groups(const std::string& group) const;
+
+  // For messages: the user's folders, and a ".yml" file that was probably meant.
+  std::string describe() const;
+  std::optional<std::string> yml_file(const std::string& path) const;
+
+ private:
+  // A folder whose files are the configs under `mount`.
+  struct Source {
+    std::filesystem::path folder;
+    std::string mount;
+    bool builtin = false;
+
+    std::optional<std::string> locate(std::string_view path) const;
+    bool shows(std::string_view builtin_path) const;
+  };
+
+  std::optional<ConfigFile> read(const std::string& path) const;
+  // Files by their names, and folders with a '/' after theirs.
+  std::set<std::string> list(const std::string& group) const;
+
+  std::vector<Source> sources_;
+  std::map<std::string, std::optional<ConfigFile>> files_;
+  std::map<std::string, bool> groups_;
+};
+
+// The folder that a path, file://PATH or pkg://MODULE stands for. It need not exist.
+std::filesystem::path locate_folder(const std::string& address);
+
+// "x" and "x.yaml" both give "x.yaml".
+std::string with_extension(const std::string& path);
+
+}  // namespace xrun::config

@@ -1,0 +1,86 @@
+#include <fmt/format.h>
+
+#include "config/error.hpp"
+#include "config/interpolation.hpp"
+#include "config/json.hpp"
+#include "config/repository.hpp"
+#include "config/resolve.hpp"
+#include "config/text.hpp"
+#include "runner/commands/commands.hpp"
+#include "runner/commands/config_options.hpp"
+
+namespace xrun::runner {
+namespace {
+
+std::string flow_text(const config::Value& value) {
+  return value.is_string() && !value.is_interpolation() && !value.is_missing() ? value.repr()
+         : value.is_string() ? value.text()
+                             : to_json(value, config::NonFinite::bare);
+}
+
+[[noreturn]] void fail_unexplained(const config::Value& config, const std::string& key) {
+  const auto dot = key.rfind('.');
+  const config::Value* above = dot == std::string::npos ? &config : config.find(key.substr(0, dot));
+  throw UsageError(fmt::format("--explain: no file or override sets '{}'.{}", key,
+                               above ? did_you_mean(key.substr(dot + 1), above->keys()) : ""));
+}
+
+void explain_job(config::Composer& composer, const std::vector<std::string>& overrides,
+                 std::string key) {
+  const config::Composition job = composer.compose(overrides);
+  const std::string top = config::split(key, '.').front();
+  if (!job.config.child(top) && job.xrun.child(top)) key = "xrun." + key;
+  const auto changes = composer.explain(overrides, key);
+  if (changes.empty()) fail_unexplained(job.config, key);
+  for (const config::Change& change : changes) {
+    fmt::print("{}: {}\n", change.origin.empty() ? "xrun" : change.origin,
+               change.is_option ? "option " + change.value->text()
+               : change.value   ? flow_text(*change.value)
+                                : "deleted");
+  }
+  const config::Value* value = job.config.find(key);
+  if (!value || !holds_interpolation(*value)) return;
+  const config::Value resolved = config::Resolver(job, {}).frozen_config_where_possible();
+  fmt::print("resolves to {}\n", flow_text(resolved.at(key)));
+}
+
+void print_explanations(const ConfigOptions& options, const config::Tree& tree,
+                        const std::string& key) {
+  config::Composer composer(tree);
+  const config::Sweep sweep = composer.expand(options.overrides, options.multirun);
+  for (std::size_t index = 0; index < sweep.size(); ++index)
+    composer.compose(sweep.overrides(index));
+  for (std::size_t index = 0; index < sweep.size(); ++index) {
+    if (sweep.multirun())
+      fmt::print("# job {}: {}\n", index, config::join(sweep.swept(index), " "));
+    explain_job(composer, sweep.overrides(index), key);
+  }
+}
+
+}  // namespace
+
+int config_command(Arguments& arguments) {
+  ConfigOptions options;
+  std::string key;
+  options.declare(arguments);
+  arguments.flag("--json", options.json, "Print JSON, one line a job");
+  arguments.option("--explain", key, "List the files and overrides that set this key");
+  if (!arguments.parse()) return exit_success;
+
+  config::Tree tree = options.tree({});
+  const auto print = [&] {
+    key.empty() ? print_configs(options, tree) : print_explanations(options, tree, key);
+  };
+  try {
+    print();
+  } catch (const config::MissingConfig&) {
+    // A `train` that stands alone may be another project's, which the trainer's groups would
+    // disturb.
+    if (config::with_extension(tree.name) != "train.yaml") throw;
+    tree.with_builtin = true;
+    print();
+  }
+  return exit_success;
+}
+
+}  // namespace xrun::runner

@@ -1,0 +1,120 @@
+#include "runner/commands/config_options.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cstdio>
+#include <set>
+
+#include "config/error.hpp"
+#include "config/json.hpp"
+#include "config/resolve.hpp"
+#include "config/text.hpp"
+#include "config/yaml.hpp"
+
+namespace xrun::runner {
+namespace {
+
+// The nodes that --cfg asks for.
+config::Value shown_nodes(const ConfigOptions& options, const config::Composition& job,
+                          config::Resolver& resolver) {
+  const bool all = options.cfg == "all";
+  config::Value shown{config::Value::Map{}};
+  if (options.cfg != "hydra" && options.cfg != "xrun") {
+    shown = options.resolve ? resolver.resolved_config() : job.config;
+  }
+  if (all || options.cfg == "hydra")
+    shown.put("hydra", options.resolve ? resolver.resolved_hydra() : job.hydra);
+  if (all || options.cfg == "xrun")
+    shown.put("xrun", options.resolve ? resolver.resolved_xrun() : job.xrun);
+  return shown;
+}
+
+std::string format_config(const config::Value& shown, const config::Composition& job, bool json,
+                          std::optional<std::size_t> number) {
+  using config::Value;
+  if (json) {
+    const Value overrides(Value::List(job.overrides.begin(), job.overrides.end()));
+    const Value line =
+        number ? Value(Value::Map{{"overrides", overrides}, {"config", shown}}) : shown;
+    return to_json(line, config::NonFinite::bare) + '\n';
+  }
+  if (!number) return to_yaml(shown);
+  const std::string overrides = config::replace_all(config::join(job.overrides, " "), "\n", " ");
+  return fmt::format("--- # job {}: {}\n{}", *number, overrides, to_yaml(shown));
+}
+
+}  // namespace
+
+void ConfigOptions::declare(Arguments& arguments) {
+  arguments.option("OVERRIDE", overrides, "KEY=VALUE, +KEY=VALUE, ~KEY or GROUP=OPTION");
+  arguments.flag("-m,--multirun", multirun, "Sweep: one job for each combination of values");
+  arguments.option("-cp,--config-path", config_path, "The config tree (default: ./conf)");
+  arguments.option("-cn,--config-name", config_name, "The primary config's name");
+  arguments.option("-cd,--config-dir", config_dirs, "One more folder to search");
+  arguments.option("--cfg", cfg, "Only print this part of the config: job, hydra, xrun or all");
+  arguments.flag("--resolve", resolve, "Resolve the interpolations in a printed config");
+}
+
+config::Tree ConfigOptions::tree(config::Tree defaults) const {
+  if (!config_path.empty()) defaults.path = config_path;
+  if (!config_name.empty()) defaults.name = config_name;
+  // What the user names must exist.
+  if (!config_path.empty() || !config_name.empty()) defaults.optional = false;
+  if (std::error_code ignored; !config_path.empty() && !config::contains(config_path, "://") &&
+                               !std::filesystem::is_directory(config_path, ignored)) {
+    throw UsageError(
+        fmt::format("--config-path: there is no folder '{}'. A relative path starts "
+                    "from the working directory.",
+                    config_path));
+  }
+  defaults.extra_dirs.insert(defaults.extra_dirs.end(), config_dirs.begin(), config_dirs.end());
+  return defaults;
+}
+
+void print_notices(const std::vector<std::string>& notices) {
+  for (const std::string& notice : notices) fmt::print(stderr, "xrun: warning: {}\n", notice);
+}
+
+void print_configs(const ConfigOptions& options, const config::Tree& tree) {
+  if (!std::set<std::string>{"", "job", "hydra", "xrun", "all"}.contains(options.cfg)) {
+    throw UsageError(fmt::format("--cfg takes job, hydra, xrun or all, not '{}'.", options.cfg));
+  }
+  config::Composer composer(tree);
+  const config::Sweep sweep = composer.expand(options.overrides, options.multirun);
+  config::JobFacts facts{.multirun = sweep.multirun()};
+  std::set<std::string> notices;
+  // Composing twice takes less than holding the text of 100,000 jobs.
+  const auto each_job = [&](bool printing) {
+    for (std::size_t index = 0; index < sweep.size(); ++index) {
+      if (sweep.multirun()) facts.number = index;
+      const config::Composition job = composer.compose(sweep.overrides(index));
+      config::Resolver resolver(job, facts);
+      const config::Value shown = shown_nodes(options, job, resolver);
+      for (const std::string& notice : resolver.notices()) notices.insert(notice);
+      if (printing) fmt::print("{}", format_config(shown, job, options.json, facts.number));
+    }
+  };
+  if (sweep.size() > 1) each_job(false);
+  each_job(true);
+  print_notices(composer.take_notices());
+  print_notices({notices.begin(), notices.end()});
+  if (sweep.size() == 0) print_notices({"the sweep has no jobs."});
+  if (std::fflush(stdout) != 0) throw Error("cannot write the config to the standard output.");
+}
+
+void print_tree_help(const ConfigOptions& options, const config::Tree& tree) {
+  config::Composer composer(tree);
+  const config::Composition job = composer.preview(options.overrides);
+  fmt::print("\nGroups, chosen with GROUP=OPTION:\n");
+  for (const auto& [group, names] : composer.groups(options.overrides)) {
+    if (group == "hydra" || group.starts_with("hydra/")) continue;
+    fmt::print("  {}: {}\n", group, fmt::join(names, ", "));
+  }
+  fmt::print("\nConfig, changed with KEY=VALUE:\n");
+  for (const std::string& line : config::split(to_yaml(job.config), '\n')) {
+    if (!line.empty()) fmt::print("  {}\n", line);
+  }
+}
+
+}  // namespace xrun::runner
