@@ -32,3 +32,11 @@ endfunction()
 function(xrun_compile_alone)
   set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
+
+# xrun_unit(LIBRARY UNIT SOURCE...): adds sources that are compiled, and linted, as one unit.
+# Group the files that share heavy headers or change together.
+function(xrun_unit library unit)
+  target_sources(xrun_${library} PRIVATE ${ARGN})
+  set_target_properties(xrun_${library} PROPERTIES UNITY_BUILD_MODE GROUP)
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${unit})
+endfunction()

@@ -1,0 +1,99 @@
+#include "job/json.hpp"
+
+#include <fmt/format.h>
+
+#include "config/error.hpp"
+#include "job/layout.hpp"
+
+namespace xrun::job {
+
+std::string to_line(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Json parse_versioned(std::string_view text, const std::string& source) {
+  Json json = Json::parse(text, nullptr, false);
+  if (!json.is_object() || !json["format"].is_number_integer()) {
+    throw Error(source + " is damaged, or xrun did not write it");
+  }
+  if (const int format = json["format"]; format > format_version) {
+    throw Error(fmt::format("{} has format {}, and xrun {} reads up to format {}. Upgrade xrun.",
+                            source, format, xrun_version(), format_version));
+  }
+  return json;
+}
+
+std::uint64_t read_events(const Path& file, std::uint64_t offset,
+                          const std::function<void(const std::string&, const Json&)>& on_event) {
+  return read_lines(file, offset, [&](std::string_view line) {
+    try {
+      const Json event = Json::parse(line);
+      on_event(event.at("event"), event);
+    } catch (const Json::exception&) {
+      return;  // a torn line, left by a writer that was killed
+    }
+  });
+}
+
+std::string event_line(std::string_view name, const Json& fields) {
+  Json event{{"event", name}, {"time", wall_time()}};
+  event.update(fields);
+  return to_line(event);
+}
+
+void to_json(Json& json, Status status) { json = status_name(status); }
+
+void from_json(const Json& json, Status& status) {
+  status = parse_status(json.get<std::string>()).value_or(Status::lost);
+}
+
+void to_json(Json& json, const RankRecord& rank) {
+  json = {{"rank", rank.rank},
+          {"host", rank.host},
+          {"exit_code", rank.exit_code},
+          {"signal", rank.signal}};
+  const Json report = Json::parse(rank.report, nullptr, false);
+  if (!report.is_object()) return;
+  for (const auto& [key, value] : report.items()) {
+    if (key != "event" && key != "time") json.emplace(key, Json(value));
+  }
+}
+
+void from_json(const Json& json, RankRecord& rank) {
+  json.at("rank").get_to(rank.rank);
+  json.at("host").get_to(rank.host);
+  json.at("exit_code").get_to(rank.exit_code);
+  json.at("signal").get_to(rank.signal);
+  Json report = json;
+  for (const char* key : {"event", "time", "rank", "host", "exit_code", "signal"})
+    report.erase(key);
+  rank.report = report.dump();
+}
+
+void to_json(Json& json, const Failure& failure) {
+  json = {{"reason", failure.reason},       {"rank", failure.rank},     {"host", failure.host},
+          {"exit_code", failure.exit_code}, {"signal", failure.signal}, {"log", failure.log}};
+}
+
+void from_json(const Json& json, Failure& failure) {
+  json.at("reason").get_to(failure.reason);
+  json.at("rank").get_to(failure.rank);
+  json.at("host").get_to(failure.host);
+  json.at("exit_code").get_to(failure.exit_code);
+  json.at("signal").get_to(failure.signal);
+  json.at("log").get_to(failure.log);
+}
+
+void to_json(Json& json, const Outcome& outcome) {
+  json = {{"status", outcome.status},
+          {"interrupted", outcome.interrupted},
+          {"failure", outcome.failure}};
+}
+
+void from_json(const Json& json, Outcome& outcome) {
+  json.at("status").get_to(outcome.status);
+  json.at("interrupted").get_to(outcome.interrupted);
+  json.at("failure").get_to(outcome.failure);
+}
+
+}  // namespace xrun::job

@@ -1,0 +1,58 @@
+#pragma once
+
+// JSON for the records of this folder. It is heavy: include it from source files only.
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "job/events.hpp"
+#include "job/spec.hpp"
+
+template <>
+struct nlohmann::adl_serializer<xrun::job::Seconds> {
+  static void to_json(ordered_json& json, xrun::job::Seconds value) { json = value.count(); }
+  static void from_json(const ordered_json& json, xrun::job::Seconds& value) {
+    value = xrun::job::Seconds(json.get<double>());
+  }
+};
+
+template <typename T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(ordered_json& json, const std::optional<T>& value) {
+    json = value ? ordered_json(*value) : ordered_json();
+  }
+  static void from_json(const ordered_json& json, std::optional<T>& value) {
+    value = json.is_null() ? std::optional<T>() : json.get<T>();
+  }
+};
+
+// Reads and writes a struct as an object. A missing field keeps its default.
+#define XRUN_JSON_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+
+namespace xrun::job {
+
+using Json = nlohmann::ordered_json;
+
+// One line, with its newline. Bytes that are not UTF-8 become U+FFFD.
+std::string to_line(const Json& json);
+// Reads job.json or sweep.json, or a spec, and refuses a format that is too new.
+Json parse_versioned(std::string_view text, const std::string& source);
+// Calls `on_event` for each event in a file from `offset` on, skips torn and malformed lines, and
+// returns the offset to go on from.
+std::uint64_t read_events(const Path& file, std::uint64_t offset,
+                          const std::function<void(const std::string&, const Json&)>& on_event);
+// An event's line: its name and the time, then the fields.
+std::string event_line(std::string_view name, const Json& fields);
+
+void to_json(Json& json, Status status);
+void from_json(const Json& json, Status& status);
+void to_json(Json& json, const RankRecord& rank);
+void from_json(const Json& json, RankRecord& rank);
+void to_json(Json& json, const Failure& failure);
+void from_json(const Json& json, Failure& failure);
+void to_json(Json& json, const Outcome& outcome);
+void from_json(const Json& json, Outcome& outcome);
+
+}  // namespace xrun::job

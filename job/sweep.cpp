@@ -1,0 +1,58 @@
+#include "job/sweep.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "config/error.hpp"
+#include "job/json.hpp"
+
+namespace xrun::job {
+
+XRUN_JSON_FIELDS(SweepManifest, created, user, host, cwd, command_line, jobs, multirun, fail_fast)
+XRUN_JSON_FIELDS(DriverRecord, attempts, requeued_after, handle, detail, stopping, outcome)
+
+void write_manifest(const SweepDir& dir, const SweepManifest& manifest) {
+  Json json{{"format", format_version}, {"xrun_version", xrun_version()}};
+  json.update(Json(manifest));
+  write_atomically(dir.manifest(), to_line(json));
+}
+
+SweepManifest read_manifest(const SweepDir& dir) {
+  try {
+    const auto manifest = parse_versioned(read_file(dir.manifest()).value_or(""), dir.manifest())
+                              .get<SweepManifest>();
+    if (manifest.jobs < 0) throw Error(dir.manifest().string() + " is damaged");
+    return manifest;
+  } catch (const Json::exception& error) {
+    throw Error(fmt::format("{} is damaged: {}", dir.manifest().string(), error.what()));
+  }
+}
+
+std::vector<int> SweepState::refresh() {
+  std::vector<int> changed;
+  offset_ = read_events(dir_.events(), offset_, [&](const std::string& name, const Json& event) {
+    if (name != "job") return;
+    const int index = event.at("index");
+    if (index < 0 || std::cmp_greater_equal(index, records_.size())) return;
+    records_[index] = event.get<DriverRecord>();
+    changed.push_back(index);
+  });
+  return changed;
+}
+
+void SweepLog::record(int index, const DriverRecord& record) {
+  Json fields{{"index", index}};
+  fields.update(Json(record));
+  file_.append(event_line("job", fields));
+}
+
+Outcome current_state(const DriverRecord& record, const History& history) {
+  const bool started_since = std::cmp_greater(history.attempts.size(), record.attempts);
+  if (!started_since) return record.outcome.value_or(Outcome{.status = Status::queued});
+  if (history.outcome && !history.outcome->interrupted) return *history.outcome;
+  const bool waits = std::cmp_less_equal(history.attempts.size(), record.requeued_after);
+  return {.status = waits ? Status::queued : Status::running};
+}
+
+}  // namespace xrun::job

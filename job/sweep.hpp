@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/events.hpp"
+#include "job/layout.hpp"
+
+// A sweep's sweep.json and events.jsonl: what its driver knows, and jobs cannot record.
+namespace xrun::job {
+
+struct SweepManifest {
+  double created = 0;
+  std::string user;
+  std::string host;
+  std::string cwd;
+  std::vector<std::string> command_line;
+  int jobs = 0;
+  bool multirun = false;
+  bool fail_fast = false;
+};
+
+// The manifest is written last, so a directory that has one has all of its specs.
+void write_manifest(const SweepDir& dir, const SweepManifest& manifest);
+SweepManifest read_manifest(const SweepDir& dir);
+
+// The driver's last word on one job.
+struct DriverRecord {
+  // How many attempts the job had made when it was submitted, or when it ended. This orders the
+  // driver's events against the job's own, with no need for clocks.
+  int attempts = 0;
+  int requeued_after = 0;          // likewise, when its scheduler last had it waiting
+  std::string handle;              // the launcher's name for the job, once it has one
+  std::string detail;              // why it waits
+  std::optional<Status> stopping;  // cancelled or pruned, once the driver has asked it to stop
+  std::optional<Outcome> outcome;  // set once nothing of the job is left running
+};
+
+// The records of all jobs, by index.
+class SweepState {
+ public:
+  SweepState(SweepDir dir, int jobs) : dir_(std::move(dir)), records_(jobs) {}
+
+  // Takes in new events, and returns the jobs that they were about.
+  std::vector<int> refresh();
+  const DriverRecord& operator[](int index) const { return records_.at(index); }
+
+ private:
+  SweepDir dir_;
+  std::vector<DriverRecord> records_;
+  std::uint64_t offset_ = 0;
+};
+
+// The one writer of a sweep's events. Each replaces the record of one job.
+class SweepLog {
+ public:
+  explicit SweepLog(const SweepDir& dir) : file_(dir.events()) {}
+  void record(int index, const DriverRecord& record);
+
+ private:
+  AppendFile file_;
+};
+
+// What is true of a job, given both accounts of it. The status may be `queued` or `running`.
+Outcome current_state(const DriverRecord& record, const History& history);
+
+}  // namespace xrun::job
