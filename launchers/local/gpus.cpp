@@ -1,0 +1,55 @@
+#include "launchers/local/gpus.hpp"
+
+#include <cstdlib>
+#include <sstream>
+
+#include "launchers/system/process.hpp"
+
+namespace xrun::launchers {
+namespace {
+
+// By index. None if there is no driver.
+std::vector<std::string> installed_gpu_uuids() {
+  if (!find_program("nvidia-smi")) return {};
+  const CommandResult result = run_command(
+      {.argv = {"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"}}, job::Seconds(60));
+  std::vector<std::string> uuids;
+  std::istringstream lines(result.output);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("GPU-")) uuids.push_back(line);
+  }
+  return uuids;
+}
+
+std::vector<Gpu> find_visible_gpus() {
+  const std::vector<std::string> uuids = installed_gpu_uuids();
+  const int installed = static_cast<int>(uuids.size());
+  std::vector<Gpu> gpus;
+  const char* allowed = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (allowed == nullptr) {
+    for (int i = 0; i < installed; ++i) gpus.push_back({std::to_string(i), i});
+    return gpus;
+  }
+  std::istringstream names(allowed);
+  for (std::string name; std::getline(names >> std::ws, name, ',');) {
+    int number = -1;
+    for (int i = 0; i < installed; ++i) {
+      if (name == std::to_string(i) || (name.size() > 4 && uuids[i].starts_with(name))) number = i;
+    }
+    if (name.starts_with("MIG-") && installed > 0) {
+      number = installed + std::stoi(job::digest(name).substr(11), nullptr, 16);
+    }
+    if (number < 0) break;  // CUDA too ignores all from the first name that it does not know
+    gpus.push_back({name, number});
+  }
+  return gpus;
+}
+
+}  // namespace
+
+const std::vector<Gpu>& visible_gpus() {
+  static const std::vector<Gpu> gpus = find_visible_gpus();
+  return gpus;
+}
+
+}  // namespace xrun::launchers

@@ -1,0 +1,233 @@
+#include "launchers/local/local_launcher.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+#include <deque>
+#include <map>
+#include <set>
+
+#include "config/error.hpp"
+#include "launchers/local/gpus.hpp"
+#include "launchers/local/slots.hpp"
+#include "launchers/node/supervisor.hpp"
+#include "launchers/system/host.hpp"
+#include "launchers/system/process.hpp"
+#include "launchers/system/shell.hpp"
+
+namespace xrun::launchers {
+namespace {
+
+// Kills what is left of a job whose supervisor and workers are gone, and says if there was any.
+bool kill_strays(const job::JobSpec& spec) {
+  const std::vector<pid_t> strays = processes_with_variable("XRUN_RUN_ID=" + spec.id);
+  for (const pid_t pid : strays) ::kill(pid, SIGKILL);
+  return !strays.empty();
+}
+
+void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
+  const job::Resources& wanted = spec.resources;
+  if (wanted.gpus_per_proc > 0 && wanted.gpus_per_node() > std::ssize(visible_gpus())) {
+    throw UsageError(fmt::format(
+        "the job needs {} GPU(s), and this machine shows {} (see nvidia-smi and "
+        "CUDA_VISIBLE_DEVICES). Ask for fewer ranks, share GPUs with a fraction in "
+        "launcher.gpus_per_proc, or run on the CPU with {}.",
+        wanted.gpus_per_node(), visible_gpus().size(),
+        spec.recipe.kind == "train" ? "trainer.accelerator=cpu" : "launcher.gpus_per_proc=0"));
+  }
+}
+
+class LocalLauncher : public Launcher {
+ public:
+  explicit LocalLauncher(LauncherContext context) : context_(std::move(context)) {}
+
+  bool is_local() const override { return true; }
+  int automatic_gpus() const override { return visible_gpus().empty() ? 0 : 1; }
+
+  void prepare(job::JobSpec& spec, const config::Value& /*options*/) override {
+    const job::Resources& wanted = spec.resources;
+    if (wanted.nodes > 1) {
+      throw UsageError(
+          fmt::format("the job wants {} nodes, and the local launcher has one. Add launcher=slurm, "
+                      "launcher=kubernetes or launcher=manual.",
+                      wanted.nodes));
+    }
+    refuse_if_gpus_are_lacking(spec);
+    spec.meeting.rendezvous.clear();
+  }
+
+  std::string describe(const std::vector<Job>& jobs) const override {
+    std::string text;
+    for (const Job& job : jobs) text += shell_join(command_of(*job)) + '\n';
+    return text;
+  }
+
+  void submit(const std::vector<Job>& jobs) override {
+    if (!slots_) slots_.emplace(context_.loop, [this] { start_soon(); });
+    queue_.insert(queue_.end(), jobs.begin(), jobs.end());
+    start_what_fits();
+  }
+
+  // Local jobs stop when their driver is gone, so all that is left to do is to see them end.
+  void adopt(const Job& job, const std::string& handle) override {
+    if (handle.empty()) {
+      report_end(*job,
+                 {{job::Status::cancelled, true,
+                   job::Failure{"not started, because the command that submitted it ended"}}});
+      return;
+    }
+    orphans_[job->index] = {job, handle};
+    orphan_timer_ = context_.loop.every(Seconds(0.1), [this] { poll(); });
+  }
+
+  void poll() override {
+    std::erase_if(orphans_, [this](const auto& entry) {
+      const auto& [job, host] = entry.second;
+      const job::JobDir dir = context_.sweep.job(job->index);
+      const bool ended = host == host_name() ? !job::is_locked(dir.lease()) && !kill_strays(*job)
+                                             : job::read_history(dir).outcome.has_value();
+      if (ended) report_end(*job, {});
+      return ended;
+    });
+    if (orphans_.empty()) orphan_timer_.reset();
+  }
+
+  void cancel(const std::vector<int>& indices, bool at_once) override {
+    const std::set<int> chosen(indices.begin(), indices.end());
+    std::erase_if(queue_, [&](const Job& job) {
+      if (chosen.contains(job->index)) report_end(*job, {});
+      return chosen.contains(job->index);
+    });
+    for (const int index : chosen) {
+      if (const auto node = running_.find(index); node != running_.end()) {
+        if (node->second.pid != 0) ::kill(node->second.pid, at_once ? SIGQUIT : SIGTERM);
+      } else if (const auto orphan = orphans_.find(index); orphan != orphans_.end()) {
+        if (orphan->second.host == host_name() && !at_once) continue;
+        kill_strays(*orphan->second.job);
+        report_end(*orphan->second.job, {});
+        orphans_.erase(orphan);
+      }
+    }
+    start_what_fits();
+  }
+
+ private:
+  struct Node {
+    Job job;
+    pid_t pid = 0;  // 0 once it is reaped
+    job::Fd lifeline;
+    job::Fd reservation;
+    std::string last_words;
+    EventLoop::Watch watch;
+  };
+  struct Orphan {
+    Job job;
+    std::string host;
+  };
+
+  std::vector<std::string> command_of(const job::JobSpec& spec) const {
+    return {spec.xrun, "node", "--spec", context_.sweep.spec(spec.index), "--node-rank", "0"};
+  }
+
+  // From the loop, so that the driver can first act on what was just reported.
+  void start_soon() {
+    starter_ = context_.loop.after(Seconds(0), [this] { start_what_fits(); });
+  }
+
+  void start_what_fits() {
+    while (!queue_.empty()) {
+      const Job job = queue_.front();
+      const int parallel = job->resources.parallel;
+      if (parallel > 0 && std::ssize(running_) >= parallel) return;
+      try {
+        refuse_if_gpus_are_lacking(*job);  // a resumed job may find fewer
+        auto reservation = slots_->try_reserve(job->resources);
+        if (!reservation) {
+          if (!running_.empty()) return;
+          return context_.report(
+              {.index = job->index, .detail = "another xrun command holds the cores or GPUs"});
+        }
+        start(job, std::move(*reservation));
+      } catch (const Error& error) {
+        report_end(*job, {{job::Status::failed, false, job::Failure{error.what()}}});
+      }
+      queue_.pop_front();
+    }
+  }
+
+  void start(const Job& job, Slots::Reservation reservation) {
+    // The supervisor and its workers hold the other end, so this one closes when all are gone.
+    auto [lifeline, nodes_end] = make_socket_pair();
+    ProcessOptions process{
+        .argv = command_of(*job),
+        .descriptors = {-1, -1, nodes_end.get(), nodes_end.get(), reservation.locks.get()}};
+    if (!find_program(job->xrun)) process.argv.front() = own_executable();
+    process.argv.emplace_back("--lifeline");
+    process.environment["XRUN_RUN_ID"] = job->id;
+    if (job->resources.gpus_per_proc > 0 || !visible_gpus().empty()) {
+      process.environment["CUDA_VISIBLE_DEVICES"] =
+          fmt::to_string(fmt::join(reservation.gpus, ","));
+    }
+    context_.report({job->index, JobUpdate::Phase::running, host_name()});
+    const pid_t pid = spawn(process);
+    auto watch = context_.loop.on_readable(lifeline.get(), [this, job] { listen_to(job->index); });
+    running_[job->index] = {
+        job, pid, std::move(lifeline), std::move(reservation.locks), "", std::move(watch)};
+  }
+
+  void listen_to(int index) {
+    Node& node = running_.at(index);
+    std::array<char, 4096> buffer;
+    const ssize_t got = ::recv(node.lifeline.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+    if (got > 0) node.last_words.append(buffer.data(), got);
+    if (got > 0 || (got < 0 && errno == EAGAIN)) return;
+
+    const ExitStatus status = wait_for(std::exchange(node.pid, 0));
+    if (!status.signal || !kill_strays(*node.job)) return finish(index, status);
+    // Its GPUs are free only when the last process that could hold them is gone.
+    node.watch = context_.loop.every(Seconds(0.05), [this, index, status] {
+      if (!kill_strays(*running_.at(index).job)) finish(index, status);
+    });
+  }
+
+  void finish(int index, ExitStatus status) {
+    std::optional<job::Outcome> outcome;
+    const Job job = running_.at(index).job;
+    if (status.signal) {
+      outcome = {job::Status::lost, true, job::Failure{"its supervisor " + status.text()}};
+    } else if (status.code != node_succeeded) {
+      const bool interrupted = status.code == node_interrupted;
+      outcome = {interrupted ? job::Status::cancelled : job::Status::failed, interrupted,
+                 job::Failure{reason_in(running_.at(index).last_words)}};
+    }
+    running_.erase(index);
+    report_end(*job, outcome);
+    start_soon();
+  }
+
+  void report_end(const job::JobSpec& spec, std::optional<job::Outcome> outcome) const {
+    context_.report(
+        {.index = spec.index, .phase = JobUpdate::Phase::ended, .outcome = std::move(outcome)});
+  }
+
+  LauncherContext context_;
+  std::optional<Slots> slots_;
+  std::deque<Job> queue_;
+  std::map<int, Node> running_;
+  std::map<int, Orphan> orphans_;
+  EventLoop::Watch orphan_timer_;
+  EventLoop::Watch starter_;
+};
+
+}  // namespace
+
+LauncherKind local_launcher() {
+  return {"local", {}, [](LauncherContext context) {
+            return std::make_unique<LocalLauncher>(std::move(context));
+          }};
+}
+
+}  // namespace xrun::launchers

@@ -1,0 +1,136 @@
+#include "launchers/manual/manual_launcher.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "config/error.hpp"
+#include "launchers/node/dialer.hpp"
+#include "launchers/node/lease.hpp"
+#include "launchers/node/rendezvous.hpp"
+#include "launchers/settings.hpp"
+#include "launchers/system/shell.hpp"
+
+namespace xrun::launchers {
+namespace {
+
+class ManualLauncher : public Launcher {
+ public:
+  explicit ManualLauncher(LauncherContext context) : context_(std::move(context)) {}
+
+  bool starts_jobs() const override { return false; }
+
+  void prepare(job::JobSpec& spec, const config::Value& options) override {
+    if (const config::Value* endpoint = options.find("endpoint")) {
+      spec.meeting.endpoint = text_setting("launcher.endpoint", *endpoint);
+      if (!Endpoint::parse(spec.meeting.endpoint)) {
+        refuse_setting("launcher.endpoint", *endpoint, "HOST or HOST:PORT");
+      }
+    } else if (spec.resources.nodes > 1 && spec.meeting.rendezvous.empty()) {
+      throw UsageError(
+          "the nodes of a manual job need a place to meet. Add launcher.endpoint=HOST:PORT, where "
+          "HOST is the machine that runs node 0.");
+    }
+  }
+
+  std::string describe(const std::vector<Job>& jobs) const override {
+    std::string text;
+    for (const Job& job : jobs) {
+      for (int node = 0; node < job->resources.nodes; ++node) {
+        text += shell_join({job->xrun, "node", "--spec", context_.sweep.spec(job->index),
+                            "--node-rank", std::to_string(node)}) +
+                '\n';
+      }
+    }
+    return text;
+  }
+
+  void submit(const std::vector<Job>& jobs) override {
+    context_.notice("run each of these commands on its own machine:");
+    fmt::print("{}", describe(jobs));
+    std::fflush(stdout);
+    for (const Job& job : jobs) {
+      const std::string attempts_before = std::to_string(history_of(*job).attempts.size());
+      context_.report({.index = job->index, .handle = attempts_before, .detail = waiting_detail});
+      adopt(job, attempts_before);
+    }
+  }
+
+  void adopt(const Job& job, const std::string& handle) override {
+    jobs_.insert_or_assign(job->index, Followed{job, std::strtoul(handle.c_str(), nullptr, 10),
+                                                LeaseObserver(context_.sweep.job(job->index))});
+    if (!timer_) timer_ = context_.loop.every(Seconds(0.5), [this] { poll(); });
+  }
+
+  void poll() override {
+    std::erase_if(jobs_, [this](auto& entry) {
+      const bool ended = has_ended(entry.second);
+      if (ended) context_.report({.index = entry.first, .phase = JobUpdate::Phase::ended});
+      return ended;
+    });
+  }
+
+  void cancel(const std::vector<int>& indices, bool /*at_once*/) override {
+    for (const int index : indices) {
+      if (const auto found = jobs_.find(index); found != jobs_.end()) ask_to_stop(found->second);
+    }
+  }
+
+ private:
+  static constexpr const char* waiting_detail = "its nodes are started by hand";
+
+  struct Followed {
+    Job job;
+    std::size_t attempts_before = 0;
+    LeaseObserver lease;
+    std::unique_ptr<Dialer> dialer;
+    bool is_cancelled = false;
+  };
+
+  job::History history_of(const job::JobSpec& spec) const {
+    return job::read_history(context_.sweep.job(spec.index));
+  }
+
+  bool has_ended(Followed& followed) const {
+    const bool is_dead = followed.lease.holder_is_dead();
+    const job::History history = history_of(*followed.job);
+    if (history.attempts.size() <= followed.attempts_before) return followed.is_cancelled;
+    if (history.outcome && !history.outcome->interrupted) return true;
+    // With etcd another node may take over, until its time to join has run out.
+    const bool may_go_on = !followed.job->meeting.rendezvous.empty() && !followed.is_cancelled &&
+                           followed.lease.unchanged_for() < followed.job->resources.join_timeout;
+    return is_dead && !may_go_on;
+  }
+
+  void ask_to_stop(Followed& followed) {
+    const job::JobSpec& spec = *followed.job;
+    std::vector<Endpoint> places;
+    try {
+      places = make_rendezvous(spec, spec.meeting.endpoint, 0)->find_leader();
+    } catch (const Error& error) {
+      context_.notice(fmt::format("cannot reach job {}: {}", spec.index, error.what()));
+    }
+    followed.dialer = std::make_unique<Dialer>(
+        context_.loop, spec.id, introduce(spec, context_.sweep.spec(spec.index), 0, 0), places,
+        Dialer::Handlers{[&](std::unique_ptr<Channel> /*link*/) { followed.is_cancelled = true; },
+                         [&](const message::Refusal& refusal) {
+                           followed.is_cancelled = true;
+                           if (has_ended(followed)) return;
+                           context_.notice(refusal.reason + ". Stop its 'xrun node' with Ctrl-C.");
+                         }});
+  }
+
+  LauncherContext context_;
+  std::map<int, Followed> jobs_;
+  EventLoop::Watch timer_;
+};
+
+}  // namespace
+
+LauncherKind manual_launcher() {
+  return {"manual", {"endpoint"}, [](LauncherContext context) {
+            return std::make_unique<ManualLauncher>(std::move(context));
+          }};
+}
+
+}  // namespace xrun::launchers

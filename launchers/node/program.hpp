@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "job/spec.hpp"
+#include "launchers/node/messages.hpp"
+#include "launchers/node/rank_files.hpp"
+#include "launchers/system/process.hpp"
+
+namespace xrun::launchers {
+
+// Where one rank stands in one attempt.
+struct Placement {
+  job::Path spec_file;
+  int world_size = 1;
+  message::Start start;
+  RankFiles files;
+  job::Path output_dir;
+};
+
+// The built-in trainer: beside this executable, or else on PATH.
+std::optional<job::Path> find_trainer();
+
+// Writes the rank's config file, and returns its command line and environment.
+ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement);
+
+}  // namespace xrun::launchers

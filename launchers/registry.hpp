@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "launchers/launcher.hpp"
+
+namespace xrun::launchers {
+
+struct LauncherKind {
+  std::string name;
+  std::vector<std::string> keys;  // its own, beside those that all launchers share
+  std::function<std::unique_ptr<Launcher>(LauncherContext)> make;
+};
+
+const std::vector<LauncherKind>& builtin_launchers();
+
+// Throws a UsageError that lists the launchers, if there is none of this name.
+const LauncherKind& find_launcher(const std::string& name);
+
+}  // namespace xrun::launchers
