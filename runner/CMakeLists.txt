@@ -1,8 +1,20 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(SQLiteCpp CONFIG REQUIRED)
 
-xrun_library(runner arguments.cpp commands/commands.cpp)
-target_link_libraries(xrun_runner PUBLIC xrun::config PRIVATE CLI11::CLI11)
-xrun_compile_alone(arguments.cpp)
+xrun_library(runner)
+target_link_libraries(xrun_runner PUBLIC xrun::launchers PRIVATE CLI11::CLI11 SQLiteCpp)
+
+xrun_unit(runner arguments arguments.cpp)
+xrun_unit(runner db db/database.cpp db/ingest.cpp db/run.cpp db/schema.cpp)
+xrun_unit(runner terminal
+  terminal/log_follower.cpp terminal/progress.cpp terminal/run_views.cpp terminal/style.cpp
+  terminal/table.cpp)
+xrun_unit(runner plan
+  sweep/code.cpp sweep/plan.cpp sweep/snapshot.cpp commands/rerun.cpp commands/submit.cpp)
+xrun_unit(runner driver
+  sweep/driver.cpp sweep/follow.cpp sweep/requests.cpp
+  commands/commands.cpp commands/manage.cpp commands/node.cpp commands/run_options.cpp)
+xrun_unit(runner browse commands/browse.cpp)
 include(commands/config_commands.cmake)
 
 add_executable(xrun main.cpp)

@@ -11,6 +11,7 @@ dependencies:
   - tensorboard=2.20
   - wandb=0.25
   - submitit=1.5
+  - optuna=4
   - etcd=3.4
   - openmpi=5.0
   - psutil=7.2

@@ -6,7 +6,21 @@ namespace xrun::runner {
 
 std::span<const Command> commands() {
   static constexpr auto all = std::to_array<Command>({
+      {"train", "Train with the built-in trainer", train_command},
+      {"run", "Run any program", run_command},
       {"config", "Print what would be composed", config_command},
+      {"ls", "List runs", ls_command},
+      {"show", "Show a run or a sweep", show_command},
+      {"logs", "Print a run's output", logs_command},
+      {"wait", "Follow a run or a sweep to its end", wait_command},
+      {"cancel", "Stop a run or a sweep", cancel_command},
+      {"resume", "Run the jobs that have not succeeded again, in their directories",
+       resume_command},
+      {"rerun", "Start a new run from a stored config", rerun_command},
+      {"reindex", "Rebuild the run database from the files", reindex_command},
+      {"node", "Run one machine's ranks of a job (launchers start this)", node_command},
+      {"worker", "Run one rank of a job, under torchrun, srun or mpirun", worker_command},
+      {"drive", "", drive_command},
       {"init", "Write a starter conf/ folder", init_command},
       {"completion", "Print the completion script for bash or zsh", completion_command},
       {"complete", "", complete_command},

@@ -20,6 +20,19 @@ struct Command {
 
 std::span<const Command> commands();
 
+int train_command(Arguments& arguments);
+int run_command(Arguments& arguments);
+int rerun_command(Arguments& arguments);
+int ls_command(Arguments& arguments);
+int show_command(Arguments& arguments);
+int logs_command(Arguments& arguments);
+int wait_command(Arguments& arguments);
+int cancel_command(Arguments& arguments);
+int resume_command(Arguments& arguments);
+int reindex_command(Arguments& arguments);
+int drive_command(Arguments& arguments);
+int node_command(Arguments& arguments);
+int worker_command(Arguments& arguments);
 int config_command(Arguments& arguments);
 int init_command(Arguments& arguments);
 int completion_command(Arguments& arguments);

@@ -1,0 +1,32 @@
+#include "runner/db/run.hpp"
+
+#include <fmt/format.h>
+
+#include "config/json.hpp"
+#include "job/json.hpp"
+
+namespace xrun::runner {
+
+std::string to_json_line(const Run& run, bool with_details) {
+  job::Json object{{"id", run.id},
+                   {"sweep", run.sweep},
+                   {"index", run.index},
+                   {"status", run.status},
+                   {"launcher", run.launcher},
+                   {"dir", run.dir.string()},
+                   {"overrides", run.overrides},
+                   {"attempts", run.attempts},
+                   {"exit_code", run.exit_code}};
+  if (with_details) {
+    object["ranks"] = run.ranks;
+    object["failure"] = run.failure;
+  }
+  // These two go in as text, since the JSON library would lose big integers and NaN.
+  const config::Value metrics(config::Value::Map(run.metrics.begin(), run.metrics.end()));
+  std::string line = job::to_line(object);
+  line.resize(line.rfind('}'));
+  return fmt::format("{},\"config\":{},\"metrics\":{}}}\n", line, run.config,
+                     config::to_json(metrics));
+}
+
+}  // namespace xrun::runner

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/events.hpp"
+#include "job/files.hpp"
+
+namespace xrun::runner {
+
+// A row of the run database.
+struct Run {
+  std::string id;
+  std::string sweep;
+  int index = 0;
+  job::Status status = job::Status::queued;
+  std::string launcher;
+  job::Path dir;  // absolute: where its files can be read
+  std::vector<std::string> overrides;
+  std::vector<std::string> swept;
+  std::string config;                     // JSON
+  std::map<std::string, double> metrics;  // the last value of each
+  int attempts = 0;
+  std::optional<int> exit_code;
+  std::optional<job::Failure> failure;
+  std::vector<job::RankRecord> ranks;  // of the last attempt
+  std::optional<double> started;
+  std::optional<double> ended;
+
+  std::string name() const { return sweep + "/" + std::to_string(index); }
+};
+
+// The line of `xrun ls --json`, or with details that of `xrun show --json`.
+std::string to_json_line(const Run& run, bool with_details);
+
+}  // namespace xrun::runner

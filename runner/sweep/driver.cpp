@@ -1,0 +1,216 @@
+#include "runner/sweep/driver.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "config/error.hpp"
+
+namespace xrun::runner {
+
+using job::Status;
+using launchers::Job;
+using launchers::JobUpdate;
+
+job::Fd try_to_lock_sweep(const job::SweepDir& dir) {
+  job::Fd lock(::open(dir.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  return lock && job::try_lock(lock, job::Lock::exclusive) ? std::move(lock) : job::Fd();
+}
+
+Driver::Driver(launchers::EventLoop& loop, job::SweepDir dir, job::Fd lock, Notice notice)
+    : loop_(loop),
+      dir_(std::move(dir)),
+      lock_(std::move(lock)),
+      notice_(std::move(notice)),
+      manifest_(job::read_manifest(dir_)),
+      log_(dir_),
+      launchers_({loop, dir_, std::bind_front(&Driver::on_update, this),
+                  std::bind_front(&Driver::tell_once, this)}) {
+  job::SweepState state(dir_, manifest_.jobs);
+  state.refresh();
+  for (int index = 0; index < manifest_.jobs; ++index) records_.push_back(state[index]);
+}
+
+void Driver::submit(const std::vector<Job>& jobs) {
+  std::map<std::string, std::vector<Job>> by_launcher;
+  for (const Job& job : jobs) {
+    if (records_.at(job->index).outcome) {
+      records_[job->index] = {.attempts = attempts_of(job->index)};
+      store(job->index);
+    }
+    live_[job->index] = job->launcher;
+    by_launcher[job->launcher].push_back(job);
+  }
+  for (const auto& [name, group] : by_launcher) {
+    try {
+      launchers_[name].submit(group);
+    } catch (const Error& error) {
+      tell_once(error.what());
+      for (const Job& job : group) {
+        if (!live_.contains(job->index) || !records_[job->index].handle.empty()) continue;
+        conclude(job->index, {{Status::failed, false, job::Failure{error.what()}}});
+      }
+    }
+  }
+}
+
+void Driver::resume(const std::vector<int>& indices) {
+  std::vector<Job> jobs;
+  for (const int index : indices) {
+    const auto& outcome = records_.at(index).outcome;
+    if (!outcome || outcome->status == Status::succeeded || outcome->status == Status::pruned)
+      continue;
+    // The job's own word counts too: somebody may have run it by hand since.
+    const job::Outcome state =
+        job::current_state(records_[index], job::read_history(dir_.readable(index)));
+    if (state.status == Status::succeeded) continue;
+    try {
+      auto spec = std::make_shared<job::JobSpec>(job::read_spec(dir_.spec(index)));
+      std::error_code missing;
+      if (launchers_[spec->launcher].is_local() &&
+          !std::filesystem::equivalent(job::Path(spec->dir).parent_path(), dir_.path, missing)) {
+        throw Error(fmt::format("it was made for {}. Move the sweep back, or use 'xrun rerun'.",
+                                spec->dir));
+      }
+      jobs.push_back(std::move(spec));
+    } catch (const Error& error) {
+      tell_once(fmt::format("cannot resume job {}: {}", index, error.what()));
+    }
+  }
+  submit(jobs);
+}
+
+void Driver::take_over() {
+  for (int index = 0; std::cmp_less(index, records_.size()); ++index) {
+    if (records_[index].outcome || live_.contains(index)) continue;
+    try {
+      const Job job = std::make_shared<job::JobSpec>(job::read_spec(dir_.spec(index)));
+      launchers::Launcher& launcher = launchers_[job->launcher];
+      live_[index] = job->launcher;
+      launcher.adopt(job, records_[index].handle);
+    } catch (const UsageError& error) {
+      tell_once(error.what());  // its launcher is not installed here; another machine may know
+    } catch (const Error& error) {
+      conclude(index, {{Status::lost, false, job::Failure{error.what()}}});
+    }
+  }
+  for (const auto& [name, launcher] : launchers_) launcher->poll();
+}
+
+void Driver::serve_requests() {
+  const auto serve_all = [this] {
+    runner::serve_requests(dir_, std::bind_front(&Driver::serve, this));
+  };
+  serve_all();
+  requests_ = loop_.every(job::Seconds(0.2), serve_all);  // inotify would not see other machines
+}
+
+void Driver::serve(const Request& request) {
+  std::vector<int> jobs = request.jobs;
+  std::erase_if(
+      jobs, [&](int index) { return index < 0 || std::cmp_greater_equal(index, records_.size()); });
+  if (request.action == "resume") {
+    resume(jobs);
+  } else if (request.action == "cancel" || request.action == "kill") {
+    stop(jobs, Status::cancelled, "stopped by 'xrun cancel'", request.action == "kill");
+  }
+}
+
+void Driver::stop(const std::vector<int>& indices, Status as, const std::string& reason,
+                  bool at_once) {
+  std::map<std::string, std::vector<int>> by_launcher;
+  for (const int index : indices) {
+    if (!live_.contains(index)) continue;
+    by_launcher[live_[index]].push_back(index);
+    if (records_[index].stopping) continue;
+    records_[index].stopping = as;
+    stop_reasons_[index] = reason;
+    store(index);
+  }
+  for (const auto& [name, group] : by_launcher) launchers_[name].cancel(group, at_once);
+}
+
+std::vector<int> Driver::unfinished(bool local_only) {
+  std::vector<int> indices;
+  for (const auto& [index, launcher] : live_) {
+    if (!local_only || launchers_[launcher].is_local()) indices.push_back(index);
+  }
+  return indices;
+}
+
+bool Driver::is_needed() const {
+  return !is_idle() &&
+         (manifest_.fail_fast || std::ranges::any_of(launchers_, [](const auto& entry) {
+            return entry.second->needs_driver();
+          }));
+}
+
+void Driver::on_update(const JobUpdate& update) {
+  if (!live_.contains(update.index)) return;
+  if (update.phase == JobUpdate::Phase::ended) return conclude(update.index, update.outcome);
+  job::DriverRecord& record = records_[update.index];
+  const job::DriverRecord before = record;
+  if (!update.handle.empty()) record.handle = update.handle;
+  record.detail = update.detail;
+  record.requeued_after = 0;
+  if (update.phase == JobUpdate::Phase::waiting && !before.handle.empty()) {
+    record.requeued_after = attempts_of(update.index);
+  }
+  if (record.handle != before.handle || record.detail != before.detail ||
+      record.requeued_after != before.requeued_after) {
+    store(update.index);
+  }
+}
+
+void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_view) {
+  job::DriverRecord& record = records_[index];
+  const job::History history = job::read_history(dir_.readable(index));
+  const bool has_started = std::cmp_greater(history.attempts.size(), record.attempts);
+  const auto own = has_started ? history.outcome : std::nullopt;
+  const auto reason = stop_reasons_.extract(index);
+
+  if (own && !own->interrupted) {
+    record.outcome = own;
+  } else if (record.stopping) {
+    record.outcome = {*record.stopping, true,
+                      job::Failure{reason ? reason.mapped() : "stopped on request"}};
+  } else if (launchers_view || own) {
+    record.outcome = launchers_view ? launchers_view : own;
+  } else {
+    record.outcome = {Status::lost, true, job::Failure{"it ended and left no word of how"}};
+  }
+  record = {.attempts = static_cast<int>(history.attempts.size()),
+            .handle = record.handle,
+            .outcome = record.outcome};
+  live_.erase(index);
+  store(index);
+
+  const Status status = record.outcome->status;
+  if (!manifest_.fail_fast || (status != Status::failed && status != Status::lost)) return;
+  // From the loop, since a launcher may be calling.
+  fail_fast_ = loop_.after(job::Seconds(0), [this, index] {
+    stop(unfinished(), Status::cancelled,
+         fmt::format("stopped by --fail-fast, after job {} failed", index));
+  });
+}
+
+// Jobs go on when their record cannot be kept: their own files may still tell.
+void Driver::store(int index) {
+  try {
+    log_.record(index, records_[index]);
+  } catch (const Error& error) {
+    tell_once(error.what());
+  }
+}
+
+void Driver::tell_once(const std::string& text) {
+  if (told_.insert(text).second) notice_(text);
+}
+
+int Driver::attempts_of(int index) const {
+  return static_cast<int>(job::read_history(dir_.readable(index)).attempts.size());
+}
+
+}  // namespace xrun::runner

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "job/layout.hpp"
+#include "launchers/launcher.hpp"
+#include "runner/db/database.hpp"
+
+// What commands do with a sweep. Each drives it if nobody else does, and otherwise goes through the
+// driver. Those that return a number return the command's exit status.
+namespace xrun::runner {
+
+// Starts the jobs of a new sweep and, unless `detach` is set, follows them to their end.
+int run_sweep(const job::SweepDir& dir, job::Fd lock, const std::vector<launchers::Job>& jobs,
+              bool detach);
+
+int wait_for_jobs(const Selection& selection);
+// Calls `on_tick` now and then, until the jobs have ended or the user interrupts.
+void watch_quietly(const Selection& selection, const std::function<void()>& on_tick);
+int resume_jobs(const Selection& selection, bool detach);
+int cancel_jobs(const Selection& selection, bool at_once);
+
+// The background driver that --detach leaves. It has inherited the lock of a sweep that is new.
+int drive_new_sweep(const job::SweepDir& dir, job::Fd lock);
+
+// Opens a root's database for reading: refreshed, after a look at each sweep that has no driver.
+std::unique_ptr<RunDatabase> open_runs(const job::Path& root);
+// That look, for one sweep.
+void check_on_sweep(const job::SweepDir& dir);
+
+}  // namespace xrun::runner

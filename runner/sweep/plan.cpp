@@ -1,0 +1,252 @@
+#include "runner/sweep/plan.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "config/error.hpp"
+#include "config/text.hpp"
+#include "config/yaml.hpp"
+#include "launchers/node/program.hpp"
+#include "launchers/settings.hpp"
+#include "launchers/system/host.hpp"
+#include "launchers/system/process.hpp"
+#include "runner/db/database.hpp"
+#include "runner/sweep/driver.hpp"
+#include "runner/terminal/style.hpp"
+
+namespace xrun::runner {
+namespace {
+
+using config::Value;
+
+job::Path root_of(config::Composition composition) {
+  const Value* root = composition.xrun.find("root");
+  if (root == nullptr || root->is_null()) return runs_root();
+  // The other settings may need a job to be resolved.
+  composition.xrun = Value(Value::Map{{"root", *root}});
+  const Value frozen = config::Resolver(composition, {}).frozen_xrun();
+  return runs_root(launchers::text_setting("xrun.root", frozen.at("root")));
+}
+
+std::string new_sweep_name(std::chrono::system_clock::time_point now) {
+  std::string name = format_time(job::Seconds(now.time_since_epoch()).count());
+  std::ranges::replace(name, ' ', '_');
+  std::ranges::replace(name, ':', '-');
+  return name + "_" + job::random_hex(6);
+}
+
+void refuse_unknown_settings(const Value& settings) {
+  const std::vector<std::string> known{"launcher", "sweeper", "root", "secrets", "snapshot"};
+  for (const auto& [key, value] : settings.as_map()) {
+    if (std::ranges::find(known, key.text()) != known.end()) continue;
+    value.place().fail(
+        fmt::format("xrun has no setting '{}'.{}", key.text(), did_you_mean(key.text(), known)));
+  }
+}
+
+void refuse_stored_secrets(const job::JobSpec& spec, config::Resolver& resolver) {
+  for (const auto& [name, value] : spec.resources.env) {
+    const bool is_secret =
+        config::contains(resolver.frozen_text("${oc.env:'" + name + "',0}"), "${oc.env:");
+    if (!is_secret || config::contains(value, "${oc.env:")) continue;
+    throw UsageError(fmt::format(
+        "launcher.env.{0} is a secret, and xrun stores none. Export {0} instead; where jobs do not "
+        "inherit your environment, add 'launcher.env.{0}=${{oc.env:{0}}}'.",
+        name));
+  }
+}
+
+Value gpus_for_trainer(const Value& config) {
+  const Value* accelerator = config.find("trainer.accelerator");
+  if (accelerator == nullptr || *accelerator == Value("auto")) return "auto";
+  if (*accelerator != Value("cpu") && *accelerator != Value("cuda")) {
+    launchers::refuse_setting("trainer.accelerator", *accelerator, "auto, cpu or cuda");
+  }
+  return *accelerator == Value("cuda") ? 1 : 0;
+}
+
+std::vector<std::string> own_command_line() {
+  auto words = config::split(job::read_file("/proc/self/cmdline").value_or(""), '\0');
+  words.pop_back();
+  return words;
+}
+
+}  // namespace
+
+Plan::Plan(Task task, const config::Composition& first, bool multirun)
+    : task_(std::move(task)),
+      facts_{.multirun = multirun},
+      cwd_(std::filesystem::current_path()),
+      dir_{root_of(first) / new_sweep_name(facts_.now)},
+      code_(CodeState::of(cwd_, dir_.path.parent_path())),
+      launchers_({idle_loop_, dir_, nullptr, [this](const std::string& text) {
+                    if (told_.insert(text).second) tell(text);
+                  }}) {}
+
+void Plan::add(const config::Composition& composition, std::vector<std::string> swept) {
+  const int index = static_cast<int>(jobs_.size());
+  auto spec =
+      std::make_shared<job::JobSpec>(job::JobSpec{.id = job::random_hex(12),
+                                                  .sweep = dir_.name(),
+                                                  .index = index,
+                                                  .dir = dir_.job(index).path,
+                                                  .xrun_version = std::string(job::xrun_version()),
+                                                  .xrun = launchers::own_executable(),
+                                                  .overrides = composition.overrides,
+                                                  .swept = std::move(swept),
+                                                  .meeting = {.token_file = dir_.token()},
+                                                  .code = {code_.commit, !code_.diff.empty()}});
+  facts_.number = index;
+  facts_.output_dir = spec->dir;
+
+  config::Resolver resolver(composition, facts_);
+  settle_launch(*spec, resolver);
+  // The launcher may have moved the directory to where its nodes see it.
+  facts_.output_dir = spec->dir;
+  config::Resolver on_nodes(composition, facts_);
+  settle_program(*spec, composition, on_nodes);
+  spec->fingerprint = fingerprint(*spec, composition);
+  if (skipped_.contains(spec->fingerprint)) return;
+  if (spec->xrun == dir_.programs() / "xrun" && task_.kind != "train") run_from_snapshot(*spec);
+  jobs_.push_back(std::move(spec));
+}
+
+void Plan::settle_launch(job::JobSpec& spec, config::Resolver& resolver) {
+  Value settings = resolver.frozen_xrun();
+  refuse_unknown_settings(settings);
+  const std::string name = settings.at("launcher.name").text();
+  const launchers::LauncherKind& kind = launchers::find_launcher(name);
+  launchers::Launcher& launcher = launchers_[kind.name];
+  const auto is_unset = [&](std::string_view key) {
+    return settings.find(key) == nullptr || settings.at(key).is_null();
+  };
+  const bool is_training = task_.kind == "train";
+  if (is_unset("launcher.gpus_per_proc")) {
+    settings.set("launcher.gpus_per_proc", is_training ? gpus_for_trainer(resolver.frozen_config())
+                                           : launcher.is_local() ? Value("auto")
+                                                                 : Value(0));
+  }
+  // Jobs side by side would otherwise each start a thread for every core.
+  if (is_unset("launcher.cpus_per_proc") && facts_.multirun && launcher.is_local())
+    settings.set("launcher.cpus_per_proc", 1);
+  const bool freezes = is_unset("snapshot")
+                           ? launcher.prefers_snapshot()
+                           : launchers::flag_setting("xrun.snapshot", settings.at("snapshot"));
+  if (freezes) spec.xrun = dir_.programs() / "xrun";
+
+  spec.recipe.kind = task_.kind;
+  launchers::apply_settings(settings.at("launcher"), kind, launcher, spec);
+  refuse_stored_secrets(spec, resolver);
+  if (!launcher.shares_files()) return;
+  spec.resources.workdir = (cwd_ / spec.resources.workdir / "").lexically_normal().parent_path();
+  if (!is_training) return;
+  if (!launchers::find_trainer()) {
+    throw Error(
+        fmt::format("this xrun has no trainer: {} is neither beside it nor on PATH. Build xrun "
+                    "with libtorch, or run your own program with 'xrun run'.",
+                    job::trainer_program));
+  }
+  if (settings.at("launcher.gpus_per_proc") == Value("auto") && spec.resources.gpus_per_proc == 0 &&
+      told_.insert("no GPU").second) {
+    tell(
+        "this machine has no GPU, so each of trainer.gpus is a CPU rank "
+        "(trainer.accelerator=auto)");
+  }
+}
+
+void Plan::settle_program(job::JobSpec& spec, const config::Composition& composition,
+                          config::Resolver& resolver) const {
+  spec.config = config::to_yaml(resolver.frozen_config());
+  for (const std::string& word : task_.command) spec.command.push_back(resolver.frozen_text(word));
+  const Value whole(Value::Map{
+      {"config", composition.config}, {"hydra", composition.hydra}, {"xrun", composition.xrun}});
+  spec.recipe = {task_.kind, config::to_yaml(whole), task_.command, cwd_};
+}
+
+void Plan::run_from_snapshot(job::JobSpec& spec) {
+  if (!snapshot_) snapshot_.emplace(code_, dir_);
+  const job::Path workdir = spec.resources.workdir;
+  snapshot_->include(workdir);
+  spec.resources.workdir = snapshot_->place_of(workdir);
+  std::error_code missing;
+  for (std::string& word : spec.command) {
+    const job::Path file = (workdir / word).lexically_normal();
+    // An interpreter finds its environment by its own place, so it stays where it is.
+    const bool is_own_program = &word == &spec.command.front() && config::contains(word, "/") &&
+                                !file.filename().string().starts_with("python");
+    if ((!is_own_program && !is_source_file(file)) ||
+        !std::filesystem::is_regular_file(file, missing))
+      continue;
+    snapshot_->include(file);
+    if (word.starts_with('/'))
+      word = config::escape_interpolations(snapshot_->place_of(file).string());
+  }
+}
+
+// Resolved at a fixed time and place, so that only what the user changes makes a difference.
+std::string Plan::fingerprint(const job::JobSpec& spec, const config::Composition& composition) {
+  config::Resolver timeless(composition, {.now = {}, .output_dir = "/job", .number = 0});
+  std::string facts = fmt::format("{} {} {}", spec.resources.nodes, spec.resources.procs_per_node,
+                                  config::to_yaml(timeless.frozen_config_where_possible()));
+  for (const std::string& word : task_.command) facts += '\0' + timeless.frozen_text(word);
+  for (const auto& [name, value] : spec.resources.env) facts += fmt::format("\n{}={}", name, value);
+
+  std::vector<std::string> files{spec.command.front()};
+  std::ranges::copy_if(spec.command, std::back_inserter(files),
+                       [](const std::string& word) { return is_source_file(word); });
+  std::string& code = code_fingerprints_[files];
+  if (code.empty()) code = code_.fingerprint(files, cwd_ / spec.resources.workdir);
+  return job::digest(facts + code);
+}
+
+bool Plan::is_started_by_hand() {
+  return std::ranges::none_of(launchers_,
+                              [](const auto& entry) { return entry.second->starts_jobs(); });
+}
+
+std::string Plan::describe() {
+  std::string text;
+  for (const auto& [name, launcher] : launchers_) {
+    std::vector<launchers::Job> own;
+    std::ranges::copy_if(jobs_, std::back_inserter(own),
+                         [&](const auto& job) { return job->launcher == name; });
+    text += launcher->describe(own);
+  }
+  return text;
+}
+
+job::Fd Plan::create(bool fail_fast) {
+  std::error_code told_below;
+  std::filesystem::create_directories(dir_.path.parent_path(), told_below);
+  if (::mkdir(dir_.path.c_str(), 0777) != 0) {
+    if (told_below) errno = told_below.value();
+    job::throw_system_error(
+        fmt::format("make a sweep's directory in {} (xrun.root or XRUN_ROOT names another place)",
+                    dir_.path.parent_path().string()));
+  }
+  try {
+    job::Fd lock = try_to_lock_sweep(dir_);
+    if (!lock) job::throw_system_error("lock " + dir_.lock().string());
+    std::filesystem::create_directory(dir_.specs());
+    bool freezes = false;
+    for (const launchers::Job& job : jobs_) {
+      job::write_atomically(dir_.spec(job->index), job::serialize(*job));
+      freezes = freezes || job->xrun == dir_.programs() / "xrun";
+    }
+    job::write_atomically(dir_.token(), job::random_hex(32) + '\n', 0600);
+    if (!code_.diff.empty()) job::write_atomically(dir_.code_diff(), code_.diff);
+    if (snapshot_) snapshot_->take();
+    if (freezes) freeze_programs(dir_, task_.kind == "train");
+    job::write_manifest(
+        dir_, {job::wall_time(), launchers::user_name(), launchers::host_name(), cwd_,
+               own_command_line(), static_cast<int>(jobs_.size()), facts_.multirun, fail_fast});
+    return lock;
+  } catch (...) {
+    std::filesystem::remove_all(dir_.path, told_below);
+    throw;
+  }
+}
+
+}  // namespace xrun::runner

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "config/composer.hpp"
+#include "config/resolve.hpp"
+#include "job/sweep.hpp"
+#include "runner/sweep/code.hpp"
+#include "runner/sweep/launcher_set.hpp"
+#include "runner/sweep/snapshot.hpp"
+
+namespace xrun::runner {
+
+// What the jobs of a sweep run.
+struct Task {
+  std::string kind;                  // "train" or "run"
+  std::vector<std::string> command;  // its words may hold interpolations
+};
+
+// A sweep in the making. Compositions become checked job specs here, and nothing is written
+// before create().
+class Plan {
+ public:
+  // The root of runs comes from `first`.
+  Plan(Task task, const config::Composition& first, bool multirun);
+
+  // Makes the next job, unless its fingerprint is among those to skip. Throws a UsageError.
+  void add(const config::Composition& composition, std::vector<std::string> swept);
+  void skip(std::set<std::string> fingerprints) { skipped_ = std::move(fingerprints); }
+
+  const job::SweepDir& dir() const { return dir_; }
+  const std::vector<launchers::Job>& jobs() const { return jobs_; }
+  bool is_started_by_hand();
+  // The launchers' scripts or manifests.
+  std::string describe();
+
+  // Makes the sweep's directory, whole or not at all, and returns its lock.
+  job::Fd create(bool fail_fast);
+
+ private:
+  void settle_program(job::JobSpec& spec, const config::Composition& composition,
+                      config::Resolver& resolver) const;
+  void settle_launch(job::JobSpec& spec, config::Resolver& resolver);
+  void run_from_snapshot(job::JobSpec& spec);
+  std::string fingerprint(const job::JobSpec& spec, const config::Composition& composition);
+
+  Task task_;
+  config::JobFacts facts_;
+  job::Path cwd_;
+  job::SweepDir dir_;
+  CodeState code_;
+  std::optional<Snapshot> snapshot_;
+  std::map<std::vector<std::string>, std::string> code_fingerprints_;  // by program and scripts
+  std::set<std::string> skipped_;
+  std::vector<launchers::Job> jobs_;
+  std::set<std::string> told_;
+  launchers::EventLoop idle_loop_;
+  LauncherSet launchers_;
+};
+
+}  // namespace xrun::runner

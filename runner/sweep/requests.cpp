@@ -1,0 +1,46 @@
+#include "runner/sweep/requests.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+#include <sstream>
+
+#include "job/units.hpp"
+
+namespace xrun::runner {
+namespace {
+
+std::set<job::Path> request_files(const job::SweepDir& dir) {
+  std::error_code none;
+  std::set<job::Path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(dir.requests(), none)) {
+    if (!entry.path().filename().string().starts_with('.')) files.insert(entry.path());
+  }
+  return files;
+}
+
+}  // namespace
+
+bool has_requests(const job::SweepDir& dir) { return !request_files(dir).empty(); }
+
+job::Path send_request(const job::SweepDir& dir, const Request& request) {
+  job::Path file = dir.requests() / fmt::format("{:.3f}-{}", job::wall_time(), job::random_hex(6));
+  std::filesystem::create_directory(dir.requests());
+  job::write_atomically(file, fmt::format("{} {}\n", request.action, fmt::join(request.jobs, " ")));
+  return file;
+}
+
+void serve_requests(const job::SweepDir& dir, const std::function<void(const Request&)>& serve) {
+  std::error_code ignored;
+  for (const job::Path& file : request_files(dir)) {
+    std::istringstream words(job::read_file(file).value_or(""));
+    Request request;
+    words >> request.action;
+    for (int index = 0; words >> index;) request.jobs.push_back(index);
+    serve(request);
+    std::filesystem::remove(file, ignored);
+  }
+}
+
+}  // namespace xrun::runner

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "job/layout.hpp"
+
+// How a command asks a sweep's driver to do something: through a file, which the driver removes
+// when it has acted.
+namespace xrun::runner {
+
+struct Request {
+  std::string action;  // "cancel", "kill" or "resume"
+  std::vector<int> jobs;
+};
+
+// Returns the request's file.
+job::Path send_request(const job::SweepDir& dir, const Request& request);
+bool has_requests(const job::SweepDir& dir);
+// Oldest first.
+void serve_requests(const job::SweepDir& dir, const std::function<void(const Request&)>& serve);
+
+}  // namespace xrun::runner

@@ -1,0 +1,117 @@
+#include "runner/sweep/snapshot.hpp"
+
+#include <fmt/format.h>
+
+#include "config/error.hpp"
+#include "launchers/node/program.hpp"
+#include "launchers/system/process.hpp"
+
+namespace xrun::runner {
+namespace {
+
+constexpr std::uint64_t largest_tracked_copy = 1 << 20;  // above that it is taken for data
+constexpr std::size_t most_entries_searched = 200'000;
+constexpr std::size_t most_links_above_the_code = 500;
+
+}  // namespace
+
+Snapshot::Snapshot(const CodeState& code, job::SweepDir sweep)
+    : root_(code.root),
+      is_checkout_(code.is_checkout),
+      sweep_(std::move(sweep)),
+      top_(code.root.parent_path().parent_path()) {
+  include(root_);
+}
+
+job::Path Snapshot::place_of(const job::Path& original) const {
+  if (!is_within(original, root_)) return original;
+  return sweep_.snapshot() / original.lexically_relative(top_);
+}
+
+void Snapshot::include(const job::Path& original) {
+  if (!is_within(original, root_)) return;
+  job::Path path = original;
+  while (path != top_ && included_.insert(path).second) path = path.parent_path();
+}
+
+void Snapshot::take() {
+  const job::Path runs = sweep_.path.parent_path();
+  if (is_checkout_) {
+    for (const job::Path& file : tracked_files(root_)) {
+      if (is_source_file(file) || job::size_of(root_ / file) <= largest_tracked_copy)
+        include(root_ / file);
+    }
+    for (const job::Path& file : untracked_files(root_, runs)) {
+      if (is_source_file(file)) include(root_ / file);
+    }
+  } else {
+    std::size_t budget = most_entries_searched;
+    include_sources(root_, budget);
+  }
+  mirror(top_);
+}
+
+void Snapshot::include_sources(const job::Path& folder, std::size_t& budget) {
+  namespace fs = std::filesystem;
+  std::error_code unreadable;
+  // An environment is no part of the code.
+  if (fs::exists(folder / "pyvenv.cfg", unreadable) ||
+      fs::exists(folder / "conda-meta", unreadable))
+    return;
+  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
+    if (budget-- == 0) {
+      throw UsageError(
+          fmt::format("{} has too many files to search for code. Make the code a git checkout, or "
+                      "add xrun.snapshot=false.",
+                      root_.string()));
+    }
+    const job::Path& path = entry.path();
+    if (entry.is_symlink() || path.filename().string().starts_with('.') ||
+        path == sweep_.path.parent_path())
+      continue;
+    if (entry.is_directory()) {
+      include_sources(path, budget);
+    } else if (is_source_file(path)) {
+      include(path);
+    }
+  }
+}
+
+void Snapshot::mirror(const job::Path& folder) const {
+  namespace fs = std::filesystem;
+  const job::Path copy = (sweep_.snapshot() / folder.lexically_relative(top_)).lexically_normal();
+  fs::create_directories(copy);
+  const bool is_above = !is_within(folder, root_);
+  if (is_above) mirror(folder / *root_.lexically_relative(folder).begin());
+  std::error_code unreadable;
+  std::size_t links = 0;
+  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
+    const job::Path& path = entry.path();
+    const job::Path target = copy / path.filename();
+    if (is_above && (included_.contains(path) || ++links > most_links_above_the_code)) continue;
+    // Python would write the snapshot's bytecode over the original's.
+    if (path.filename() == "__pycache__") continue;
+    if (!included_.contains(path) || entry.is_symlink()) {
+      fs::create_symlink(path, target);
+    } else if (entry.is_directory()) {
+      mirror(path);
+    } else {
+      fs::copy_file(path, target);
+    }
+  }
+}
+
+void freeze_programs(const job::SweepDir& sweep, bool with_trainer) {
+  namespace fs = std::filesystem;
+  fs::create_directory(sweep.programs());
+  fs::copy_file(fs::canonical(launchers::own_executable()), sweep.programs() / "xrun");
+  if (const auto trainer = with_trainer ? launchers::find_trainer() : std::nullopt) {
+    fs::copy_file(*trainer, sweep.programs() / job::trainer_program);
+  }
+  // An installed xrun finds its libraries beside its own folder.
+  const job::Path libraries = launchers::own_executable().parent_path().parent_path() / "lib";
+  if (fs::exists(libraries))
+    fs::create_directory_symlink(libraries, sweep.programs().parent_path() / "lib");
+}
+
+}  // namespace xrun::runner

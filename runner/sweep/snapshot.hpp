@@ -1,0 +1,37 @@
+#pragma once
+
+#include <set>
+
+#include "job/layout.hpp"
+#include "runner/sweep/code.hpp"
+
+namespace xrun::runner {
+
+// A frozen copy of the user's code in a sweep's directory. Code is copied. Everything else (data,
+// ignored folders, and what lies up to two levels above) is a link to the original, so relative
+// paths lead where they did.
+class Snapshot {
+ public:
+  Snapshot(const CodeState& code, job::SweepDir sweep);
+
+  // Where a path will be found in the snapshot; itself, if it lies outside the code.
+  job::Path place_of(const job::Path& original) const;
+  // Has this file copied, or this folder made, whatever it is.
+  void include(const job::Path& original);
+  void take();
+
+ private:
+  void include_sources(const job::Path& folder, std::size_t& budget);
+  void mirror(const job::Path& folder) const;
+
+  job::Path root_;
+  bool is_checkout_;
+  job::SweepDir sweep_;
+  job::Path top_;                 // the highest folder that is mirrored
+  std::set<job::Path> included_;  // with the folders that lead to them
+};
+
+// Copies xrun and its trainer into a sweep's directory, out of reach of a rebuild.
+void freeze_programs(const job::SweepDir& sweep, bool with_trainer);
+
+}  // namespace xrun::runner

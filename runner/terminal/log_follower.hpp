@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "job/files.hpp"
+
+namespace xrun::runner {
+
+// Copies a log to standard output as it grows.
+class LogFollower {
+ public:
+  explicit LogFollower(std::uint64_t offset = 0) : offset_(offset) {}
+
+  // Copies a bounded part of what is new, and says whether there was any.
+  bool copy_some(const job::Path& log);
+  void copy_rest(const job::Path& log);
+  // False while the output stands in the middle of a line.
+  bool is_at_line_start() const { return is_at_line_start_; }
+
+ private:
+  std::uint64_t offset_;
+  bool is_at_line_start_ = true;
+};
+
+}  // namespace xrun::runner

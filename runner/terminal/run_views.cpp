@@ -1,0 +1,80 @@
+#include "runner/terminal/run_views.hpp"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "config/text.hpp"
+#include "runner/terminal/table.hpp"
+
+namespace xrun::runner {
+
+std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count) {
+  using config::contains;
+  std::erase_if(names,
+                [](const std::string& name) { return name == "progress" || name == "epoch"; });
+  const auto order = [](const std::string& name) {
+    const int phase = name.starts_with("test") ? 0 : name.starts_with("val") ? 1 : 2;
+    const bool is_speed = contains(name, "per_sec") || contains(name, "lr");
+    return std::tuple(is_speed, phase, contains(name, "loss"), name);
+  };
+  std::ranges::sort(names, {}, order);
+  names.resize(std::min(names.size(), count));
+  return names;
+}
+
+std::string render_failure(const job::Failure& failure, const Screen& screen) {
+  std::string text = printable(failure.reason) + '\n';
+  if (failure.log.empty()) return text;
+  for (const std::string& line : config::split(failure.log, '\n')) {
+    // A progress bar redraws its line; only its last state counts.
+    const std::string_view shown =
+        config::trim(line).empty()
+            ? std::string_view()
+            : std::string_view(line).substr(line.rfind('\r', line.size() - 2) + 1);
+    text += screen.paint("  | ", Colour::dim) + fit(printable(shown), 400) + '\n';
+  }
+  return text;
+}
+
+std::string render_sweep(const std::vector<Run>& runs, const Screen& screen) {
+  std::vector<std::string> keys;
+  std::set<std::string> all_metrics;
+  for (const Run& run : runs) {
+    for (const std::string& override : run.swept) {
+      const std::string key = override.substr(0, override.find('=') + 1);
+      if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+    }
+    for (const auto& [name, value] : run.metrics) all_metrics.insert(name);
+  }
+  const auto metrics =
+      main_metrics({all_metrics.begin(), all_metrics.end()}, screen.columns < 120 ? 2 : 4);
+
+  std::vector<std::string> header{"#", "id"};
+  for (const std::string& key : keys) {
+    const std::size_t start = std::min(key.find_first_not_of('+'), key.size());
+    header.push_back(key.substr(start, key.size() - start - 1));
+  }
+  header.emplace_back("status");
+  header.insert(header.end(), metrics.begin(), metrics.end());
+  header.emplace_back("directory");
+
+  std::vector<Row> rows;
+  for (const Run& run : runs) {
+    Row& row = rows.emplace_back(Row{{std::to_string(run.index)}, {run.id, Colour::dim}});
+    for (const std::string& key : keys) {
+      const auto found =
+          std::ranges::find_if(run.swept, [&](const auto& each) { return each.starts_with(key); });
+      row.push_back({found == run.swept.end() ? "" : found->substr(key.size())});
+    }
+    row.push_back({std::string(job::status_name(run.status)), colour_of(run.status)});
+    for (const std::string& name : metrics) {
+      const auto found = run.metrics.find(name);
+      row.push_back({found == run.metrics.end() ? "" : format_metric(found->second)});
+    }
+    row.push_back({run.attempts == 0 ? "" : short_path(run.dir)});
+  }
+  return render_table(header, std::move(rows), screen);
+}
+
+}  // namespace xrun::runner

@@ -1,0 +1,12 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Xrun  # noqa: E402
+
+
+@pytest.fixture
+def xrun(tmp_path, tmp_path_factory):
+    runner = Xrun(tmp_path, tmp_path_factory.mktemp("x"))
+    yield runner
+    runner.close()
