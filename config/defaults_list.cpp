@@ -297,8 +297,9 @@ class DefaultsWalker {
       if (needed) fail_absent(entry, where, is_primary);
       return layers;
     }
-    const auto includes_none = [](const DefaultsEntry& e) { return e.is_override || e.is_self(); };
-    if (entry.is_group && std::ranges::all_of(file->defaults, includes_none)) {
+    // Hydra lets a group repeat with the same option only if that has a defaults list of its own.
+    const auto is_listed = [](const DefaultsEntry& e) { return !e.is_override && e.place.source; };
+    if (entry.is_group && std::ranges::none_of(file->defaults, is_listed)) {
       const auto [other, is_new] = plain_groups_.emplace(where.key(), entry.place);
       if (!is_new) refuse_twice(where.key(), entry.place, other->second);
     }
@@ -369,7 +370,7 @@ class DefaultsWalker {
   std::map<std::string, GroupChange> removals_;
   std::vector<DefaultsEntry> appended_;
   std::set<const std::string*> added_after_removal_;  // by the source of their origin
-  std::map<std::string, Origin> plain_groups_;        // those whose file includes no other
+  std::map<std::string, Origin> plain_groups_;        // those with no defaults list
   std::vector<std::string> chain_;
   std::size_t includes_ = 0;
   DefaultsList result_;

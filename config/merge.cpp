@@ -24,6 +24,10 @@ Value unshared_copy(const Value& value) {
   return copy;
 }
 
+Surroundings keeping_secrets(const Value& root) {
+  return {.defer_secrets = true, .secrets = listed_secrets(root)};
+}
+
 class Merger {
  public:
   // `closed` is the override that may add no key, if any.
@@ -80,7 +84,7 @@ class Merger {
 
   Value find_referent(const Value& target) const {
     try {
-      Evaluator evaluator(root_);
+      Evaluator evaluator(root_, keeping_secrets(root_));
       Node* node = &evaluator.root();
       for (const std::string& key : path_) node = node ? node->child(key) : nullptr;
       const Node* container = node ? evaluator.resolve(*node).container : nullptr;
@@ -113,7 +117,7 @@ class OverrideApplier {
       erase();
       return;
     }
-    if (override_.action == add && !value().is_container() && !current().is_null()) {
+    if (override_.action == add && !current().is_null() && !value().is_container()) {
       fail(fmt::format(
           "'{}' already has a value. Drop the '+' to change it, or write '++' to set it "
           "either way.",
@@ -128,7 +132,7 @@ class OverrideApplier {
 
   // The resolved value at the key; null if there is none.
   Value current() const {
-    Evaluator evaluator(root_, {.defer_secrets = true});
+    Evaluator evaluator(root_, keeping_secrets(root_));
     Node& site =
         evaluator.adopt(Value(override_.key).with_place(override_.place), evaluator.root());
     const auto outcome = evaluator.select(override_.key, site).outcome;

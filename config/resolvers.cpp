@@ -197,18 +197,19 @@ class ResolverCall {
     if (waits(0)) return left_to_worker();
     if (value(0).is_null()) return give({});
     const std::string& text = string(0);
-    return evaluator_.evaluate(parsed([&] { return parse_resolver_argument(text, {}); }), site_);
+    return parsed([&] { return evaluator_.evaluate(parse_resolver_argument(text, {}), site_); });
   }
 
   Outcome create() {
-    if (waits(0)) {
-      const Value known = frozen_value(arguments_[0].expression);
-      return known.is_container() ? adopted(known) : left_to_worker();
-    }
-    Value created = value(0);
+    const auto kind = arguments_[0].expression.kind;
+    if (kind == Expression::Kind::list || kind == Expression::Kind::map) return arguments_[0];
+    if (waits(0)) return left_to_worker();
+    const Value& created = value(0);
     if (created.is_null()) return give({});
     if (created.is_string()) {
-      created = parsed([&] { return parse_config(string(0), "oc.create"); });
+      Outcome outcome = adopted(parsed([&] { return parse_config(string(0), "oc.create"); }));
+      if (surroundings().worker) parsed([&] { return evaluator_.settle(outcome); });
+      return outcome;
     }
     if (!created.is_container()) {
       fail(

@@ -114,7 +114,8 @@ class YamlParser {
   }
 
  private:
-  enum class After { marker, key, dash };
+  // What precedes a node: `---`, `key:`, `-`, or the `?` or `:` of an explicit entry.
+  enum class After { marker, key, dash, explicit_indicator };
 
   [[noreturn]] void fail_unexpected() const {
     if (in_.at_indicator(':')) {
@@ -193,12 +194,13 @@ class YamlParser {
       in_.skip_blanks();
       const bool own_line = in_.at_line_start();
       // A list may stand at the indentation of its key.
-      const int least = parent_indent + (after == After::key && in_.at_indicator('-') ? 0 : 1);
+      const bool in_map = after == After::key || after == After::explicit_indicator;
+      const int least = parent_indent + (in_map && in_.at_indicator('-') ? 0 : 1);
       if (in_.at_document_end() || (own_line && in_.column() < least)) {
         return scalar("", true, properties);
       }
       if (first) properties.place = in_.place();
-      if (own_line || (first && after == After::dash)) {
+      if (own_line || (first && (after == After::dash || after == After::explicit_indicator))) {
         if (in_.at_indicator('-')) return container(block_list(), properties);
         if (in_.at_indicator('?') || at_implicit_key()) return container(block_map(), properties);
       }
@@ -237,9 +239,9 @@ class YamlParser {
     do {
       if (in_.at_indicator('?')) {
         in_.advance();
-        const Value key = block_node(indent, After::dash);
+        const Value key = block_node(indent, After::explicit_indicator);
         const bool has_value = continues_at(indent) && in_.at_indicator(':') && in_.take(':');
-        map.add(key, has_value ? block_node(indent, After::dash) : Value());
+        map.add(key, has_value ? block_node(indent, After::explicit_indicator) : Value());
         continue;
       }
       if (!at_implicit_key()) {

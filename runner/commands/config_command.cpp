@@ -12,10 +12,12 @@
 namespace xrun::runner {
 namespace {
 
-std::string flow_text(const config::Value& value) {
-  return value.is_string() && !value.is_interpolation() && !value.is_missing() ? value.repr()
-         : value.is_string() ? value.text()
-                             : to_json(value, config::NonFinite::bare);
+std::string describe_change(const config::Change& change) {
+  if (!change.value) return "deleted";
+  const config::Value& value = *change.value;
+  if (change.is_option) return "option " + value.text();
+  if (value.is_interpolation() || value.is_missing()) return value.text();
+  return to_json(value, config::NonFinite::bare);
 }
 
 [[noreturn]] void fail_unexplained(const config::Value& config, const std::string& key) {
@@ -33,15 +35,15 @@ void explain_job(config::Composer& composer, const std::vector<std::string>& ove
   const auto changes = composer.explain(overrides, key);
   if (changes.empty()) fail_unexplained(job.config, key);
   for (const config::Change& change : changes) {
-    fmt::print("{}: {}\n", change.origin.empty() ? "xrun" : change.origin,
-               change.is_option ? "option " + change.value->text()
-               : change.value   ? flow_text(*change.value)
-                                : "deleted");
+    fmt::print("{}: {}\n", change.origin.empty() ? "xrun" : change.origin, describe_change(change));
   }
   const config::Value* value = job.config.find(key);
   if (!value || !holds_interpolation(*value)) return;
-  const config::Value resolved = config::Resolver(job, {}).frozen_config_where_possible();
-  fmt::print("resolves to {}\n", flow_text(resolved.at(key)));
+  try {
+    fmt::print("resolves to {}\n", config::Resolver(job, {}).frozen_text("${" + key + '}'));
+  } catch (const UsageError& error) {
+    fmt::print("{}\n", error.what());
+  }
 }
 
 void print_explanations(const ConfigOptions& options, const config::Tree& tree,

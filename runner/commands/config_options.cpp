@@ -84,19 +84,26 @@ void print_configs(const ConfigOptions& options, const config::Tree& tree) {
   const config::Sweep sweep = composer.expand(options.overrides, options.multirun);
   config::JobFacts facts{.multirun = sweep.multirun()};
   std::set<std::string> notices;
-  // Composing twice takes less than holding the text of 100,000 jobs.
-  const auto each_job = [&](bool printing) {
-    for (std::size_t index = 0; index < sweep.size(); ++index) {
-      if (sweep.multirun()) facts.number = index;
-      const config::Composition job = composer.compose(sweep.overrides(index));
-      config::Resolver resolver(job, facts);
-      const config::Value shown = shown_nodes(options, job, resolver);
-      for (const std::string& notice : resolver.notices()) notices.insert(notice);
-      if (printing) fmt::print("{}", format_config(shown, job, options.json, facts.number));
-    }
+  const auto show = [&](std::size_t index, bool printing) {
+    if (sweep.multirun()) facts.number = index;
+    const config::Composition job = composer.compose(sweep.overrides(index));
+    config::Resolver resolver(job, facts);
+    const config::Value shown = shown_nodes(options, job, resolver);
+    for (const std::string& notice : resolver.notices()) notices.insert(notice);
+    if (printing) fmt::print("{}", format_config(shown, job, options.json, facts.number));
   };
-  if (sweep.size() > 1) each_job(false);
-  each_job(true);
+  // Composing twice costs less than holding the text of 100,000 jobs.
+  for (std::size_t index = 0; sweep.size() > 1 && index < sweep.size(); ++index) {
+    try {
+      show(index, false);
+    } catch (const config::MissingConfig&) {
+      throw;
+    } catch (const UsageError& error) {
+      throw UsageError(
+          fmt::format("job {} ({}): {}", index, fmt::join(sweep.swept(index), " "), error.what()));
+    }
+  }
+  for (std::size_t index = 0; index < sweep.size(); ++index) show(index, true);
   print_notices(composer.take_notices());
   print_notices({notices.begin(), notices.end()});
   if (sweep.size() == 0) print_notices({"the sweep has no jobs."});
