@@ -34,6 +34,7 @@ struct SweepDir {
   Path token() const { return path / "token"; }
   Path requests() const { return path / "requests"; }
   Path driver_log() const { return path / "driver.log"; }
+  Path labels() const { return path / "labels.jsonl"; }
   Path code_diff() const { return path / "code.diff"; }
   Path snapshot() const { return path / "snapshot"; }
   Path programs() const { return path / "bin"; }

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "job/layout.hpp"
+#include "runner/db/columns.hpp"
+#include "runner/db/query.hpp"
 #include "runner/db/run.hpp"
 
 namespace SQLite {
@@ -38,6 +40,10 @@ class RunDatabase {
 
   // Oldest first. An empty name stands for all sweeps.
   std::vector<Run> runs(const std::string& sweep = "", std::optional<int> index = {});
+  Page query(const Query& query);
+  Catalog catalog();
+  // Newest first.
+  std::vector<SweepSummary> sweeps();
   std::set<std::string> succeeded_fingerprints();
   // Those with a job that no driver has seen end.
   std::vector<job::SweepDir> unfinished_sweeps();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,6 +10,16 @@
 #include "job/files.hpp"
 
 namespace xrun::runner {
+
+// What the database keeps of a metric. The extremes are NaN only if every value is.
+struct MetricSummary {
+  double last = 0;  // the value at the highest step
+  double min = 0;
+  double max = 0;
+  std::int64_t last_step = 0;
+  std::int64_t min_step = 0;
+  std::int64_t max_step = 0;
+};
 
 // A row of the run database.
 struct Run {
@@ -28,6 +39,10 @@ struct Run {
   std::vector<job::RankRecord> ranks;  // of the last attempt
   std::optional<double> started;
   std::optional<double> ended;
+  std::map<std::string, MetricSummary> summaries;
+  std::string commit;  // empty outside a git checkout
+  std::vector<std::string> tags;
+  std::string note;
 
   std::string name() const { return sweep + "/" + std::to_string(index); }
 };

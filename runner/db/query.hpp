@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runner/db/run.hpp"
+
+namespace xrun::runner {
+
+// docs/results.md gives the syntax. Mistakes in it are UsageErrors, fit to show to the user.
+struct Query {
+  std::string where;  // such as "lr<0.05 and max(val/accuracy)>0.9"; empty for all runs
+  // Columns, each with a `-` before it to descend. NaN and missing values come last either way.
+  // Ties, and everything if this is empty, go by newest sweep, then by index.
+  std::vector<std::string> sort;
+  std::string sweep;  // a sweep's whole name; empty for all
+  std::size_t offset = 0;
+  std::size_t limit = SIZE_MAX;
+};
+
+struct Page {
+  std::vector<Run> runs;
+  std::size_t total = 0;  // of the runs that match, whatever the offset and the limit
+};
+
+struct SweepSummary {
+  std::string name;
+  double created = 0;
+  std::string user;
+  int runs = 0;
+  int live = 0;  // queued or running
+};
+
+}  // namespace xrun::runner
