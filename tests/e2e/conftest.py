@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Xrun  # noqa: E402
+from hosts import hosts  # noqa: E402, F401
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+xrun_test(job records_test.cpp)

@@ -1,0 +1,1 @@
+xrun_test(launchers node_test.cpp)
