@@ -144,6 +144,7 @@ class Composer::State {
   Composition compose(std::vector<Override> overrides, Strictness strictness) {
     const Merged& files = merge_files(overrides, strictness);
     Repository& found = repository(overrides);
+    for (const std::string& notice : files.defaults.notices) notify(notice);
     Value root = files.root;
     for (const Override& override : overrides) {
       if (override.sweep || is_group_override(found, override)) continue;

@@ -33,6 +33,16 @@ std::optional<std::string> read_package_header(std::string_view text, const std:
   return package;
 }
 
+// As in Hydra, a header lower down is a mere comment, which its author will not expect.
+std::string notice_late_header(std::string_view text, const std::string& name) {
+  const auto at = text.find("\n# @package ");
+  if (at == std::string_view::npos) return "";
+  return fmt::format(
+      "{}:{}: '# @package' counts only at the top, before '---' and other comments. Move it there, "
+      "or remove it.",
+      name, std::ranges::count(text.substr(0, at), '\n') + 2);
+}
+
 // Cuts "@package" off the end of `text`.
 std::optional<std::string> take_package(std::string& text) {
   const auto at = text.find('@');
@@ -114,9 +124,9 @@ DefaultsEntry DefaultsEntry::for_path(std::string_view path, Origin place) {
 }
 
 ConfigFile parse_config_file(std::string_view bytes, const std::string& name) {
-  ConfigFile file{.name = name,
-                  .package = read_package_header(decode_text(bytes), name),
-                  .content = parse_config(bytes, name)};
+  const std::string text = decode_text(bytes);
+  ConfigFile file{.package = read_package_header(text, name), .content = parse_config(bytes, name)};
+  if (!file.package) file.notice = notice_late_header(text, name);
   check_interpolations(file.content);
   if (const Value* list = file.content.child("defaults")) {
     file.defaults = read_defaults(*list);

@@ -25,9 +25,9 @@ struct DefaultsEntry {
 };
 
 struct ConfigFile {
-  std::string name;                     // for messages
   std::optional<std::string> package;   // of the `# @package` header
   std::vector<DefaultsEntry> defaults;  // has one `_self_`
+  std::string notice;                   // about a header that does not count
   Value content;                        // without the defaults list
 };
 

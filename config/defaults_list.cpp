@@ -303,6 +303,7 @@ class DefaultsWalker {
       const auto [other, is_new] = plain_groups_.emplace(where.key(), entry.place);
       if (!is_new) refuse_twice(where.key(), entry.place, other->second);
     }
+    if (!file->notice.empty()) result_.notices.push_back(file->notice);
     enter(path, entry.place);
     std::vector<DefaultsEntry> entries = file->defaults;
     if (is_primary) entries.insert(entries.end(), appended_.begin(), appended_.end());

@@ -21,6 +21,7 @@ struct DefaultsList {
   std::vector<Layer> layers;  // in the order in which they merge
   // The option of each group, by the key that would override it. Its origin is who chose it.
   Value choices{Value::Map{}};
+  std::vector<std::string> notices;
 };
 
 // A first look at a sweep's tree lacks the swept groups, and so passes over what does not fit.

@@ -111,21 +111,31 @@ Expression Evaluator::settle(Node& node) {
   if (node.settled_) return *node.settled_;
   if (node.busy_) fail(node, "it would contain itself. Give one key of the cycle a plain value.");
   const Busy busy(node.busy_);
-  Expression result{node.value.is_list() ? Expression::Kind::list : Expression::Kind::map,
-                    node.value};
-  const auto add = [&](const Value& key, const Value& member) {
-    result.parts.push_back(holds_interpolation(member) ? settle(node.child(key, member))
-                                                       : Expression::constant(member));
-  };
-  if (node.value.is_list()) {
-    for (const Value& item : node.value.as_list()) add(static_cast<int>(result.parts.size()), item);
-  } else {
-    for (const auto& [key, member] : node.value.as_map()) {
-      result.parts.push_back(Expression::constant(key));
-      add(key, member);
+  return node.settled_.emplace(settle_members(node));
+}
+
+Expression Evaluator::settle_members(Node& container) {
+  const bool is_list = container.value.is_list();
+  const std::size_t size =
+      is_list ? container.value.as_list().size() : container.value.as_map().size();
+  Value known = container.value;
+  std::vector<std::pair<std::size_t, Expression>> waiting;
+  for (std::size_t i = 0; i < size; ++i) {
+    const Value& member =
+        is_list ? container.value.as_list()[i] : container.value.as_map()[i].second;
+    if (!holds_interpolation(member)) continue;
+    const Value key = is_list ? Value(static_cast<int>(i)) : container.value.as_map()[i].first;
+    Expression settled = settle(container.child(key, member));
+    if (settled.is_constant()) {
+      (is_list ? known.edit_list()[i] : known.edit_map()[i].second) = std::move(settled.value);
+    } else {
+      waiting.emplace_back(is_list ? i : 2 * i + 1, std::move(settled));
     }
   }
-  return node.settled_.emplace(std::move(result).folded());
+  if (waiting.empty()) return Expression::constant(std::move(known));
+  Expression result = Expression::unfolded(known);
+  for (auto& [position, expression] : waiting) result.parts[position] = std::move(expression);
+  return result;
 }
 
 Outcome Evaluator::evaluate(const Expression& expression, Node& site) {

@@ -88,6 +88,7 @@ class Evaluator {
   friend class ResolverCall;
 
   [[noreturn]] static void fail(const Node& site, std::string_view reason);
+  Expression settle_members(Node& container);
   Expression join(const Expression& expression, Node& site);
   Outcome follow(const Expression& reference, Node& site);
   Outcome follow(const std::string& key, Node& site);

@@ -37,22 +37,6 @@ std::string print_text(const std::vector<Expression>& parts, char quote) {
   return text;
 }
 
-// A constant container as a list or map of constants.
-Expression unfolded(const Value& container) {
-  Expression result{container.is_list() ? Expression::Kind::list : Expression::Kind::map,
-                    container};
-  if (container.is_list()) {
-    for (const Value& item : container.as_list())
-      result.parts.push_back(Expression::constant(item));
-    return result;
-  }
-  for (const auto& [key, item] : container.as_map()) {
-    result.parts.push_back(Expression::constant(key));
-    result.parts.push_back(Expression::constant(item));
-  }
-  return result;
-}
-
 std::string print_sequence(const Expression& expression, std::size_t first) {
   std::string text;
   for (std::size_t i = first; i < expression.parts.size(); ++i) {
@@ -90,7 +74,7 @@ std::string print_argument(const Expression& expression) {
     default:
       return print_interpolation(expression);
   }
-  if (value.is_container()) return print_argument(unfolded(value));
+  if (value.is_container()) return print_argument(Expression::unfolded(value));
   if (!value.is_string()) return value.is_number() ? value.text() : value.describe();
   const std::string& text = value.as_string();
   if (is_identifier(text) && argument_scalar(text).is_string()) return text;
@@ -101,7 +85,7 @@ Value expression_value(const Expression& expression, bool escape) {
   const Value& value = expression.value;
   if (expression.is_constant()) {
     if (!escape || !holds_interpolation(value)) return value;
-    if (value.is_container()) return expression_value(unfolded(value), escape);
+    if (value.is_container()) return expression_value(Expression::unfolded(value), escape);
     return Value(escape_interpolations(value.as_string())).with_place(value.place());
   }
   if (expression.kind == Expression::Kind::list || expression.kind == Expression::Kind::map) {
@@ -123,6 +107,19 @@ Value expression_value(const Expression& expression, bool escape) {
 Expression Expression::call(const std::string& name, std::vector<Expression> arguments) {
   arguments.insert(arguments.begin(), constant(name));
   return {Kind::call, {}, std::move(arguments)};
+}
+
+Expression Expression::unfolded(const Value& container) {
+  Expression result{container.is_list() ? Kind::list : Kind::map, container};
+  if (container.is_list()) {
+    for (const Value& item : container.as_list()) result.parts.push_back(constant(item));
+    return result;
+  }
+  for (const auto& [key, item] : container.as_map()) {
+    result.parts.push_back(constant(key));
+    result.parts.push_back(constant(item));
+  }
+  return result;
 }
 
 void Expression::append(Expression part) {

@@ -25,6 +25,8 @@ struct Expression {
 
   static Expression constant(Value value) { return {Kind::constant, std::move(value), {}}; }
   static Expression call(const std::string& name, std::vector<Expression> arguments);
+  // A container as a list or map of constants.
+  static Expression unfolded(const Value& container);
   bool is_constant() const { return kind == Kind::constant; }
 
   // Adds a part to a text or a reference.

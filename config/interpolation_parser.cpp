@@ -42,6 +42,7 @@ class InterpolationParser : Cursor {
     Expression result{Kind::text};
     std::string literal;
     for (;;) {
+      literal += take_while([&](char c) { return c != '\\' && c != '$' && c != quote; });
       const std::size_t backslashes = take_while([](char c) { return c == '\\'; }).size();
       const bool opens = rest().starts_with("${");
       const bool closes = quote != '\0' && peek() == quote;
@@ -51,7 +52,7 @@ class InterpolationParser : Cursor {
         literal += text_[position_++];
         continue;
       }
-      result.append(Expression::constant(std::exchange(literal, {})));
+      if (!literal.empty()) result.append(Expression::constant(std::exchange(literal, {})));
       if (!opens) break;
       result.append(interpolation());
     }
@@ -65,7 +66,7 @@ class InterpolationParser : Cursor {
     skip_spaces();
     Expression key{Kind::reference};
     const auto add = [&](std::string_view part) {
-      key.append(Expression::constant(std::string(part)));
+      if (!part.empty()) key.append(Expression::constant(std::string(part)));
     };
     const std::string_view dots = take_while([](char c) { return c == '.'; });
     add(dots);

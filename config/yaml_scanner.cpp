@@ -26,6 +26,15 @@ YamlScanner::YamlScanner(std::string_view text, std::string_view name)
   refuse_unprintable();
 }
 
+void YamlScanner::fail(std::string_view message) const {
+  // Text copied from a web page has these, and the fault shows on their line or the next.
+  const auto found = text_.substr(0, text_.find('\n', position_)).rfind("\xC2\xA0");
+  const auto line = std::ranges::count(text_.substr(0, found), '\n') + 1;
+  if (found == std::string_view::npos || line < line_ - 1) place().fail(message);
+  place().fail(
+      fmt::format("{} Line {} has a no-break space, which is no space to YAML.", message, line));
+}
+
 void YamlScanner::refuse_unprintable() const {
   for (std::size_t next = 0; next < text_.size();) {
     const std::size_t start = next;

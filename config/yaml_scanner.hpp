@@ -24,7 +24,7 @@ class YamlScanner {
   int line() const { return line_; }
   int column() const { return column_; }  // from 0
   Origin place() const { return {name_, line_, column_ + 1}; }
-  [[noreturn]] void fail(std::string_view message) const { place().fail(message); }
+  [[noreturn]] void fail(std::string_view message) const;
 
   bool is_blank(std::size_t ahead) const;
   // `-`, `?` or `:` as structure, not as the start of a word.

@@ -37,11 +37,15 @@ std::string format_config(const config::Value& shown, const config::Composition&
     const Value overrides(Value::List(job.overrides.begin(), job.overrides.end()));
     const Value line =
         number ? Value(Value::Map{{"overrides", overrides}, {"config", shown}}) : shown;
-    return to_json(line, config::NonFinite::bare) + '\n';
+    return fmt::format("{}\n", to_json(line, config::NonFinite::bare));
   }
   if (!number) return to_yaml(shown);
   const std::string overrides = config::replace_all(config::join(job.overrides, " "), "\n", " ");
   return fmt::format("--- # job {}: {}\n{}", *number, overrides, to_yaml(shown));
+}
+
+void print_notices(const std::vector<std::string>& notices) {
+  for (const std::string& notice : notices) fmt::print(stderr, "xrun: warning: {}\n", notice);
 }
 
 }  // namespace
@@ -72,10 +76,6 @@ config::Tree ConfigOptions::tree(config::Tree defaults) const {
   return defaults;
 }
 
-void print_notices(const std::vector<std::string>& notices) {
-  for (const std::string& notice : notices) fmt::print(stderr, "xrun: warning: {}\n", notice);
-}
-
 void print_configs(const ConfigOptions& options, const config::Tree& tree) {
   if (!std::set<std::string>{"", "job", "hydra", "xrun", "all"}.contains(options.cfg)) {
     throw UsageError(fmt::format("--cfg takes job, hydra, xrun or all, not '{}'.", options.cfg));
@@ -84,26 +84,33 @@ void print_configs(const ConfigOptions& options, const config::Tree& tree) {
   const config::Sweep sweep = composer.expand(options.overrides, options.multirun);
   config::JobFacts facts{.multirun = sweep.multirun()};
   std::set<std::string> notices;
-  const auto show = [&](std::size_t index, bool printing) {
+  const auto text_of = [&](std::size_t index) {
     if (sweep.multirun()) facts.number = index;
     const config::Composition job = composer.compose(sweep.overrides(index));
     config::Resolver resolver(job, facts);
     const config::Value shown = shown_nodes(options, job, resolver);
     for (const std::string& notice : resolver.notices()) notices.insert(notice);
-    if (printing) fmt::print("{}", format_config(shown, job, options.json, facts.number));
+    return format_config(shown, job, options.json, facts.number);
   };
-  // Composing twice costs less than holding the text of 100,000 jobs.
-  for (std::size_t index = 0; sweep.size() > 1 && index < sweep.size(); ++index) {
+  // The text waits until the last job has composed. What does not fit is composed again.
+  constexpr std::size_t most_bytes_held = std::size_t{96} << 20;
+  std::vector<std::string> held;
+  for (std::size_t index = 0, bytes = 0; index < sweep.size(); ++index) {
     try {
-      show(index, false);
+      std::string text = text_of(index);
+      bytes += text.capacity();
+      if (bytes <= most_bytes_held) held.push_back(std::move(text));
     } catch (const config::MissingConfig&) {
       throw;
     } catch (const UsageError& error) {
-      throw UsageError(
-          fmt::format("job {} ({}): {}", index, fmt::join(sweep.swept(index), " "), error.what()));
+      if (sweep.size() == 1) throw;
+      throw UsageError(fmt::format("in job {} ({}): {}", index, fmt::join(sweep.swept(index), " "),
+                                   error.what()));
     }
   }
-  for (std::size_t index = 0; index < sweep.size(); ++index) show(index, true);
+  for (const std::string& text : held) fmt::print("{}", text);
+  for (std::size_t index = held.size(); index < sweep.size(); ++index)
+    fmt::print("{}", text_of(index));
   print_notices(composer.take_notices());
   print_notices({notices.begin(), notices.end()});
   if (sweep.size() == 0) print_notices({"the sweep has no jobs."});

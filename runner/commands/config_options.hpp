@@ -26,8 +26,6 @@ struct ConfigOptions {
 
 // Prints what `xrun config` would, for --cfg. Nothing is printed unless every job composes.
 void print_configs(const ConfigOptions& options, const config::Tree& tree);
-// Prints notices of the composer or the resolver on stderr.
-void print_notices(const std::vector<std::string>& notices);
 // Prints the tree's groups, their options and the config, for --help.
 void print_tree_help(const ConfigOptions& options, const config::Tree& tree);
 

@@ -44,7 +44,8 @@ def test_prints_yaml_with_flags_and_overrides_in_any_order(project):
         ("lr", "an override needs a value. Write lr=VALUE.\n  lr\n    ^"),
         (
             "lr=[1,'é'",
-            "the value ends too soon. A value or a closing bracket is missing.\n  lr=[1,'é'\n           ^",
+            "the value ends too soon. A value or a closing bracket is missing.\n"
+            "  lr=[1,'é'\n           ^",
         ),
         (
             "[a,b]",
@@ -69,11 +70,13 @@ def test_a_comma_without_multirun_says_to_add_it(project):
         (b"a: caf\xe9\n", "conf/config.yaml:1:7: this is not UTF-8 or UTF-16 text."),
         (
             "ab: 1\nc: ${ba}",
-            "conf/config.yaml:2:4: cannot resolve '${ba}' at 'c': there is no key 'ba'. Did you mean 'ab'?",
+            "conf/config.yaml:2:4: cannot resolve '${ba}' at 'c': "
+            "there is no key 'ba'. Did you mean 'ab'?",
         ),
         (
             "defaults: [schema]",
-            "conf/config.yaml:1:12: there is no schema.yaml in conf. If Python provides it (ConfigStore",
+            "conf/config.yaml:1:12: there is no schema.yaml in conf. "
+            "If Python provides it (ConfigStore",
         ),
         (
             "defaults: [old]",
@@ -133,7 +136,7 @@ def test_zip_pairs_values(project):
 
 def test_nothing_is_printed_unless_every_job_composes(project):
     message = project.error("-m", "net=mlp,conv", "net.bias=false")
-    assert message.startswith("job 1 (net=conv): override 'net.bias=False': there is no key")
+    assert message.startswith("in job 1 (net=conv): override 'net.bias=False': there is no key")
 
 
 @pytest.mark.parametrize(
@@ -190,6 +193,16 @@ def test_deleting_works_where_hydra_fails(project):
 def test_package_headers(project, header, expected):
     project.write({"config.yaml": "defaults: [net: mlp]", "net/mlp.yaml": header + "\nk: 1"})
     assert project.config() == expected
+
+
+def test_a_header_that_does_not_count_is_noted(project):
+    project.write({"net/mlp.yaml": "---\n# @package p\nwidth: 1"})
+    assert "conf/net/mlp.yaml:2: '# @package' counts only at" in project.run("config").stderr
+
+
+def test_a_no_break_space_is_named(project):
+    project.write({"config.yaml": "a:\xa01\nb: 2"})
+    assert project.error().endswith("Line 1 has a no-break space, which is no space to YAML.")
 
 
 def test_valid_yaml_that_hydra_refuses_and_integer_keys(project):

@@ -108,7 +108,9 @@ def random_python(rng, depth):
             ]
         )
     a, b, c = (random_python(rng, rng.randrange(depth)) for _ in range(3))
-    operator = rng.choice("+ - * / // % < <= == != > >= and or & | ^".split(" "))
+    operator = rng.choice(
+        [*"+-*/", "//", "%", "<", "<=", "==", "!=", ">", ">=", "and", "or", *"&|^"]
+    )
     return rng.choice(
         [f"{a} {operator} {b}"] * 4
         + [f"({a} {operator} {b})"] * 4
