@@ -1,3 +1,5 @@
-xrun_library(job events.cpp files.cpp json.cpp metrics.cpp spec.cpp sweep.cpp units.cpp)
+xrun_library(job)
+xrun_unit(job records events.cpp files.cpp json.cpp metrics_line.cpp spec.cpp sweep.cpp units.cpp)
+xrun_unit(job metrics metrics.cpp metrics_csv.cpp metrics_logs.cpp metrics_tensorboard.cpp)
 target_link_libraries(xrun_job PUBLIC xrun::config nlohmann_json::nlohmann_json)
 target_compile_definitions(xrun_job PRIVATE XRUN_VERSION="${PROJECT_VERSION}")

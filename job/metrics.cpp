@@ -1,69 +1,140 @@
 #include "job/metrics.hpp"
 
-#include <charconv>
-#include <cmath>
-#include <utility>
-#include <vector>
+#include <fmt/format.h>
 
-#include "job/json.hpp"
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "config/text.hpp"
+#include "job/metrics_logs.hpp"
 
 namespace xrun::job {
 namespace {
 
-// Python writes NaN and the infinities bare, which is not JSON.
-std::string quote_non_finite(std::string_view line) {
-  std::string quoted;
-  bool in_string = false;
-  while (!line.empty()) {
-    std::size_t length = in_string && line.front() == '\\' ? 2 : 1;
-    if (line.front() == '"') in_string = !in_string;
-    bool bare = false;
-    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (in_string || !line.starts_with(word)) continue;
-      bare = true;
-      length = word.size();
-    }
-    const std::string_view piece = line.substr(0, length);
-    quoted += bare ? '"' + std::string(piece) + '"' : std::string(piece);
-    line.remove_prefix(piece.size());
+void read_log(const JobDir& dir, const MetricsLog& log, LogPosition& position,
+              const OnPoint& on_point) {
+  const Path file = dir.path / log.name;
+  switch (log.format) {
+    case MetricsLog::Format::lines:
+      position.offset = read_lines(file, position.offset, [&](std::string_view line) {
+        parse_metrics_line(line, on_point);
+      });
+      break;
+    case MetricsLog::Format::csv:
+      read_csv_log(file, position, on_point);
+      break;
+    case MetricsLog::Format::tensorboard:
+      read_event_file(file, position, on_point);
+      break;
   }
-  return quoted;
 }
 
-std::optional<double> metric_value(const Json& value) {
-  if (value.is_number()) return value.get<double>();
-  if (value.is_boolean()) return value.get<bool>() ? 1 : 0;
-  if (value == "NaN") return NAN;
-  if (value == "Infinity") return INFINITY;
-  if (value == "-Infinity") return -INFINITY;
-  return std::nullopt;
+// The steps that some sources have for each key.
+class Coverage {
+ public:
+  void add(const MetricPoint& point) {
+    if (!point.step) return;
+    auto found = series_.find(point.key);
+    if (found == series_.end()) found = series_.emplace(point.key, Series()).first;
+    Series& series = found->second;
+    series.steps.push_back(*point.step);
+    series.last = {found->first, point.step, point.value};
+  }
+
+  // Must follow add(), before has().
+  void sort() {
+    for (auto& [key, series] : series_) std::ranges::sort(series.steps);
+  }
+
+  bool has(const MetricPoint& point) const {
+    const auto found = series_.find(point.key);
+    return found != series_.end() && std::ranges::binary_search(found->second.steps, point.step);
+  }
+
+  // Takes in the points of a worse source. Where they only filled gaps, the key's latest value is
+  // passed on once more, so that it stays the last.
+  void merge(const Coverage& worse, const OnPoint& on_point) {
+    for (const auto& [key, added] : worse.series_) {
+      auto& [own_key, series] = *series_.try_emplace(key).first;
+      series.steps.insert(series.steps.end(), added.steps.begin(), added.steps.end());
+      if (added.last.step < series.last.step) {
+        on_point(series.last);
+      } else {
+        series.last = {own_key, added.last.step, added.last.value};
+      }
+    }
+    sort();
+  }
+
+ private:
+  struct Series {
+    std::vector<std::int64_t> steps;
+    MetricPoint last;
+  };
+
+  std::map<std::string, Series, std::less<>> series_;
+};
+
+Coverage coverage_of(const JobDir& dir, std::span<const MetricsLog> logs) {
+  Coverage coverage;
+  for (const MetricsLog& log : logs) {
+    LogPosition start;
+    read_log(dir, log, start, [&](const MetricPoint& point) { coverage.add(point); });
+  }
+  coverage.sort();
+  return coverage;
 }
 
 }  // namespace
 
-void parse_metrics_line(std::string_view line, const OnPoint& on_point) {
-  Json object = Json::parse(line, nullptr, false);
-  if (object.is_discarded()) object = Json::parse(quote_non_finite(line), nullptr, false);
-  if (!object.is_object()) return;
-  std::optional<std::int64_t> step;
-  if (const auto found = object.find("step"); found != object.end() && found->is_number()) {
-    step = found->get<std::int64_t>();
-  }
-  for (const auto& [key, value] : object.items()) {
-    if (key == "step" || key == "time") continue;
-    if (const auto number = metric_value(value)) on_point({key, step, *number});
-  }
-}
-
 MetricsReader::MetricsReader(JobDir dir, std::string_view cursor) : dir_(std::move(dir)) {
-  std::from_chars(cursor.data(), cursor.data() + cursor.size(), offset_);
+  for (const std::string& entry : config::split(cursor, ' ')) {
+    const auto parts = config::split(entry, ':');
+    if (parts.size() == 3)
+      positions_[parts[0]] = {config::parse_index(parts[1]).value_or(0), parts[2]};
+  }
 }
 
 void MetricsReader::read(const OnPoint& on_point) {
-  offset_ = read_lines(dir_.metrics(), offset_,
-                       [&](std::string_view line) { parse_metrics_line(line, on_point); });
+  const std::vector<MetricsLog> logs = find_metrics_logs(dir_);
+  if (logs.size() == 1) return read_log(dir_, logs[0], positions_[digest(logs[0].name)], on_point);
+
+  // A point's twin has mostly arrived in this same call. Only for one that has not are the better
+  // sources read again from their start, so that the cursor need not hold their steps.
+  Coverage better;
+  bool knows_all = true;
+  for (auto first = logs.begin(); first != logs.end();) {
+    const auto last = std::ranges::upper_bound(logs, first->format, {}, &MetricsLog::format);
+    Coverage passed;
+    const auto offer = [&](const MetricPoint& point) {
+      if (better.has(point)) return;
+      if (!std::exchange(knows_all, true)) {
+        better = coverage_of(dir_, {logs.begin(), first});
+        if (better.has(point)) return;
+      }
+      passed.add(point);
+      on_point(point);
+    };
+    bool was_read = false;
+    for (const MetricsLog& log : std::span(first, last)) {
+      LogPosition& position = positions_[digest(log.name)];
+      was_read = was_read || position.offset > 0;
+      read_log(dir_, log, position, offer);
+    }
+    better.merge(passed, on_point);
+    knows_all = knows_all && !was_read;
+    first = last;
+  }
 }
 
-std::string MetricsReader::cursor() const { return std::to_string(offset_); }
+std::string MetricsReader::cursor() const {
+  std::vector<std::string> entries;
+  for (const auto& [name, position] : positions_) {
+    if (position.offset > 0)
+      entries.push_back(fmt::format("{}:{}:{}", name, position.offset, position.header));
+  }
+  return config::join(entries, " ");
+}
 
 }  // namespace xrun::job

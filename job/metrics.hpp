@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,19 +22,28 @@ using OnPoint = std::function<void(const MetricPoint&)>;
 // Passes on the numbers of one line of metrics.jsonl. A line that is not a whole object has none.
 void parse_metrics_line(std::string_view line, const OnPoint& on_point);
 
-// Reads the metrics under a job's directory as they arrive.
+// How far one file of metrics has been read.
+struct LogPosition {
+  std::uint64_t offset = 0;
+  std::string header;  // of a CSV log: a digest of the columns that the offset belongs to
+};
+
+// Reads the metrics under a job's directory as they arrive. The sources are, best first:
+// metrics.jsonl, Lightning's CSV logs and TensorBoard's event files. A point is left out if a
+// better source has its key and step.
 class MetricsReader {
  public:
   // `cursor` is empty, or what cursor() returned earlier.
   explicit MetricsReader(JobDir dir, std::string_view cursor = {});
 
-  // Passes on the points that are new since the last call. For one key and step the later wins.
+  // Passes on the points that are new since the last call. For one key and step the later wins,
+  // and a key's last point holds its latest value. A point that has a step may come again.
   void read(const OnPoint& on_point);
   std::string cursor() const;
 
  private:
   JobDir dir_;
-  std::uint64_t offset_ = 0;
+  std::map<std::string, LogPosition> positions_;  // by a digest of the file's name
 };
 
 }  // namespace xrun::job

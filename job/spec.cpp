@@ -15,10 +15,12 @@ XRUN_JSON_FIELDS(Resources, nodes, min_nodes, procs_per_node, gpus_per_proc, cpu
                  workdir, rank_env)
 XRUN_JSON_FIELDS(Meeting, endpoint, rendezvous, token_file, nodes_are_replaced)
 XRUN_JSON_FIELDS(Code, commit, dirty)
-XRUN_JSON_FIELDS(Recipe, kind, composition, command, cwd)
+XRUN_JSON_FIELDS(HydraScript, mode, name, config_path, config_name, config_dir)
+XRUN_JSON_FIELDS(Restart, config, command, hydra_input)
+XRUN_JSON_FIELDS(Recipe, kind, composition, command, cwd, hydra, on_restart)
 XRUN_JSON_FIELDS(JobSpec, id, sweep, index, dir, xrun_version, xrun, fingerprint, overrides, swept,
-                 config, command, launcher, launcher_options, resources, scheduler_limits_time,
-                 meeting, code, recipe)
+                 config, command, hydra, hydra_input, restart, launcher, launcher_options,
+                 resources, scheduler_limits_time, meeting, code, recipe)
 
 int Resources::ranks_per_gpu() const {
   const bool shared = gpus_per_proc > 0 && gpus_per_proc < 1;

@@ -54,12 +54,34 @@ struct Code {
   bool dirty = false;  // the sweep's directory then holds the diff
 };
 
+// How a `@hydra.main` script gets its config.
+struct HydraScript {
+  std::string mode;  // "config" or "overrides"; empty for any other program
+  std::string name;  // what Hydra calls the job; empty if the script was not found
+  // The values of Hydra's flags, or empty. A relative folder starts from the working directory.
+  std::string config_path;
+  std::string config_name;
+  std::string config_dir;
+
+  explicit operator bool() const { return !mode.empty(); }
+  bool composes() const { return mode == "overrides"; }
+};
+
+// Takes the place of the spec's fields of these names, from the second attempt on.
+struct Restart {
+  std::string config;
+  std::vector<std::string> command;
+  std::string hydra_input;
+};
+
 // What the job was made from, for `xrun rerun`. No worker reads it.
 struct Recipe {
   std::string kind;                  // "train" or "run"
   std::string composition;           // YAML: the nodes config, hydra and xrun, unresolved
   std::vector<std::string> command;  // as it was typed
   std::string cwd;
+  HydraScript hydra;
+  std::vector<std::string> on_restart;
 };
 
 // All that there is to know about a job, settled at submission and never changed.
@@ -77,6 +99,10 @@ struct JobSpec {
   std::vector<std::string> swept;    // the overrides that differ within the sweep
   std::string config;                // frozen YAML
   std::vector<std::string> command;  // frozen text
+  HydraScript hydra;
+  // YAML whose interpolations are the script's to resolve: its primary config, or its overrides.
+  std::string hydra_input;
+  std::optional<Restart> restart;
 
   std::string launcher;
   std::string launcher_options;  // frozen YAML: the keys that only this launcher has

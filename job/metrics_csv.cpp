@@ -1,0 +1,63 @@
+// Lightning's CSV logs: a header, then rows in which most cells are empty.
+
+#include <algorithm>
+
+#include "job/metrics_logs.hpp"
+
+namespace xrun::job {
+namespace {
+
+void split_cells(std::string_view row, std::vector<std::string>& cells) {
+  if (row.ends_with('\r')) row.remove_suffix(1);
+  cells.assign(1, "");
+  bool is_quoted = false;
+  char previous = 0;
+  for (const char c : row) {
+    if (c == '"') {
+      is_quoted = !is_quoted;
+      if (is_quoted && previous == '"') cells.back() += c;
+    } else if (c == ',' && !is_quoted) {
+      cells.emplace_back();
+    } else {
+      cells.back() += c;
+    }
+    previous = c;
+  }
+}
+
+// With its newline; empty if that is not there yet.
+std::string csv_header(const Path& file) {
+  for (const std::size_t limit : {1 << 12, 1 << 20}) {
+    const std::string start = read_file(file, 0, limit).value_or("");
+    if (const auto end = start.find('\n'); end != std::string::npos)
+      return start.substr(0, end + 1);
+  }
+  return "";
+}
+
+}  // namespace
+
+void read_csv_log(const Path& file, LogPosition& position, const OnPoint& on_point) {
+  const std::string header = csv_header(file);
+  std::vector<std::string> keys;
+  split_cells(std::string_view(header).substr(0, header.size() - 1), keys);
+  const std::size_t step_column = std::ranges::find(keys, "step") - keys.begin();
+  if (step_column == keys.size()) return;
+
+  // For a new key Lightning writes the whole file again, in place and with the columns shifted.
+  if (position.header != digest(header) || size_of(file) < position.offset)
+    position = {header.size(), digest(header)};
+  std::vector<std::string> cells;
+  position.offset = read_lines(file, position.offset, [&](std::string_view row) {
+    split_cells(row, cells);
+    // Such a row may belong to a header that has just replaced ours.
+    if (cells.size() != keys.size()) return;
+    const auto step = parse_step(cells[step_column]);
+    for (std::size_t i = 0; step && i < keys.size(); ++i) {
+      const auto value = parse_metric_value(cells[i]);
+      if (value && !is_reserved_metric(keys[i])) on_point({keys[i], step, *value});
+    }
+  });
+}
+
+}  // namespace xrun::job

@@ -1,0 +1,150 @@
+#include "job/metrics.hpp"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+
+#include <fstream>
+
+// Event files are tested against their real writers, in tests/e2e/test_metrics_sources.py.
+namespace xrun::job {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+OnPoint print_into(std::vector<std::string>& points) {
+  return [&points](const MetricPoint& point) {
+    const std::string step = point.step ? std::to_string(*point.step) : "";
+    points.push_back(fmt::format("{}@{}={}", point.key, step, point.value));
+  };
+}
+
+std::vector<std::string> points_of(std::string_view line) {
+  std::vector<std::string> points;
+  parse_metrics_line(line, print_into(points));
+  return points;
+}
+
+TEST(MetricsLine, GivesEachNumberTheStepWhereverItStands) {
+  EXPECT_THAT(points_of(R"( {"a":1, "time": 5.5, "b" : -2.5e-3,"step": 9007199254740993 } )"),
+              ElementsAre("a@9007199254740993=1", "b@9007199254740993=-0.0025"));
+  EXPECT_THAT(points_of(R"({"step": 3.0, "a": true, "b": false})"), ElementsAre("a@3=1", "b@3=0"));
+  EXPECT_THAT(points_of(R"({"step": 1e30, "a": 1})"), ElementsAre("a@=1"));
+  EXPECT_THAT(points_of(R"({"step": NaN, "a": 1})"), ElementsAre("a@=1"));
+}
+
+TEST(MetricsLine, TakesWhatIsNotFiniteBareOrQuoted) {
+  EXPECT_THAT(points_of(R"({"a": NaN, "b": -Infinity, "c": "Infinity", "NaN": 1e999})"),
+              ElementsAre("a@=nan", "b@=-inf", "c@=inf", "NaN@=inf"));
+}
+
+TEST(MetricsLine, PassesOverWhatIsNoNumber) {
+  EXPECT_THAT(points_of(R"({"a": "1", "b": null, "c": {"d": [1, "]}\""]}, "e": [], "f": 2})"),
+              ElementsAre("f@=2"));
+}
+
+TEST(MetricsLine, DecodesKeys) {
+  EXPECT_THAT(points_of(R"({"a\"\u00e9": 1, "λ": 2})"), ElementsAre("a\"é@=1", "λ@=2"));
+}
+
+TEST(MetricsLine, HasNoPointsUnlessItIsWhole) {
+  const std::string line = R"({"a": 1, "b\\": [{"c": "}"}], "d": 2.5})";
+  ASSERT_THAT(points_of(line), ElementsAre("a@=1", "d@=2.5"));
+  for (std::size_t size = 0; size < line.size(); ++size) {
+    EXPECT_THAT(points_of(line.substr(0, size)), IsEmpty()) << size;
+    EXPECT_THAT(points_of(line.substr(0, size + 1) + line), IsEmpty()) << size;
+  }
+  for (const char* bad : {"[1]", R"({"a": 1,})", R"({"a": 1x})", R"({"a": })", "{\"\xff\": 1}"})
+    EXPECT_THAT(points_of(bad), IsEmpty()) << bad;
+}
+
+class MetricsSources : public testing::Test {
+ protected:
+  void TearDown() override { std::filesystem::remove_all(dir_.path); }
+
+  void write(const std::string& name, std::string_view text,
+             std::ios::openmode mode = std::ios::app) const {
+    std::filesystem::create_directories((dir_.path / name).parent_path());
+    std::ofstream(dir_.path / name, mode) << text;
+  }
+
+  // With a new reader each time, as the database does it.
+  std::vector<std::string> news() {
+    std::vector<std::string> points;
+    MetricsReader reader(dir_, cursor_);
+    reader.read(print_into(points));
+    cursor_ = reader.cursor();
+    return points;
+  }
+
+  JobDir dir_{Path(testing::TempDir()) / random_hex(12)};
+  std::string cursor_;
+};
+
+TEST_F(MetricsSources, ATornLineWaits) {
+  EXPECT_THAT(news(), IsEmpty());
+  write("metrics.jsonl", "{\"a\": 1}\n{\"a\":");
+  write("log/metrics.csv", "b,st");
+  EXPECT_THAT(news(), ElementsAre("a@=1"));
+  write("metrics.jsonl", " 2}\n");
+  write("log/metrics.csv", "ep\r\n3,1\r\n4,2");
+  EXPECT_THAT(news(), ElementsAre("a@=2", "b@1=3"));
+  write("log/metrics.csv", "0\r\n");
+  EXPECT_THAT(news(), ElementsAre("b@20=4"));
+  EXPECT_THAT(news(), IsEmpty());
+}
+
+TEST_F(MetricsSources, ACsvLogHasQuotesAndEmptyCells) {
+  write("metrics.csv", "\"a,\"\"b\"\"\",note,step,z\r\n1,\"x,y\",0,\r\n,,0,nan\r\n1,2\r\n");
+  write("other/metrics.csv", "a,b\n1,2\n");
+  EXPECT_THAT(news(), ElementsAre("a,\"b\"@0=1", "z@0=nan"));
+}
+
+TEST_F(MetricsSources, ACsvLogIsReadAgainWhenItIsRewritten) {
+  write("metrics.csv", "step,z\r\n0,5\r\n");
+  EXPECT_THAT(news(), ElementsAre("z@0=5"));
+  write("metrics.csv", "", std::ios::trunc);
+  EXPECT_THAT(news(), IsEmpty());
+  write("metrics.csv", "a,step,z\r\n,0,5\r\n7,1,\r\n");
+  EXPECT_THAT(news(), ElementsAre("z@0=5", "a@1=7"));
+  write("metrics.csv", "a,step,z\r\n8,0,\r\n", std::ios::trunc);
+  EXPECT_THAT(news(), ElementsAre("a@0=8"));
+}
+
+TEST_F(MetricsSources, VersionsComeInNumericOrder) {
+  for (const int version : {10, 9, 0})
+    write(fmt::format("csv/version_{}/metrics.csv", version),
+          fmt::format("a,step\n{},1\n", version));
+  EXPECT_THAT(news(), ElementsAre("a@1=0", "a@1=9", "a@1=10"));
+}
+
+TEST_F(MetricsSources, TheBetterSourceWinsWhicheverArrivesFirst) {
+  write("metrics.jsonl", "{\"step\": 1, \"a\": 1}\n{\"step\": 2, \"a\": 2}\n");
+  write("metrics.csv", "a,b,step\n10,11,1\n");
+  EXPECT_THAT(news(), ElementsAre("a@1=1", "a@2=2", "b@1=11"));
+  write("metrics.csv", "20,21,2\n30,,3\n");
+  EXPECT_THAT(news(), ElementsAre("b@2=21", "a@3=30"));
+  write("metrics.jsonl", "{\"step\": 3, \"a\": 3}\n");
+  EXPECT_THAT(news(), ElementsAre("a@3=3"));
+}
+
+TEST_F(MetricsSources, TheLatestValueStaysLastWhenGapsAreFilled) {
+  write("metrics.jsonl", "{\"step\": 5, \"a\": 5}\n");
+  EXPECT_THAT(news(), ElementsAre("a@5=5"));
+  write("metrics.csv", "a,step\n40,4\n50,5\n");
+  EXPECT_THAT(news(), ElementsAre("a@4=40", "a@5=5"));
+}
+
+TEST_F(MetricsSources, TheSearchKeepsToFilesNearTheTop) {
+  write(".hidden/metrics.csv", "hidden,step\n1,1\n");
+  write("1/2/3/4/5/6/metrics.csv", "near,step\n1,1\n");
+  write("1/2/3/4/5/6/7/metrics.csv", "deep,step\n1,1\n");
+  std::filesystem::create_directory_symlink(".hidden", dir_.path / "link");
+  std::filesystem::create_symlink(".hidden/metrics.csv", dir_.path / "metrics.csv");
+  ASSERT_EQ(::mkfifo((dir_.path / "1/metrics.csv").c_str(), 0600), 0);
+  EXPECT_THAT(news(), ElementsAre("near@1=1"));
+}
+
+}  // namespace
+}  // namespace xrun::job
