@@ -5,7 +5,11 @@ xrun_library(runner)
 target_link_libraries(xrun_runner PUBLIC xrun::launchers PRIVATE CLI11::CLI11 SQLiteCpp)
 
 xrun_unit(runner arguments arguments.cpp)
-xrun_unit(runner db db/database.cpp db/ingest.cpp db/run.cpp db/schema.cpp)
+xrun_unit(runner db
+  db/column_store.cpp db/database.cpp db/index_file.cpp db/ingest.cpp db/labels.cpp db/run.cpp
+  db/run_rows.cpp db/schema.cpp db/search.cpp db/sql.cpp)
+xrun_unit(runner query
+  db/columns.cpp db/comparison.cpp db/curve.cpp db/filter.cpp db/summaries.cpp)
 xrun_unit(runner terminal
   terminal/log_follower.cpp terminal/progress.cpp terminal/run_views.cpp terminal/style.cpp
   terminal/table.cpp)

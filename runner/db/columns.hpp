@@ -54,8 +54,17 @@ class RunValues {
   std::map<Column, config::Value> values_;
 };
 
+// False for null and NaN.
+bool is_rankable(const config::Value& value);
+// Of two rankable values: booleans, then numbers, then strings.
+std::weak_ordering compare_values(const config::Value& a, const config::Value& b);
+// The order of a sorted list, which ends in NaN and then null whichever way it goes.
+std::weak_ordering rank_values(const config::Value& a, const config::Value& b, bool descends);
+
 // The config keys that differ between these runs; first those that were given as overrides.
 std::vector<Column> differing_keys(std::span<const Run> runs);
+// At most `count` of these metrics: scores before losses, and test before validation and training.
+std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count);
 // The last values of at most `count` of their metrics, chosen by main_metrics().
 std::vector<Column> main_metric_columns(std::span<const Run> runs, std::size_t count);
 

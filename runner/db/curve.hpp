@@ -20,8 +20,12 @@ struct StepRange {
   std::int64_t last = INT64_MAX;
 };
 
-// One metric's values by step. For one step the later value wins, and a value that was logged with
-// no step comes one after the highest so far.
+// A value that was logged with no step comes one after the highest so far.
+constexpr std::int64_t step_after(std::int64_t highest) {
+  return highest == INT64_MAX ? highest : highest + 1;
+}
+
+// One metric's values by step. For one step the later value wins.
 class Curve {
  public:
   void add(const job::MetricPoint& point);

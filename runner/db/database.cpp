@@ -4,60 +4,53 @@
 #include <SQLiteCpp/VariadicBind.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
+#include <climits>
 #include <map>
 
 #include "config/error.hpp"
 #include "config/text.hpp"
-#include "job/json.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/process.hpp"
+#include "runner/db/column_store.hpp"
+#include "runner/db/index_file.hpp"
 #include "runner/db/ingest.hpp"
-#include "runner/db/schema.hpp"
+#include "runner/db/run_rows.hpp"
+#include "runner/db/search.hpp"
+#include "runner/db/sql.hpp"
 #include "runner/terminal/style.hpp"
 
 namespace xrun::runner {
 namespace {
 
-Run run_from_row(const SQLite::Statement& row, const job::Path& root) {
-  const auto text = [&](const char* column) { return row.getColumn(column).getString(); };
-  const auto json = [&](const char* column) { return job::Json::parse(text(column)); };
-  Run run{.id = text("id"),
-          .sweep = text("sweep"),
-          .index = row.getColumn("idx").getInt(),
-          .status = job::parse_status(text("status")).value_or(job::Status::lost),
-          .launcher = text("launcher"),
-          .dir = root / text("dir"),
-          .config = text("config"),
-          .attempts = row.getColumn("attempts").getInt()};
-  json("overrides").get_to(run.overrides);
-  json("swept").get_to(run.swept);
-  json("failure").get_to(run.failure);
-  json("ranks").get_to(run.ranks);
-  const job::Json metrics = json("metrics");
-  for (const auto& [name, value] : metrics.items()) {
-    run.metrics[name] =
-        value.is_string() ? std::stod(value.get<std::string>()) : value.get<double>();
-  }
-  if (!row.isColumnNull("exit_code")) run.exit_code = row.getColumn("exit_code").getInt();
-  if (!row.isColumnNull("started")) run.started = row.getColumn("started").getDouble();
-  if (!row.isColumnNull("ended")) run.ended = row.getColumn("ended").getDouble();
-  return run;
-}
-
-std::vector<std::string> first_column(SQLite::Database& db, const char* sql,
-                                      const std::string& argument) {
-  SQLite::Statement query(db, sql);
-  query.bind(1, argument);
-  std::vector<std::string> values;
-  while (query.executeStep()) values.push_back(query.getColumn(0).getString());
-  return values;
-}
-
 void refuse_if_ambiguous(const std::string& name, const std::vector<std::string>& matches) {
   if (matches.size() < 2) return;
-  throw UsageError(fmt::format("'{}' fits more than one: {}. Give more of the name.", name,
+  throw UsageError(fmt::format("'{}' fits more than one: {}. Give one of these in full.", name,
                                fmt::join(matches, ", ")));
+}
+
+// The sweeps that may differ from their rows, those that are gone included.
+std::vector<job::SweepDir> changed_sweeps(SQLite::Database& db, const job::Path& root, bool all) {
+  std::map<std::string, std::string> stamps;
+  SQLite::Statement known(db, "SELECT name, stamp FROM sweep_rows");
+  while (known.executeStep()) {
+    stamps[known.getColumn(0).getString()] = known.getColumn(1).getString();
+  }
+  std::vector<job::SweepDir> changed;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(root, error)) {
+    const job::SweepDir dir{entry.path()};
+    const auto row = stamps.extract(dir.name());
+    if (row ? all || row.mapped() != stamp_of(dir) : ::access(dir.manifest().c_str(), F_OK) == 0) {
+      changed.push_back(dir);
+    }
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    throw Error(fmt::format("cannot list the runs in {}: {}", root.string(), error.message()));
+  }
+  for (const auto& [gone, stamp] : stamps) changed.push_back({root / gone});
+  return changed;
 }
 
 }  // namespace
@@ -69,74 +62,162 @@ job::Path runs_root(const std::string& flag) {
       .parent_path();
 }
 
-RunDatabase::RunDatabase(job::Path root) : root_(std::move(root)), db_(open_index(root_)) {}
+RunDatabase::RunDatabase(job::Path root) : root_(std::move(root)) {}
 RunDatabase::~RunDatabase() = default;
 
-void RunDatabase::refresh() {
-  std::map<std::string, std::int64_t> known;  // the size of a finished sweep's events, else -1
-  SQLite::Statement query(*db_, "SELECT name, iif(unfinished, -1, events_size) FROM sweep_rows");
-  while (query.executeStep()) known[query.getColumn(0).getString()] = query.getColumn(1).getInt64();
-
-  std::error_code no_root;
-  for (const auto& entry : std::filesystem::directory_iterator(root_, no_root)) {
-    const job::SweepDir dir{entry.path()};
-    const auto row = known.extract(dir.name());
-    if (row && std::cmp_equal(row.mapped(), job::size_of(dir.events()))) continue;
-    if (job::size_of(dir.manifest()) > 0) {
-      refresh(dir);
-    } else if (row) {
-      known[dir.name()];
-    }
-  }
-  for (const auto& [gone, size] : known) {
-    first_column(*db_, "DELETE FROM sweep_rows WHERE name = ?", gone);
-  }
-}
-
-void RunDatabase::refresh(const job::SweepDir& sweep) {
+// The files can always give an answer: through a repaired index, or else one in memory.
+template <typename Work>
+auto RunDatabase::with_recovery(const Work& work) {
   try {
-    ingest_sweep(*db_, sweep);
-  } catch (const Error& error) {
-    tell(std::string("left out a sweep: ") + error.what());
+    if (!db_) db_ = open_index(root_);
+    return work();
+  } catch (const SQLite::Exception& error) {
+    tell(fmt::format("rebuilding the run database from the files ({})", error.what()));
+  }
+  try {
+    db_.reset();
+    db_ = open_repaired_index(root_);
+    read_sweeps(true);
+    return work();
+  } catch (const SQLite::Exception& error) {
+    tell(fmt::format("cannot keep the run database on disk ({}), so all runs are read each time",
+                     error.what()));
+  }
+  db_ = index_in_memory();
+  read_sweeps(true);
+  return work();
+}
+
+void RunDatabase::read_sweeps(bool afresh) {
+  constexpr std::size_t takes_a_while = 200;
+  const std::vector<job::SweepDir> changed = changed_sweeps(*db_, root_, afresh);
+  if (changed.size() >= takes_a_while)
+    report_once(fmt::format("reading {} sweeps", changed.size()));
+  for (const job::SweepDir& dir : changed) {
+    ingest_sweep(*db_, dir, {afresh ? Look::Depth::afresh : Look::Depth::news},
+                 std::bind_front(&RunDatabase::report_once, this));
   }
 }
 
+void RunDatabase::report_once(const std::string& problem) {
+  if (reported_.insert(problem).second) tell(problem);
+}
+
+void RunDatabase::refresh() {
+  with_recovery([this] { read_sweeps(false); });
+}
+
+void RunDatabase::refresh(const job::SweepDir& sweep, std::optional<int> index) {
+  with_recovery([&] {
+    ingest_sweep(*db_, sweep, {Look::Depth::all, index},
+                 std::bind_front(&RunDatabase::report_once, this));
+  });
+}
+
+// A sweep at a time, so that other commands never find the index empty.
 void RunDatabase::rebuild() {
-  db_->exec("DELETE FROM sweep_rows");
-  refresh();
+  with_recovery([this] {
+    db_ = open_repaired_index(root_);
+    read_sweeps(true);
+  });
 }
 
 std::vector<Run> RunDatabase::runs(const std::string& sweep, std::optional<int> index) {
-  SQLite::Statement query(
-      *db_, fmt::format("SELECT run_rows.* FROM run_rows JOIN sweep_rows ON sweep = name "
-                        "WHERE {} AND ?2 IN (idx, -1) ORDER BY created, sweep, idx",
-                        sweep.empty() ? "true" : "sweep = ?1"));
-  SQLite::bind(query, sweep, index.value_or(-1));
-  std::vector<Run> found;
-  while (query.executeStep()) found.push_back(run_from_row(query, root_));
-  return found;
+  return with_recovery([&] {
+    SQLite::Statement keys(
+        *db_, fmt::format("SELECT number, idx FROM sweep_rows JOIN run_rows ON sweep = number "
+                          "WHERE {} AND ?2 IN (idx, -1) ORDER BY created, name, idx",
+                          sweep.empty() ? "true" : "name = ?1"));
+    SQLite::bind(keys, sweep, index.value_or(-1));
+    RunRows rows(*db_, root_);
+    std::vector<Run> found;
+    while (keys.executeStep()) {
+      found.push_back(rows.get(keys.getColumn(0).getInt64(), keys.getColumn(1).getInt()).run);
+    }
+    return found;
+  });
+}
+
+Page RunDatabase::query(const Query& query) {
+  return with_recovery([&] {
+    const SQLite::Transaction snapshot(*db_);
+    const Hits hits = search_runs(*db_, query);
+    RunRows rows(*db_, root_);
+    Page page{.total = hits.total};
+    for (const Hit& hit : hits.page) page.runs.push_back(rows.get(hit.sweep, hit.index).run);
+    return page;
+  });
+}
+
+ValueTable RunDatabase::values(const Query& query, std::span<const Column> columns) {
+  return with_recovery([&] {
+    const SQLite::Transaction snapshot(*db_);
+    const Catalog keys = read_catalog(*db_);
+    ValueTable table;
+    for (const Column& column : columns) table.header.push_back(keys.title(column));
+    for (Hits hits = search_runs(*db_, query, columns); Hit& hit : hits.page) {
+      table.rows.push_back(std::move(hit.values));
+    }
+    return table;
+  });
+}
+
+ValueTable RunDatabase::sql(const std::string& statement) {
+  return with_recovery([&] { return run_select(*db_, statement); });
+}
+
+Catalog RunDatabase::catalog() {
+  return with_recovery([this] {
+    const SQLite::Transaction snapshot(*db_);
+    return read_catalog(*db_);
+  });
+}
+
+std::vector<SweepSummary> RunDatabase::sweeps() {
+  return with_recovery([this] {
+    SQLite::Statement rows(*db_,
+                           "SELECT name, created, user, runs, live, succeeded, failed, command "
+                           "FROM sweep_rows ORDER BY created DESC, name DESC");
+    std::vector<SweepSummary> found;
+    while (rows.executeStep()) {
+      found.push_back({rows.getColumn(0).getString(), rows.getColumn(1).getDouble(),
+                       rows.getColumn(2).getString(), rows.getColumn(3).getInt(),
+                       rows.getColumn(4).getInt(), rows.getColumn(5).getInt(),
+                       rows.getColumn(6).getInt(), rows.getColumn(7).getString()});
+    }
+    return found;
+  });
+}
+
+std::vector<std::string> RunDatabase::first_column(const char* sql, const std::string& argument) {
+  return with_recovery([&] {
+    SQLite::Statement rows(*db_, sql);
+    if (rows.getBindParameterCount() > 0) rows.bind(1, argument);
+    std::vector<std::string> found;
+    while (rows.executeStep()) found.push_back(rows.getColumn(0).getString());
+    return found;
+  });
 }
 
 std::set<std::string> RunDatabase::succeeded_fingerprints() {
-  const auto found =
-      first_column(*db_, "SELECT fingerprint FROM run_rows WHERE status = ?", "succeeded");
+  const auto found = first_column("SELECT fingerprint FROM run_rows WHERE status = 'succeeded'");
   return {found.begin(), found.end()};
 }
 
 std::vector<job::SweepDir> RunDatabase::unfinished_sweeps() {
-  SQLite::Statement query(*db_, "SELECT name FROM sweep_rows WHERE unfinished");
-  std::vector<job::SweepDir> sweeps;
-  while (query.executeStep()) sweeps.push_back({root_ / query.getColumn(0).getString()});
-  return sweeps;
+  std::vector<job::SweepDir> found;
+  for (const std::string& name : first_column("SELECT name FROM sweep_rows WHERE unfinished")) {
+    found.push_back({root_ / name});
+  }
+  return found;
 }
 
 Selection RunDatabase::select(const std::string& name) {
   std::string path = name;
   while (path.ends_with('/')) path.pop_back();
   if (!path.empty() && path.find_first_not_of("0123456789abcdef") == std::string::npos) {
-    const auto jobs = first_column(
-        *db_, "SELECT sweep || '/' || idx FROM run_rows WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 4",
-        path);
+    const auto jobs =
+        first_column("SELECT run FROM runs WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 4", path);
     refuse_if_ambiguous(name, jobs);
     if (!jobs.empty()) path = jobs.front();
   }
@@ -155,13 +236,12 @@ Selection RunDatabase::select(const std::string& name) {
 std::string RunDatabase::find_sweep(const std::string& name) {
   const auto sweeps =
       name == "last"
-          ? first_column(*db_,
-                         "SELECT name FROM sweep_rows WHERE user = ? ORDER BY created DESC LIMIT 1",
+          ? first_column("SELECT name FROM sweep_rows WHERE user = ? ORDER BY created DESC LIMIT 1",
                          launchers::user_name())
-          : first_column(*db_,
-                         "SELECT name FROM sweep_rows WHERE ?1 != '' AND instr(name, ?1) ORDER BY "
-                         "name != ?1 LIMIT 4",
-                         name);
+          : first_column(
+                "SELECT name FROM sweep_rows WHERE ?1 != '' AND instr(name, ?1) "
+                "ORDER BY name != ?1 LIMIT 4",
+                name);
   if (sweeps.empty()) {
     throw UsageError(
         fmt::format("there is no run or sweep '{}' in {}. See 'xrun ls', or give --root.", name,

@@ -23,8 +23,9 @@ struct Selection {
   std::optional<int> index;
 };
 
-// The index of a root of runs. It holds nothing that the files do not, so one that is damaged or
-// of another version is made anew. Any number of commands may use it at once.
+// The index of a root of runs. It holds nothing that the files do not, so any call that finds it
+// damaged or of another version makes it anew. Any number of these may use one root at once, but
+// each is for one thread at a time.
 class RunDatabase {
  public:
   explicit RunDatabase(job::Path root);
@@ -32,15 +33,21 @@ class RunDatabase {
   RunDatabase& operator=(const RunDatabase&) = delete;
   ~RunDatabase();
 
-  // Takes in what is new in the files. A damaged sweep or run is reported on stderr and left out.
+  // Takes in what is new in the files. A damaged sweep or run is left out, and reported on stderr
+  // once in the life of this object.
   void refresh();
-  void refresh(const job::SweepDir& sweep);
+  // Also looks again at the jobs that had ended, or at this one of them.
+  void refresh(const job::SweepDir& sweep, std::optional<int> index = {});
   // Forgets everything, and reads it again.
   void rebuild();
 
   // Oldest first. An empty name stands for all sweeps.
   std::vector<Run> runs(const std::string& sweep = "", std::optional<int> index = {});
   Page query(const Query& query);
+  // Only these values of the runs, which is far quicker for many.
+  ValueTable values(const Query& query, std::span<const Column> columns);
+  // Runs one SELECT over the views of docs/results.md. Anything else is a UsageError.
+  ValueTable sql(const std::string& statement);
   Catalog catalog();
   // Newest first.
   std::vector<SweepSummary> sweeps();
@@ -52,10 +59,16 @@ class RunDatabase {
   Selection select(const std::string& name);
 
  private:
+  template <typename Work>
+  auto with_recovery(const Work& work);
+  void read_sweeps(bool afresh);
+  void report_once(const std::string& problem);
+  std::vector<std::string> first_column(const char* sql, const std::string& argument = "");
   std::string find_sweep(const std::string& name);
 
   job::Path root_;
-  std::unique_ptr<SQLite::Database> db_;
+  std::unique_ptr<SQLite::Database> db_;  // opened on first use
+  std::set<std::string> reported_;
 };
 
 // `flag` if it is given, else $XRUN_ROOT, else ./runs; absolute.

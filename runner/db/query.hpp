@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "config/value.hpp"
 #include "runner/db/run.hpp"
 
 namespace xrun::runner {
@@ -25,12 +26,20 @@ struct Page {
   std::size_t total = 0;  // of the runs that match, whatever the offset and the limit
 };
 
+struct ValueTable {
+  std::vector<std::string> header;
+  std::vector<std::vector<config::Value>> rows;
+};
+
 struct SweepSummary {
   std::string name;
   double created = 0;
   std::string user;
   int runs = 0;
   int live = 0;  // queued or running
+  int succeeded = 0;
+  int failed = 0;  // or lost
+  std::string command;
 };
 
 }  // namespace xrun::runner

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "config/json.hpp"
 #include "job/json.hpp"
 
@@ -16,8 +18,18 @@ std::string to_json_line(const Run& run, bool with_details) {
                    {"dir", run.dir.string()},
                    {"overrides", run.overrides},
                    {"attempts", run.attempts},
-                   {"exit_code", run.exit_code}};
+                   {"exit_code", run.exit_code},
+                   {"started", run.started},
+                   {"ended", run.ended},
+                   {"tags", run.tags},
+                   {"note", run.note}};
   if (with_details) {
+    std::vector<std::string> hosts;
+    for (const job::RankRecord& rank : run.ranks) {
+      if (std::ranges::count(hosts, rank.host) == 0) hosts.push_back(rank.host);
+    }
+    object["commit"] = run.commit.empty() ? job::Json() : job::Json(run.commit);
+    object["hosts"] = hosts;
     object["ranks"] = run.ranks;
     object["failure"] = run.failure;
   }

@@ -21,6 +21,8 @@ struct MetricSummary {
   std::int64_t max_step = 0;
 };
 
+using MetricSummaries = std::map<std::string, MetricSummary, std::less<>>;
+
 // A row of the run database.
 struct Run {
   std::string id;
@@ -39,7 +41,7 @@ struct Run {
   std::vector<job::RankRecord> ranks;  // of the last attempt
   std::optional<double> started;
   std::optional<double> ended;
-  std::map<std::string, MetricSummary> summaries;
+  MetricSummaries summaries;
   std::string commit;  // empty outside a git checkout
   std::vector<std::string> tags;
   std::string note;

@@ -1,100 +1,71 @@
 #include "runner/db/schema.hpp"
 
-#include <SQLiteCpp/SQLiteCpp.h>
 #include <fmt/format.h>
-#include <linux/magic.h>
-#include <sqlite3.h>
-#include <sys/vfs.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <array>
-
-#include "config/error.hpp"
-#include "job/layout.hpp"
-#include "launchers/system/host.hpp"
 
 namespace xrun::runner {
 namespace {
 
-constexpr int schema_version = 1;
-constexpr const char* schema = R"(
+constexpr const char* tables = R"(
   CREATE TABLE sweep_rows (
-    name TEXT PRIMARY KEY, created REAL, user TEXT,
-    events_size INTEGER,  -- of its events.jsonl, when it was last read
-    unfinished INTEGER    -- jobs that no driver has seen end
+    number INTEGER PRIMARY KEY, name TEXT UNIQUE, created REAL, user TEXT, host TEXT, command TEXT,
+    runs INTEGER, live INTEGER, succeeded INTEGER, failed INTEGER,
+    unfinished INTEGER,  -- jobs that no driver has seen end
+    stamp TEXT           -- of its files; null if it is to be looked at whatever they say
   );
   CREATE TABLE run_rows (
-    id TEXT, sweep TEXT REFERENCES sweep_rows ON DELETE CASCADE, idx INTEGER,
-    launcher TEXT, overrides TEXT, swept TEXT, config TEXT, fingerprint TEXT,
+    sweep INTEGER REFERENCES sweep_rows ON DELETE CASCADE, idx INTEGER, id TEXT,
+    revision INTEGER, settled INTEGER, stamp TEXT, cursor TEXT,
+    status TEXT, fingerprint TEXT, launcher TEXT, git_commit TEXT,
     dir TEXT,  -- relative to the root
-    status TEXT, attempts INTEGER, exit_code INTEGER, failure TEXT, ranks TEXT,
-    started REAL, ended REAL, metrics TEXT,
-    metrics_cursor TEXT,
-    final_revision INTEGER,  -- how many driver events it had, once the last of them ended it
+    attempts INTEGER, exit_code INTEGER, started REAL, ended REAL, note TEXT,
+    tags TEXT, overrides TEXT, swept TEXT, failure TEXT, ranks TEXT, summaries TEXT, config TEXT,
     PRIMARY KEY (sweep, idx)
   );
   CREATE INDEX run_ids ON run_rows (id);
+  CREATE TABLE column_rows (
+    key TEXT, sweep INTEGER REFERENCES sweep_rows ON DELETE CASCADE, data BLOB,
+    PRIMARY KEY (key, sweep)
+  );
+  CREATE INDEX sweep_columns ON column_rows (sweep);
 )";
 
-bool is_on_network(const job::Path& root) {
-  constexpr auto kinds = std::to_array<std::uint32_t>({
-      NFS_SUPER_MAGIC,
-      V9FS_MAGIC,
-      AFS_SUPER_MAGIC,
-      0x0BD00BD0,  // Lustre
-      0x47504653,  // GPFS
-      0x19830326,  // BeeGFS
-      0x00C36400,  // Ceph
-      0xAAD7AAEA,  // PanFS
-      0x18031977,  // Weka
-      0xFF534D42,  // CIFS
-      0xFE534D42,  // SMB2
-      0x65735546,  // FUSE, such as sshfs
-  });
-  struct statfs system{};
-  return ::statfs(root.c_str(), &system) == 0 &&
-         std::ranges::find(kinds, static_cast<std::uint32_t>(system.f_type)) != kinds.end();
-}
+constexpr const char* views = R"(
+  CREATE VIEW sweeps AS SELECT name AS sweep, created, user, host, command, runs FROM sweep_rows;
+  CREATE VIEW runs AS
+    SELECT {run}, id, name AS sweep, idx, status, launcher, dir, attempts, exit_code, started, ended,
+           ended - started AS duration, ranks ->> '$[0].host' AS host,
+           nullif(git_commit, '') AS git_commit, failure ->> 'reason' AS failure,
+           nullif(note, '') AS note, overrides, config
+    FROM {runs};
+  CREATE VIEW params AS
+    SELECT {run}, replace(substr(fullkey, 3), '"', '') AS key, value
+    FROM {runs}, json_tree(config)
+    WHERE fullkey LIKE '$.%' AND fullkey NOT LIKE '%[%' AND (type != 'object' OR value = '{{}}');
+  CREATE VIEW metrics AS
+    SELECT {run}, key, {last} AS last, {min} AS min, {max} AS max,
+           value ->> 3 AS last_step, value ->> 4 AS min_step, value ->> 5 AS max_step
+    FROM {runs}, json_each(summaries);
+  CREATE VIEW tags AS SELECT {run}, value AS tag FROM {runs}, json_each(run_rows.tags);
+)";
 
-job::Path index_file(const job::Path& root) {
-  job::Path own = job::database_file(root);
-  const bool is_writable =
-      ::access(root.c_str(), W_OK) == 0 && (::access(own.c_str(), W_OK) == 0 || errno == ENOENT);
-  if (is_writable && !is_on_network(root)) return own;
-  return launchers::private_local_dir() / ("index-" + job::digest(root.string()) + ".db");
-}
-
-// Null if the file holds another version.
-std::unique_ptr<SQLite::Database> open_current(const std::string& file) {
-  constexpr int patience_ms = 600'000;
-  auto db = std::make_unique<SQLite::Database>(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE,
-                                               patience_ms);
-  db->exec("PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON");
-  const auto version = [&] { return db->execAndGet("PRAGMA user_version").getInt(); };
-  if (version() == 0) {
-    SQLite::Transaction transaction(*db, SQLite::TransactionBehavior::IMMEDIATE);
-    if (version() == 0)
-      db->exec(fmt::format("{} PRAGMA user_version = {}", schema, schema_version));
-    transaction.commit();
-  }
-  return version() == schema_version ? std::move(db) : nullptr;
+// SQL has no NaN, so that is null.
+std::string summary_number(int place) {
+  return fmt::format(
+      "CASE value ->> {0} WHEN 'nan' THEN NULL WHEN 'inf' THEN 9e999 WHEN '-inf' THEN -9e999 "
+      "ELSE value ->> {0} END",
+      place);
 }
 
 }  // namespace
 
-std::unique_ptr<SQLite::Database> open_index(const job::Path& root) {
-  if (!std::filesystem::is_directory(root)) return open_current(":memory:");
-  const job::Path file = index_file(root);
-  try {
-    if (auto db = open_current(file)) return db;
-  } catch (const SQLite::Exception& error) {
-    const bool is_damaged =
-        error.getErrorCode() == SQLITE_NOTADB || error.getErrorCode() == SQLITE_CORRUPT;
-    if (!is_damaged) throw Error(fmt::format("cannot open {}: {}", file.string(), error.what()));
-  }
-  std::filesystem::remove(file);
-  return open_current(file);
+std::string schema_sql() {
+  using namespace fmt::literals;
+  return tables +
+         fmt::format(views, "run"_a = "name || '/' || idx AS run",
+                     "runs"_a = "run_rows JOIN sweep_rows ON run_rows.sweep = number",
+                     "last"_a = summary_number(0), "min"_a = summary_number(1),
+                     "max"_a = summary_number(2)) +
+         fmt::format("PRAGMA user_version = {};", schema_version);
 }
 
 }  // namespace xrun::runner

@@ -1,17 +1,13 @@
 #pragma once
 
-#include <memory>
-
-#include "job/files.hpp"
-
-namespace SQLite {
-class Database;
-}
+#include <string>
 
 namespace xrun::runner {
 
-// Opens the index of a root, with the current schema. It lies in the root, or on the local disk if
-// the root is read-only or on a network, where SQLite's locks cannot be trusted.
-std::unique_ptr<SQLite::Database> open_index(const job::Path& root);
+// An index of another version is made anew.
+inline constexpr int schema_version = 2;
+
+// The SQL that makes the tables, which are private, and the views, which docs/results.md promises.
+std::string schema_sql();
 
 }  // namespace xrun::runner

@@ -2,26 +2,11 @@
 
 #include <algorithm>
 #include <set>
-#include <tuple>
 
 #include "config/text.hpp"
 #include "runner/terminal/table.hpp"
 
 namespace xrun::runner {
-
-std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count) {
-  using config::contains;
-  std::erase_if(names,
-                [](const std::string& name) { return name == "progress" || name == "epoch"; });
-  const auto order = [](const std::string& name) {
-    const int phase = name.starts_with("test") ? 0 : name.starts_with("val") ? 1 : 2;
-    const bool is_speed = contains(name, "per_sec") || contains(name, "lr");
-    return std::tuple(is_speed, phase, contains(name, "loss"), name);
-  };
-  std::ranges::sort(names, {}, order);
-  names.resize(std::min(names.size(), count));
-  return names;
-}
 
 std::string render_failure(const job::Failure& failure, const Screen& screen) {
   std::string text = printable(failure.reason) + '\n';

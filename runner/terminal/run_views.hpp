@@ -4,13 +4,11 @@
 #include <vector>
 
 #include "job/events.hpp"
+#include "runner/db/columns.hpp"
 #include "runner/db/run.hpp"
 #include "runner/terminal/style.hpp"
 
 namespace xrun::runner {
-
-// At most `count` of these metrics: scores before losses, and test before validation and training.
-std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count);
 
 // The reason, and below it the rank's last lines.
 std::string render_failure(const job::Failure& failure, const Screen& screen);

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "config/value.hpp"
+#include "runner/db/columns.hpp"
+
+namespace xrun::runner {
+
+// One `KEY OP VALUE` of a filter.
+class Comparison {
+ public:
+  enum class Op { equal, unequal, less, at_most, greater, at_least, contains };
+
+  // Quoted text is never a number, a boolean or null. Throws a UsageError for a value that the
+  // column cannot have.
+  Comparison(const Column& column, Op op, std::string text, bool is_quoted);
+
+  bool holds_for(const config::Value& value) const;
+
+ private:
+  bool equals(const config::Value& value) const;
+
+  Op op_;
+  std::string text_;
+  config::Value literal_;
+  bool is_about_tags_;
+};
+
+}  // namespace xrun::runner

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <SQLiteCpp/Statement.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "runner/db/run.hpp"
+
+namespace xrun::runner {
+
+// How far a run's files had been read when its row was written.
+struct Reading {
+  int revision = 0;         // how many of its sweep's events and labels were about it
+  bool is_settled = false;  // its driver has seen it end, and its own files agree
+  std::string stamp;        // changes with all else that the row holds, metrics aside
+  std::string cursor;       // of its metrics
+};
+
+struct RunRow {
+  Run run;
+  std::string fingerprint;
+  Reading reading;
+};
+
+// The table of runs. A sweep goes by its number.
+class RunRows {
+ public:
+  RunRows(SQLite::Database& db, job::Path root);
+
+  std::optional<Reading> reading(std::int64_t sweep, int index);
+  // The row must be there.
+  RunRow get(std::int64_t sweep, int index);
+  void put(std::int64_t sweep, const RunRow& row);
+  void erase(std::int64_t sweep, int index);
+
+ private:
+  SQLite::Database& db_;
+  job::Path root_;
+  SQLite::Statement select_;
+  std::optional<SQLite::Statement> replace_;
+};
+
+}  // namespace xrun::runner
