@@ -1,0 +1,36 @@
+# environment.yml with the CUDA build of libtorch, and NCCL. `XRUN_PRESET=cuda ./dev` uses it.
+name: xrun-cuda
+channels: [conda-forge]
+dependencies:
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - clang-tools=22.1.0
+  - clang-22=22.1.0 # clang-tidy needs its built-in headers
+  - libtorch=2.10.0=cuda130_mkl*
+  - cuda-version=13.0
+  - nccl=2.29
+  - cuda-nvcc # libtorch's CMake files look for it, though nothing here is compiled with it
+  - cuda-cudart-dev
+  - cuda-nvrtc-dev
+  - cuda-nvtx-dev
+  - libcublas-dev
+  - libcusparse-dev
+  - libcusolver-dev
+  - yaml-cpp=0.8
+  - libboost-devel=1.91
+  - fmt=12.1 # the version that libtorch is built with
+  - sqlitecpp=3.3
+  - libsqlite=3.54
+  - cli11=2.7
+  - nlohmann_json=3.12
+  - cpp-httplib=0.43
+  - zlib=1.3
+  - libcurl=8
+  - libjpeg-turbo=3
+  - libpng=1.6
+  - gtest=1.17
+  - gmock=1.17
+  - rapidcheck=2023.4.13
