@@ -16,34 +16,28 @@ xrun_library(trainer)
 
 # Reading libtorch's headers takes longer than compiling the code that uses them, so sources are
 # compiled in a few groups, by the headers that they need.
-set_target_properties(xrun_trainer PROPERTIES UNITY_BUILD_MODE GROUP)
-function(xrun_trainer_sources group)
-  target_sources(xrun_trainer PRIVATE ${ARGN})
-  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${group})
-endfunction()
-
-xrun_trainer_sources(support
+xrun_unit(trainer support
   checkpoint/pickle.cpp digest.cpp distributed/shared_memory.cpp distributed/sockets.cpp files.cpp
   logging/metrics_log.cpp logging/tensorboard.cpp options.cpp progress.cpp rank_env.cpp
   schedule.cpp settings.cpp supervision.cpp)
-xrun_trainer_sources(data
+xrun_unit(trainer data
   data/csv.cpp data/csv_number.cpp data/csv_records.cpp data/csv_table.cpp data/dataset.cpp
   data/digits.cpp data/download.cpp data/gray_images.cpp data/idx.cpp data/image.cpp
   data/image_folder.cpp data/image_listing.cpp data/sampler.cpp data/text_encoding.cpp)
-xrun_trainer_sources(loop
+xrun_unit(trainer loop
   catalog.cpp checkpoint/checkpoints.cpp checkpoint/weights.cpp data/loader.cpp evaluate.cpp
   gradient_exchange.cpp optimizer.cpp program.cpp replica.cpp stepper.cpp supervised.cpp
   trainer.cpp training_meter.cpp)
-xrun_trainer_sources(models
+xrun_unit(trainer models
   checkpoint/archive.cpp models/cnn.cpp models/layers.cpp models/mlp.cpp models/resnet.cpp
   models/torchscript.cpp)
-xrun_trainer_sources(distributed
+xrun_unit(trainer distributed
   distributed/c10d_group.cpp distributed/connect.cpp distributed/gloo.cpp distributed/group.cpp
   distributed/shared_memory_group.cpp)
 if(TARGET torch_cuda)
-  xrun_trainer_sources(distributed distributed/nccl.cpp)
+  xrun_unit(trainer distributed distributed/nccl.cpp)
 else()
-  xrun_trainer_sources(distributed distributed/no_nccl.cpp)
+  xrun_unit(trainer distributed distributed/no_nccl.cpp)
 endif()
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS data/digits.csv.gz)
@@ -56,7 +50,7 @@ target_include_directories(xrun_trainer SYSTEM PRIVATE distributed/gloo_headers)
 # At -O2 alone, GCC leaves the loops over pixels and gradients scalar.
 target_compile_options(xrun_trainer PRIVATE -ftree-vectorize)
 target_link_libraries(xrun_trainer
-  PUBLIC xrun::config torch
+  PUBLIC xrun::job torch
   PRIVATE fmt::fmt CURL::libcurl OpenSSL::Crypto PNG::PNG ZLIB::ZLIB libjpeg-turbo::turbojpeg
           $<$<BOOL:${XRUN_ICONV}>:${XRUN_ICONV}>)
 

@@ -1,8 +1,6 @@
 #include "trainer/files.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -19,8 +17,6 @@
 namespace xrun::trainer {
 namespace {
 
-using ReadBuffer = std::array<char, 1 << 16>;
-
 // What the gzip trailer says, within what deflate can reach.
 std::size_t likely_inflated_size(const std::string& bytes) {
   std::uint32_t size = 0;
@@ -32,44 +28,15 @@ std::size_t likely_inflated_size(const std::string& bytes) {
 
 }  // namespace
 
-File::File(std::filesystem::path path, int open_flags)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), open_flags | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) fail((open_flags & O_ACCMODE) == O_RDONLY ? "read" : "write");
+std::string read_whole(const job::Path& path) {
+  auto bytes = job::read_file(path);
+  if (!bytes) throw Error(fmt::format("there is no file {}", path.string()));
+  return std::move(*bytes);
 }
 
-File::~File() { close(descriptor_); }
-
-std::string File::read_all() {
-  std::string bytes;
-  if (struct stat status{}; fstat(descriptor_, &status) == 0) bytes.reserve(status.st_size);
-  ReadBuffer buffer;
-  while (const auto count = read(descriptor_, buffer.data(), buffer.size())) {
-    if (count < 0) fail("read");
-    bytes.append(buffer.data(), count);
-  }
-  return bytes;
-}
-
-void File::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const auto count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0) fail("write");
-    bytes.remove_prefix(count);
-  }
-}
-
-void File::sync() {
+void sync_to_disk(const job::Fd& file, const job::Path& path) {
   // Some file systems cannot sync a directory, and say so with EINVAL.
-  if (fsync(descriptor_) != 0 && errno != EINVAL) fail("write");
-}
-
-void File::fail(std::string_view action) const {
-  const char* reason = std::strerror(errno);
-  throw Error(fmt::format("cannot {} {}: {}", action, path_.string(), reason));
-}
-
-std::string read_whole(const std::filesystem::path& path) {
-  return File(path, O_RDONLY).read_all();
+  if (fsync(file.get()) != 0 && errno != EINVAL) job::throw_system_error("write " + path.string());
 }
 
 std::string gunzip(std::string bytes, const std::string& name) {
@@ -81,7 +48,7 @@ std::string gunzip(std::string bytes, const std::string& name) {
 
   std::string plain;
   plain.reserve(likely_inflated_size(bytes));
-  ReadBuffer buffer;
+  std::array<char, 1 << 16> buffer;
   for (std::size_t done = 0;;) {
     stream.next_in = reinterpret_cast<Bytef*>(bytes.data() + done);
     stream.avail_in = static_cast<uInt>(std::min(bytes.size() - done, buffer.size()));

@@ -2,7 +2,6 @@
 
 #include <ATen/Context.h>
 #include <c10/core/DeviceGuard.h>
-#include <fcntl.h>
 #include <malloc.h>
 #include <torch/cuda.h>
 
@@ -43,7 +42,7 @@ void write_report(const RankEnv& env, const Group& group, std::int64_t samples,
                                                 {"backend", group.backend()},
                                                 {"samples", samples},
                                                 {"param_hash", hash}});
-  File(env.report, O_WRONLY | O_CREAT | O_TRUNC).write(config::to_json(report) + '\n');
+  job::write_atomically(env.report, config::to_json(report) + '\n');
 }
 
 // libtorch's messages may span lines. TorchScript's are a traceback that ends with the cause.

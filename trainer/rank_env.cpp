@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "config/error.hpp"
+#include "job/layout.hpp"
 
 namespace xrun::trainer {
 namespace {
@@ -39,7 +40,7 @@ RankEnv RankEnv::read() {
         "XRUN_CONFIG and XRUN_OUTPUT_DIR must be set; start the trainer with `xrun train`, or a "
         "program of your own with `xrun run`");
   }
-  env.metrics = variable("XRUN_METRICS", env.output_dir / "metrics.jsonl");
+  env.metrics = variable("XRUN_METRICS", job::JobDir{env.output_dir}.metrics());
   env.report = variable("XRUN_REPORT");
   env.heartbeat = variable("XRUN_HEARTBEAT");
   env.gpus_per_proc = numeric_variable("XRUN_GPUS_PER_PROC", 0.0);

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "config/error.hpp"
+#include "job/layout.hpp"
 #include "trainer/checkpoint/weights.hpp"
 #include "trainer/evaluate.hpp"
 #include "trainer/supervision.hpp"
@@ -41,7 +42,8 @@ Trainer::Trainer(const Settings& config, const Catalog& catalog, const RankEnv& 
       replica_(task_->model(), group.device()),
       optimizer_(catalog.optimizers.make(config.section("optimizer"), replica_)),
       stepper_(options_, *task_, replica_, *optimizer_, group),
-      checkpoints_(env.output_dir / "checkpoints", task_->data(), replica_, *optimizer_, group),
+      checkpoints_(job::JobDir{env.output_dir}.checkpoints(), task_->data(), replica_, *optimizer_,
+                   group),
       progress_(checkpoints_.resume()) {
   const auto& data = task_->data();
   const bool is_fresh = progress_.step == 0;

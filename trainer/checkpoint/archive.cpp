@@ -144,12 +144,12 @@ void write_archive(const std::filesystem::path& path, const Archive& archive) {
   pickler.pushIValue(to_ivalue(archive));
   pickler.stop();
 
-  File file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  const auto file = job::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   // The zip writer ends the process if a write fails in its destructor, so it never hears of one.
   std::exception_ptr failure;
   caffe2::serialize::PyTorchStreamWriter zip([&](const void* bytes, size_t size) {
     try {
-      if (!failure) file.write({static_cast<const char*>(bytes), size});
+      if (!failure) job::write_all(file, {static_cast<const char*>(bytes), size}, path);
     } catch (const Error&) {
       failure = std::current_exception();
     }
@@ -163,11 +163,11 @@ void write_archive(const std::filesystem::path& path, const Archive& archive) {
   }
   zip.writeEndOfFile();
   if (failure) std::rethrow_exception(failure);
-  file.sync();
+  sync_to_disk(file, path);
 }
 
 Archive read_archive(const std::filesystem::path& path) {
-  const File readable(path, O_RDONLY);
+  job::open_file(path, O_RDONLY);  // a file that cannot be opened is not therefore damaged
   const auto damaged = [&](std::string_view reason) {
     return DamagedFile(fmt::format("{} is damaged, or is no dict of tensors from torch.save: {}",
                                    path.string(), reason));

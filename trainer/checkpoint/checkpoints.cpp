@@ -166,7 +166,7 @@ fs::path Checkpoints::stage(const Archive& archive) const {
 
 void Checkpoints::publish(const fs::path& staged, const std::string& name) const {
   fs::rename(staged, folder_ / name);
-  File(folder_, O_RDONLY | O_DIRECTORY).sync();
+  sync_to_disk(job::open_file(folder_, O_RDONLY | O_DIRECTORY), folder_);
 }
 
 }  // namespace xrun::trainer

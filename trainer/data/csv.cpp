@@ -51,7 +51,7 @@ Categories categorize(const std::vector<Cell>& cells) {
 }
 
 Categories read_classes(const CsvTable& table, const std::string& column) {
-  if (!table.is_numeric(column)) return categorize(table.texts(column));
+  if (!table.is_numeric(column)) return categorize(table.labels(column));
   const auto numbers = table.numbers(column, "");
   const auto fractional =
       std::ranges::find_if(numbers, [](double x) { return x != std::floor(x); });
@@ -62,6 +62,18 @@ Categories read_classes(const CsvTable& table, const std::string& column) {
                              *fractional));
   }
   return categorize(numbers);
+}
+
+// Names, dates and amounts are different in nearly every row, and teach a model nothing as labels.
+void require_repeats(const Categories& categories, const CsvTable& table, const std::string& column,
+                     std::string_view remedy) {
+  const auto count = categories.names.size();
+  if (count > 20 && count > table.size() / 2) {
+    table.reject(
+        0, column,
+        fmt::format("has {} different values in {} rows, which are too many for labels; {}", count,
+                    table.size(), remedy));
+  }
 }
 
 // A column of the model's inputs or targets, which gets (value - mean) / deviation.
@@ -103,7 +115,8 @@ std::vector<Feature> read_features(const CsvTable& table, const Settings& settin
       features.back().standardize(train);
       continue;
     }
-    const auto categories = categorize(table.texts(column));
+    const auto categories = categorize(table.labels(column));
+    require_repeats(categories, table, column, "move it from data.categorical to data.ignore");
     for (std::int64_t category = 0; const auto& name : categories.names) {
       auto& values = features.emplace_back(fmt::format("{}={}", column, name)).values;
       for (const auto found : categories.of_row) values.push_back(found == category ? 1 : 0);
@@ -136,6 +149,8 @@ Data load_csv(const Settings& settings) {
   std::vector<std::int64_t> labels(table.size());
   if (settings.choice("objective", {"classification", "regression"}) == "classification") {
     auto classes = read_classes(table, target.name);
+    require_repeats(classes, table, target.name,
+                    "set data.objective=regression, or check data.target");
     if (classes.names.size() < 2) {
       table.reject(0, target.name, "is the same in every row; name another column as data.target");
     }

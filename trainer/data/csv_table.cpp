@@ -4,8 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
+#include <map>
 #include <ranges>
+#include <set>
 
 #include "config/error.hpp"
 #include "trainer/data/csv_number.hpp"
@@ -15,16 +16,6 @@
 
 namespace xrun::trainer {
 namespace {
-
-std::string loose_name(std::string_view name) {
-  std::string result;
-  for (const unsigned char letter : name) {
-    if (std::isspace(letter) == 0 && letter != '_' && letter != '-') {
-      result += static_cast<char>(std::tolower(letter));
-    }
-  }
-  return result;
-}
 
 std::size_t filled_cells(const CsvRecord& record) {
   return record.cells.size() - std::ranges::count(record.cells, "");
@@ -135,13 +126,14 @@ std::vector<std::string> CsvTable::names() const {
 std::string CsvTable::find(std::string_view name, std::string_view key) const {
   const auto all = names();
   if (std::ranges::find(all, name) != all.end()) return std::string(name);
-  if (std::ranges::count(all, loose_name(name), loose_name) == 1) {
-    return *std::ranges::find(all, loose_name(name), loose_name);
+  if (std::ranges::count(all, loose_spelling(name), loose_spelling) == 1) {
+    return *std::ranges::find(all, loose_spelling(name), loose_spelling);
   }
-  const auto shown = std::min<std::size_t>(all.size(), 12);
+  constexpr std::ptrdiff_t shown = 12;
   throw UsageError(fmt::format("{}: {} has no column '{}'; it has {}{}.{}", key, name_, name,
                                fmt::join(std::views::take(all, shown), ", "),
-                               shown < all.size() ? " and more" : "", did_you_mean(name, all)));
+                               shown < std::ssize(all) ? " and more" : "",
+                               did_you_mean(name, all)));
 }
 
 bool CsvTable::is_numeric(const std::string& column) const {
@@ -205,6 +197,23 @@ std::vector<std::string> CsvTable::texts(const std::string& column) const {
              "is empty; fill it in, delete the row, or list the column in data.ignore");
     }
     cells.push_back(row.cell(at));
+  }
+  return cells;
+}
+
+std::vector<std::string> CsvTable::labels(const std::string& column) const {
+  auto cells = texts(column);
+  std::set<std::string_view> seen;
+  std::map<std::u32string, std::size_t> first_rows;
+  for (std::size_t row = 0; row < cells.size(); ++row) {
+    if (!seen.insert(cells[row]).second) continue;
+    if (const auto first = first_rows.emplace(loose_spelling(cells[row]), row).first->second;
+        first != row) {
+      notice(
+          fmt::format("warning: {}:{}: column '{}' has '{}', which counts as another value than "
+                      "line {}'s '{}'; if they are the same, spell them alike",
+                      name_, rows_[row].line, column, cells[row], rows_[first].line, cells[first]));
+    }
   }
   return cells;
 }

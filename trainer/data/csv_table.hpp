@@ -33,8 +33,8 @@ class CsvTable {
   bool is_numeric(const std::string& column) const;
   // Every cell must be one. `remedy` ends the error for a cell of other text.
   std::vector<double> numbers(const std::string& column, std::string_view remedy) const;
-  // No cell may be empty.
-  std::vector<std::string> texts(const std::string& column) const;
+  // No cell may be empty. Warns of labels that look like two spellings of one.
+  std::vector<std::string> labels(const std::string& column) const;
 
   // Throws "FILE:LINE: column 'NAME' PROBLEM".
   [[noreturn]] void reject(std::size_t row, const std::string& column,
@@ -50,6 +50,7 @@ class CsvTable {
   bool first_row_is_header() const;
   void name_columns(const CsvRecord* header);
   std::size_t position(const std::string& column) const;
+  std::vector<std::string> texts(const std::string& column) const;
   std::optional<char> evident_decimal_mark(const std::vector<Column>& columns) const;
 
   std::string name_;

@@ -3,10 +3,8 @@
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <array>
-#include <cerrno>
 #include <chrono>
 #include <thread>
 
@@ -19,8 +17,8 @@ namespace xrun::trainer {
 namespace {
 
 struct Transfer {
-  std::string name;
-  File file;
+  job::Path path;
+  job::Fd file = job::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   Digest digest{"MD5"};
   std::exception_ptr failure;  // must not unwind through libcurl
   std::chrono::steady_clock::time_point last_shown = std::chrono::steady_clock::now();
@@ -29,7 +27,7 @@ struct Transfer {
 std::size_t on_bytes(char* bytes, std::size_t /*one*/, std::size_t size, void* context) {
   auto& transfer = *static_cast<Transfer*>(context);
   try {
-    transfer.file.write({bytes, size});
+    job::write_all(transfer.file, {bytes, size}, transfer.path);
   } catch (const Error&) {
     transfer.failure = std::current_exception();
     return 0;
@@ -45,14 +43,14 @@ int on_progress(void* context, curl_off_t total, curl_off_t done, curl_off_t /*t
   const auto now = std::chrono::steady_clock::now();
   if (now - transfer.last_shown > std::chrono::seconds(2)) {
     transfer.last_shown = now;
-    notice(fmt::format("{}: {} of {} KiB", transfer.name, done >> 10,
+    notice(fmt::format("{}: {} of {} KiB", transfer.path.stem().string(), done >> 10,
                        total > 0 ? std::to_string(total >> 10) : "?"));
   }
   return 0;
 }
 
 void fetch(const std::string& url, const std::filesystem::path& file, const std::string& md5) {
-  Transfer transfer{file.stem(), File(file, O_WRONLY | O_CREAT | O_TRUNC)};
+  Transfer transfer{file};
   std::array<char, CURL_ERROR_SIZE> reason{};
   const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
   auto* curl = handle.get();
@@ -78,7 +76,7 @@ void fetch(const std::string& url, const std::filesystem::path& file, const std:
     throw Error(fmt::format("{} has the MD5 checksum {}, not {}; try again, or check data.url", url,
                             found, md5));
   }
-  transfer.file.sync();
+  sync_to_disk(transfer.file, file);
 }
 
 }  // namespace
@@ -86,8 +84,8 @@ void fetch(const std::string& url, const std::filesystem::path& file, const std:
 void download_once(const std::string& url, const std::filesystem::path& file,
                    const std::string& md5) {
   create_directories(file.parent_path());
-  const File lock(file.parent_path() / ".download.lock", O_RDWR | O_CREAT);
-  while (flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  const auto lock = job::open_file(file.parent_path() / ".download.lock", O_RDWR | O_CREAT);
+  while (!job::try_lock(lock, job::Lock::exclusive)) {
     heartbeat();
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }

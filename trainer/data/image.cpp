@@ -131,9 +131,7 @@ void resample(const Image& image, const Region& region, int size, std::span<floa
     std::ranges::fill(row, 0);
     for (std::size_t y = rows.first; const float weight : rows.weights) {
       const auto* source = &image.rgb[(y++ * image.width + left) * channels];
-      std::transform(
-          row.begin(), row.end(), source, row.begin(),
-          [=](float sum, std::uint8_t value) { return sum + weight * static_cast<float>(value); });
+      for (auto& sum : row) sum += weight * static_cast<float>(*source++);
     }
     for (const auto& column : columns) {
       std::array<float, channels> color{};

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 #include <iconv.h>
 
+#include <bit>
+#include <clocale>
 #include <cstdint>
+#include <cwctype>
 #include <optional>
 
 #include "config/error.hpp"
@@ -32,6 +35,24 @@ const char* likely_encoding(std::string_view bytes) {
   return "UTF-8";
 }
 
+char32_t take_code_point(std::string_view& text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  const int ones = std::countl_one(lead);
+  char32_t code = lead & (0x7fU >> ones);
+  const auto bytes = text.substr(0, std::max(1, ones));
+  for (const unsigned char byte : bytes.substr(1)) code = code << 6 | (byte & 0x3fU);
+  text.remove_prefix(bytes.size());
+  return code;
+}
+
+char32_t plain_letter(char32_t code) {
+  static const auto unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (code >= U'！' && code <= U'～') code -= U'！' - U'!';
+  code = unicode != nullptr ? towlower_l(code, unicode) : std::towlower(code);
+  constexpr std::u32string_view unaccented = U"aaaaaaæceeeeiiiiðnooooo÷øuuuuyþy";
+  return code >= U'à' && code <= U'ÿ' ? unaccented[code - U'à'] : code;
+}
+
 }  // namespace
 
 std::string to_utf8(std::string bytes, std::string_view name) {
@@ -54,6 +75,17 @@ std::string_view trim_spaces(std::string_view text) {
     }
   }
   return text;
+}
+
+std::u32string loose_spelling(std::string_view text) {
+  std::u32string letters;
+  while (!text.empty()) {
+    const auto letter = plain_letter(take_code_point(text));
+    const bool is_accent = letter >= 0x300 && letter <= 0x36f;
+    if (!is_accent && letter > U' ' && letter != U'_' && letter != U'\u00a0') letters += letter;
+  }
+  if (letters.ends_with(U'.')) letters.pop_back();
+  return letters;
 }
 
 }  // namespace xrun::trainer

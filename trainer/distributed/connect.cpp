@@ -1,10 +1,13 @@
 #include "trainer/distributed/connect.hpp"
 
+#include <c10/util/Logging.h>
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
+#include "config/error.hpp"
 #include "trainer/distributed/backends.hpp"
 #include "trainer/distributed/sockets.hpp"
 
@@ -53,18 +56,36 @@ c10::intrusive_ptr<c10d::Store> open_store(const RankEnv& env, std::chrono::seco
       c10::make_intrusive<c10d::TCPStore>(env.master_address, options));
 }
 
+std::unique_ptr<Group> meet(const std::string& backend, const Meeting& meeting) {
+  std::unique_ptr<Group> group;
+  if (backend == "nccl") group = connect_nccl(meeting);
+  if (backend == "shm") group = connect_shared_memory(meeting);
+  if (!group) group = connect_gloo(meeting);
+  group->barrier();  // rank 0 hosts the store, and so must not fail while another rank uses it
+  return group;
+}
+
 }  // namespace
 
 std::unique_ptr<Group> connect(const Settings& trainer, const RankEnv& env, at::Device device) {
   const auto backend = choose_backend(trainer, env, device);
   const std::chrono::seconds timeout(trainer.integer("timeout", 1));
   if (backend == "none") return std::make_unique<LoneGroup>(device);
-  const Meeting meeting{open_store(env, timeout), env.rank, env.world_size, device, timeout};
-  if (backend == "nccl") return connect_nccl(meeting);
-  if (backend == "shm") {
-    if (auto group = connect_shared_memory(meeting)) return group;
+  // The store logs each failure as a warning with a stack trace, and then throws it as well.
+  constexpr int errors_only = 2;
+  const int log_level = FLAGS_caffe2_log_level;
+  if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = errors_only;
+  try {
+    auto group =
+        meet(backend, {open_store(env, timeout), env.rank, env.world_size, device, timeout});
+    FLAGS_caffe2_log_level = log_level;
+    return group;
+  } catch (const c10::DistBackendError&) {
+    throw;
+  } catch (const c10::DistError& error) {
+    throw Error(fmt::format("rank {} lost its peer while they met: {}", env.rank,
+                            error.what_without_backtrace()));
   }
-  return connect_gloo(meeting);
 }
 
 }  // namespace xrun::trainer

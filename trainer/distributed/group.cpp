@@ -19,8 +19,6 @@ void on_host_memory(Element* data, std::size_t size, at::Device device, Collecti
 
 }  // namespace
 
-void Group::close() { sum_numbers({0}); }
-
 std::vector<double> Group::sum_numbers(std::vector<double> numbers) {
   on_host_memory(numbers.data(), numbers.size(), device_,
                  [this](const at::Tensor& tensor) { sum(tensor); });

@@ -31,8 +31,9 @@ class Group {
   // Overwrites the tensor with rank 0's.
   virtual void broadcast(const at::Tensor& tensor) = 0;
   // The last call. Once it returns, this process may exit without harm to the others.
-  virtual void close();
+  virtual void close() { barrier(); }
 
+  void barrier() { sum_numbers({0}); }
   std::vector<double> sum_numbers(std::vector<double> numbers);
   // Rank 0's value.
   config::Value broadcast_value(const config::Value& value);

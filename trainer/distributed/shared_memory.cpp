@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,7 +10,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <climits>
 #include <cstring>
 #include <random>
@@ -27,15 +25,12 @@ namespace {
 constexpr std::size_t kHeaderBytes = 4096;
 constexpr std::size_t kSlotBytes = 1 << 20;
 constexpr std::size_t kCacheLine = 64;
-constexpr auto kLongestSpin = std::chrono::milliseconds(2);
+// About what sleeping and waking cost. The spin does not yield: on a busy machine that gives away
+// a whole time slice, and it keeps two ranks that landed on one core from being parted.
+constexpr auto kLongestSpin = std::chrono::microseconds(150);
 constexpr timespec kPeerCheckInterval{.tv_nsec = 100'000'000};
 
 std::size_t mapped_bytes(int ranks) { return kHeaderBytes + (ranks + 1) * kSlotBytes; }
-
-// A rank holds a lock on the byte of its number, which the kernel drops when the rank dies.
-struct flock life_lock(int rank) {
-  return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = rank, .l_len = 1};
-}
 
 }  // namespace
 
@@ -49,10 +44,10 @@ struct SharedMemory::Header {
 
 std::unique_ptr<SharedMemory> SharedMemory::create(const std::filesystem::path& folder,
                                                    Member member) {
-  auto file = std::make_unique<File>(folder, O_TMPFILE | O_RDWR | O_EXCL);
+  auto file = job::open_file(folder, O_TMPFILE | O_RDWR | O_EXCL);
   // Reserved now, or a full file system would be a SIGBUS later.
   const auto bytes = mapped_bytes(member.size);
-  if (const int code = posix_fallocate(file->descriptor(), 0, static_cast<off_t>(bytes))) {
+  if (const int code = posix_fallocate(file.get(), 0, static_cast<off_t>(bytes))) {
     throw Error(fmt::format("cannot reserve {} KiB in {}: {}", bytes >> 10, folder.string(),
                             std::strerror(code)));
   }
@@ -63,32 +58,30 @@ std::unique_ptr<SharedMemory> SharedMemory::create(const std::filesystem::path& 
 }
 
 std::string SharedMemory::invitation() const {
-  return fmt::format("/proc/{}/fd/{} {}", getpid(), file_->descriptor(), header_->token);
+  return fmt::format("/proc/{}/fd/{} {}", getpid(), file_.get(), header_->token);
 }
 
 std::unique_ptr<SharedMemory> SharedMemory::join(const std::string& invitation, Member member) {
   std::string path;
   std::uint64_t token = 0;
   std::istringstream(invitation) >> path >> token;
-  auto file = std::make_unique<File>(path, O_RDWR | O_NONBLOCK | O_NOCTTY);
+  auto file = job::open_file(path, O_RDWR | O_NONBLOCK | O_NOCTTY);
   // In another PID namespace the same path is some other process's file.
   std::uint64_t found = 0;
-  if (pread(file->descriptor(), &found, sizeof found, 0) != sizeof found || found != token) {
+  if (pread(file.get(), &found, sizeof found, 0) != sizeof found || found != token) {
     throw Error(fmt::format("rank {} cannot see rank 0's memory", member.rank));
   }
   return std::unique_ptr<SharedMemory>(new SharedMemory(std::move(file), member));
 }
 
-SharedMemory::SharedMemory(std::unique_ptr<File> file, Member member)
-    : file_(std::move(file)), member_(member) {
-  auto lock = life_lock(member.rank);
-  void* address = fcntl(file_->descriptor(), F_OFD_SETLK, &lock) != 0
-                      ? MAP_FAILED
-                      : mmap(nullptr, mapped_bytes(member.size), PROT_READ | PROT_WRITE, MAP_SHARED,
-                             file_->descriptor(), 0);
-  if (address == MAP_FAILED) {
-    throw Error(fmt::format("cannot map shared memory: {}", std::strerror(errno)));
+SharedMemory::SharedMemory(job::Fd file, Member member) : file_(std::move(file)), member_(member) {
+  // A rank holds a lock on the byte of its number, which the kernel drops when the rank dies.
+  if (!job::try_lock(file_, job::Lock::exclusive, member.rank, 1)) {
+    throw Error(fmt::format("two processes claim to be rank {}", member.rank));
   }
+  void* address =
+      mmap(nullptr, mapped_bytes(member.size), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+  if (address == MAP_FAILED) job::throw_system_error("map shared memory");
   header_ = static_cast<Header*>(address);
 }
 
@@ -166,9 +159,8 @@ void SharedMemory::barrier(Wait wait) {
     return;
   }
   if (wait == Wait::spin_first) {
-    // Yielding keeps this cheap if another job wants the core after all.
     const auto end = std::chrono::steady_clock::now() + kLongestSpin;
-    while (header_->round == round && std::chrono::steady_clock::now() < end) sched_yield();
+    while (header_->round == round && std::chrono::steady_clock::now() < end) continue;
   }
   if (header_->round == round) sleep_while_round_is(round);
 }
@@ -195,8 +187,8 @@ void SharedMemory::sleep_while_round_is(std::uint32_t round) const {
 }
 
 bool SharedMemory::is_alive(int rank) const {
-  auto lock = life_lock(rank);
-  return fcntl(file_->descriptor(), F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+  struct flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = rank, .l_len = 1};
+  return fcntl(file_.get(), F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
 }  // namespace xrun::trainer

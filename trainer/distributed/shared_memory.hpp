@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "trainer/files.hpp"
+#include "job/files.hpp"
 
 namespace xrun::trainer {
 
@@ -40,13 +40,13 @@ class SharedMemory {
  private:
   struct Header;
 
-  SharedMemory(std::unique_ptr<File> file, Member member);
+  SharedMemory(job::Fd file, Member member);
   std::byte* slot(int index) const;
   void barrier(Wait wait);
   void sleep_while_round_is(std::uint32_t round) const;
   bool is_alive(int rank) const;
 
-  std::unique_ptr<File> file_;
+  job::Fd file_;
   Member member_;
   Header* header_;
 };

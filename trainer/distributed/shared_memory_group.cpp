@@ -55,7 +55,7 @@ class SharedMemoryGroup final : public Group {
   }
 
   std::unique_ptr<SharedMemory> memory_;
-  c10::intrusive_ptr<c10d::Store> store_;  // rank 0's must outlive the others' last use of it
+  c10::intrusive_ptr<c10d::Store> store_;  // rank 0 serves it to ranks that are slower to join
   Wait wait_;
   std::future<void> begun_;
 };

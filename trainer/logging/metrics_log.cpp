@@ -1,6 +1,5 @@
 #include "trainer/logging/metrics_log.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <cstdio>
@@ -11,7 +10,7 @@ namespace xrun::trainer {
 
 MetricsLog::MetricsLog(const std::filesystem::path& metrics_file,
                        const std::filesystem::path& tensorboard_dir, std::int64_t step)
-    : lines_(metrics_file, O_WRONLY | O_CREAT | O_APPEND) {
+    : lines_(metrics_file) {
   if (!tensorboard_dir.empty()) tensorboard_.emplace(tensorboard_dir, step);
 }
 
@@ -24,7 +23,7 @@ void MetricsLog::write(const Moment& moment, const Metrics& metrics) {
     text += value >= 1000 ? fmt::format("  {} {:.0f}", name, value)
                           : fmt::format("  {} {:.4g}", name, value);
   }
-  lines_.write(config::to_json(config::Value(std::move(record)), config::NonFinite::bare) + '\n');
+  lines_.append(config::to_json(config::Value(std::move(record)), config::NonFinite::bare) + '\n');
   if (tensorboard_) tensorboard_->write(moment.step, metrics);
   std::puts(text.c_str());
   std::fflush(stdout);

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "trainer/files.hpp"
+#include "job/files.hpp"
 #include "trainer/logging/tensorboard.hpp"
 
 namespace xrun::trainer {
@@ -25,7 +25,7 @@ class MetricsLog {
   void write(const Moment& moment, const Metrics& metrics);
 
  private:
-  File lines_;
+  job::AppendFile lines_;
   std::optional<TensorBoardWriter> tensorboard_;
 };
 

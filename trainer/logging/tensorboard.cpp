@@ -69,7 +69,7 @@ std::filesystem::path new_event_file(const std::filesystem::path& folder) {
 }  // namespace
 
 TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder, std::int64_t step)
-    : file_(new_event_file(folder), O_WRONLY | O_CREAT | O_EXCL) {
+    : path_(new_event_file(folder)), file_(job::open_file(path_, O_WRONLY | O_CREAT | O_EXCL)) {
   write_event(0, field(kEventFileVersion, Wire::sized, "brain.Event:2"));
   write_event(step + 1, field(kEventSessionLog, Wire::sized,
                               field(kSessionLogStatus, Wire::varint, varint(kSessionStarted))));
@@ -90,7 +90,7 @@ void TensorBoardWriter::write_event(std::int64_t step, const std::string& conten
   const auto event = field(kEventWallTime, Wire::fixed64, little_endian(seconds_since_1970())) +
                      field(kEventStep, Wire::varint, varint(step)) + content;
   const auto length = little_endian<std::uint64_t>(event.size());
-  file_.write(length + masked_crc32c(length) + event + masked_crc32c(event));
+  job::write_all(file_, length + masked_crc32c(length) + event + masked_crc32c(event), path_);
 }
 
 }  // namespace xrun::trainer

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "trainer/files.hpp"
+#include "job/files.hpp"
 #include "trainer/logging/metrics.hpp"
 
 namespace xrun::trainer {
@@ -20,7 +20,8 @@ class TensorBoardWriter {
  private:
   void write_event(std::int64_t step, const std::string& content);
 
-  File file_;
+  job::Path path_;
+  job::Fd file_;
 };
 
 }  // namespace xrun::trainer

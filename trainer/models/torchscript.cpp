@@ -4,7 +4,7 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include "config/error.hpp"
-#include "trainer/files.hpp"
+#include "job/files.hpp"
 #include "trainer/models/models.hpp"
 
 namespace xrun::trainer {
@@ -25,7 +25,7 @@ void mirror(const torch::jit::Module& script, torch::nn::Module& module) {
 
 class ScriptedModel final : public Model {
  public:
-  explicit ScriptedModel(const torch::jit::Module& script) : script_(script) {
+  explicit ScriptedModel(torch::jit::Module script) : script_(std::move(script)) {
     mirror(script_, *this);
   }
 
@@ -54,7 +54,7 @@ class ScriptedModel final : public Model {
 
 std::shared_ptr<Model> load_torchscript(const Settings& settings, const Data& /*data*/) {
   const auto path = settings.path("path");
-  const File readable(path, O_RDONLY);
+  job::open_file(path, O_RDONLY);  // for a clear error if it cannot be read
   try {
     return std::make_shared<ScriptedModel>(torch::jit::load(path.string(), at::Device(at::kCPU)));
   } catch (const c10::Error& error) {
