@@ -1,0 +1,3 @@
+name: quantile
+quantile: 0.9
+samples: 4000
