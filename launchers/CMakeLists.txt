@@ -19,3 +19,8 @@ xrun_unit(launchers etcd node/etcd_rendezvous.cpp)
 xrun_unit(launchers local
   registry.cpp settings.cpp
   local/gpus.cpp local/local_launcher.cpp local/slots.cpp manual/manual_launcher.cpp)
+xrun_unit(launchers slurm
+  slurm/answers.cpp slurm/batch.cpp slurm/client.cpp slurm/handle.cpp slurm/options.cpp
+  slurm/script.cpp slurm/slurm_launcher.cpp slurm/step.cpp slurm/submitter.cpp slurm/verdict.cpp)
+xrun_unit(launchers slurm_files slurm/task_files.cpp)
+xrun_unit(launchers external external/external_launcher.cpp external/plugin.cpp)

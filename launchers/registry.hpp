@@ -16,8 +16,11 @@ struct LauncherKind {
 };
 
 const std::vector<LauncherKind>& builtin_launchers();
+// The built-in ones, then the plugins on PATH.
+std::vector<std::string> launcher_names();
 
-// Throws a UsageError that lists the launchers, if there is none of this name.
+// A built-in launcher, or else the plugin xrun-launcher-NAME. Throws a UsageError that lists the
+// launchers, if there is none of this name.
 const LauncherKind& find_launcher(const std::string& name);
 
 }  // namespace xrun::launchers

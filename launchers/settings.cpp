@@ -99,12 +99,30 @@ const std::map<std::string, void (*)(const Setting&)>& shared_settings() {
   return settings;
 }
 
+const std::vector<std::string>& keys_of_plugins() {
+  static const std::vector<std::string> keys = [] {
+    std::vector<std::string> all;
+    for (const std::string& name : launcher_names()) {
+      try {
+        std::ranges::copy(find_launcher(name).keys, std::back_inserter(all));
+      } catch (const UsageError&) {
+        continue;  // a broken plugin is a matter for those who choose it
+      }
+    }
+    return all;
+  }();
+  return keys;
+}
+
 void refuse_if_unknown(const std::string& key, const Value& value) {
   std::vector<std::string> known;
   for (const auto& [name, apply] : shared_settings()) known.push_back(name);
   for (const LauncherKind& kind : builtin_launchers()) {
     known.insert(known.end(), kind.keys.begin(), kind.keys.end());
   }
+  if (std::ranges::find(known, key) != known.end()) return;
+  // Plugins have to be run to learn their keys, so they come last.
+  std::ranges::copy(keys_of_plugins(), std::back_inserter(known));
   if (std::ranges::find(known, key) != known.end()) return;
   throw UsageError(fmt::format("{}no launcher has the setting '{}'.{}", place_of(value), key,
                                did_you_mean(key, known)));

@@ -17,7 +17,8 @@ xrun_unit(runner plan
   sweep/code.cpp sweep/plan.cpp sweep/snapshot.cpp commands/rerun.cpp commands/submit.cpp)
 xrun_unit(runner driver
   sweep/driver.cpp sweep/follow.cpp sweep/requests.cpp
-  commands/commands.cpp commands/manage.cpp commands/node.cpp commands/run_options.cpp)
+  commands/commands.cpp commands/manage.cpp commands/node.cpp commands/run_options.cpp
+  commands/slurm.cpp)
 xrun_unit(runner browse commands/browse.cpp)
 include(commands/config_commands.cmake)
 

@@ -21,6 +21,8 @@ std::span<const Command> commands() {
       {"node", "Run one machine's ranks of a job (launchers start this)", node_command},
       {"worker", "Run one rank of a job, under torchrun, srun or mpirun", worker_command},
       {"drive", "", drive_command},
+      {"slurm-job", "", slurm_job_command},
+      {"slurm-node", "", slurm_node_command},
       {"init", "Write a starter conf/ folder", init_command},
       {"completion", "Print the completion script for bash or zsh", completion_command},
       {"complete", "", complete_command},

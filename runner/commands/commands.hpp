@@ -33,6 +33,8 @@ int reindex_command(Arguments& arguments);
 int drive_command(Arguments& arguments);
 int node_command(Arguments& arguments);
 int worker_command(Arguments& arguments);
+int slurm_job_command(Arguments& arguments);
+int slurm_node_command(Arguments& arguments);
 int config_command(Arguments& arguments);
 int init_command(Arguments& arguments);
 int completion_command(Arguments& arguments);

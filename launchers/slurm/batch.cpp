@@ -1,0 +1,246 @@
+#include "launchers/slurm/batch.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <tuple>
+#include <utility>
+
+#include "config/error.hpp"
+#include "config/text.hpp"
+#include "launchers/node/supervisor.hpp"
+#include "launchers/slurm/client.hpp"
+#include "launchers/slurm/script.hpp"
+#include "launchers/slurm/step.hpp"
+#include "launchers/slurm/verdict.hpp"
+#include "launchers/system/reaper.hpp"
+
+namespace xrun::launchers::slurm {
+namespace {
+
+constexpr const char* at_time_limit = "reached its time limit";
+constexpr const char* by_preemption = "was preempted";
+constexpr const char* by_request = "stopped by 'xrun cancel'";
+
+int slurm_number(const char* variable) {
+  return static_cast<int>(config::parse_index(environment_variable(variable)).value_or(0));
+}
+
+// An array's last task has the whole array's SLURM_JOB_ID.
+std::string own_id() {
+  const std::string task = environment_variable("SLURM_ARRAY_TASK_ID");
+  return task.empty() ? environment_variable("SLURM_JOB_ID")
+                      : environment_variable("SLURM_ARRAY_JOB_ID") + "_" + task;
+}
+
+int exit_status_for(const job::Outcome& outcome) {
+  if (outcome.status == job::Status::succeeded) return node_succeeded;
+  const int code = outcome.exit_code().value_or(0);
+  return code != 0 ? code : node_failed;
+}
+
+class Batch {
+ public:
+  Batch(TaskFiles files, int index)
+      : files_(std::move(files)),
+        spec_(job::read_spec(files_.sweep.spec(index))),
+        max_requeues_(Options::of(spec_).max_requeues),
+        attempts_before_(history().attempts.size()),
+        log_start_(job::size_of(files_.log())) {}
+
+  int run() {
+    if (const auto ending = read_outcome(files_.ending())) return exit_status_for(*ending);
+    if (requeues_ > max_requeues_) return finish(out_of_requeues("was interrupted"));
+    leave_word(interrupted(job::Status::lost,
+                           "it was killed, or its first node failed, and Slurm "
+                           "did not run it again"));
+    try {
+      return conclude(run_step());
+    } catch (const Error& error) {
+      return finish({job::Status::failed, false, job::Failure{error.what()}});
+    }
+  }
+
+ private:
+  ExitStatus run_step() {
+    const std::vector<std::string> argv = prepare_step(spec_, files_.sweep.spec(spec_.index));
+    Pipe input = make_pipe();
+    std::optional<ExitStatus> status;
+    srun_ = reaper_.spawn({.argv = argv, .descriptors = {input.read.get(), 1, 2}},
+                          [&](ExitStatus ended) { status = ended; });
+    lifeline_ = std::move(input.write);
+    loop_.run_until([&] { return status.has_value(); });
+    return status.value_or(ExitStatus());
+  }
+
+  void stop(const std::string& reason) {
+    if (!stop_reason_.empty()) return;
+    stop_reason_ = reason;
+    const std::string line = reason + '\n';
+    std::ignore = ::write(lifeline_.get(), line.data(), line.size());
+    lifeline_ = job::Fd();
+  }
+
+  void on_warning() {
+    constexpr Seconds earliest_warning{65};
+    const Row self = look_at_self();
+    if (self.is_preempted) return stop(by_preemption);
+    const Seconds spare =
+        self.time_left.value_or(Seconds::max()) - notice_before_limit(spec_.resources);
+    if (spare > earliest_warning) return stop("stopped by SIGUSR1");
+    // Slurm's warning comes up to a minute early, which is time to work in.
+    warning_ = loop_.after(std::max(spare, Seconds(0)), [this] { stop(at_time_limit); });
+  }
+
+  void on_cancel(bool at_once) {
+    is_cancelled_ = true;
+    stop(by_request);
+    if (at_once) ::kill(srun_, SIGTERM);  // which makes it kill the step
+  }
+
+  // The signal does not say why it came, and SIGKILL may follow soon.
+  void on_terminate() {
+    if (is_ending_ || is_cancelled_) return;
+    const Row self = look_at_self();
+    stop(cause_in(self).value_or("stopped by Slurm"));
+    if (!self.is_running()) note_ending(self);
+  }
+
+  static std::optional<std::string> cause_in(const Row& self) {
+    if (self.reason == "TimeLimit") return at_time_limit;
+    if (self.is_preempted) return by_preemption;
+    return std::nullopt;
+  }
+
+  // Slurm is ending this run. Only at the time limit is it for xrun to ask for another.
+  void note_ending(const Row& self) {
+    is_ending_ = true;
+    if (self.requeues > requeues_ || self.is_pending()) return leave_word(left_the_queue());
+    if (self.reason == "TimeLimit") {
+      if (const auto failure = requeue(at_time_limit)) leave_word(*failure);
+    } else if (self.is_preempted) {
+      leave_word(interrupted(job::Status::failed, by_preemption));
+    } else {
+      leave_word(interrupted(job::Status::cancelled, "Slurm job " + id_ + " was cancelled"));
+    }
+  }
+
+  int conclude(ExitStatus step) {
+    const job::History past = history();
+    const auto own = past.attempts.size() > attempts_before_ ? past.outcome : std::nullopt;
+    if (own && !own->interrupted) return finish(*own);
+    if (is_cancelled_) {
+      call({"scancel", id_});
+      return finish(interrupted(job::Status::cancelled, by_request));
+    }
+    if (is_ending_) return node_interrupted;
+    const Row self = look_at_self();
+    if (!self.is_running()) {
+      note_ending(self);
+      return node_interrupted;
+    }
+    if (!own && stop_reason_.empty() && step.code != node_interrupted && !self.is_preempted) {
+      return finish(failed_by_log(files_, log_start_));
+    }
+    // A job that exits while it is being preempted is not requeued unless it asks.
+    std::string cause = cause_in(self).value_or(stop_reason_);
+    if (cause.empty()) cause = own && own->failure ? own->failure->reason : "was interrupted";
+    const auto failure = requeue(cause);
+    return failure ? finish(*failure) : node_interrupted;
+  }
+
+  // Returns how the job ends if it cannot be requeued.
+  std::optional<job::Outcome> requeue(const std::string& cause) {
+    if (requeues_ >= max_requeues_) return out_of_requeues(cause);
+    say(fmt::format("{}; requeue {} of {}", cause, requeues_ + 1, max_requeues_));
+    leave_word(left_the_queue());
+    try {
+      call({"scontrol", "requeue", id_});
+      return std::nullopt;
+    } catch (const Error& error) {
+      return interrupted(job::Status::failed,
+                         fmt::format("{}, and cannot be requeued: {}", cause, error.what()));
+    }
+  }
+
+  job::Outcome out_of_requeues(const std::string& cause) const {
+    return interrupted(job::Status::failed,
+                       fmt::format("{}, and has no requeue left (launcher.max_requeues is {})",
+                                   cause, max_requeues_));
+  }
+
+  static job::Outcome left_the_queue() {
+    return interrupted(job::Status::cancelled, "it left Slurm's queue while waiting to run again");
+  }
+
+  // If the controller does not answer, it has not ended the job either.
+  Row look_at_self() const {
+    try {
+      const std::vector<Row> rows =
+          parse_squeue(call({"squeue", "--noheader", "--array", "--states=all", "--jobs=" + id_,
+                             fmt::format("--Format={}", squeue_format)}));
+      const auto self = std::ranges::find(rows, id_, &Row::id);
+      if (self != rows.end()) return *self;
+    } catch (const Error& error) {
+      say(error.what());
+    }
+    return {.state = "RUNNING"};
+  }
+
+  int finish(const job::Outcome& outcome) const {
+    if (outcome.failure) say(outcome.failure->reason);
+    write_or_say(files_.ending(), outcome);
+    return exit_status_for(outcome);
+  }
+
+  void leave_word(const job::Outcome& outcome) const { write_or_say(files_.last_word(), outcome); }
+
+  // Slurm's own record can still tell.
+  static void write_or_say(const job::Path& file, const job::Outcome& outcome) {
+    try {
+      write_outcome(file, outcome);
+    } catch (const Error& error) {
+      say(error.what());
+    }
+  }
+
+  static void say(const std::string& text) { std::fprintf(stderr, "xrun: %s\n", text.c_str()); }
+
+  job::History history() const { return job::read_history({spec_.dir}); }
+
+  TaskFiles files_;
+  job::JobSpec spec_;
+  int max_requeues_;
+  std::size_t attempts_before_;
+  std::uint64_t log_start_;
+  std::string id_ = own_id();
+  int requeues_ = slurm_number("SLURM_RESTART_COUNT");
+  EventLoop loop_;
+  Reaper reaper_{loop_};
+  std::vector<EventLoop::Watch> signals_{loop_.on_signal(SIGUSR1, [this] { on_warning(); }),
+                                         loop_.on_signal(SIGUSR2, [this] { on_cancel(false); }),
+                                         loop_.on_signal(SIGQUIT, [this] { on_cancel(true); }),
+                                         loop_.on_signal(SIGTERM, [this] { on_terminate(); })};
+  EventLoop::Watch warning_;
+  pid_t srun_ = 0;  // set before any callback runs
+  job::Fd lifeline_;
+  std::string stop_reason_;
+  bool is_cancelled_ = false;
+  bool is_ending_ = false;
+};
+
+}  // namespace
+
+int run_batch(const job::SweepDir& sweep, const std::string& array, int index) {
+  if (own_id().empty()) throw UsageError("this command is for the batch scripts of launcher=slurm");
+  const TaskFiles files{sweep, array, slurm_number("SLURM_ARRAY_TASK_ID")};
+  if (!std::filesystem::exists(files.script())) {
+    throw Error(fmt::format("{} is gone: this submission was given up", files.script().string()));
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+  return Batch(files, index).run();
+}
+
+}  // namespace xrun::launchers::slurm

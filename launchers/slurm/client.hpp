@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "launchers/slurm/answers.hpp"
+
+// Runs Slurm's commands. Unless it says otherwise, each throws an Error with Slurm's reason.
+namespace xrun::launchers::slurm {
+
+inline constexpr job::Seconds usual_patience{30};
+
+// The environment for a command: less what an enclosing job set, which would break the new job's
+// srun, and less the user's defaults for Slurm's commands that would change their answers.
+Environment client_environment(Environment environment);
+
+// Returns the command's output.
+std::string call(const std::vector<std::string>& argv, job::Seconds patience = usual_patience,
+                 const Environment& environment = client_environment(current_environment()));
+
+// Neither throws. What cannot be learnt about the site keeps its default.
+Site read_site(job::Seconds patience = usual_patience);
+Submission sbatch(const std::vector<std::string>& options, const job::Path& script);
+
+struct Query {
+  std::string clusters;  // empty for the local one
+  std::set<std::string> names;
+  std::set<std::string> users;
+  std::set<std::string> array_ids;
+};
+
+// The jobs that the controller still knows, ended ones too.
+std::vector<Row> squeue(const Query& query, job::Seconds patience);
+// None if the site has no accounting, or it cannot be reached.
+std::vector<Row> sacct(const Query& query, job::Seconds patience);
+void scancel(const std::string& clusters, std::vector<std::string> options,
+             const std::vector<std::string>& ids);
+
+}  // namespace xrun::launchers::slurm

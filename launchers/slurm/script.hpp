@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "launchers/launcher.hpp"
+#include "launchers/slurm/options.hpp"
+
+// From specs to batch scripts. Nothing here has effects.
+namespace xrun::launchers::slurm {
+
+// Jobs of one shape that are submitted together. Task N runs jobs[N]; a lone job is no array.
+struct Array {
+  job::SweepDir sweep;
+  std::string name;  // see TaskFiles
+  std::span<const Job> jobs;
+  std::vector<std::string> after;  // the ids of Slurm jobs that must end first
+};
+
+// Jobs that can share a script, in the order of their first.
+std::vector<std::vector<Job>> group_by_shape(const std::vector<Job>& jobs);
+
+// What Slurm calls an array. It holds the sweep's name, so no other job has it.
+std::string job_name(const job::JobSpec& spec, const Options& options, const std::string& array);
+// How long before the time limit workers are told to stop.
+Seconds notice_before_limit(const job::Resources& resources);
+
+// As on sbatch's command line.
+std::vector<std::string> sbatch_options(const Array& array);
+std::string batch_script(const Array& array);
+
+// An array that may still run, and how many of its jobs can do so at once.
+struct EarlierArray {
+  std::string id;
+  int width = 0;
+};
+
+// The arrays that a new one of `size` jobs must wait for, so that at most `parallel` jobs run at
+// once. `earlier` is oldest first; the newest are the ones that it may run beside.
+std::vector<std::string> arrays_to_wait_for(const std::vector<EarlierArray>& earlier, int size,
+                                            int parallel);
+
+}  // namespace xrun::launchers::slurm

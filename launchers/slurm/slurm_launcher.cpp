@@ -1,0 +1,290 @@
+#include "launchers/slurm/slurm_launcher.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "config/error.hpp"
+#include "config/text.hpp"
+#include "launchers/slurm/client.hpp"
+#include "launchers/slurm/submitter.hpp"
+#include "launchers/slurm/verdict.hpp"
+
+namespace xrun::launchers::slurm {
+namespace {
+
+constexpr Seconds time_between_ticks{0.25};
+constexpr Seconds least_time_between_queries{1};
+constexpr Seconds most_time_between_queries{30};
+constexpr Seconds patience_of_a_glance{3};
+// How long a submission that got no answer may take to show in a queue that does answer.
+constexpr Seconds time_to_turn_up{10};
+constexpr int most_lost_submissions = 3;
+
+Time now() { return std::chrono::steady_clock::now(); }
+
+// Rows by name and task. Slurm reuses ids, so they alone do not tell a job.
+class Rows {
+ public:
+  explicit Rows(const std::vector<Row>& rows) {
+    for (const Row& row : rows) by_name_[row.name].insert_or_assign(row.task, row);
+  }
+
+  const Row* find(const std::string& name, int task) const {
+    const auto array = by_name_.find(name);
+    if (array == by_name_.end()) return nullptr;
+    const auto row = array->second.find(task);
+    return row == array->second.end() ? nullptr : &row->second;
+  }
+  bool has_array(const std::string& name) const { return by_name_.contains(name); }
+
+ private:
+  std::map<std::string, std::map<int, Row>> by_name_;
+};
+
+// A plain scancel leaves workers only the site's KillWait. So a running job's batch script is asked
+// to stop them, and then to cancel itself.
+class Stops {
+ public:
+  void add(const Tracked& tracked, const Row& row) {
+    if (row.state == "COMPLETING") return;
+    const bool is_asked = row.is_running() && now() < tracked.kill_time;
+    (!is_asked ? plainly_ : tracked.stops_at_once ? at_once_ : gently_).push_back(row.id);
+  }
+
+  void send(const std::string& clusters) const {
+    // Waiting jobs first, or they would start in the room that the others leave.
+    scancel(clusters, {}, plainly_);
+    scancel(clusters, {"--state=RUNNING", "--batch", "--signal=USR2"}, gently_);
+    scancel(clusters, {"--state=RUNNING", "--batch", "--signal=QUIT"}, at_once_);
+  }
+
+ private:
+  std::vector<std::string> plainly_;
+  std::vector<std::string> gently_;
+  std::vector<std::string> at_once_;
+};
+
+class SlurmLauncher : public Launcher {
+ public:
+  explicit SlurmLauncher(LauncherContext context) : context_(std::move(context)) {}
+
+  bool prefers_snapshot() const override { return true; }
+
+  void prepare(job::JobSpec& spec, const config::Value& options) override {
+    const Options parsed = Options::parse(options);
+    if (!parsed.gpu_type.empty() && spec.resources.gpus_per_node() == 0) {
+      context_.notice("launcher.gpu_type has no effect, since launcher.gpus_per_proc is 0");
+    }
+    // Slurm has no way to spell these in the name of an array's logs.
+    if (context_.sweep.path.string().find_first_of("\\\n\r") != std::string::npos ||
+        config::contains(std::filesystem::current_path().string(), "\n")) {
+      throw UsageError(
+          "Slurm cannot take a path with a backslash or a line break. Submit from another folder, "
+          "or set xrun.root.");
+    }
+    spec.scheduler_limits_time = true;
+  }
+
+  std::string describe(const std::vector<Job>& jobs) const override {
+    return submitter_.describe(jobs);
+  }
+
+  void submit(const std::vector<Job>& jobs) override {
+    for (const Job& job : jobs) adopt(job, "");
+    submitter_.submit_waiting();
+  }
+
+  void adopt(const Job& job, const std::string& handle) override {
+    Tracked tracked{job, Options::of(*job), Handle::parse(handle)};
+    if (!tracked.is_accepted() && !std::filesystem::exists(files_of(tracked).script())) {
+      tracked.handle.reset();
+    }
+    jobs_.insert_or_assign(job->index, std::move(tracked));
+    if (!timer_) timer_ = context_.loop.every(time_between_ticks, [this] { tick(); });
+  }
+
+  // `xrun ls` comes here for each unfinished sweep, and is not to wait for a silent Slurm at each.
+  void poll() override {
+    static std::optional<Time> silent_at;
+    collect_endings();
+    if (silent_at && now() - *silent_at < most_time_between_queries) return;
+    if (!look_at_queue(patience_of_a_glance)) silent_at = now();
+  }
+
+  void cancel(const std::vector<int>& indices, bool at_once) override {
+    constexpr Seconds time_to_exit{10};
+    for (const int index : indices) {
+      const auto found = jobs_.find(index);
+      if (found == jobs_.end()) continue;
+      Tracked& tracked = found->second;
+      tracked.stops_at_once = tracked.stops_at_once || at_once;
+      if (at_once || !tracked.kill_time) {
+        const Seconds grace = at_once ? Seconds(0) : tracked.job->resources.grace;
+        tracked.kill_time = now() + grace + time_to_exit;
+      }
+      if (!tracked.handle) end(index, std::nullopt);
+    }
+    look_at_queue(usual_patience);
+  }
+
+  bool needs_driver() const override {
+    return std::ranges::any_of(jobs_, [](const auto& entry) {
+      return !entry.second.is_accepted() || entry.second.kill_time;
+    });
+  }
+
+ private:
+  TaskFiles files_of(const Tracked& tracked) const { return tracked.files(context_.sweep); }
+
+  // Files tell at once of most endings, so the controller is asked less and less often.
+  void tick() {
+    collect_endings();
+    const bool is_stopping = std::ranges::any_of(
+        jobs_, [](const auto& entry) { return entry.second.kill_time.has_value(); });
+    const Seconds pause = std::clamp(is_stopping ? Seconds(0) : (now() - began_) / 5,
+                                     least_time_between_queries, most_time_between_queries);
+    if (now() - last_query_ >= pause && look_at_queue(usual_patience)) submitter_.submit_waiting();
+  }
+
+  void collect_endings() {
+    std::set<std::string> stems;
+    std::error_code missing;
+    for (const auto& entry :
+         std::filesystem::directory_iterator(TaskFiles{context_.sweep}.endings(), missing)) {
+      stems.insert(entry.path().filename());
+    }
+    std::vector<int> ended;
+    for (const auto& [index, tracked] : jobs_) {
+      if (tracked.handle && stems.contains(files_of(tracked).stem())) ended.push_back(index);
+    }
+    for (const int index : ended) end(index, verdict(nullptr, files_of(jobs_.at(index))));
+  }
+
+  // Says whether Slurm answered.
+  bool look_at_queue(Seconds patience) {
+    std::map<std::string, std::map<int, Handle>> by_clusters;
+    for (const auto& [index, tracked] : jobs_) {
+      if (!tracked.handle) continue;
+      by_clusters[tracked.options.sbatch_value("clusters")].emplace(index, *tracked.handle);
+    }
+    bool has_answered = true;
+    try {
+      for (const auto& [clusters, handles] : by_clusters) look_at(clusters, handles, patience);
+    } catch (const Error& error) {
+      context_.notice(fmt::format("cannot reach Slurm, so statuses may be old: {}", error.what()));
+      has_answered = false;
+    }
+    last_query_ = now();
+    return has_answered;
+  }
+
+  Query query_for(const std::string& clusters, const std::map<int, Handle>& handles) const {
+    Query query{clusters};
+    for (const auto& [index, handle] : handles) {
+      query.names.insert(jobs_.at(index).name());
+      query.users.insert(handle.user);
+      if (!handle.id.empty()) query.array_ids.insert(array_id(handle.id));
+    }
+    return query;
+  }
+
+  void look_at(const std::string& clusters, const std::map<int, Handle>& handles,
+               Seconds patience) {
+    const Rows rows(squeue(query_for(clusters, handles), patience));
+    std::map<int, Handle> absent;
+    Stops stops;
+    for (auto [index, handle] : handles) {
+      Tracked& tracked = jobs_.at(index);
+      const Row* row = rows.find(tracked.name(), handle.task);
+      if (row == nullptr) {
+        absent.emplace(index, handle);
+      } else if (row->has_ended()) {
+        end(index, verdict(row, files_of(tracked)));
+      } else {
+        handle.id = row->id;
+        tracked.handle = handle;
+        report_alive(index, handle, *row);
+        if (tracked.kill_time) stops.add(tracked, *row);
+      }
+    }
+    stops.send(clusters);
+    if (!absent.empty()) account_for(clusters, absent, rows, patience);
+  }
+
+  void report_alive(int index, const Handle& handle, const Row& row) const {
+    JobUpdate update{index, JobUpdate::Phase::running, handle.text()};
+    if (row.is_pending()) {
+      update.phase = JobUpdate::Phase::waiting;
+      update.detail = fmt::format("Slurm job {} is {}{}", row.id, row.state,
+                                  row.reason.empty() ? "" : " (" + row.reason + ")");
+    }
+    context_.report(update);
+  }
+
+  void account_for(const std::string& clusters, std::map<int, Handle> absent, const Rows& queue,
+                   Seconds patience) {
+    // Jobs of another cluster that shares these files, and on some sites those of another user,
+    // are absent though they are alive.
+    if (cluster_.empty()) cluster_ = read_site(patience).cluster;
+    std::erase_if(absent, [&](const auto& entry) {
+      const Handle& handle = entry.second;
+      return (!handle.cluster.empty() && handle.cluster != cluster_) ||
+             (::getuid() != 0 && handle.user != std::to_string(::getuid()));
+    });
+    const Rows accounts(sacct(query_for(clusters, absent), patience));
+    for (const auto& [index, handle] : absent) {
+      Tracked& tracked = jobs_.at(index);
+      const bool was_taken = !handle.id.empty() || queue.has_array(tracked.name()) ||
+                             std::filesystem::exists(TaskFiles{context_.sweep, handle.array}.log());
+      if (!was_taken) {
+        miss_submission(tracked);
+        continue;
+      }
+      const Row* row = accounts.find(tracked.name(), handle.task);
+      end(index, verdict(row != nullptr && row->has_ended() ? row : nullptr, files_of(tracked)));
+    }
+  }
+
+  void miss_submission(Tracked& tracked) {
+    if (!tracked.missed_since) tracked.missed_since = now();
+    if (now() - *tracked.missed_since < time_to_turn_up) return;
+    std::filesystem::remove(files_of(tracked).script());
+    tracked.handle.reset();
+    tracked.missed_since.reset();
+    if (tracked.kill_time || ++tracked.lost_submissions == most_lost_submissions) {
+      const std::string reason = fmt::format(
+          "sbatch gave no answer {} times, and Slurm does not have the job", most_lost_submissions);
+      end(tracked.job->index, {{job::Status::failed, false, job::Failure{reason}}});
+    }
+  }
+
+  void end(int index, std::optional<job::Outcome> outcome) {
+    jobs_.erase(index);
+    context_.report(
+        {.index = index, .phase = JobUpdate::Phase::ended, .outcome = std::move(outcome)});
+  }
+
+  LauncherContext context_;
+  TrackedJobs jobs_;
+  Submitter submitter_{context_, jobs_};
+  std::string cluster_;
+  Time began_ = now();
+  Time last_query_ = began_;
+  EventLoop::Watch timer_;
+};
+
+}  // namespace
+}  // namespace xrun::launchers::slurm
+
+namespace xrun::launchers {
+
+LauncherKind slurm_launcher() {
+  return {"slurm", slurm::option_keys(), [](LauncherContext context) {
+            return std::make_unique<slurm::SlurmLauncher>(std::move(context));
+          }};
+}
+
+}  // namespace xrun::launchers

@@ -1,0 +1,67 @@
+#include "launchers/slurm/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "launchers/node/supervisor.hpp"
+
+namespace xrun::launchers::slurm {
+namespace {
+
+using job::Status;
+
+std::optional<job::Outcome> ended_by_slurm(const Row& row) {
+  static const std::map<std::string, const char*> reasons = {
+      {"BOOT_FAIL", "a node failed to boot"},
+      {"DEADLINE", "it reached its deadline"},
+      {"NODE_FAIL", "a node failed"},
+      {"OUT_OF_MEMORY", "it ran out of memory; raise launcher.memory"},
+      {"PREEMPTED", "it was preempted"},
+      {"TIMEOUT", "it reached its time limit"}};
+  if (row.state == "CANCELLED") {
+    return interrupted(Status::cancelled, fmt::format("Slurm job {} was cancelled", row.id));
+  }
+  const auto found = reasons.find(row.state);
+  if (found == reasons.end()) return std::nullopt;
+  return interrupted(Status::failed,
+                     fmt::format("Slurm ended job {} ({}): {}", row.id, row.state, found->second));
+}
+
+}  // namespace
+
+job::Outcome interrupted(Status status, std::string reason) {
+  return {status, true, job::Failure{std::move(reason)}};
+}
+
+job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start) {
+  constexpr std::size_t lines = 20;
+  std::string log = job::last_lines(files.log(), lines, start);
+  const std::string cause = log.empty() ? "its batch script ended early" : reason_in(log);
+  return {Status::failed, false,
+          job::Failure{.reason = fmt::format("{} (see {})", cause, files.log().string()),
+                       .log = std::move(log)}};
+}
+
+job::Outcome verdict(const Row* row, const TaskFiles& files) {
+  if (const auto ending = read_outcome(files.ending())) return *ending;
+  if (const auto outcome = row != nullptr ? ended_by_slurm(*row) : std::nullopt) return *outcome;
+  if (const auto last_word = read_outcome(files.last_word())) {
+    if (row == nullptr) return *last_word;
+    if (row->state == "COMPLETED") return {};
+    return interrupted(Status::failed,
+                       fmt::format("the batch script of Slurm job {} {} (see {})", row->id,
+                                   row->exit.text(), files.log().string()));
+  }
+  // xrun never ran in it.
+  if (std::filesystem::exists(files.log())) return failed_by_log(files);
+  if (row == nullptr) {
+    return interrupted(Status::cancelled, "it left Slurm's queue before it had started");
+  }
+  return {Status::failed, false,
+          job::Failure{fmt::format("Slurm could not start job {}. Can its nodes write to {}? "
+                                   "xrun.root names another place",
+                                   row->id, files.folder().string())}};
+}
+
+}  // namespace xrun::launchers::slurm
