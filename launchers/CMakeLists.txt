@@ -11,7 +11,8 @@ xrun_unit(launchers system
   system/host.cpp system/network.cpp system/process.cpp system/reaper.cpp system/shell.cpp)
 xrun_unit(launchers worker
   node/channel.cpp node/crew.cpp node/directory.cpp node/lease.cpp node/messages.cpp
-  node/program.cpp node/stacks.cpp node/worker.cpp)
+  node/stacks.cpp node/worker.cpp)
+xrun_unit(launchers program node/hydra_rank.cpp node/program.cpp)
 xrun_unit(launchers supervisor
   node/coordinator.cpp node/dialer.cpp node/first_cause.cpp node/foreign_ranks.cpp
   node/hang_watch.cpp node/recorder.cpp node/rendezvous.cpp node/roster.cpp node/supervisor.cpp)

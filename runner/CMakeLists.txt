@@ -14,7 +14,10 @@ xrun_unit(runner terminal
   terminal/log_follower.cpp terminal/progress.cpp terminal/run_views.cpp terminal/style.cpp
   terminal/table.cpp)
 xrun_unit(runner plan
-  sweep/code.cpp sweep/plan.cpp sweep/snapshot.cpp commands/rerun.cpp commands/submit.cpp)
+  sweep/code.cpp sweep/job_program.cpp sweep/job_settings.cpp sweep/plan.cpp sweep/snapshot.cpp
+  sweep/task.cpp commands/rerun.cpp commands/submit.cpp)
+xrun_unit(runner script
+  script/decorator.cpp script/hydra_input.cpp script/hydra_script.cpp script/lightning.cpp)
 xrun_unit(runner driver
   sweep/driver.cpp sweep/follow.cpp sweep/requests.cpp
   commands/commands.cpp commands/manage.cpp commands/node.cpp commands/run_options.cpp

@@ -6,6 +6,7 @@
 #include "config/resolve.hpp"
 #include "config/yaml.hpp"
 #include "job/layout.hpp"
+#include "launchers/node/hydra_rank.hpp"
 #include "launchers/system/network.hpp"
 
 namespace xrun::launchers {
@@ -63,6 +64,12 @@ Environment xrun_variables(const job::JobSpec& spec, const Placement& at) {
 Environment default_variables(const job::JobSpec& spec, const Placement& at) {
   const job::Resources& resources = spec.resources;
   Environment variables{{"PYTHONUNBUFFERED", "1"}, {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "1"}};
+  // Every rank and attempt that calls wandb.init() joins one run.
+  variables.insert({{"WANDB_RUN_ID", spec.id},
+                    {"WANDB_RESUME", "allow"},
+                    {"WANDB_NAME", spec.name()},
+                    {"WANDB_RUN_GROUP", spec.sweep},
+                    {"WANDB_DIR", at.output_dir}});
   if (resources.cpus_per_proc > 0 || resources.procs_per_node > 1) {
     variables["OMP_NUM_THREADS"] = std::to_string(std::max(1, resources.cpus_per_proc.value_or(1)));
   }
@@ -77,6 +84,28 @@ Environment default_variables(const job::JobSpec& spec, const Placement& at) {
   return variables;
 }
 
+std::string thawed_config(const job::JobSpec& spec, const config::WorkerFacts& facts) {
+  if (spec.config.find("${") == std::string::npos) return spec.config;
+  const config::Value frozen = config::parse_yaml(spec.config, "the job's config");
+  if (!spec.hydra) return to_yaml(config::thaw(frozen, facts));
+  // A script may load its secrets itself, from a .env file.
+  return to_yaml(map_interpolations(frozen, [&](const config::Value& value) {
+    try {
+      return config::thaw(value, facts);
+    } catch (const UsageError&) {
+      return value;
+    }
+  }));
+}
+
+job::JobSpec as_of_attempt(job::JobSpec spec, int attempt) {
+  if (attempt == 0 || !spec.restart) return spec;
+  spec.config = spec.restart->config;
+  spec.command = spec.restart->command;
+  spec.hydra_input = spec.restart->hydra_input;
+  return spec;
+}
+
 }  // namespace
 
 std::optional<job::Path> find_trainer() {
@@ -84,19 +113,20 @@ std::optional<job::Path> find_trainer() {
   return find_program(job::trainer_program, own_folder + ":" + environment_variable("PATH"));
 }
 
-ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement) {
+ProcessOptions prepare_program(const job::JobSpec& submitted, const Placement& placement) {
+  const job::JobSpec spec = as_of_attempt(submitted, placement.start.attempt);
   const config::WorkerFacts facts = worker_facts(spec, placement);
-  const bool is_resolved = spec.config.find("${") == std::string::npos;
-  const std::string yaml =
-      is_resolved
-          ? spec.config
-          : to_yaml(config::thaw(config::parse_yaml(spec.config, "the job's config"), facts));
   const job::Path file = placement.files.config();
-  job::write_all(job::open_file(file, O_WRONLY | O_CREAT | O_TRUNC, 0600), yaml, file);
+  job::write_all(job::open_file(file, O_WRONLY | O_CREAT | O_TRUNC, 0600),
+                 thawed_config(spec, facts), file);
 
   ProcessOptions program{.directory = spec.resources.workdir, .dies_with_parent = true};
   for (const std::string& word : spec.command)
     program.argv.push_back(config::thaw_text(word, facts));
+  if (spec.hydra) {
+    for (std::string& word : prepare_hydra_rank(spec, placement, facts))
+      program.argv.push_back(std::move(word));
+  }
   if (program.argv.front() == job::trainer_program) {
     program.argv.front() = find_trainer().value_or(job::trainer_program);
   }

@@ -22,6 +22,6 @@ struct Placement {
 std::optional<job::Path> find_trainer();
 
 // Writes the rank's config file, and returns its command line and environment.
-ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement);
+ProcessOptions prepare_program(const job::JobSpec& submitted, const Placement& placement);
 
 }  // namespace xrun::launchers

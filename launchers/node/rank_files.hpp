@@ -13,6 +13,7 @@ struct RankFiles {
 
   job::Path dir() const { return scratch / ("rank" + std::to_string(rank)); }
   job::Path config() const { return dir() / "config.yaml"; }
+  job::Path hydra() const { return dir() / "hydra"; }  // holds a Hydra script's primary config
   job::Path heartbeat() const { return dir() / "heartbeat"; }
   job::Path report() const { return dir() / "report.json"; }
   job::Path torch_error() const { return dir() / "error.json"; }

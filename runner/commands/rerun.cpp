@@ -35,7 +35,8 @@ config::Composition stored_composition(const job::JobSpec& spec, const job::Path
   const Value whole = config::parse_yaml(spec.recipe.composition, source);
   config::Composition composition{whole.at("config"), whole.at("hydra"), whole.at("xrun"),
                                   spec.overrides};
-  pin_environment(composition.config, config::parse_yaml(spec.config, source));
+  // A Hydra script reads the environment itself, so what it got is not on record.
+  if (!spec.hydra) pin_environment(composition.config, config::parse_yaml(spec.config, source));
   composition.xrun.set("root", config::escape_interpolations(root.string()));
   return composition;
 }
@@ -57,13 +58,15 @@ int rerun_command(Arguments& arguments) {
   for (int i = 0; i < count; ++i) {
     const job::JobSpec spec = job::read_spec(selection.sweep.spec(selection.index.value_or(i)));
     config::Composition composition = stored_composition(spec, selection.sweep.path.parent_path());
-    config::apply_overrides(composition, overrides);
+    const job::Recipe& recipe = spec.recipe;
+    const Task task{recipe.kind, recipe.command, recipe.hydra, recipe.on_restart};
+    task.amend(composition, overrides);
     if (!plan) {
       if (::chdir(spec.recipe.cwd.c_str()) != 0) {
         tell(fmt::format("{} is gone, so the run starts from the working directory",
                          spec.recipe.cwd));
       }
-      plan.emplace(Task{spec.recipe.kind, spec.recipe.command}, composition, count > 1);
+      plan.emplace(task, composition, count > 1);
     }
     plan->add(composition, count > 1 ? spec.swept : std::vector<std::string>());
   }

@@ -7,6 +7,7 @@
 #include "launchers/system/shell.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/config_options.hpp"
+#include "runner/script/hydra_script.hpp"
 #include "runner/sweep/follow.hpp"
 #include "runner/terminal/style.hpp"
 
@@ -17,22 +18,27 @@ struct SweepOptions {
   ConfigOptions config;
   SubmitOptions submit;
   bool skip_done = false;
+  std::vector<std::string> on_restart;
 
   void declare(Arguments& arguments) {
     config.declare(arguments);
     submit.declare(arguments);
     arguments.flag("--skip-done", skip_done,
                    "Leave out jobs whose config, command and code have already succeeded");
+    arguments.option("--on-restart", on_restart,
+                     "An override that applies from the second attempt on, such as ckpt_path=last");
   }
 };
 
-int submit_sweep(const Task& task, const config::Tree& tree, const SweepOptions& options) {
+int submit_sweep(Task task, const config::Tree& tree, const SweepOptions& options) {
   if (!options.config.cfg.empty()) {
     print_configs(options.config, tree);
     return exit_success;
   }
-  config::Composer composer(tree);
-  const config::Sweep sweep = composer.expand(options.config.overrides, options.config.multirun);
+  task.on_restart = options.on_restart;
+  TaskComposer composer(task, tree);
+  const config::Sweep sweep(
+      composer.search_space(options.config.overrides, options.config.multirun));
   if (sweep.size() == 0) {
     tell("the sweep has no jobs");
     return exit_success;
@@ -41,7 +47,6 @@ int submit_sweep(const Task& task, const config::Tree& tree, const SweepOptions&
   for (std::size_t i = 0; i < sweep.size(); ++i) {
     try {
       const config::Composition composition = composer.compose(sweep.overrides(i));
-      for (const std::string& notice : composer.take_notices()) tell(notice);
       if (!plan) {
         plan.emplace(task, composition, sweep.multirun());
         if (options.skip_done)
@@ -98,13 +103,24 @@ int train_command(Arguments& arguments) {
 int run_command(Arguments& arguments) {
   SweepOptions options;
   Task task{"run"};
+  std::string hydra;
   options.declare(arguments);
+  arguments.flag("--hydra", hydra, "config",
+                 "The program is a @hydra.main script. =overrides lets it compose for itself");
   arguments.program(task.command);
   if (!arguments.parse()) return exit_success;
-  if (task.command.empty() && options.config.cfg.empty()) {
+  if (task.command.empty() && (options.config.cfg.empty() || !hydra.empty())) {
     throw UsageError(
         "there is no program to run. Name it after '--', as in: xrun run +lr=0.1 -- python "
         "train.py --lr '${lr}'");
+  }
+  if (!hydra.empty()) {
+    const FoundScript found = find_hydra_script(task.command, hydra, options.config);
+    task.hydra = found.script;
+    return submit_sweep(task, found.tree, options);
+  }
+  if (!task.command.empty() && runs_hydra_script(task.command, options.config)) {
+    tell("the script uses @hydra.main. Add --hydra, or each rank composes a config of its own");
   }
   return submit_sweep(task, options.config.tree({.optional = true}), options);
 }

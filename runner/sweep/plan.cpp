@@ -12,8 +12,11 @@
 #include "launchers/settings.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/process.hpp"
-#include "runner/db/database.hpp"
+#include "runner/script/hydra_input.hpp"
+#include "runner/script/lightning.hpp"
 #include "runner/sweep/driver.hpp"
+#include "runner/sweep/job_program.hpp"
+#include "runner/sweep/job_settings.hpp"
 #include "runner/terminal/style.hpp"
 
 namespace xrun::runner {
@@ -21,50 +24,11 @@ namespace {
 
 using config::Value;
 
-job::Path root_of(config::Composition composition) {
-  const Value* root = composition.xrun.find("root");
-  if (root == nullptr || root->is_null()) return runs_root();
-  // The other settings may need a job to be resolved.
-  composition.xrun = Value(Value::Map{{"root", *root}});
-  const Value frozen = config::Resolver(composition, {}).frozen_xrun();
-  return runs_root(launchers::text_setting("xrun.root", frozen.at("root")));
-}
-
 std::string new_sweep_name(std::chrono::system_clock::time_point now) {
   std::string name = format_time(job::Seconds(now.time_since_epoch()).count());
   std::ranges::replace(name, ' ', '_');
   std::ranges::replace(name, ':', '-');
   return name + "_" + job::random_hex(6);
-}
-
-void refuse_unknown_settings(const Value& settings) {
-  const std::vector<std::string> known{"launcher", "sweeper", "root", "secrets", "snapshot"};
-  for (const auto& [key, value] : settings.as_map()) {
-    if (std::ranges::find(known, key.text()) != known.end()) continue;
-    value.place().fail(
-        fmt::format("xrun has no setting '{}'.{}", key.text(), did_you_mean(key.text(), known)));
-  }
-}
-
-void refuse_stored_secrets(const job::JobSpec& spec, config::Resolver& resolver) {
-  for (const auto& [name, value] : spec.resources.env) {
-    const bool is_secret =
-        config::contains(resolver.frozen_text("${oc.env:'" + name + "',0}"), "${oc.env:");
-    if (!is_secret || config::contains(value, "${oc.env:")) continue;
-    throw UsageError(fmt::format(
-        "launcher.env.{0} is a secret, and xrun stores none. Export {0} instead; where jobs do not "
-        "inherit your environment, add 'launcher.env.{0}=${{oc.env:{0}}}'.",
-        name));
-  }
-}
-
-Value gpus_for_trainer(const Value& config) {
-  const Value* accelerator = config.find("trainer.accelerator");
-  if (accelerator == nullptr || *accelerator == Value("auto")) return "auto";
-  if (*accelerator != Value("cpu") && *accelerator != Value("cuda")) {
-    launchers::refuse_setting("trainer.accelerator", *accelerator, "auto, cpu or cuda");
-  }
-  return *accelerator == Value("cuda") ? 1 : 0;
 }
 
 std::vector<std::string> own_command_line() {
@@ -85,8 +49,10 @@ Plan::Plan(Task task, const config::Composition& first, bool multirun)
                     if (told_.insert(text).second) tell(text);
                   }}) {}
 
-void Plan::add(const config::Composition& composition, std::vector<std::string> swept) {
+void Plan::add(const config::Composition& composed, std::vector<std::string> swept) {
   const int index = static_cast<int>(jobs_.size());
+  const config::Composition composition =
+      task_.hydra ? as_script_sees_it(composed, task_.hydra, index) : composed;
   auto spec =
       std::make_shared<job::JobSpec>(job::JobSpec{.id = job::random_hex(12),
                                                   .sweep = dir_.name(),
@@ -101,19 +67,25 @@ void Plan::add(const config::Composition& composition, std::vector<std::string> 
   facts_.number = index;
   facts_.output_dir = spec->dir;
 
-  config::Resolver resolver(composition, facts_);
-  settle_launch(*spec, resolver);
+  settle_launch(*spec, composition);
   // The launcher may have moved the directory to where its nodes see it.
   facts_.output_dir = spec->dir;
-  config::Resolver on_nodes(composition, facts_);
-  settle_program(*spec, composition, on_nodes);
-  spec->fingerprint = fingerprint(*spec, composition);
+  settle_program(*spec, task_, composition, facts_);
+  const Value whole(
+      Value::Map{{"config", composed.config}, {"hydra", composed.hydra}, {"xrun", composed.xrun}});
+  spec->recipe = {task_.kind,  config::to_yaml(whole), task_.command, cwd_,
+                  task_.hydra, task_.on_restart};
+  spec->fingerprint = fingerprint(*spec, composed);
   if (skipped_.contains(spec->fingerprint)) return;
-  if (spec->xrun == dir_.programs() / "xrun" && task_.kind != "train") run_from_snapshot(*spec);
+  if (spec->xrun == dir_.programs() / "xrun" && task_.kind != "train") {
+    if (!snapshot_) snapshot_.emplace(code_, dir_);
+    run_from_snapshot(*spec, *snapshot_);
+  }
   jobs_.push_back(std::move(spec));
 }
 
-void Plan::settle_launch(job::JobSpec& spec, config::Resolver& resolver) {
+void Plan::settle_launch(job::JobSpec& spec, const config::Composition& composition) {
+  config::Resolver resolver(composition, facts_);
   Value settings = resolver.frozen_xrun();
   refuse_unknown_settings(settings);
   const std::string name = settings.at("launcher.name").text();
@@ -122,6 +94,9 @@ void Plan::settle_launch(job::JobSpec& spec, config::Resolver& resolver) {
   const auto is_unset = [&](std::string_view key) {
     return settings.find(key) == nullptr || settings.at(key).is_null();
   };
+  if (const auto trainer =
+          task_.hydra ? LightningTrainer::find(composition.config, resolver) : std::nullopt)
+    trainer->shape(*settings.edit_child("launcher"), launcher);
   const bool is_training = task_.kind == "train";
   if (is_unset("launcher.gpus_per_proc")) {
     settings.set("launcher.gpus_per_proc", is_training ? gpus_for_trainer(resolver.frozen_config())
@@ -138,7 +113,15 @@ void Plan::settle_launch(job::JobSpec& spec, config::Resolver& resolver) {
 
   spec.recipe.kind = task_.kind;
   launchers::apply_settings(settings.at("launcher"), kind, launcher, spec);
-  refuse_stored_secrets(spec, resolver);
+  refuse_stored_secrets(spec, composition, resolver);
+  spec.hydra = task_.hydra;
+  for (std::string* folder : {&spec.hydra.config_path, &spec.hydra.config_dir}) {
+    if (folder->empty()) continue;
+    // On other files, the tree is taken to lie where it does here, as seen from the program.
+    const job::Path here = (cwd_ / *folder).lexically_normal();
+    const bool is_portable = !launcher.shares_files() && is_within(here, cwd_);
+    *folder = is_portable ? here.lexically_relative(cwd_) : here;
+  }
   if (!launcher.shares_files()) return;
   spec.resources.workdir = (cwd_ / spec.resources.workdir / "").lexically_normal().parent_path();
   if (!is_training) return;
@@ -156,41 +139,17 @@ void Plan::settle_launch(job::JobSpec& spec, config::Resolver& resolver) {
   }
 }
 
-void Plan::settle_program(job::JobSpec& spec, const config::Composition& composition,
-                          config::Resolver& resolver) const {
-  spec.config = config::to_yaml(resolver.frozen_config());
-  for (const std::string& word : task_.command) spec.command.push_back(resolver.frozen_text(word));
-  const Value whole(Value::Map{
-      {"config", composition.config}, {"hydra", composition.hydra}, {"xrun", composition.xrun}});
-  spec.recipe = {task_.kind, config::to_yaml(whole), task_.command, cwd_};
-}
-
-void Plan::run_from_snapshot(job::JobSpec& spec) {
-  if (!snapshot_) snapshot_.emplace(code_, dir_);
-  const job::Path workdir = spec.resources.workdir;
-  snapshot_->include(workdir);
-  spec.resources.workdir = snapshot_->place_of(workdir);
-  std::error_code missing;
-  for (std::string& word : spec.command) {
-    const job::Path file = (workdir / word).lexically_normal();
-    // An interpreter finds its environment by its own place, so it stays where it is.
-    const bool is_own_program = &word == &spec.command.front() && config::contains(word, "/") &&
-                                !file.filename().string().starts_with("python");
-    if ((!is_own_program && !is_source_file(file)) ||
-        !std::filesystem::is_regular_file(file, missing))
-      continue;
-    snapshot_->include(file);
-    if (word.starts_with('/'))
-      word = config::escape_interpolations(snapshot_->place_of(file).string());
-  }
-}
-
 // Resolved at a fixed time and place, so that only what the user changes makes a difference.
 std::string Plan::fingerprint(const job::JobSpec& spec, const config::Composition& composition) {
   config::Resolver timeless(composition, {.now = {}, .output_dir = "/job", .number = 0});
   std::string facts = fmt::format("{} {} {}", spec.resources.nodes, spec.resources.procs_per_node,
                                   config::to_yaml(timeless.frozen_config_where_possible()));
   for (const std::string& word : task_.command) facts += '\0' + timeless.frozen_text(word);
+  if (task_.hydra.composes()) {  // then the config is not the whole of it
+    facts += task_.hydra.config_name;
+    for (const std::string& line : composition.overrides)
+      facts += config::is_xrun_override(line) ? "" : '\0' + line;
+  }
   for (const auto& [name, value] : spec.resources.env) facts += fmt::format("\n{}={}", name, value);
 
   std::vector<std::string> files{spec.command.front()};

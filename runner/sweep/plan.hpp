@@ -12,14 +12,9 @@
 #include "runner/sweep/code.hpp"
 #include "runner/sweep/launcher_set.hpp"
 #include "runner/sweep/snapshot.hpp"
+#include "runner/sweep/task.hpp"
 
 namespace xrun::runner {
-
-// What the jobs of a sweep run.
-struct Task {
-  std::string kind;                  // "train" or "run"
-  std::vector<std::string> command;  // its words may hold interpolations
-};
 
 // A sweep in the making. Compositions become checked job specs here, and nothing is written
 // before create().
@@ -29,7 +24,7 @@ class Plan {
   Plan(Task task, const config::Composition& first, bool multirun);
 
   // Makes the next job, unless its fingerprint is among those to skip. Throws a UsageError.
-  void add(const config::Composition& composition, std::vector<std::string> swept);
+  void add(const config::Composition& composed, std::vector<std::string> swept);
   void skip(std::set<std::string> fingerprints) { skipped_ = std::move(fingerprints); }
 
   const job::SweepDir& dir() const { return dir_; }
@@ -42,10 +37,7 @@ class Plan {
   job::Fd create(bool fail_fast);
 
  private:
-  void settle_program(job::JobSpec& spec, const config::Composition& composition,
-                      config::Resolver& resolver) const;
-  void settle_launch(job::JobSpec& spec, config::Resolver& resolver);
-  void run_from_snapshot(job::JobSpec& spec);
+  void settle_launch(job::JobSpec& spec, const config::Composition& composition);
   std::string fingerprint(const job::JobSpec& spec, const config::Composition& composition);
 
   Task task_;

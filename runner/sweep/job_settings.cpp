@@ -1,0 +1,65 @@
+#include "runner/sweep/job_settings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/text.hpp"
+#include "launchers/settings.hpp"
+#include "runner/db/database.hpp"
+
+namespace xrun::runner {
+
+using config::Value;
+
+job::Path root_of(config::Composition composition) {
+  const Value* root = composition.xrun.find("root");
+  if (root == nullptr || root->is_null()) return runs_root();
+  // The other settings may need a job to be resolved.
+  composition.xrun = Value(Value::Map{{"root", *root}});
+  const Value frozen = config::Resolver(composition, {}).frozen_xrun();
+  return runs_root(launchers::text_setting("xrun.root", frozen.at("root")));
+}
+
+void refuse_unknown_settings(const Value& settings) {
+  const std::vector<std::string> known{"launcher", "sweeper", "root", "secrets", "snapshot"};
+  for (const auto& [key, value] : settings.as_map()) {
+    if (std::ranges::find(known, key.text()) != known.end()) continue;
+    value.place().fail(
+        fmt::format("xrun has no setting '{}'.{}", key.text(), did_you_mean(key.text(), known)));
+  }
+}
+
+void refuse_stored_secrets(const job::JobSpec& spec, const config::Composition& composition,
+                           config::Resolver& resolver) {
+  const auto check = [](config::Resolver& asked, std::string_view map, const std::string& name,
+                        const std::string& value) {
+    const bool is_secret =
+        config::contains(asked.frozen_text("${oc.env:'" + name + "',0}"), "${oc.env:");
+    if (!is_secret || config::contains(value, "${oc.env:")) return;
+    throw UsageError(fmt::format(
+        "{1}.{0} is a secret, and xrun stores none. Export {0} instead; where jobs do not "
+        "inherit your environment, add 'launcher.env.{0}=${{oc.env:{0}}}'.",
+        name, map));
+  };
+  for (const auto& [name, value] : spec.resources.env) check(resolver, "launcher.env", name, value);
+
+  const Value* set_by_hydra = composition.hydra.find("job.env_set");
+  if (!set_by_hydra || set_by_hydra->keys().empty()) return;
+  config::Composition without = composition;  // `oc.env` would answer from that map
+  without.hydra.erase("job.env_set");
+  config::Resolver of_environment(without, {});
+  for (const auto& [name, value] : set_by_hydra->as_map())
+    check(of_environment, "hydra.job.env_set", name.text(), value.text());
+}
+
+Value gpus_for_trainer(const Value& config) {
+  const Value* accelerator = config.find("trainer.accelerator");
+  if (accelerator == nullptr || *accelerator == Value("auto")) return "auto";
+  if (*accelerator != Value("cpu") && *accelerator != Value("cuda")) {
+    launchers::refuse_setting("trainer.accelerator", *accelerator, "auto, cpu or cuda");
+  }
+  return *accelerator == Value("cuda") ? 1 : 0;
+}
+
+}  // namespace xrun::runner
