@@ -85,7 +85,7 @@ void add_params(std::vector<Override>& overrides, const Value& params, const std
       add_params(overrides, value, name);
     } else {
       const std::string text = value.is_string() ? value.as_string() : Element::of(value).text;
-      overrides.push_back(parse_override(name + '=' + text, key.place()));
+      overrides.push_back(parse_override(fmt::format("{}={}", name, text), key.place()));
     }
   }
 }

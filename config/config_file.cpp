@@ -47,7 +47,7 @@ std::string notice_late_header(std::string_view text, const std::string& name) {
 std::optional<std::string> take_package(std::string& text) {
   const auto at = text.find('@');
   if (at == std::string::npos) return std::nullopt;
-  const std::string package = split(text.substr(at + 1), ':').front();
+  std::string package = split(text.substr(at + 1), ':').front();
   text.erase(at);
   return package;
 }

@@ -46,7 +46,7 @@ class Placement {
     } else if (header && *header != "_group_") {
       own = from_root(replace_all(*header, "_name_", entry_.option.text()));
     }
-    const std::string whole = join_path(parent_.package, own, '.');
+    std::string whole = join_path(parent_.package, own, '.');
     const auto global = whole.rfind(global_package);
     if (global == std::string::npos) return whole;
     return whole.substr(std::min(global + global_package.size() + 1, whole.size()));

@@ -57,7 +57,7 @@ fs::path locate_folder(const std::string& address) {
   const auto end = address.find("://");
   if (end == std::string::npos) return address;
   const std::string scheme = address.substr(0, end);
-  const std::string rest = address.substr(end + 3);
+  const std::string_view rest = std::string_view(address).substr(end + 3);
   if (scheme == "file") return rest;
   if (scheme != "pkg") {
     throw UsageError(

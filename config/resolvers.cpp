@@ -78,6 +78,7 @@ class ResolverCall {
     const auto* const known = std::ranges::find(all, name_, &Known::name);
     if (known == all.end()) {
       std::vector<std::string> names;
+      names.reserve(all.size());
       for (const Known& other : all) names.emplace_back(other.name);
       fail(fmt::format(
           "there is no resolver '{}'.{} xrun cannot run one that Python registers: use "

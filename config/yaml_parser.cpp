@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -33,12 +34,12 @@ class MapBuilder {
 
   void merge(const Value& value) {
     const Value::List maps = value.is_list() ? value.as_list() : Value::List{value};
-    for (auto map = maps.rbegin(); map != maps.rend(); ++map) {
-      if (!map->is_map()) {
+    for (const Value& map : maps | std::views::reverse) {
+      if (!map.is_map()) {
         value.place().fail(
-            fmt::format("'<<' takes a map or a list of maps, not {}.", map->describe()));
+            fmt::format("'<<' takes a map or a list of maps, not {}.", map.describe()));
       }
-      merged_.insert(merged_.end(), map->as_map().begin(), map->as_map().end());
+      merged_.insert(merged_.end(), map.as_map().begin(), map.as_map().end());
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "config/scalars.hpp"
 #include "config/text.hpp"
@@ -88,7 +89,8 @@ bool YamlScanner::at_line_start() const {
 bool YamlScanner::at_plain(bool in_flow) const {
   if (is_blank(0)) return false;
   if (!is_one_of(peek(), "-?:")) return !is_one_of(peek(), ",[]{}#&*!|>'\"%@`");
-  return !is_blank(1) && !(in_flow && peek() == ':' && is_one_of(peek(1), flow_indicators));
+  const bool ends_key = in_flow && peek() == ':' && is_one_of(peek(1), flow_indicators);
+  return !is_blank(1) && !ends_key;
 }
 
 void YamlScanner::skip_spaces() {
@@ -167,7 +169,7 @@ std::string YamlScanner::plain(bool in_flow, int parent_indent) {
     if (next.line_ == line_ || next.at_document_end()) return text;
     const std::size_t line_start = next.position_ - static_cast<std::size_t>(next.column_);
     const auto indent = text_.find_first_not_of(' ', line_start) - line_start;
-    if (!in_flow && static_cast<int>(indent) <= parent_indent) return text;
+    if (!in_flow && std::cmp_less_equal(indent, parent_indent)) return text;
     const std::string more = next.plain_line(in_flow);
     if (more.empty()) return text;
     text += fold + more;

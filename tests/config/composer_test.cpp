@@ -5,12 +5,12 @@
 namespace xrun::config {
 namespace {
 
-const Tree no_tree{.path = "no-such-folder", .optional = true};
+Tree no_tree() { return {.path = "no-such-folder", .optional = true}; }
 
 }  // namespace
 
 TEST(Composer, IndexesASweepWithNoTree) {
-  Composer composer(no_tree);
+  Composer composer(no_tree());
   const Sweep sweep = composer.expand({"+a=range(1000)", "+fixed=x", "+b=range(100)"}, true);
   EXPECT_EQ(sweep.size(), 100'000);
   EXPECT_THAT(sweep.swept(99'901), ElementsAre("+a=999", "+b=1"));
@@ -18,7 +18,8 @@ TEST(Composer, IndexesASweepWithNoTree) {
 }
 
 TEST(Composer, KeepsContinuousSpacesForSamplers) {
-  const SearchSpace space = Composer(no_tree).search_space({"+lr=tag(log,interval(1e-4,1))"}, true);
+  const SearchSpace space =
+      Composer(no_tree()).search_space({"+lr=tag(log,interval(1e-4,1))"}, true);
   const Space& rates = space.overrides.at(0).sweep.value();
   EXPECT_EQ(rates.kind, Space::Kind::interval);
   EXPECT_EQ(rates.stop, Value(1.0));
@@ -26,14 +27,14 @@ TEST(Composer, KeepsContinuousSpacesForSamplers) {
 }
 
 TEST(Composer, SettlesAShuffledListOnce) {
-  Composer composer(no_tree);
+  Composer composer(no_tree());
   const Composition job = composer.compose({"+l=shuffle([0,1,2,3,4,5,6,7,8,9,10,11])"});
   EXPECT_EQ(composer.compose(job.overrides).config, job.config);
 }
 
 TEST(Composer, KeepsXrunsSettingsApart) {
   const Composition job =
-      Composer(no_tree).compose({"+a=1", "launcher=slurm", "launcher.env={A:b}"});
+      Composer(no_tree()).compose({"+a=1", "launcher=slurm", "launcher.env={A:b}"});
   EXPECT_EQ(job.config, yaml("a: 1"));
   EXPECT_THAT(job.overrides, ElementsAre("+a=1", "xrun/launcher=slurm", "xrun.launcher.env={A:b}"));
   EXPECT_EQ(job.xrun.at("launcher.env.A").origin(), "override 'launcher.env={A:b}'");

@@ -39,7 +39,7 @@ TEST(Json, IsStrictUnlessAskedOtherwise) {
   const Value tree = yaml("{1: [1.0, .nan, -.inf], true: \"\\\"\\t\"}");
   EXPECT_EQ(to_json(tree), R"({"1": [1.0, "NaN", "-Infinity"], "true": "\"\u0009"})");
   EXPECT_EQ(to_json(tree.at("1"), NonFinite::bare), "[1.0, NaN, -Infinity]");
-  EXPECT_EQ(to_json("a\xFF"), "\"a\xEF\xBF\xBD\"");
+  EXPECT_EQ(to_json("a\xFF"), R"("a�")");
 }
 
 TEST(DidYouMean, OffersOnlyWhatIsNear) {

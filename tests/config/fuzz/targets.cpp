@@ -76,7 +76,7 @@ std::vector<FuzzTarget> fuzz_targets() {
         "launcher.env={A:str(true)}", "hydra.job.config=bool(0)", "~hydra.run", "xrun=float(1)"}},
       {"interpolation",
        fuzz_interpolation,
-       {"x\\${a} \\\\${a.b[0]} ${.n}", "${a.${s}[1]}", "${oc.select:no,{k: [${s}, 'q\\'${n}']}}",
+       {R"(x\${a} \\${a.b[0]} ${.n})", "${a.${s}[1]}", "${oc.select:no,{k: [${s}, 'q\\'${n}']}}",
         "${oc.env:XT_UNSET_KEY,${oc.decode:'[${n}]'}}", "${oc.create:[${s}]}${oc.dict.values:a}",
         "${eval:'${n} * \"${s}\"'}${xrun:rank}", "${now:%Y}${hydra:job.override_dirname}"}},
       {"eval",
