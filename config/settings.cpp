@@ -164,10 +164,12 @@ std::vector<std::string> unhonoured_settings(const Value& hydra) {
   }
   for (const char* group : {"launcher", "sweeper"}) {
     if (!uses_plugin(hydra, group)) continue;
-    notices.push_back(fmt::format(
-        "hydra/{0}={1} is not used. Choose xrun's own with xrun/{0}=NAME, and "
-        "set it up under xrun.{0}.",
-        group, hydra.at("runtime.choices").child(fmt::format("hydra/{}", group))->text()));
+    const Value* plugin = hydra.at("runtime.choices").child(fmt::format("hydra/{}", group));
+    if (*plugin == Value("optuna")) continue;  // xrun's own search takes its settings
+    notices.push_back(
+        fmt::format("hydra/{0}={1} is not used. Choose xrun's own with xrun/{0}=NAME, and "
+                    "set it up under xrun.{0}.",
+                    group, plugin->text()));
   }
   if (is_set("sweeper.max_batch_size")) {
     notices.emplace_back("hydra.sweeper.max_batch_size is not used. Set xrun.launcher.parallel.");

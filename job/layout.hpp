@@ -36,6 +36,7 @@ struct SweepDir {
   Path driver_log() const { return path / "driver.log"; }
   Path labels() const { return path / "labels.jsonl"; }
   Path code_diff() const { return path / "code.diff"; }
+  Path blueprint() const { return path / "search.yaml"; }
   Path snapshot() const { return path / "snapshot"; }
   Path programs() const { return path / "bin"; }
   // A launcher's own files: scripts, manifests, scheduler logs.

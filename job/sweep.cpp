@@ -2,14 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "config/error.hpp"
+#include "config/limits.hpp"
 #include "job/json.hpp"
 
 namespace xrun::job {
 
-XRUN_JSON_FIELDS(SweepManifest, created, user, host, cwd, command_line, jobs, multirun, fail_fast)
+XRUN_JSON_FIELDS(SearchSettings, sweeper, trials, metric, maximize, reduce_best, pruner, seed,
+                 parallel, startup_trials, first_report, factor, halted)
+XRUN_JSON_FIELDS(SweepManifest, created, user, host, cwd, command_line, jobs, multirun, fail_fast,
+                 search)
 XRUN_JSON_FIELDS(DriverRecord, attempts, requeued_after, handle, detail, stopping, outcome)
 
 void write_manifest(const SweepDir& dir, const SweepManifest& manifest) {
@@ -22,7 +27,8 @@ SweepManifest read_manifest(const SweepDir& dir) {
   try {
     const auto manifest = parse_versioned(read_file(dir.manifest()).value_or(""), dir.manifest())
                               .get<SweepManifest>();
-    if (manifest.jobs < 0) throw Error(dir.manifest().string() + " is damaged");
+    if (manifest.jobs < 0 || std::cmp_greater(manifest.jobs, config::max_jobs))
+      throw Error(dir.manifest().string() + " is damaged");
     return manifest;
   } catch (const Json::exception& error) {
     throw Error(fmt::format("{} is damaged: {}", dir.manifest().string(), error.what()));
@@ -34,11 +40,17 @@ std::vector<int> SweepState::refresh() {
   offset_ = read_events(dir_.events(), offset_, [&](const std::string& name, const Json& event) {
     if (name != "job") return;
     const int index = event.at("index");
-    if (index < 0 || std::cmp_greater_equal(index, records_.size())) return;
+    if (index < 0 || std::cmp_greater_equal(index, config::max_jobs)) return;
+    records_.resize(std::max<std::size_t>(records_.size(), index + 1));
     records_[index] = event.get<DriverRecord>();
-    changed.push_back(index);
+    if (index < jobs_) changed.push_back(index);
   });
   return changed;
+}
+
+void SweepState::grow_to(int jobs) {
+  jobs_ = jobs;
+  records_.resize(std::max<std::size_t>(records_.size(), jobs));
 }
 
 void SweepLog::record(int index, const DriverRecord& record) {

@@ -11,15 +11,32 @@
 // A sweep's sweep.json and events.jsonl: what its driver knows, and jobs cannot record.
 namespace xrun::job {
 
+// How a sweep's trials are chosen, scored and pruned. docs/sweeps.md gives each its meaning.
+struct SearchSettings {
+  std::string sweeper = "grid";
+  int trials = 20;
+  std::string metric;  // empty if trials are not scored
+  bool maximize = false;
+  bool reduce_best = false;
+  std::string pruner = "none";
+  int seed = 0;
+  int parallel = 0;
+  int startup_trials = 10;
+  int first_report = 1;
+  int factor = 4;
+  bool halted = false;  // it makes no more trials until it is resumed
+};
+
 struct SweepManifest {
   double created = 0;
   std::string user;
   std::string host;
   std::string cwd;
   std::vector<std::string> command_line;
-  int jobs = 0;
+  int jobs = 0;  // so far: a search adds more
   bool multirun = false;
   bool fail_fast = false;
+  std::optional<SearchSettings> search;
 };
 
 // The manifest is written last, so a directory that has one has all of its specs.
@@ -41,15 +58,18 @@ struct DriverRecord {
 // The records of all jobs, by index.
 class SweepState {
  public:
-  SweepState(SweepDir dir, int jobs) : dir_(std::move(dir)), records_(jobs) {}
+  SweepState(SweepDir dir, int jobs) : dir_(std::move(dir)), jobs_(jobs), records_(jobs) {}
 
   // Takes in new events, and returns the jobs that they were about.
   std::vector<int> refresh();
+  // For a search that has added jobs.
+  void grow_to(int jobs);
   const DriverRecord& operator[](int index) const { return records_.at(index); }
 
  private:
   SweepDir dir_;
-  std::vector<DriverRecord> records_;
+  int jobs_;
+  std::vector<DriverRecord> records_;  // may be ahead of jobs_
   std::uint64_t offset_ = 0;
 };
 

@@ -18,8 +18,12 @@ xrun_unit(runner plan
   sweep/task.cpp commands/rerun.cpp commands/submit.cpp)
 xrun_unit(runner script
   script/decorator.cpp script/hydra_input.cpp script/hydra_script.cpp script/lightning.cpp)
+xrun_unit(runner sweepers
+  search/parzen.cpp search/pruner.cpp search/space.cpp search/sweeper.cpp search/tpe.cpp
+  search/blueprint.cpp search/first_trials.cpp search/search.cpp search/settings.cpp
+  search/summary.cpp search/trial.cpp)
 xrun_unit(runner driver
-  sweep/driver.cpp sweep/follow.cpp sweep/requests.cpp
+  sweep/driver.cpp sweep/follow.cpp sweep/follower.cpp sweep/requests.cpp
   commands/commands.cpp commands/manage.cpp commands/node.cpp commands/run_options.cpp
   commands/slurm.cpp)
 xrun_unit(runner browse commands/browse.cpp)

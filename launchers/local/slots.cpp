@@ -30,6 +30,18 @@ job::Path slots_file() {
 
 }  // namespace
 
+int jobs_that_fit(const job::Resources& wanted) {
+  const double cores = wanted.procs_per_node * std::max(1, wanted.cpus_per_proc.value_or(1));
+  double jobs = static_cast<double>(usable_cores().size()) / cores;
+  if (wanted.gpus_per_proc > 0) {
+    const double share = wanted.gpus_per_proc * wanted.procs_per_node;
+    const auto gpus = static_cast<double>(visible_gpus().size());
+    jobs = std::min(
+        jobs, share < 1 ? gpus * std::floor((1 / share) + 1e-9) : gpus / wanted.gpus_per_node());
+  }
+  return std::max(1, static_cast<int>(jobs));
+}
+
 Slots::Slots(EventLoop& loop, EventLoop::Callback on_freed)
     : loop_(loop), on_freed_(std::move(on_freed)), path_(slots_file()), cores_(usable_cores()) {}
 

@@ -44,4 +44,7 @@ class Slots {
   EventLoop::Watch second_look_;
 };
 
+// How many such jobs this machine runs at once, when it runs nothing else.
+int jobs_that_fit(const job::Resources& wanted);
+
 }  // namespace xrun::launchers

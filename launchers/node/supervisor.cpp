@@ -1,6 +1,7 @@
 #include "launchers/node/supervisor.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <array>
 #include <csignal>
@@ -36,7 +37,11 @@ class Supervisor {
     if (options.has_lifeline) {
       lifeline_ = loop_.on_readable(lifeline_fd, [this] {
         lifeline_.reset();
-        leave("stopped because the command that started it ended");
+        std::array<char, 256> text{};
+        const bool has_reason = ::read(lifeline_fd, text.data(), text.size() - 1) > 0;
+        const std::string line = text.data();
+        leave(has_reason ? line.substr(0, line.find('\n'))
+                         : "stopped because the command that started it ended");
       });
     }
   }

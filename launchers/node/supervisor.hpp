@@ -13,7 +13,7 @@ inline constexpr int node_failed = 1;
 inline constexpr int node_interrupted = 75;
 
 // The descriptors that the local launcher gives a supervisor, after the standard three.
-inline constexpr int lifeline_fd = 3;     // the job stops when its other end is closed
+inline constexpr int lifeline_fd = 3;     // the job stops when it closes, or brings a reason
 inline constexpr int reservation_fd = 4;  // holds the job's cores and GPUs
 
 struct SupervisorOptions {

@@ -1,11 +1,30 @@
 #include <fmt/format.h>
 
+#include "config/override.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/run_options.hpp"
+#include "runner/search/settings.hpp"
 #include "runner/sweep/follow.hpp"
 #include "runner/terminal/style.hpp"
 
 namespace xrun::runner {
+namespace {
+
+int new_trials(const std::string& line, const Selection& selection) {
+  const config::Override override = config::parse_override(line);
+  if (override.key != "sweeper.trials" && override.key != "xrun.sweeper.trials") {
+    override.place.fail(
+        "resume runs jobs from their specs, and takes only sweeper.trials=N. To change a config, "
+        "use 'xrun rerun'.");
+  }
+  const auto search = job::read_manifest(selection.sweep).search;
+  if (selection.index || !search || search->sweeper == "grid") {
+    override.place.fail("only a whole sweep of the sweeper random or tpe has a number of trials.");
+  }
+  return trials_setting(override.element.value);
+}
+
+}  // namespace
 
 int wait_command(Arguments& arguments) {
   RunOptions run;
@@ -24,9 +43,13 @@ int cancel_command(Arguments& arguments) {
 int resume_command(Arguments& arguments) {
   RunOptions run;
   bool detach = false;
+  std::string extension;
   run.declare(arguments);
+  arguments.option("TRIALS", extension, "sweeper.trials=N, which extends a search");
   arguments.flag("--detach", detach, "Return once the jobs are submitted");
-  return arguments.parse() ? resume_jobs(run.select(), detach) : exit_success;
+  if (!arguments.parse()) return exit_success;
+  const Selection selection = run.select();
+  return resume_jobs(selection, detach, extension.empty() ? 0 : new_trials(extension, selection));
 }
 
 int reindex_command(Arguments& arguments) {

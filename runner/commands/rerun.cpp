@@ -58,8 +58,7 @@ int rerun_command(Arguments& arguments) {
   for (int i = 0; i < count; ++i) {
     const job::JobSpec spec = job::read_spec(selection.sweep.spec(selection.index.value_or(i)));
     config::Composition composition = stored_composition(spec, selection.sweep.path.parent_path());
-    const job::Recipe& recipe = spec.recipe;
-    const Task task{recipe.kind, recipe.command, recipe.hydra, recipe.on_restart};
+    const Task task = Task::of(spec.recipe);
     task.amend(composition, overrides);
     if (!plan) {
       if (::chdir(spec.recipe.cwd.c_str()) != 0) {

@@ -8,6 +8,9 @@
 #include "runner/commands/commands.hpp"
 #include "runner/commands/config_options.hpp"
 #include "runner/script/hydra_script.hpp"
+#include "runner/search/first_trials.hpp"
+#include "runner/search/settings.hpp"
+#include "runner/search/sweeper.hpp"
 #include "runner/sweep/follow.hpp"
 #include "runner/terminal/style.hpp"
 
@@ -30,6 +33,32 @@ struct SweepOptions {
   }
 };
 
+void plan_grid(Plan& plan, const config::Sweep& grid, TaskComposer& composer) {
+  const auto sweeper = grid_sweeper(grid);
+  for (std::size_t i = 0; i < grid.size(); ++i) {
+    const std::vector<std::string> swept = sweeper->ask(i);
+    try {
+      plan.add(composer.compose(grid.overrides(i)), swept);
+    } catch (const UsageError& error) {
+      if (i == 0) throw;
+      throw UsageError(
+          fmt::format("in job {} ({}): {}", i, config::join(swept, " "), error.what()));
+    }
+  }
+  if (const std::size_t skipped = grid.size() - plan.jobs().size(); skipped > 0) {
+    tell(fmt::format("left out {} of {} job(s), which have already succeeded", skipped,
+                     grid.size()));
+  }
+  if (grid.size() == 0) tell("the sweep has no jobs");
+}
+
+void announce(const job::SearchSettings& search) {
+  const std::string goal =
+      fmt::format(" to {} {}", search.maximize ? "maximize" : "minimize", search.metric);
+  tell(fmt::format("a {} search of {} trials{}", search.sweeper, search.trials,
+                   search.metric.empty() ? "" : goal));
+}
+
 int submit_sweep(Task task, const config::Tree& tree, const SweepOptions& options) {
   if (!options.config.cfg.empty()) {
     print_configs(options.config, tree);
@@ -37,33 +66,28 @@ int submit_sweep(Task task, const config::Tree& tree, const SweepOptions& option
   }
   task.on_restart = options.on_restart;
   TaskComposer composer(task, tree);
-  const config::Sweep sweep(
-      composer.search_space(options.config.overrides, options.config.multirun));
-  if (sweep.size() == 0) {
-    tell("the sweep has no jobs");
-    return exit_success;
-  }
-  std::optional<Plan> plan;
-  for (std::size_t i = 0; i < sweep.size(); ++i) {
-    try {
-      const config::Composition composition = composer.compose(sweep.overrides(i));
-      if (!plan) {
-        plan.emplace(task, composition, sweep.multirun());
-        if (options.skip_done)
-          plan->skip(open_runs(plan->dir().path.parent_path())->succeeded_fingerprints());
-      }
-      plan->add(composition, sweep.swept(i));
-    } catch (const UsageError& error) {
-      if (i == 0) throw;
-      throw UsageError(
-          fmt::format("in job {} ({}): {}", i, config::join(sweep.swept(i), " "), error.what()));
+  const config::SearchSpace space =
+      composer.search_space(options.config.overrides, options.config.multirun);
+  const config::Composition sample = composer.compose(sample_overrides(space));
+  auto search = search_settings(sample, space.multirun);
+  Plan plan(std::move(task), sample, space.multirun);
+  if (search && search->sweeper != "grid") {
+    if (options.skip_done)
+      throw UsageError("--skip-done is for grids. 'xrun resume' goes on with a search.");
+    const int shown = std::min(search->trials, search->startup_trials);
+    plan_first_trials(plan, *search, space, composer, options.submit.dry_run ? shown : 1);
+  } else {
+    if (options.skip_done)
+      plan.skip(open_runs(plan.dir().path.parent_path())->succeeded_fingerprints());
+    plan_grid(plan, config::Sweep(space), composer);
+    if (search) {
+      search->trials = static_cast<int>(plan.jobs().size());
+      plan.set_search(*search, "");
     }
   }
-  if (const std::size_t skipped = sweep.size() - plan->jobs().size(); skipped > 0) {
-    tell(fmt::format("left out {} of {} job(s), which have already succeeded", skipped,
-                     sweep.size()));
-  }
-  return plan->jobs().empty() ? exit_success : carry_out(*plan, options.submit);
+  if (plan.jobs().empty()) return exit_success;
+  if (search) announce(*search);
+  return carry_out(plan, options.submit);
 }
 
 }  // namespace
@@ -85,7 +109,7 @@ int carry_out(Plan& plan, const SubmitOptions& options) {
     return exit_success;
   }
   job::Fd lock = plan.create(options.fail_fast);
-  tell(fmt::format("{} job(s) in {}", plan.jobs().size(), short_path(plan.dir().path)));
+  tell("the sweep is " + short_path(plan.dir().path));
   return run_sweep(plan.dir(), std::move(lock), plan.jobs(),
                    options.detach || plan.is_started_by_hand());
 }

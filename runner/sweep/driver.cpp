@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "config/error.hpp"
@@ -54,6 +55,13 @@ void Driver::submit(const std::vector<Job>& jobs) {
       }
     }
   }
+}
+
+void Driver::add(const std::vector<Job>& jobs) {
+  manifest_.jobs += static_cast<int>(jobs.size());
+  records_.resize(manifest_.jobs);
+  store_manifest();
+  submit(jobs);
 }
 
 void Driver::resume(const std::vector<int>& indices) {
@@ -108,14 +116,15 @@ void Driver::serve_requests() {
 }
 
 void Driver::serve(const Request& request) {
-  std::vector<int> jobs = request.jobs;
-  std::erase_if(
-      jobs, [&](int index) { return index < 0 || std::cmp_greater_equal(index, records_.size()); });
+  if (request.job >= manifest_.jobs) return;
+  std::vector<int> jobs(request.job < 0 ? manifest_.jobs : 1);
+  std::iota(jobs.begin(), jobs.end(), std::max(request.job, 0));
   if (request.action == "resume") {
     resume(jobs);
   } else if (request.action == "cancel" || request.action == "kill") {
     stop(jobs, Status::cancelled, "stopped by 'xrun cancel'", request.action == "kill");
   }
+  if (observer_ != nullptr && request.job < 0) observer_->on_request(request);
 }
 
 void Driver::stop(const std::vector<int>& indices, Status as, const std::string& reason,
@@ -141,10 +150,9 @@ std::vector<int> Driver::unfinished(bool local_only) {
 }
 
 bool Driver::is_needed() const {
-  return !is_idle() &&
-         (manifest_.fail_fast || std::ranges::any_of(launchers_, [](const auto& entry) {
-            return entry.second->needs_driver();
-          }));
+  if (live_.empty()) return expects_more();
+  const auto needs_driver = [](const auto& entry) { return entry.second->needs_driver(); };
+  return manifest_.fail_fast || manifest_.search || std::ranges::any_of(launchers_, needs_driver);
 }
 
 void Driver::on_update(const JobUpdate& update) {
@@ -181,6 +189,7 @@ void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_vi
   } else {
     record.outcome = {Status::lost, true, job::Failure{"it ended and left no word of how"}};
   }
+  if (observer_ != nullptr) observer_->on_concluding(index, *record.outcome);
   record = {.attempts = static_cast<int>(history.attempts.size()),
             .handle = record.handle,
             .outcome = record.outcome};
@@ -200,6 +209,19 @@ void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_vi
 void Driver::store(int index) {
   try {
     log_.record(index, records_[index]);
+  } catch (const Error& error) {
+    tell_once(error.what());
+  }
+}
+
+void Driver::store_search(const job::SearchSettings& search) {
+  manifest_.search = search;
+  store_manifest();
+}
+
+void Driver::store_manifest() {
+  try {
+    job::write_manifest(dir_, manifest_);
   } catch (const Error& error) {
     tell_once(error.what());
   }

@@ -22,10 +22,24 @@ class Driver {
  public:
   using Notice = std::function<void(const std::string&)>;
 
+  // What a search adds to a driver.
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    // May change the outcome before it is stored. A launcher may be calling, so it starts and
+    // stops nothing.
+    virtual void on_concluding(int index, job::Outcome& outcome) = 0;
+    // After the driver has served a request about the whole sweep.
+    virtual void on_request(const Request& request) = 0;
+    virtual bool has_more_to_start() const = 0;
+  };
+
   Driver(launchers::EventLoop& loop, job::SweepDir dir, job::Fd lock, Notice notice);
 
   // Starts jobs for the first time, or again.
   void submit(const std::vector<launchers::Job>& jobs);
+  // Starts new jobs, whose specs are written and whose indices come next.
+  void add(const std::vector<launchers::Job>& jobs);
   // Starts those of these jobs that have neither succeeded nor been pruned, and are not alive.
   void resume(const std::vector<int>& indices);
   // Takes up the jobs that an earlier driver left unfinished, and looks at them once.
@@ -38,16 +52,22 @@ class Driver {
 
   // The unfinished jobs; with `local_only`, just those that cannot outlive this process.
   std::vector<int> unfinished(bool local_only = false);
-  bool is_idle() const { return live_.empty(); }
+  bool is_idle() const { return live_.empty() && !expects_more(); }
   bool is_needed() const;
   const job::DriverRecord& record_of(int index) const { return records_.at(index); }
+  const job::SweepManifest& manifest() const { return manifest_; }
+
+  void set_observer(Observer* observer) { observer_ = observer; }
+  void store_search(const job::SearchSettings& search);
+  void tell_once(const std::string& text);
 
  private:
   void on_update(const launchers::JobUpdate& update);
   void conclude(int index, const std::optional<job::Outcome>& launchers_view);
   void serve(const Request& request);
   void store(int index);
-  void tell_once(const std::string& text);
+  void store_manifest();
+  bool expects_more() const { return observer_ != nullptr && observer_->has_more_to_start(); }
   int attempts_of(int index) const;
 
   launchers::EventLoop& loop_;
@@ -61,6 +81,7 @@ class Driver {
   std::map<int, std::string> stop_reasons_;
   std::set<std::string> told_;
   LauncherSet launchers_;
+  Observer* observer_ = nullptr;
   launchers::EventLoop::Watch requests_;
   launchers::EventLoop::Watch fail_fast_;
 };

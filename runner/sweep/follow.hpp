@@ -18,7 +18,8 @@ int run_sweep(const job::SweepDir& dir, job::Fd lock, const std::vector<launcher
 int wait_for_jobs(const Selection& selection);
 // Calls `on_tick` now and then, until the jobs have ended or the user interrupts.
 void watch_quietly(const Selection& selection, const std::function<void()>& on_tick);
-int resume_jobs(const Selection& selection, bool detach);
+// `trials` extends a search, unless it is 0.
+int resume_jobs(const Selection& selection, bool detach, int trials);
 int cancel_jobs(const Selection& selection, bool at_once);
 
 // The background driver that --detach leaves. It has inherited the lock of a sweep that is new.
@@ -26,7 +27,7 @@ int drive_new_sweep(const job::SweepDir& dir, job::Fd lock);
 
 // Opens a root's database for reading: refreshed, after a look at each sweep that has no driver.
 std::unique_ptr<RunDatabase> open_runs(const job::Path& root);
-// That look, for one sweep.
-void check_on_sweep(const job::SweepDir& dir);
+// That look, for one sweep. False if it has a driver.
+bool check_on_sweep(const job::SweepDir& dir);
 
 }  // namespace xrun::runner

@@ -24,6 +24,9 @@ namespace {
 
 using config::Value;
 
+constexpr const char* no_gpu_notice =
+    "this machine has no GPU, so each of trainer.gpus is a CPU rank (trainer.accelerator=auto)";
+
 std::string new_sweep_name(std::chrono::system_clock::time_point now) {
   std::string name = format_time(job::Seconds(now.time_since_epoch()).count());
   std::ranges::replace(name, ' ', '_');
@@ -45,12 +48,45 @@ Plan::Plan(Task task, const config::Composition& first, bool multirun)
       cwd_(std::filesystem::current_path()),
       dir_{root_of(first) / new_sweep_name(facts_.now)},
       code_(CodeState::of(cwd_, dir_.path.parent_path())),
+      recorded_code_{code_.commit, !code_.diff.empty()},
       launchers_({idle_loop_, dir_, nullptr, [this](const std::string& text) {
                     if (told_.insert(text).second) tell(text);
                   }}) {}
 
+Plan::Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::JobSpec& first)
+    : task_(Task::of(first.recipe)),
+      facts_{.now = std::chrono::system_clock::time_point(
+                 std::chrono::seconds(static_cast<std::int64_t>(manifest.created))),
+             .multirun = true},
+      cwd_(first.recipe.cwd),
+      dir_(std::move(dir)),
+      code_(CodeState::of(cwd_, dir_.path.parent_path())),
+      recorded_code_(first.code),
+      next_index_(manifest.jobs),
+      told_{no_gpu_notice},
+      launchers_({idle_loop_, dir_, nullptr, [](const std::string& /*told at submission*/) {}}) {}
+
 void Plan::add(const config::Composition& composed, std::vector<std::string> swept) {
-  const int index = static_cast<int>(jobs_.size());
+  launchers::Job job = make_job(composed, std::move(swept));
+  if (skipped_.contains(job->fingerprint)) return;
+  jobs_.push_back(std::move(job));
+  ++next_index_;
+}
+
+launchers::Job Plan::extend(const config::Composition& composed, std::vector<std::string> swept) {
+  launchers::Job job = make_job(composed, std::move(swept));
+  job::write_atomically(dir_.spec(next_index_), job::serialize(*job));
+  ++next_index_;
+  return job;
+}
+
+void Plan::set_search(const job::SearchSettings& search, std::string blueprint) {
+  search_ = search;
+  blueprint_ = std::move(blueprint);
+}
+
+launchers::Job Plan::make_job(const config::Composition& composed, std::vector<std::string> swept) {
+  const int index = next_index_;
   const config::Composition composition =
       task_.hydra ? as_script_sees_it(composed, task_.hydra, index) : composed;
   auto spec =
@@ -63,7 +99,7 @@ void Plan::add(const config::Composition& composed, std::vector<std::string> swe
                                                   .overrides = composition.overrides,
                                                   .swept = std::move(swept),
                                                   .meeting = {.token_file = dir_.token()},
-                                                  .code = {code_.commit, !code_.diff.empty()}});
+                                                  .code = recorded_code_});
   facts_.number = index;
   facts_.output_dir = spec->dir;
 
@@ -76,12 +112,11 @@ void Plan::add(const config::Composition& composed, std::vector<std::string> swe
   spec->recipe = {task_.kind,  config::to_yaml(whole), task_.command, cwd_,
                   task_.hydra, task_.on_restart};
   spec->fingerprint = fingerprint(*spec, composed);
-  if (skipped_.contains(spec->fingerprint)) return;
   if (spec->xrun == dir_.programs() / "xrun" && task_.kind != "train") {
     if (!snapshot_) snapshot_.emplace(code_, dir_);
     run_from_snapshot(*spec, *snapshot_);
   }
-  jobs_.push_back(std::move(spec));
+  return spec;
 }
 
 void Plan::settle_launch(job::JobSpec& spec, const config::Composition& composition) {
@@ -132,10 +167,8 @@ void Plan::settle_launch(job::JobSpec& spec, const config::Composition& composit
                     job::trainer_program));
   }
   if (settings.at("launcher.gpus_per_proc") == Value("auto") && spec.resources.gpus_per_proc == 0 &&
-      told_.insert("no GPU").second) {
-    tell(
-        "this machine has no GPU, so each of trainer.gpus is a CPU rank "
-        "(trainer.accelerator=auto)");
+      told_.insert(no_gpu_notice).second) {
+    tell(no_gpu_notice);
   }
 }
 
@@ -196,11 +229,13 @@ job::Fd Plan::create(bool fail_fast) {
     }
     job::write_atomically(dir_.token(), job::random_hex(32) + '\n', 0600);
     if (!code_.diff.empty()) job::write_atomically(dir_.code_diff(), code_.diff);
+    if (!blueprint_.empty()) job::write_atomically(dir_.blueprint(), blueprint_);
     if (snapshot_) snapshot_->take();
     if (freezes) freeze_programs(dir_, task_.kind == "train");
     job::write_manifest(
-        dir_, {job::wall_time(), launchers::user_name(), launchers::host_name(), cwd_,
-               own_command_line(), static_cast<int>(jobs_.size()), facts_.multirun, fail_fast});
+        dir_, {job::Seconds(facts_.now.time_since_epoch()).count(), launchers::user_name(),
+               launchers::host_name(), cwd_, own_command_line(), static_cast<int>(jobs_.size()),
+               facts_.multirun, fail_fast, search_});
     return lock;
   } catch (...) {
     std::filesystem::remove_all(dir_.path, told_below);

@@ -22,11 +22,20 @@ class Plan {
  public:
   // The root of runs comes from `first`.
   Plan(Task task, const config::Composition& first, bool multirun);
+  // Goes on with a search that has been created. `first` is the spec of its job 0.
+  Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::JobSpec& first);
 
   // Makes the next job, unless its fingerprint is among those to skip. Throws a UsageError.
   void add(const config::Composition& composed, std::vector<std::string> swept);
+  // Throws what add() would, and keeps no job.
+  void check(const config::Composition& composed) { make_job(composed, {}); }
+  // Makes the next job of a sweep that has been created, and writes its spec.
+  launchers::Job extend(const config::Composition& composed, std::vector<std::string> swept);
+  // A grid has no blueprint.
+  void set_search(const job::SearchSettings& search, std::string blueprint);
   void skip(std::set<std::string> fingerprints) { skipped_ = std::move(fingerprints); }
 
+  const Task& task() const { return task_; }
   const job::SweepDir& dir() const { return dir_; }
   const std::vector<launchers::Job>& jobs() const { return jobs_; }
   bool is_started_by_hand();
@@ -37,6 +46,7 @@ class Plan {
   job::Fd create(bool fail_fast);
 
  private:
+  launchers::Job make_job(const config::Composition& composed, std::vector<std::string> swept);
   void settle_launch(job::JobSpec& spec, const config::Composition& composition);
   std::string fingerprint(const job::JobSpec& spec, const config::Composition& composition);
 
@@ -45,6 +55,10 @@ class Plan {
   job::Path cwd_;
   job::SweepDir dir_;
   CodeState code_;
+  job::Code recorded_code_;
+  int next_index_ = 0;
+  std::optional<job::SearchSettings> search_;
+  std::string blueprint_;
   std::optional<Snapshot> snapshot_;
   std::map<std::vector<std::string>, std::string> code_fingerprints_;  // by program and scripts
   std::set<std::string> skipped_;

@@ -1,7 +1,6 @@
 #include "runner/sweep/requests.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <set>
 #include <sstream>
@@ -27,7 +26,8 @@ bool has_requests(const job::SweepDir& dir) { return !request_files(dir).empty()
 job::Path send_request(const job::SweepDir& dir, const Request& request) {
   job::Path file = dir.requests() / fmt::format("{:.3f}-{}", job::wall_time(), job::random_hex(6));
   std::filesystem::create_directory(dir.requests());
-  job::write_atomically(file, fmt::format("{} {}\n", request.action, fmt::join(request.jobs, " ")));
+  job::write_atomically(file,
+                        fmt::format("{} {} {}\n", request.action, request.job, request.trials));
   return file;
 }
 
@@ -36,9 +36,7 @@ void serve_requests(const job::SweepDir& dir, const std::function<void(const Req
   for (const job::Path& file : request_files(dir)) {
     std::istringstream words(job::read_file(file).value_or(""));
     Request request;
-    words >> request.action;
-    for (int index = 0; words >> index;) request.jobs.push_back(index);
-    serve(request);
+    if (words >> request.action >> request.job >> request.trials) serve(request);
     std::filesystem::remove(file, ignored);
   }
 }

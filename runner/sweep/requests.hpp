@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <string>
-#include <vector>
 
 #include "job/layout.hpp"
 
@@ -12,7 +11,8 @@ namespace xrun::runner {
 
 struct Request {
   std::string action;  // "cancel", "kill" or "resume"
-  std::vector<int> jobs;
+  int job = -1;        // -1: the whole sweep
+  int trials = 0;      // with "resume", a search's new number of trials
 };
 
 // Returns the request's file.

@@ -67,6 +67,12 @@ config::Composition TaskComposer::compose(const std::vector<std::string>& overri
   }
 }
 
+bool TaskComposer::is_group_override(const std::vector<std::string>& others,
+                                     const std::string& line) {
+  const std::string key = config::parse_override(line).key;
+  return config::contains(key, "/") || composer_.groups(others).contains(key);
+}
+
 config::Composition TaskComposer::compose_what_is_known(const std::vector<std::string>& overrides) {
   config::Composition composition = composer_.preview(overrides);
   std::vector<std::string> settings;

@@ -16,6 +16,10 @@ struct Task {
   job::HydraScript hydra;
   std::vector<std::string> on_restart;  // overrides, from the second attempt on
 
+  static Task of(const job::Recipe& recipe) {
+    return {recipe.kind, recipe.command, recipe.hydra, recipe.on_restart};
+  }
+
   // Applies more overrides to one of its jobs, with no tree at hand. Throws a UsageError.
   void amend(config::Composition& composition, const std::vector<std::string>& overrides) const;
 };
@@ -28,6 +32,8 @@ class TaskComposer {
 
   config::SearchSpace search_space(const std::vector<std::string>& overrides, bool multirun);
   config::Composition compose(const std::vector<std::string>& overrides);
+  // Whether an override picks the option of a group, rather than setting a value.
+  bool is_group_override(const std::vector<std::string>& others, const std::string& line);
 
  private:
   config::Composition compose_what_is_known(const std::vector<std::string>& overrides);

@@ -40,6 +40,11 @@ Progress::Progress(const job::SweepDir& dir, job::SweepState& state, const std::
   echo_.emplace(is_resumed ? job::size_of(dir.readable(echoed_job_).log(0)) : 0);
 }
 
+void Progress::add(int index) {
+  watched_[index];
+  ++total_;
+}
+
 void Progress::update() {
   state_.refresh();
   erase_live_lines();

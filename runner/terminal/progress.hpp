@@ -22,6 +22,8 @@ class Progress {
   Progress(const job::SweepDir& dir, job::SweepState& state, const std::vector<int>& jobs,
            bool echo);
 
+  // Follows one more job.
+  void add(int index);
   void update();
   // Prints a line that stays.
   void say(const std::string& text);

@@ -284,9 +284,11 @@ hydra: {sweeper: {n_trials: 3}, run: {dir: out}}
     project.write({"config.yaml": text})
     result = project.run("config", "-m", "--resolve", "+a=1,2", "hydra.launcher.partition=gpu")
     assert result.stdout.count("nodes: 1\n") == 2
-    assert len(result.stderr.splitlines()) == 3
-    for own in ("xrun.root", "xrun/launcher=", "xrun/sweeper="):
+    assert len(result.stderr.splitlines()) == 2
+    for own in ("xrun.root", "xrun/launcher="):
         assert result.stderr.count(own) == 1
+    project.write({"config.yaml": "defaults: [{override hydra/sweeper: ax}]"})
+    assert project.run("config").stderr.count("xrun/sweeper=") == 1
     assert Project(project.root / "plain", TREE).run("config").stderr == ""
 
 

@@ -1,0 +1,126 @@
+#include "runner/search/blueprint.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/error.hpp"
+#include "config/yaml.hpp"
+
+namespace xrun::runner {
+namespace {
+
+using config::Value;
+
+constexpr std::size_t most_bases = 2000;
+
+Value list_of(const Overrides& lines) { return Value(Value::List(lines.begin(), lines.end())); }
+
+Overrides lines_of(const Value& list) {
+  Overrides lines;
+  for (const Value& line : list.as_list()) lines.push_back(line.as_string());
+  return lines;
+}
+
+Overrides operator+(Overrides first, const Overrides& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+}  // namespace
+
+Blueprint::Blueprint(Space space, TaskComposer& composer) : space_(std::move(space)) {
+  std::vector<Overrides> combinations(1);
+  for (const Dimension& dimension : space_.dimensions) {
+    const auto picks_group = [&](const std::string& line) {
+      return composer.is_group_override(space_.fixed, line);
+    };
+    if (dimension.kind != Dimension::Kind::unordered ||
+        std::ranges::none_of(dimension.options.front(), picks_group))
+      continue;
+    if (combinations.size() * dimension.options.size() > most_bases) {
+      throw UsageError(fmt::format(
+          "a search takes at most {} combinations of config groups. Sweep fewer of them.",
+          most_bases));
+    }
+    std::vector<Overrides> longer;
+    for (const Overrides& combination : combinations) {
+      for (const Overrides& option : dimension.options) longer.push_back(combination + option);
+    }
+    combinations = std::move(longer);
+  }
+  for (const Overrides& groups : combinations)
+    bases_[groups] = composer.compose(space_.fixed + groups);
+}
+
+config::Composition Blueprint::compose(const Task& task, const Overrides& swept) const {
+  for (const auto& [groups, base] : bases_) {
+    Overrides values = swept;
+    const auto erased = std::erase_if(values, [&groups](const std::string& line) {
+      return std::ranges::count(groups, line) > 0;
+    });
+    if (erased != groups.size()) continue;
+    config::Composition composition = base;
+    task.amend(composition, values);
+    return composition;
+  }
+  throw Error("the search's files hold no config for a trial; they are damaged");
+}
+
+std::vector<Overrides> Blueprint::probes() const {
+  const std::size_t dimensions = space_.dimensions.size();
+  std::vector<Overrides> trials{space_.overrides_at(Point(dimensions, 1))};
+  const auto add_with = [&](const Overrides& chosen) {
+    trials.push_back(space_.overrides_at(space_.point_of(chosen)));
+  };
+  for (const auto& [groups, base] : bases_) add_with(groups);
+  for (const Dimension& dimension : space_.dimensions) {
+    if (dimension.kind == Dimension::Kind::unordered)
+      std::ranges::for_each(dimension.options, add_with);
+  }
+  return trials;
+}
+
+std::string Blueprint::serialize() const {
+  Value::List dimensions;
+  for (const Dimension& each : space_.dimensions) {
+    Value::List options;
+    std::ranges::transform(each.options, std::back_inserter(options), list_of);
+    dimensions.emplace_back(Value::Map{{"key", each.key},
+                                       {"kind", static_cast<int>(each.kind)},
+                                       {"low", each.low},
+                                       {"high", each.high},
+                                       {"log", each.is_logarithmic},
+                                       {"options", Value(options)}});
+  }
+  Value::List bases;
+  for (const auto& [groups, base] : bases_) {
+    bases.emplace_back(Value::Map{{"groups", list_of(groups)},
+                                  {"overrides", list_of(base.overrides)},
+                                  {"config", base.config},
+                                  {"hydra", base.hydra},
+                                  {"xrun", base.xrun}});
+  }
+  return config::to_yaml(
+      Value(Value::Map{{"dimensions", Value(dimensions)}, {"bases", Value(bases)}}));
+}
+
+Blueprint Blueprint::parse(const std::string& yaml, const std::string& source) {
+  const Value stored = config::parse_yaml(yaml, source);
+  Blueprint blueprint;
+  for (const Value& each : stored.at("dimensions").as_list()) {
+    Dimension dimension{static_cast<Dimension::Kind>(each.at("kind").as_int()),
+                        each.at("key").as_string(), each.at("low").as_double(),
+                        each.at("high").as_double(), each.at("log").as_bool()};
+    std::ranges::transform(each.at("options").as_list(), std::back_inserter(dimension.options),
+                           lines_of);
+    blueprint.space_.dimensions.push_back(std::move(dimension));
+  }
+  for (const Value& base : stored.at("bases").as_list()) {
+    blueprint.bases_[lines_of(base.at("groups"))] = {
+        base.at("config"), base.at("hydra"), base.at("xrun"), lines_of(base.at("overrides"))};
+  }
+  return blueprint;
+}
+
+}  // namespace xrun::runner

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "config/sweep.hpp"
+#include "job/sweep.hpp"
+#include "runner/sweep/plan.hpp"
+
+// A search at submission. All errors are UsageErrors.
+namespace xrun::runner {
+
+// The overrides of some job of a sweep, whichever sweeper it has.
+std::vector<std::string> sample_overrides(const config::SearchSpace& space);
+
+// Checks the whole space, then plans the first `count` trials of a search that samples. The driver
+// makes the others.
+void plan_first_trials(Plan& plan, const job::SearchSettings& search,
+                       const config::SearchSpace& overrides, TaskComposer& composer, int count);
+
+}  // namespace xrun::runner

@@ -1,0 +1,187 @@
+#include "runner/search/search.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "config/error.hpp"
+#include "launchers/local/slots.hpp"
+
+namespace xrun::runner {
+namespace {
+
+using job::Status;
+
+constexpr int failures_before_giving_up = 5;
+constexpr int slots_on_a_cluster = 8;
+
+Pruner make_pruner(const job::SearchSettings& search) {
+  using Rule = Pruner::Rule;
+  const Rule rule = search.pruner == "asha"     ? Rule::asha
+                    : search.pruner == "median" ? Rule::median
+                                                : Rule::none;
+  return Pruner(rule, search.first_report, search.factor);
+}
+
+// A trial is drawn only when it can start, so that it has as many results as possible to go by.
+int slots_for(const job::SearchSettings& search, const job::JobSpec& trial) {
+  const int asked = trial.resources.parallel > 0 ? trial.resources.parallel : search.parallel;
+  if (trial.launcher != "local") return asked > 0 ? asked : slots_on_a_cluster;
+  const int fitting = launchers::jobs_that_fit(trial.resources);
+  return asked > 0 && (asked < fitting || trial.resources.cpus_per_proc == 0) ? asked : fitting;
+}
+
+}  // namespace
+
+std::unique_ptr<Sweeper> make_sampler(const job::SearchSettings& search, Space space) {
+  if (search.sweeper == "random") return random_sweeper(std::move(space), search.seed);
+  return tpe_sweeper(std::move(space), search.seed, search.startup_trials);
+}
+
+Search::Search(launchers::EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new)
+    : loop_(loop),
+      driver_(driver),
+      dir_(std::move(dir)),
+      settings_(driver.manifest().search.value()),
+      first_(job::read_spec(dir_.spec(0))),
+      goes_on_(is_new || first_.launcher != "local"),
+      pruner_(make_pruner(settings_)),
+      slots_(slots_for(settings_, first_)) {
+  if (settings_.sweeper != "grid") {
+    blueprint_ = Blueprint::parse(job::read_file(dir_.blueprint()).value_or(""), dir_.blueprint());
+    sampler_ = make_sampler(settings_, blueprint_->space());
+  }
+  recall_trials();
+  driver.set_observer(this);
+  acting_ = loop_.after(job::Seconds(0), [this] { act(); });
+  if (settings_.pruner != "none")
+    watching_ = loop_.every(job::Seconds(0.1), [this] { watch_running_trials(); });
+}
+
+void Search::recall_trials() {
+  for (int index = 0; index < driver_.manifest().jobs; ++index) {
+    // A run that was removed has no spec any more.
+    const bool is_kept = sampler_ && job::size_of(dir_.spec(index)) > 0;
+    note_started(is_kept ? job::read_spec(dir_.spec(index)).swept : Overrides());
+    const auto& outcome = driver_.record_of(index).outcome;
+    if (!outcome) continue;
+    trials_.back().read(dir_.readable(index), pruner_, names_seen_);
+    tell_result(index, outcome->status);
+  }
+}
+
+void Search::note_started(Overrides swept) {
+  const int index = static_cast<int>(trials_.size());
+  trials_.emplace_back(settings_, index);
+  swept_.push_back(std::move(swept));
+  tell_result(index, Status::running);
+}
+
+void Search::tell_result(int index, Status status) {
+  const bool counts = status == Status::succeeded || status == Status::pruned;
+  if (sampler_ && !swept_[index].empty())
+    sampler_->tell(index, swept_[index], counts ? trials_[index].result() : Result());
+}
+
+void Search::on_concluding(int index, job::Outcome& outcome) {
+  Trial& trial = trials_.at(index);
+  trial.read(dir_.readable(index), pruner_, names_seen_);
+  if (outcome.status == Status::succeeded && !settings_.metric.empty() &&
+      std::isnan(trial.result().loss)) {
+    outcome = {Status::failed, false, job::Failure{.reason = why_unscored(trial), .exit_code = 0}};
+  }
+  tell_result(index, outcome.status);
+  if (driver_.manifest().fail_fast && outcome.status == Status::failed) set_halted(true);
+  acting_ = loop_.after(job::Seconds(0), [this] { act(); });
+}
+
+std::string Search::why_unscored(const Trial& trial) const {
+  if (trial.has_reported()) return fmt::format("its {} is not a finite number", settings_.metric);
+  std::string text = fmt::format("it never reported sweeper.metric '{}'; ", settings_.metric);
+  text += names_seen_.empty()
+              ? "no metric at all was seen"
+              : fmt::format("the metrics seen are {}", fmt::join(names_seen_, ", "));
+  if (first_.hydra) {
+    text +=
+        ". xrun cannot see a Python function's return value: have a CSV or TensorBoard logger "
+        "report it (such as logger=csv)";
+  }
+  return text;
+}
+
+void Search::watch_running_trials() {
+  for (const int index : driver_.unfinished()) {
+    const job::DriverRecord& record = driver_.record_of(index);
+    if (record.handle.empty() || record.stopping || record.outcome) continue;
+    Trial& trial = trials_.at(index);
+    trial.read(dir_.readable(index), pruner_, names_seen_);
+    if (!trial.is_pruned()) continue;
+    driver_.stop({index}, Status::pruned,
+                 fmt::format("pruned by {} at report {} of {}", settings_.pruner,
+                             trial.result().pruned_at, settings_.metric));
+  }
+}
+
+void Search::on_request(const Request& request) {
+  const bool resumes = request.action == "resume";
+  if (sampler_ && request.trials > 0) settings_.trials = request.trials;
+  set_halted(!resumes);
+  goes_on_ = goes_on_ || resumes;
+  start_trials();
+}
+
+bool Search::has_more_to_start() const {
+  return goes_on_ && !settings_.halted && std::ssize(trials_) < settings_.trials;
+}
+
+void Search::act() {
+  if (!goes_on_ || settings_.halted) return;
+  if (!sampler_ || !is_hopeless()) return start_trials();
+  driver_.tell_once(
+      fmt::format("the search stops, since its first {} trials all failed. Metrics seen: {}",
+                  failures_before_giving_up,
+                  names_seen_.empty() ? "none" : fmt::to_string(fmt::join(names_seen_, ", "))));
+  set_halted(true);
+  driver_.stop(driver_.unfinished(), Status::cancelled,
+               "stopped, since the first trials all failed");
+}
+
+bool Search::is_hopeless() const {
+  int failures = 0;
+  for (int index = 0; index < std::ssize(trials_); ++index) {
+    const auto& outcome = driver_.record_of(index).outcome;
+    const Status status = outcome ? outcome->status : Status::running;
+    if (status == Status::succeeded || status == Status::pruned) return false;
+    // A trial that is still at work may be the first good one: bad ones tend to end sooner.
+    if (!outcome && index < failures_before_giving_up) return false;
+    failures += status == Status::failed ? 1 : 0;
+  }
+  return failures >= failures_before_giving_up;
+}
+
+void Search::start_trials() {
+  std::vector<launchers::Job> jobs;
+  try {
+    const auto running = std::ssize(driver_.unfinished());
+    while (has_more_to_start() && running + std::ssize(jobs) < slots_) {
+      if (!plan_) plan_.emplace(dir_, driver_.manifest(), first_);
+      Overrides swept = sampler_->ask(trials_.size());
+      jobs.push_back(plan_->extend(blueprint_->compose(plan_->task(), swept), swept));
+      note_started(std::move(swept));
+    }
+  } catch (const Error& error) {
+    driver_.tell_once(fmt::format("the search stops, since trial {} cannot be made: {}",
+                                  trials_.size(), error.what()));
+    goes_on_ = false;
+  }
+  if (!jobs.empty()) driver_.add(jobs);
+}
+
+void Search::set_halted(bool halted) {
+  settings_.halted = halted;
+  driver_.store_search(settings_);
+}
+
+}  // namespace xrun::runner

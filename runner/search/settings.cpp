@@ -1,0 +1,123 @@
+#include "runner/search/settings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/error.hpp"
+#include "config/limits.hpp"
+#include "config/resolve.hpp"
+#include "config/text.hpp"
+#include "launchers/settings.hpp"
+
+namespace xrun::runner {
+namespace {
+
+using config::Value;
+
+// The keys of Hydra's Optuna sweeper, as xrun's.
+void take_optuna_settings(const config::Composition& composition, Value& sweeper) {
+  const Value* choices = composition.hydra.find("runtime.choices");
+  const Value* choice = choices != nullptr ? choices->child("hydra/sweeper") : nullptr;
+  if (choice == nullptr || *choice != Value("optuna")) return;
+  const auto take = [&](const char* key, const Value* value) {
+    if (value != nullptr && !value->is_null() && sweeper.child(key) == nullptr)
+      sweeper.put(key, *value);
+  };
+  const Value& hydra = composition.hydra;
+  take("direction", hydra.find("sweeper.direction"));
+  take("trials", hydra.find("sweeper.n_trials"));
+  take("parallel", hydra.find("sweeper.n_jobs"));
+  take("seed", hydra.find("sweeper.sampler.seed"));
+  take("startup_trials", hydra.find("sweeper.sampler.n_startup_trials"));
+  const bool chose_grid = std::ranges::count(composition.overrides, "xrun/sweeper=grid") > 0;
+  if (sweeper.at("name") != Value("grid") || chose_grid) return;
+  const Value* sampler = hydra.find("sweeper.sampler._target_");
+  if (sampler == nullptr) sampler = choices->child("hydra/sweeper/sampler");
+  const std::string kind = sampler != nullptr ? config::lower_case(sampler->text()) : "";
+  sweeper.put("name", config::contains(kind, "random") ? "random"
+                      : config::contains(kind, "grid") ? "grid"
+                                                       : "tpe");
+}
+
+std::string one_of(const std::string& key, const Value& value,
+                   const std::vector<std::string>& words) {
+  if (!value.is_string() || std::ranges::count(words, value.as_string()) == 0) {
+    launchers::refuse_setting(key, value, "one of " + config::join(words, ", "));
+  }
+  return value.as_string();
+}
+
+void apply_setting(job::SearchSettings& search, const std::string& name, const Value& value) {
+  using launchers::whole_setting;
+  const std::string key = "sweeper." + name;
+  if (name == "name") {
+    search.sweeper = one_of("sweeper", value, {"grid", "random", "tpe"});
+  } else if (name == "trials") {
+    search.trials = trials_setting(value);
+  } else if (name == "metric") {
+    search.metric = launchers::text_setting(key, value);
+  } else if (name == "direction") {
+    search.maximize = one_of(key, value, {"minimize", "maximize"}) == "maximize";
+  } else if (name == "reduce") {
+    search.reduce_best = one_of(key, value, {"last", "best"}) == "best";
+  } else if (name == "pruner") {
+    search.pruner = one_of(key, value, {"none", "asha", "median"});
+  } else if (name == "seed") {
+    search.seed = whole_setting(key, value, 0);
+  } else if (name == "parallel") {
+    search.parallel = whole_setting(key, value, 1);
+  } else if (name == "startup_trials") {
+    search.startup_trials = whole_setting(key, value, 1);
+  } else if (name == "first_report") {
+    search.first_report = whole_setting(key, value, 1);
+  } else if (name == "factor") {
+    search.factor = whole_setting(key, value, 2);
+  } else {
+    value.place().fail(
+        fmt::format("no sweeper has the setting '{}'.{}", name,
+                    did_you_mean(name, {"trials", "metric", "direction", "reduce", "pruner", "seed",
+                                        "parallel", "startup_trials", "first_report", "factor"})));
+  }
+}
+
+}  // namespace
+
+int trials_setting(const Value& value) {
+  const int trials = launchers::whole_setting("sweeper.trials", value, 1);
+  if (std::cmp_greater(trials, config::max_jobs)) {
+    launchers::refuse_setting("sweeper.trials", value, fmt::format("at most {}", config::max_jobs));
+  }
+  return trials;
+}
+
+std::optional<job::SearchSettings> search_settings(const config::Composition& composition,
+                                                   bool multirun) {
+  config::Composition reduced =
+      composition;  // the launcher's settings may need a job to be resolved
+  Value written = composition.xrun.at("sweeper");
+  if (multirun) take_optuna_settings(composition, written);
+  reduced.xrun = Value(Value::Map{{"sweeper", written}});
+  const Value frozen = config::Resolver(reduced, {}).frozen_xrun();
+
+  job::SearchSettings search{.seed = std::stoi(job::random_hex(7), nullptr, 16)};
+  for (const auto& [key, value] : frozen.at("sweeper").as_map()) {
+    if (!value.is_null()) apply_setting(search, key.text(), value);
+  }
+  if (search.metric.empty()) {
+    if (const Value* optimized = composition.config.find("optimized_metric");
+        optimized != nullptr && optimized->is_string() &&
+        (search.sweeper != "grid" || search.pruner != "none")) {
+      search.metric = config::Resolver(composition, {}).frozen_text("${optimized_metric}");
+    } else if (search.sweeper == "tpe" || search.pruner != "none") {
+      throw UsageError(
+          "the search needs a metric to go by. Add sweeper.metric=NAME, such as val/loss. It must "
+          "be "
+          "one that the job logs: xrun cannot see a Python function's return value.");
+    }
+  }
+  if (search.sweeper == "grid" && (search.metric.empty() || !multirun)) return std::nullopt;
+  return search;
+}
+
+}  // namespace xrun::runner

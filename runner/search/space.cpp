@@ -1,0 +1,146 @@
+#include "runner/search/space.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+namespace xrun::runner {
+namespace {
+
+// A numeric dimension on the scale that is sampled evenly. Integers get half a step at each end, so
+// that the first and the last are as likely as their neighbours.
+class Scale {
+ public:
+  explicit Scale(const Dimension& dimension) : is_logarithmic_(dimension.is_logarithmic) {
+    const double margin = dimension.kind == Dimension::Kind::integer ? 0.5 : 0;
+    start_ = warp(dimension.low - margin);
+    width_ = warp(dimension.high + margin) - start_;
+  }
+
+  double position_of(double value) const {
+    return width_ > 0 ? (warp(value) - start_) / width_ : 0.5;
+  }
+  double value_at(double position) const {
+    const double warped = start_ + (position * width_);
+    return is_logarithmic_ ? std::exp(warped) : warped;
+  }
+
+ private:
+  double warp(double value) const { return is_logarithmic_ ? std::log(value) : value; }
+
+  bool is_logarithmic_;
+  double start_;
+  double width_;
+};
+
+// With no more digits than it takes to stay near the position.
+double real_at(const Dimension& dimension, double position) {
+  const Scale scale(dimension);
+  const double exact = std::clamp(scale.value_at(position), dimension.low, dimension.high);
+  for (int digits = 3; digits < 17; ++digits) {
+    const double value = std::strtod(fmt::format("{:.{}g}", exact, digits).c_str(), nullptr);
+    const bool is_inside = value >= dimension.low && value <= dimension.high;
+    if (is_inside && std::abs(scale.position_of(value) - position) < 1e-5) return value;
+  }
+  return exact;
+}
+
+Dimension dimension_of(config::Override override) {
+  using Sweep = config::Space::Kind;
+  config::Space& sweep = *override.sweep;
+  Dimension dimension{.key = override.left_side(),
+                      .is_logarithmic = std::ranges::find(sweep.tags, "log") != sweep.tags.end()};
+  if (sweep.kind == Sweep::interval) {
+    dimension.kind = sweep.start.is_int() ? Dimension::Kind::integer : Dimension::Kind::real;
+    dimension.low = sweep.start.as_double();
+    dimension.high = sweep.stop.as_double();
+    if (!std::isfinite(dimension.high - dimension.low) || dimension.low > dimension.high) {
+      override.place.fail("an interval needs finite ends, the lower one first.");
+    }
+    if (dimension.is_logarithmic && dimension.low <= 0) {
+      override.place.fail("an interval with the tag 'log' must lie above 0.");
+    }
+    return dimension;
+  }
+  if (dimension.is_logarithmic) {
+    override.place.fail("the tag 'log' needs an interval, as in tag(log,int(interval(1,1024))).");
+  }
+  dimension.kind =
+      sweep.kind == Sweep::range ? Dimension::Kind::ordered : Dimension::Kind::unordered;
+  sweep.shuffled = false;
+  const config::Sweep grid({true, {override}});
+  if (grid.size() == 0) override.place.fail("this sweep has no values to draw from.");
+  for (std::size_t i = 0; i < grid.size(); ++i) dimension.options.push_back(grid.overrides(i));
+  return dimension;
+}
+
+}  // namespace
+
+std::size_t Dimension::levels() const {
+  return kind == Kind::integer ? static_cast<std::size_t>(high - low) + 1 : options.size();
+}
+
+std::size_t Dimension::option_at(double position) const {
+  const auto option = static_cast<std::size_t>(position * static_cast<double>(options.size()));
+  return std::min(option, options.size() - 1);
+}
+
+Overrides Dimension::overrides_at(double position) const {
+  if (!options.empty()) return options[option_at(position)];
+  const config::Value value =
+      kind == Kind::real
+          ? config::Value(real_at(*this, position))
+          : config::Value(
+                std::int64_t{std::llround(std::clamp(Scale(*this).value_at(position), low, high))});
+  return {key + "=" + config::Element::of(value).text};
+}
+
+double Dimension::position_in(const Overrides& overrides) const {
+  const auto is_given = [&](const std::string& line) {
+    return std::ranges::find(overrides, line) != overrides.end();
+  };
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    if (std::ranges::all_of(options[i], is_given)) {
+      return (static_cast<double>(i) + 0.5) / static_cast<double>(options.size());
+    }
+  }
+  for (const std::string& line : overrides) {
+    if (options.empty() && line.starts_with(key + "=")) {
+      return Scale(*this).position_of(std::strtod(&line[key.size() + 1], nullptr));
+    }
+  }
+  return 0;
+}
+
+Space Space::of(const config::SearchSpace& overrides) {
+  Space space;
+  for (const config::Override& override : overrides.overrides) {
+    if (override.sweep) {
+      space.dimensions.push_back(dimension_of(override));
+    } else {
+      space.fixed.push_back(override.line);
+    }
+  }
+  return space;
+}
+
+Overrides Space::overrides_at(const Point& point) const {
+  Overrides all;
+  for (std::size_t i = 0; i < dimensions.size(); ++i) {
+    for (std::string& line : dimensions[i].overrides_at(point[i])) all.push_back(std::move(line));
+  }
+  return all;
+}
+
+Point Space::point_of(const Overrides& overrides) const {
+  Point point;
+  point.reserve(dimensions.size());
+  for (const Dimension& dimension : dimensions) point.push_back(dimension.position_in(overrides));
+  return point;
+}
+
+Point Space::snap(const Point& point) const { return point_of(overrides_at(point)); }
+
+}  // namespace xrun::runner

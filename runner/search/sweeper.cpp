@@ -1,0 +1,71 @@
+#include "runner/search/sweeper.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "runner/search/random.hpp"
+
+namespace xrun::runner {
+namespace {
+
+class GridSweeper : public Sweeper {
+ public:
+  explicit GridSweeper(config::Sweep grid) : grid_(std::move(grid)) {}
+  Overrides ask(std::size_t trial) override { return grid_.swept(trial); }
+
+ private:
+  config::Sweep grid_;
+};
+
+std::size_t prime_after(std::size_t number) {
+  for (std::size_t candidate = number + 1;; ++candidate) {
+    std::size_t divisor = 2;
+    while (candidate % divisor != 0) ++divisor;
+    if (divisor == candidate) return candidate;
+  }
+}
+
+// Mirrors the digits of `number` about the point, each through a permutation of its own.
+double scrambled_radical_inverse(std::size_t number, std::size_t base, Random random) {
+  std::vector<std::size_t> digits(base);
+  std::iota(digits.begin(), digits.end(), 0);
+  double position = 0;
+  double weight = 1;
+  while (weight > 1e-9) {
+    for (std::size_t i = base; i > 1; --i) std::swap(digits[i - 1], digits[random.below(i)]);
+    weight /= static_cast<double>(base);
+    position += weight * static_cast<double>(digits[number % base]);
+    number /= base;
+  }
+  return position;
+}
+
+class RandomSweeper : public Sweeper {
+ public:
+  RandomSweeper(Space space, std::uint64_t seed) : space_(std::move(space)), seed_(seed) {}
+
+  Overrides ask(std::size_t trial) override {
+    Point point;
+    for (std::size_t base = 2; point.size() < space_.dimensions.size(); base = prime_after(base)) {
+      point.push_back(scrambled_radical_inverse(trial, base, Random(~seed_, base)));
+    }
+    return space_.overrides_at(point);
+  }
+
+ private:
+  Space space_;
+  std::uint64_t seed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sweeper> grid_sweeper(config::Sweep grid) {
+  return std::make_unique<GridSweeper>(std::move(grid));
+}
+
+std::unique_ptr<Sweeper> random_sweeper(Space space, std::uint64_t seed) {
+  return std::make_unique<RandomSweeper>(std::move(space), seed);
+}
+
+}  // namespace xrun::runner
