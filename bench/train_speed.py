@@ -11,9 +11,9 @@ from pathlib import Path
 from bench.measure import Report
 from bench.train_peers.jobs import Outcome, run_jobs
 
-ROUNDS = 3
+ROUNDS = {"mlp": 3, "cnn": 1, "resnet18": 1}
 # Steps in all, and steps for each measurement.
-LENGTHS = {"mlp": (1600, 200), "cnn": (75, 15), "resnet18": (16, 4)}
+LENGTHS = {"mlp": (1200, 150), "cnn": (60, 10), "resnet18": (12, 3)}
 
 
 def trainer(model: str, *overrides: str) -> list[str]:
@@ -23,6 +23,7 @@ def trainer(model: str, *overrides: str) -> list[str]:
         "data=fashion_mnist",
         f"model={model}",
         *(["model.hidden=[256]"] if model == "mlp" else []),
+        "data.val_fraction=0",
         "lr=0.01",
         "trainer.accelerator=cpu",
         f"trainer.max_steps={steps}",
@@ -49,7 +50,7 @@ def compare(report: Report, scratch: Path, model: str) -> None:
 
     # They take turns, so that a change in the machine's load falls on all of them.
     outcomes: dict[str, list[Outcome]] = {name: [] for name in commands}
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS[model]):
         for name, command in commands.items():
             outcomes[name].append(run_jobs(command, scratch))
     speed = {name: statistics.median(o.speed for o in runs) for name, runs in outcomes.items()}

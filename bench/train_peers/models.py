@@ -40,7 +40,8 @@ class Cnn(nn.Module):
         self.fc2 = nn.Linear(128, outputs)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        x = self.fc2(self.dropout(self.fc1(self.stages(x).flatten(1)).relu()))
+        x = self.fc1(self.stages(x).flatten(1)).relu()
+        x = self.fc2(self.dropout(x))
         return x
 
 

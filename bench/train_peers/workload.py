@@ -21,7 +21,7 @@ Batch = tuple[torch.Tensor, torch.Tensor]
 
 FOLDER = Path("/usr/share/datasets/fashion-mnist")
 SHAPE = (1, 28, 28)
-SAMPLES = 54_000
+SAMPLES = 60_000
 BATCH_SIZE = 128
 RANK, RANKS = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 MODEL, STEPS, WINDOW = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
@@ -47,7 +47,7 @@ def batches() -> Iterator[Batch]:
     labels = read_idx("train-labels-idx1", 8).long()
     for epoch in itertools.count():
         order = torch.randperm(SAMPLES, generator=torch.Generator().manual_seed(epoch))
-        for batch in order.split(BATCH_SIZE):
+        for batch in torch.split(order, BATCH_SIZE):
             share = batch.tensor_split(RANKS)[RANK]
             inputs = images.index_select(0, share).float()
             yield inputs.mul_(1 / (255 * 0.353)).sub_(0.286 / 0.353), labels[share]

@@ -1,6 +1,7 @@
 """Runs the trainer on CPUs, and makes small data sets for it."""
 
 import gzip
+import re
 import struct
 from pathlib import Path
 
@@ -23,6 +24,15 @@ ENDLESS_RUN = (
 def read_metrics(job_dir):
     file = job_dir / "metrics.jsonl"
     return json_lines(file.read_text().rpartition("\n")[0]) if file.exists() else []
+
+
+def logged_step(job_dir):
+    lines = read_metrics(job_dir) if job_dir else []
+    return lines[-1]["step"] if lines else 0
+
+
+def read_checkpoint(job_dir):
+    return torch.load(job_dir / "checkpoints/last.pt", weights_only=True)
 
 
 class Job:
@@ -50,7 +60,7 @@ class Job:
         return self.checkpoint()["progress"]["step"]
 
     def checkpoint(self):
-        return torch.load(self.dir / "checkpoints/last.pt", weights_only=True)
+        return read_checkpoint(self.dir)
 
 
 class Training:
@@ -73,10 +83,10 @@ class Training:
 
         def reached():
             assert self.process.poll() is None, self.process.output()
-            lines = read_metrics(job_dir) if (job_dir := self.job_dir()) else []
-            return lines and lines[-1]["step"] >= step and lines[-1]["step"]
+            return logged_step(self.job_dir()) >= step
 
-        return wait_until(reached, f"step {step}")
+        wait_until(reached, f"step {step}")
+        return logged_step(self.job_dir())
 
     def wait_for_log(self, text, count=1):
         log = self.job_dir() / "logs/rank0.log"
@@ -97,6 +107,28 @@ class Training:
 
 def train(xrun, *overrides, program=(), succeeds=True):
     return Training(xrun, *overrides, program=program).finish(succeeds)
+
+
+def assert_exact_resume_on_a_cluster(xrun, launcher, job_dirs, disturb):
+    """Starts a job on 2 nodes, calls `disturb`, and compares it with a local, undisturbed one."""
+    shape = ("trainer.nodes=2", "trainer.accelerator=cpu", "launcher.env.OMP_NUM_THREADS=1")
+    xrun("train", *ENDLESS_RUN, *shape, *launcher, "--detach")
+    (job_dir,) = wait_until(job_dirs, "the job's directory")
+    wait_until(lambda: logged_step(job_dir), "the first steps")
+    disturb()
+
+    log = job_dir / "logs/rank0.log"
+    resumed = r"resuming from last.pt after step (\d+)"
+    step = int(wait_until(lambda: re.search(resumed, log.read_text()), "the job to resume")[1])
+    assert f"stopped after step {step}," in log.read_text()
+    wait_until(lambda: logged_step(job_dir) > step + 60, "another epoch to end")
+    checkpoint = read_checkpoint(job_dir)
+    xrun("cancel", "last")
+
+    end = checkpoint["progress"]["step"]
+    assert end > step
+    unbroken = train(xrun, *ENDLESS_RUN, "trainer.gpus=2", f"trainer.max_steps={end}").checkpoint()
+    torch.testing.assert_close(checkpoint["state_dict"], unbroken["state_dict"], atol=0, rtol=0)
 
 
 def write_idx(folder, pixels, labels, suffix=""):
