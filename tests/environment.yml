@@ -12,6 +12,7 @@ dependencies:
   - wandb=0.25
   - submitit=1.5
   - optuna=4
+  - scipy=1
   - etcd=3.4
   - openmpi=5.0
   - psutil=7.2
