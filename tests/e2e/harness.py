@@ -17,6 +17,8 @@ BUILD = Path(os.environ["XRUN_BUILD"])
 XRUN = str(BUILD / "bin" / "xrun")
 REPOSITORY = Path(__file__).resolve().parents[2]
 PYTHON = sys.executable
+# Third-party files that some tests use where they are present.
+SHARED = Path(os.environ.get("XRUN_SHARED", REPOSITORY.parent / "shared"))
 
 
 def wait_until(condition, what, timeout=120):

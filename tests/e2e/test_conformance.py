@@ -1,19 +1,13 @@
 """xrun against results recorded from real Hydra."""
 
-import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-XRUN = Path(os.environ["XRUN_BUILD"], "bin", "xrun")
-SHARED = Path(os.environ.get("XRUN_SHARED", ROOT.parent / "shared"))
+from harness import PYTHON, REPOSITORY, SHARED, XRUN
 
 
 def check(*arguments):
-    command = [sys.executable, ROOT / "tests/conformance/check", *arguments, XRUN]
+    command = [PYTHON, REPOSITORY / "tests/conformance/check", *arguments, XRUN]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 

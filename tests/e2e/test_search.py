@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from harness import wait_until
+from harness import PYTHON, SHARED, wait_until
 
 SPACE = ["+x=interval(-5,5)", "+n=int(interval(1,4))", "+kind=choice(a,b)"]
 TPE = ["run", "-m", "sweeper=tpe", "sweeper.metric=loss"]
@@ -261,3 +261,48 @@ def test_a_tree_for_hydras_optuna_sweeper_runs_as_it_is(xrun, bowl):
         "startup_trials": 3,
     }
     assert search.items() >= wanted.items()
+
+
+def test_lightning_hydra_templates_search(xrun):
+    cases = SHARED / "conformance" / "lightning-hydra-template.jsonl"
+    if not cases.exists():
+        pytest.skip(f"the template is third-party, and not at {cases}")
+    for name, text in json.loads(cases.read_text().splitlines()[0])["files"].items():
+        xrun.write(f"configs/{name}", text)
+    # Its own script downloads MNIST. This one logs the same metric as Lightning's CSV logger does.
+    xrun.write(
+        "src/train.py",
+        """
+        import pathlib
+        import hydra
+
+        @hydra.main(version_base="1.3", config_path="../configs", config_name="train.yaml")
+        def main(cfg):
+            if cfg.get("logger"):
+                folder = pathlib.Path(cfg.logger.csv.save_dir, "csv", "version_0")
+                folder.mkdir(parents=True)
+                (folder / "metrics.csv").write_text(f"step,val/acc_best\\n0,{cfg.model.optimizer.lr}\\n")
+            return cfg.model.optimizer.lr
+
+        main()
+    """,
+    )
+    # colorlog, which the template logs with, is not among the test packages.
+    search = [
+        "run",
+        "--hydra",
+        "hparams_search=mnist_optuna",
+        "hydra/job_logging=default",
+        "hydra/hydra_logging=default",
+    ]
+    program = ["--", PYTHON, "src/train.py"]
+
+    result = xrun(*search, "logger=csv", "sweeper.trials=3", *program)
+
+    assert "a tpe search of 3 trials to maximize val/acc_best" in result.stderr
+    runs = xrun.runs()
+    assert all(run["config"]["data"]["batch_size"] in (32, 64, 128, 256) for run in runs)
+    best = max(runs, key=lambda run: run["config"]["model"]["optimizer"]["lr"])
+    assert f"xrun rerun {best['id']}" in result.stdout
+    unlogged = xrun(*search, "sweeper.trials=1", *program, status=1)
+    assert "cannot see a Python function's return value" in unlogged.stderr
