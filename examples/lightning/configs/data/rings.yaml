@@ -1,0 +1,4 @@
+_target_: rings.Rings
+classes: 3
+samples: 384
+batch_size: 32

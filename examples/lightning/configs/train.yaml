@@ -1,0 +1,11 @@
+defaults:
+  - _self_
+  - data: rings
+  - model: mlp
+  - callbacks: default
+  - logger: [csv, tensorboard]
+  - trainer: cpu
+  - paths: default
+
+seed: 1
+ckpt_path: null # "last" goes on from the newest checkpoint
