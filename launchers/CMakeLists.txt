@@ -25,3 +25,9 @@ xrun_unit(launchers slurm
   slurm/script.cpp slurm/slurm_launcher.cpp slurm/step.cpp slurm/submitter.cpp slurm/verdict.cpp)
 xrun_unit(launchers slurm_files slurm/task_files.cpp)
 xrun_unit(launchers external external/external_launcher.cpp external/plugin.cpp)
+xrun_unit(launchers kubernetes
+  kubernetes/documents.cpp kubernetes/feed.cpp kubernetes/kubectl.cpp
+  kubernetes/kubernetes_launcher.cpp kubernetes/manifests.cpp kubernetes/mirror.cpp
+  kubernetes/options.cpp kubernetes/submission.cpp kubernetes/visit.cpp kubernetes/workload.cpp)
+xrun_unit(launchers pod
+  kubernetes/frames.cpp kubernetes/parcel.cpp kubernetes/pod.cpp kubernetes/sender.cpp)

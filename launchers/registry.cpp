@@ -7,6 +7,7 @@
 
 #include "config/error.hpp"
 #include "launchers/external/external_launcher.hpp"
+#include "launchers/kubernetes/kubernetes_launcher.hpp"
 #include "launchers/local/local_launcher.hpp"
 #include "launchers/manual/manual_launcher.hpp"
 #include "launchers/slurm/slurm_launcher.hpp"
@@ -16,6 +17,7 @@ namespace xrun::launchers {
 const std::vector<LauncherKind>& builtin_launchers() {
   static const std::vector<LauncherKind> kinds = {
       local_launcher(),
+      kubernetes_launcher(),
       manual_launcher(),
       slurm_launcher(),
   };

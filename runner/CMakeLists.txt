@@ -27,6 +27,7 @@ xrun_unit(runner driver
   commands/commands.cpp commands/manage.cpp commands/node.cpp commands/run_options.cpp
   commands/slurm.cpp)
 xrun_unit(runner browse commands/browse.cpp)
+xrun_unit(runner kubernetes commands/pod.cpp commands/pull.cpp)
 include(commands/config_commands.cmake)
 
 add_executable(xrun main.cpp)

@@ -29,6 +29,8 @@ int logs_command(Arguments& arguments);
 int wait_command(Arguments& arguments);
 int cancel_command(Arguments& arguments);
 int resume_command(Arguments& arguments);
+int pull_command(Arguments& arguments);
+int pod_command(Arguments& arguments);
 int reindex_command(Arguments& arguments);
 int drive_command(Arguments& arguments);
 int node_command(Arguments& arguments);

@@ -1,0 +1,156 @@
+#include "launchers/kubernetes/feed.hpp"
+
+#include <fmt/format.h>
+
+#include "launchers/kubernetes/manifests.hpp"
+#include "launchers/kubernetes/visit.hpp"
+
+namespace xrun::launchers::kubernetes {
+namespace {
+
+constexpr Seconds longest_silence{20};
+
+}  // namespace
+
+Feed::Feed(const LauncherContext& context, Job job, Submission submission,
+           EventLoop::Callback on_closed)
+    : context_(context),
+      job_(std::move(job)),
+      options_(Options::of(*job_)),
+      submission_(std::move(submission)),
+      on_closed_(std::move(on_closed)),
+      mirror_(context.sweep.mirror(job_->index)) {}
+
+void Feed::update(const Workload& workload, bool follow) {
+  for (const Pod& pod : workload.pods) {
+    const bool is_past = pod.created < mirror_.bookmark.created || pod.uid == read_to_end_;
+    if (!pod.leads || !pod.has_log || is_past) continue;
+    turn_to(pod);
+    if (pod.is_running && follower_) continue;
+    stop_following(false);
+    if (!pod.is_running || !follow) read_log(pod, Gaps::stop);
+    if (has_gap_ && !read_directory(workload.leader())) read_log(pod, Gaps::skip);
+    if (pod.is_running && follow) follow_log(pod);
+    if (!pod.is_running) read_to_end_ = pod.uid;
+  }
+}
+
+void Feed::finish(const Workload& workload, bool needs_outcome) {
+  stop_following(true);
+  update(workload, false);
+  if (options_.claim.empty()) return;
+  const auto outcome = job::read_history(context_.sweep.mirror(job_->index)).outcome;
+  const bool is_told = !read_to_end_.empty() || (outcome && !outcome->interrupted);
+  if (has_gap_ || (needs_outcome && !is_told)) read_directory(nullptr);
+}
+
+void Feed::turn_to(const Pod& pod) {
+  if (pod.uid == mirror_.bookmark.pod) return;
+  stop_following(true);
+  if (options_.claim.empty()) mirror_.start_over();
+  mirror_.bookmark = {pod.uid, pod.created};
+  mirror_.save();
+  has_gap_ = false;  // a new pod sends all from the start
+}
+
+Words Feed::log_command(const Pod& pod) const {
+  Words words{"logs", pod.name, "--container=" + container_name(options_.kind), "--timestamps"};
+  if (!mirror_.bookmark.time.empty()) words.push_back("--since-time=" + mirror_.bookmark.time);
+  return words;
+}
+
+void Feed::read_log(const Pod& pod, Gaps gaps) {
+  has_gap_ = false;
+  partial_line_.clear();
+  try {
+    KubectlStream log(submission_.kubectl, log_command(pod));
+    for (std::string bytes; !has_gap_ && !(bytes = log.read(longest_silence)).empty();) {
+      take(bytes, true, gaps);
+    }
+  } catch (const Unreachable&) {
+    throw;
+  } catch (const Error& error) {
+    has_gap_ = gaps == Gaps::stop && !pod.is_being_deleted;
+    if (gaps == Gaps::skip) {
+      context_.notice(fmt::format("cannot read job {}'s log: {}", job_->index, error.what()));
+    }
+  }
+}
+
+void Feed::follow_log(const Pod& pod) {
+  Words words = log_command(pod);
+  words.emplace_back("--follow");
+  partial_line_.clear();
+  follower_.emplace(submission_.kubectl, words);
+  readable_ = context_.loop.on_readable(follower_->descriptor(), [this] {
+    try {
+      const std::string bytes = follower_->read(longest_silence);
+      take(bytes, true, Gaps::stop);
+      if (!bytes.empty() && !has_gap_) return;
+      on_closed_();
+    } catch (const Error&) {
+      // The next look starts it again, and tells of any trouble that lasts.
+    }
+    stop_following(false);
+  });
+}
+
+void Feed::stop_following(bool after_the_rest) {
+  readable_.reset();
+  try {
+    for (std::string bytes;
+         after_the_rest && follower_ && !(bytes = follower_->read(Seconds(3))).empty();) {
+      take(bytes, true, Gaps::stop);
+    }
+  } catch (const Error&) {
+    // A deleted pod's log may end in any way.
+  }
+  follower_.reset();
+}
+
+void Feed::take(std::string_view bytes, bool has_times, Gaps gaps) {
+  std::string_view rest = partial_line_.append(bytes);
+  for (std::size_t end = 0; !has_gap_ && (end = rest.find('\n')) != std::string_view::npos;) {
+    std::string_view line = rest.substr(0, end);
+    rest.remove_prefix(end + 1);
+    const std::string_view time = line.substr(0, has_times ? line.find(' ') : 0);
+    line.remove_prefix(has_times ? std::min(time.size() + 1, line.size()) : 0);
+    const auto frame = decode_frame(line);
+    if (!frame) continue;
+    if (!mirror_.take(*frame)) {
+      has_gap_ = gaps == Gaps::stop;
+      // Events are not given up, since a summary brings all of them again.
+      if (has_gap_ || frame->file == events_file) continue;
+      mirror_.skip_to(*frame);
+      mirror_.take(*frame);
+    }
+    if (has_times) mirror_.bookmark.time = time;
+  }
+  partial_line_.erase(0, partial_line_.size() - rest.size());
+  mirror_.save();
+}
+
+bool Feed::read_directory(const Pod* leader) {
+  Words offsets;
+  for (const auto& [file, offset] : mirror_.offsets()) {
+    offsets.push_back(fmt::format("{}={}", file, offset));
+  }
+  has_gap_ = false;
+  partial_line_.clear();
+  try {
+    const Visit visit(*job_, submission_, leader, Seconds(90));
+    KubectlStream frames = visit.run("replay", offsets);
+    for (std::string bytes; !(bytes = frames.read(longest_silence)).empty();) {
+      take(bytes, false, Gaps::stop);
+    }
+    return true;
+  } catch (const Unreachable&) {
+    throw;
+  } catch (const Error& error) {
+    context_.notice(
+        fmt::format("a part of job {}'s output cannot be fetched: {}", job_->index, error.what()));
+    return false;
+  }
+}
+
+}  // namespace xrun::launchers::kubernetes

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "launchers/kubernetes/mirror.hpp"
+#include "launchers/kubernetes/submission.hpp"
+#include "launchers/kubernetes/workload.hpp"
+#include "launchers/launcher.hpp"
+
+namespace xrun::launchers::kubernetes {
+
+// Fills one job's mirror from the logs of its node 0, and from its directory where those fall
+// short.
+class Feed {
+ public:
+  // `on_closed` is called from the loop when a log that was being followed has come to its end.
+  Feed(const LauncherContext& context, Job job, Submission submission,
+       EventLoop::Callback on_closed);
+
+  // Reads what there is now. With `follow` it returns at once, and reads on from the loop.
+  void update(const Workload& workload, bool follow);
+  // For a job whose pods have all ended. `needs_outcome` makes it worth a visit to the volume, if
+  // the logs do not tell how the job ended. Both throw Unreachable.
+  void finish(const Workload& workload, bool needs_outcome);
+
+ private:
+  enum class Gaps { stop, skip };
+
+  void turn_to(const Pod& pod);
+  Words log_command(const Pod& pod) const;
+  void read_log(const Pod& pod, Gaps gaps);
+  void follow_log(const Pod& pod);
+  void stop_following(bool after_the_rest);
+  void take(std::string_view bytes, bool has_times, Gaps gaps);
+  bool read_directory(const Pod* leader);
+
+  const LauncherContext& context_;
+  Job job_;
+  Options options_;
+  Submission submission_;
+  EventLoop::Callback on_closed_;
+  Mirror mirror_;
+  std::string partial_line_;
+  bool has_gap_ = false;     // the cluster has dropped a part of the log
+  std::string read_to_end_;  // the uid of a pod that has no more to say
+  std::optional<KubectlStream> follower_;
+  EventLoop::Watch readable_;
+};
+
+}  // namespace xrun::launchers::kubernetes

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <compare>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/error.hpp"
+#include "job/files.hpp"
+#include "job/units.hpp"
+
+namespace xrun::launchers::kubernetes {
+
+using Words = std::vector<std::string>;
+
+// The cluster gave no answer, so asking again may help. Any other Error of kubectl's is a refusal.
+class Unreachable : public Error {
+ public:
+  using Error::Error;
+};
+
+// One namespace of one cluster.
+struct Kubectl {
+  std::string context;
+  std::string name_space;
+
+  // Fills in what is empty from the user's kubeconfig, which may say otherwise tomorrow.
+  Kubectl pinned() const;
+
+  Words command(const Words& arguments) const;
+  // Returns the output.
+  std::string run(const Words& arguments, std::string_view input = {},
+                  job::Seconds timeout = job::Seconds(60)) const;
+
+  auto operator<=>(const Kubectl&) const = default;
+};
+
+// A kubectl whose output is read as it comes. It is killed when this goes.
+class KubectlStream {
+ public:
+  KubectlStream(const Kubectl& kubectl, const Words& arguments);
+  KubectlStream(const KubectlStream&) = delete;
+  KubectlStream& operator=(const KubectlStream&) = delete;
+  ~KubectlStream();
+
+  int descriptor() const { return output_.get(); }
+  // The next bytes, or none at the end. Throws if kubectl failed, or said nothing for too long.
+  std::string read(job::Seconds patience);
+
+ private:
+  job::Fd errors_;
+  job::Fd output_;
+  pid_t child_ = 0;  // 0 once it is reaped
+};
+
+}  // namespace xrun::launchers::kubernetes

@@ -1,0 +1,301 @@
+#include "launchers/kubernetes/kubernetes_launcher.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "launchers/kubernetes/feed.hpp"
+#include "launchers/kubernetes/manifests.hpp"
+
+namespace xrun::launchers::kubernetes {
+namespace {
+
+constexpr Seconds shortest_pause{0.5};
+constexpr Seconds longest_pause{5};
+
+// The jobs that one kubectl command can be about.
+using Group = std::pair<Kubectl, Kind>;
+
+struct Tracked {
+  enum class Stop { no, gently, at_once };
+
+  Job job;
+  Options options;
+  Submission submission;
+  std::unique_ptr<Feed> feed;  // set once its objects are made
+  bool may_exist = false;      // somebody may have begun to make them
+  Stop stop_wanted = Stop::no;
+  Stop stop_sent = Stop::no;
+  std::string obstacle;  // the summary of the last one told
+
+  Group group() const { return {submission.kubectl, options.kind}; }
+};
+
+class KubernetesLauncher : public Launcher {
+ public:
+  explicit KubernetesLauncher(LauncherContext context) : context_(std::move(context)) {}
+
+  bool shares_files() const override { return false; }
+
+  void prepare(job::JobSpec& spec, const config::Value& given) override {
+    const Options options = Options::parse(given);
+    if (!spec.meeting.rendezvous.empty()) {
+      throw UsageError("pods find each other by name, so leave out launcher.rendezvous");
+    }
+    spec.dir = job::SweepDir{job::Path(runs_mount) / spec.sweep}.job(spec.index).path;
+    spec.xrun = options.xrun_image.empty() ? options.xrun : fmt::format("{}/bin/xrun", tools_mount);
+    spec.meeting = {.token_file = fmt::format("{}/token", spec_mount), .nodes_are_replaced = true};
+    if (options.claim.empty()) {
+      context_.notice(
+          "there is no launcher.claim, so only what is streamed will survive the pods: metrics, "
+          "events and logs, but no checkpoint or other file");
+    }
+  }
+
+  std::string describe(const std::vector<Job>& jobs) const override {
+    std::string text;
+    for (const Job& job : jobs) text += describe_submission(*job);
+    return text;
+  }
+
+  void submit(const std::vector<Job>& jobs) override {
+    for (const Job& job : jobs) cluster_for(*job);  // all can go, or none does
+    for (const Job& job : jobs) track(job, new_submission(*job));
+    start_what_fits();
+    look_soon();
+  }
+
+  void adopt(const Job& job, const std::string& handle) override {
+    auto submission = Submission::load(context_.sweep, job->index);
+    if (!submission) throw Error("its submitter ended before it reached the cluster");
+    Tracked& tracked = track(job, std::move(*submission));
+    tracked.may_exist = true;
+    if (!handle.empty()) open_feed(tracked);
+    look_soon();
+  }
+
+  void poll() override { look(false); }
+
+  void cancel(const std::vector<int>& indices, bool at_once) override {
+    for (const int index : indices) {
+      const auto found = jobs_.find(index);
+      if (found == jobs_.end()) continue;
+      Tracked& tracked = found->second;
+      tracked.stop_wanted =
+          std::max(tracked.stop_wanted, at_once ? Tracked::Stop::at_once : Tracked::Stop::gently);
+      if (!tracked.feed && tracked.may_exist) open_feed(tracked);
+      if (!tracked.feed) end(index, std::nullopt);
+    }
+    look_soon();
+    look(true);
+  }
+
+  bool needs_driver() const override {
+    return std::ranges::any_of(jobs_, [](const auto& entry) {
+      return !entry.second.feed || entry.second.stop_sent < entry.second.stop_wanted;
+    });
+  }
+
+ private:
+  // The cluster that a job's settings name, once it is known to be fit for the job.
+  const Kubectl& cluster_for(const job::JobSpec& spec) {
+    const Options options = Options::of(spec);
+    const Group named{{options.context, options.name_space}, options.kind};
+    if (!clusters_.contains(named)) {
+      const Kubectl pinned = named.first.pinned();
+      check_access(pinned, options.kind);
+      clusters_[named] = pinned;
+    }
+    return clusters_.at(named);
+  }
+
+  Submission new_submission(const job::JobSpec& spec) {
+    Submission submission = Submission::record(context_.sweep, spec, cluster_for(spec));
+    for (const auto& [name, has_default] : secret_variables(spec)) {
+      if (has_default || std::getenv(name.c_str()) != nullptr) continue;
+      context_.notice(fmt::format(
+          "{} is not set here, so pods must get it from the image or launcher.container", name));
+    }
+    // A directory that was pulled is out of date from now on, and readers go back to the mirror.
+    std::error_code missing;
+    std::filesystem::remove(context_.sweep.job(spec.index).manifest(), missing);
+    return submission;
+  }
+
+  Tracked& track(const Job& job, Submission submission) {
+    Tracked tracked{job, Options::of(*job), std::move(submission)};
+    return jobs_.insert_or_assign(job->index, std::move(tracked)).first->second;
+  }
+
+  void open_feed(Tracked& tracked) {
+    tracked.feed =
+        std::make_unique<Feed>(context_, tracked.job, tracked.submission, [this] { look_soon(); });
+  }
+
+  void start_what_fits() {
+    auto started = std::ranges::count_if(
+        jobs_, [](const auto& entry) { return entry.second.feed != nullptr; });
+    for (auto next = jobs_.begin(); next != jobs_.end();) {
+      auto& [index, tracked] = *next++;
+      if (tracked.feed) continue;
+      const int most = tracked.job->resources.parallel;
+      if (most > 0 && started >= most) continue;
+      try {
+        started += start(tracked) ? 1 : 0;
+      } catch (const Unreachable& error) {
+        return tell_trouble(error);
+      } catch (const Error& error) {
+        end(index, {{job::Status::failed, false, job::Failure{error.what()}}});
+      }
+    }
+  }
+
+  bool start(Tracked& tracked) {
+    const Submission& submission = tracked.submission;
+    for (const std::string& name : submission.secrets) {
+      if (std::getenv(name.c_str()) != nullptr) continue;
+      context_.notice(
+          fmt::format("jobs of {0} wait for a secret. Export {1}, and run 'xrun wait {0}'.",
+                      context_.sweep.name(), name));
+      return false;
+    }
+    tracked.may_exist = true;
+    create_objects(context_.sweep, *tracked.job, submission);
+    open_feed(tracked);
+    context_.report({.index = tracked.job->index,
+                     .handle = submission.kubectl.name_space + "/" + submission.name});
+    look_soon();
+    return true;
+  }
+
+  // The longer nothing happens, the less often the cluster is asked.
+  void look_soon() { look_after(shortest_pause); }
+
+  void look_after(Seconds pause) {
+    pause_ = pause;
+    timer_ = context_.loop.after(pause, [this] {
+      pause_ = std::min(pause_ * 1.3, longest_pause);
+      look(true);
+      jobs_.empty() ? timer_.reset() : look_after(pause_);
+    });
+  }
+
+  void look(bool follow) {
+    std::map<Group, std::vector<int>> groups;
+    for (const auto& [index, tracked] : jobs_) {
+      if (tracked.feed) groups[tracked.group()].push_back(index);
+    }
+    bool is_reachable = true;
+    for (const auto& [group, indices] : groups) {
+      try {
+        look_at(group, indices, follow);
+      } catch (const Error& error) {
+        is_reachable = false;
+        tell_trouble(error);
+      }
+    }
+    if (is_reachable) start_what_fits();
+  }
+
+  void look_at(const Group& group, const std::vector<int>& indices, bool follow) {
+    Words names;
+    for (const int index : indices) names.push_back(jobs_.at(index).submission.name);
+    const auto workloads = observe(group.first, group.second, names);
+    for (const int index : indices) {
+      Tracked& tracked = jobs_.at(index);
+      const Workload& workload = workloads.at(tracked.submission.name);
+      if (workload.has_ended() && std::ranges::all_of(workload.pods, &Pod::is_over)) {
+        tracked.feed->finish(workload, tracked.stop_wanted == Tracked::Stop::no);
+        end(index, outcome_of(tracked, workload));
+        continue;
+      }
+      tracked.feed->update(workload, follow);
+      remove_what_must_go(tracked, workload);
+      report_progress(tracked, workload);
+    }
+  }
+
+  void remove_what_must_go(Tracked& tracked, const Workload& workload) {
+    const Kubectl& kubectl = tracked.submission.kubectl;
+    const std::string selector = selector_for({tracked.submission.name});
+    if (tracked.stop_sent < tracked.stop_wanted) {
+      kubectl.run({"delete", resource_name(tracked.options.kind), selector, "--wait=false"});
+      if (tracked.stop_wanted == Tracked::Stop::at_once) {
+        kubectl.run({"delete", "pods", selector, "--now", "--wait=false"});
+      }
+      tracked.stop_sent = tracked.stop_wanted;
+      return;
+    }
+    for (const Pod& pod : workload.pods) {
+      if (!workload.has_ended() || pod.is_over || pod.is_being_deleted) continue;
+      kubectl.run({"delete", "pod", pod.name, "--ignore-not-found", "--wait=false"});
+    }
+  }
+
+  void report_progress(Tracked& tracked, const Workload& workload) {
+    const int index = tracked.job->index;
+    JobUpdate update{.index = index};
+    if (workload.obstacle) {
+      update.detail = workload.obstacle->summary;
+      if (std::exchange(tracked.obstacle, update.detail) != update.detail) {
+        context_.notice(fmt::format("job {} is stuck: {}", index, workload.obstacle->text()));
+      }
+    } else if (workload.state == Workload::State::suspended) {
+      update.detail = tracked.options.queue.empty()
+                          ? "it is suspended"
+                          : "the queue " + tracked.options.queue + " has not admitted it";
+    } else if (workload.pods.empty() && tracked.options.kind == Kind::pytorchjob) {
+      update.detail = "Kubeflow's operator has not made its pods";
+    }
+    if (workload.leader() != nullptr || workload.has_ended())
+      update.phase = JobUpdate::Phase::running;
+    context_.report(update);
+  }
+
+  job::Outcome outcome_of(const Tracked& tracked, const Workload& workload) const {
+    if (workload.state == Workload::State::succeeded) return {};
+    const job::JobDir mirror = context_.sweep.mirror(tracked.job->index);
+    job::Outcome outcome{job::Status::failed, false, job::Failure{workload.message}};
+    if (workload.state == Workload::State::gone) {
+      const bool was_stopped = job::read_history(mirror).outcome.has_value();
+      outcome = {was_stopped ? job::Status::cancelled : job::Status::lost, true,
+                 job::Failure{tracked.submission.name + " was deleted from the cluster"}};
+    }
+    const auto first =
+        std::ranges::find_if(workload.pods, [](const Pod& pod) { return pod.failure.has_value(); });
+    if (first != workload.pods.end()) outcome.failure = first->failure;
+    outcome.failure->log = job::last_lines(mirror.log(0), 20);
+    return outcome;
+  }
+
+  void end(int index, const std::optional<job::Outcome>& outcome) {
+    context_.report({.index = index, .phase = JobUpdate::Phase::ended, .outcome = outcome});
+    jobs_.erase(index);
+  }
+
+  void tell_trouble(const Error& error) const {
+    context_.notice(fmt::format("cannot check on the jobs of {}, which go on: {}",
+                                context_.sweep.name(), error.what()));
+  }
+
+  LauncherContext context_;
+  std::map<Group, Kubectl> clusters_;
+  std::map<int, Tracked> jobs_;  // the unfinished ones
+  Seconds pause_ = shortest_pause;
+  EventLoop::Watch timer_;
+};
+
+}  // namespace
+}  // namespace xrun::launchers::kubernetes
+
+namespace xrun::launchers {
+
+LauncherKind kubernetes_launcher() {
+  return {"kubernetes", kubernetes::Options::keys(), [](LauncherContext context) {
+            return std::make_unique<kubernetes::KubernetesLauncher>(std::move(context));
+          }};
+}
+
+}  // namespace xrun::launchers

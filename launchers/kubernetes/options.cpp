@@ -1,0 +1,144 @@
+#include "launchers/kubernetes/options.hpp"
+
+#include <algorithm>
+
+#include "config/error.hpp"
+#include "config/text.hpp"
+#include "config/yaml.hpp"
+#include "launchers/settings.hpp"
+
+namespace xrun::launchers::kubernetes {
+namespace {
+
+using config::Value;
+
+bool is_label_value(std::string_view text) {
+  const auto is_plain = [](char c) { return config::is_letter(c) || config::is_digit(c); };
+  const auto is_allowed = [&](char c) { return is_plain(c) || config::is_one_of(c, "-_."); };
+  return text.empty() || (text.size() <= 63 && is_plain(text.front()) && is_plain(text.back()) &&
+                          std::ranges::all_of(text, is_allowed));
+}
+
+struct Given {
+  std::string key;
+  const Value& value;
+  Options& to;
+
+  Given part(const std::string& name, const Value& item) const {
+    return {key + "." + name, item, to};
+  }
+  std::string text() const { return text_setting(key, value); }
+
+  Kind kind() const {
+    if (text() != "job" && text() != "pytorchjob") refuse_setting(key, value, "job or pytorchjob");
+    return text() == "job" ? Kind::job : Kind::pytorchjob;
+  }
+
+  Options::Names names() const {
+    if (!value.is_list()) return {text()};
+    Options::Names all;
+    for (const Value& item : value.as_list()) all.push_back(text_setting(key, item));
+    return all;
+  }
+
+  Options::Names paths() const {
+    Options::Names all = names();
+    if (!std::ranges::all_of(all, [](const std::string& path) { return path.starts_with('/'); })) {
+      refuse_setting(key, value, "a list of absolute paths");
+    }
+    return all;
+  }
+
+  std::string label() const {
+    if (value.is_bool()) return value.as_bool() ? "true" : "false";
+    if (!is_label_value(text())) {
+      refuse_setting(key, value,
+                     "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each "
+                     "end");
+    }
+    return text();
+  }
+
+  Options::Labels labels() const {
+    if (!value.is_map()) refuse_setting(key, value, "a map of labels to values");
+    Options::Labels all;
+    for (const auto& [name, item] : value.as_map()) {
+      if (!item.is_null()) all[name.text()] = part(name.text(), item).label();
+    }
+    return all;
+  }
+
+  // Free YAML goes into a manifest that anybody may read, so it can hold no secret.
+  Value literal() const {
+    Value copy = value;
+    if (value.is_string()) return text();
+    if (value.is_list()) {
+      for (Value& item : copy.edit_list()) item = Given{key, item, to}.literal();
+    } else if (value.is_map()) {
+      for (auto& [name, item] : copy.edit_map()) item = part(name.text(), item).literal();
+    }
+    return copy;
+  }
+
+  Value free_map() const {
+    if (!value.is_map()) refuse_setting(key, value, "a map");
+    return literal();
+  }
+
+  Value free_maps() const {
+    if (!value.is_list() || !std::ranges::all_of(value.as_list(), &Value::is_map)) {
+      refuse_setting(key, value, "a list of maps, such as [{key: gpu, operator: Exists}]");
+    }
+    return literal();
+  }
+};
+
+const std::map<std::string, void (*)(const Given&)>& readers() {
+  static const std::map<std::string, void (*)(const Given&)> all = {
+      {"kind", [](const Given& g) { g.to.kind = g.kind(); }},
+      {"context", [](const Given& g) { g.to.context = g.text(); }},
+      {"namespace", [](const Given& g) { g.to.name_space = g.text(); }},
+      {"image", [](const Given& g) { g.to.image = g.text(); }},
+      {"xrun", [](const Given& g) { g.to.xrun = g.text(); }},
+      {"xrun_image", [](const Given& g) { g.to.xrun_image = g.text(); }},
+      {"claim", [](const Given& g) { g.to.claim = g.text(); }},
+      {"host_paths", [](const Given& g) { g.to.host_paths = g.paths(); }},
+      {"service_account", [](const Given& g) { g.to.service_account = g.text(); }},
+      {"node_selector", [](const Given& g) { g.to.node_selector = g.labels(); }},
+      {"tolerations", [](const Given& g) { g.to.tolerations = g.free_maps(); }},
+      {"image_pull_secrets", [](const Given& g) { g.to.image_pull_secrets = g.names(); }},
+      {"labels", [](const Given& g) { g.to.labels = g.labels(); }},
+      {"queue", [](const Given& g) { g.to.queue = g.label(); }},
+      {"ttl", [](const Given& g) { g.to.ttl = duration_setting(g.key, g.value); }},
+      {"pod", [](const Given& g) { g.to.pod = g.free_map(); }},
+      {"container", [](const Given& g) { g.to.container = g.free_map(); }},
+  };
+  return all;
+}
+
+}  // namespace
+
+Options::Names Options::keys() {
+  Names names;
+  for (const auto& [name, read] : readers()) names.push_back(name);
+  return names;
+}
+
+Options Options::parse(const Value& frozen) {
+  Options options;
+  for (const auto& [name, read] : readers()) {
+    if (const Value* value = frozen.child(name)) read({"launcher." + name, *value, options});
+  }
+  if (options.image.empty()) {
+    throw UsageError(
+        "a job on Kubernetes needs an image. Add launcher.image=IMAGE, and, if xrun is not in that "
+        "image, launcher.xrun_image=IMAGE.");
+  }
+  return options;
+}
+
+Options Options::of(const job::JobSpec& spec) {
+  return parse(config::parse_config(spec.launcher_options, "the spec of job " + spec.name()));
+}
+
+}  // namespace xrun::launchers::kubernetes

@@ -1,0 +1,173 @@
+#include "launchers/kubernetes/submission.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/text.hpp"
+#include "job/json.hpp"
+#include "launchers/kubernetes/manifests.hpp"
+#include "launchers/kubernetes/workload.hpp"
+#include "launchers/system/process.hpp"
+
+namespace xrun::launchers::kubernetes {
+
+XRUN_JSON_FIELDS(Kubectl, context, name_space)
+XRUN_JSON_FIELDS(Submission, kubectl, number, name, secrets)
+
+namespace {
+
+job::Path file_of(const job::SweepDir& sweep, int index, std::string_view ending) {
+  return sweep.launcher_files("kubernetes") / fmt::format("{}.{}", index, ending);
+}
+
+std::string name_for(const job::JobSpec& spec, int number) {
+  return number == 0 ? "xrun-" + spec.id : fmt::format("xrun-{}-r{}", spec.id, number);
+}
+
+Words secrets_at_hand(const job::JobSpec& spec) {
+  Words names;
+  for (const auto& [name, has_default] : secret_variables(spec)) {
+    if (std::getenv(name.c_str()) != nullptr) names.push_back(name);
+  }
+  return names;
+}
+
+std::string public_manifests(const job::JobSpec& spec, const std::string& name,
+                             const std::string& name_space, const Words& variables) {
+  constexpr const char* hidden = "(not shown)";
+  Secrets secrets{hidden};
+  for (const std::string& variable : variables) secrets.variables[variable] = hidden;
+  Json objects = job_manifests(spec, name, secrets);
+  for (Json& object : objects) {
+    if (!name_space.empty()) object["metadata"]["namespace"] = name_space;
+  }
+  return to_yaml_stream(objects);
+}
+
+// Returns nothing if an earlier driver has made them.
+std::string create_once(const Kubectl& kubectl, const Json& objects) {
+  try {
+    const Json list = {{"apiVersion", "v1"}, {"kind", "List"}, {"items", objects}};
+    return kubectl.run({"create", "--filename=-", "--output=jsonpath={.metadata.uid}"},
+                       job::to_line(list));
+  } catch (const Error& error) {
+    const auto is_harmless = [](const std::string& line) {
+      return config::contains(line, "(AlreadyExists)");
+    };
+    if (!std::ranges::all_of(config::split(error.what(), '\n'), is_harmless)) throw;
+    return "";
+  }
+}
+
+}  // namespace
+
+std::optional<Submission> Submission::load(const job::SweepDir& sweep, int index) {
+  const job::Path file = file_of(sweep, index, "json");
+  const auto text = job::read_file(file);
+  try {
+    return text ? std::optional(Json::parse(*text).get<Submission>()) : std::nullopt;
+  } catch (const Json::exception& error) {
+    throw Error(fmt::format("{} is damaged: {}", file.string(), error.what()));
+  }
+}
+
+Submission Submission::record(const job::SweepDir& sweep, const job::JobSpec& spec,
+                              const Kubectl& kubectl) {
+  const auto earlier = load(sweep, spec.index);
+  const int number = earlier ? earlier->number + 1 : 0;
+  Submission made{kubectl, number, name_for(spec, number), secrets_at_hand(spec)};
+  const job::Path file = file_of(sweep, spec.index, "json");
+  std::error_code told_below;
+  std::filesystem::create_directories(file.parent_path(), told_below);
+  job::write_atomically(file_of(sweep, spec.index, "yaml"),
+                        public_manifests(spec, made.name, kubectl.name_space, made.secrets));
+  job::write_atomically(file, job::to_line(made));
+  return made;
+}
+
+std::map<std::string, bool> secret_variables(const job::JobSpec& spec) {
+  constexpr std::string_view opening = "${oc.env:";
+  std::map<std::string, bool> variables;
+  std::string text = spec.config + '\n' + config::join(spec.command, "\n");
+  for (const auto& [name, value] : spec.resources.env) text += '\n' + value;
+  for (std::size_t at = 0; (at = text.find(opening, at)) != std::string::npos; ++at) {
+    // An odd number of backslashes makes it literal text.
+    if (at > 0 && (at - 1 - text.find_last_not_of('\\', at - 1)) % 2 == 1) continue;
+    const std::size_t end = std::min(text.find_first_of(",}", at), text.size());
+    std::string name = text.substr(at + opening.size(), end - at - opening.size());
+    std::erase_if(name, [](char c) { return config::is_one_of(c, "'\"\\ "); });
+    if (name.empty()) continue;
+    variables.try_emplace(name, true).first->second &= text[end] == ',';
+  }
+  return variables;
+}
+
+std::string describe_submission(const job::JobSpec& spec) {
+  return public_manifests(spec, name_for(spec, 0), Options::of(spec).name_space,
+                          secrets_at_hand(spec));
+}
+
+void check_access(const Kubectl& kubectl, Kind kind) {
+  try {
+    observe(kubectl, kind, {"none"});
+  } catch (const Error& error) {
+    if (!config::contains(error.what(), "resource type \"pytorchjobs\"")) throw;
+    throw Error(fmt::format(
+        "the cluster of context {} has no PyTorchJob CRD. Install Kubeflow's training operator, or "
+        "use launcher.kind=job, which needs none.",
+        kubectl.context));
+  }
+  for (const Words& right :
+       {Words{"get", "pods", "--subresource=log"}, Words{"delete", resource_name(kind)}}) {
+    Words question{"auth", "can-i"};
+    question.insert(question.end(), right.begin(), right.end());
+    const CommandResult answer = run_command({.argv = kubectl.command(question)}, job::Seconds(30));
+    if (!answer.output.starts_with("no")) continue;
+    throw Error(
+        fmt::format("xrun needs the permission to '{}' in the namespace {}. Ask for it, or set "
+                    "launcher.namespace.",
+                    config::join(right, " "), kubectl.name_space));
+  }
+}
+
+void create_objects(const job::SweepDir& sweep, const job::JobSpec& spec,
+                    const Submission& submission) {
+  const Options options = Options::of(spec);
+  const Kubectl& kubectl = submission.kubectl;
+  const std::string object = resource_name(options.kind) + "/" + submission.name;
+  Secrets secrets{job::read_file(sweep.token()).value_or("")};
+  for (const std::string& name : submission.secrets) {
+    secrets.variables[name] = environment_variable(name.c_str());
+  }
+  Json parts = job_manifests(spec, submission.name, secrets);
+  Json main = parts[0];
+  parts.erase(0);
+
+  // The owner comes first, for its uid, and makes no pods until its parts are there.
+  const Json::json_pointer suspend(options.kind == Kind::job ? "/spec/suspend"
+                                                             : "/spec/runPolicy/suspend");
+  main[suspend] = true;
+  std::string uid = create_once(kubectl, Json::array({main}));
+  if (uid.empty()) uid = kubectl.run({"get", object, "--output=jsonpath={.metadata.uid}"});
+  try {
+    for (Json& part : parts) {
+      part["metadata"]["ownerReferences"].push_back({{"apiVersion", main["apiVersion"]},
+                                                     {"kind", main["kind"]},
+                                                     {"name", submission.name},
+                                                     {"uid", uid}});
+    }
+    create_once(kubectl, parts);
+    if (!options.queue.empty()) return;  // Kueue lets it go
+    Json patch;
+    patch[suspend] = false;
+    kubectl.run({"patch", object, "--type=merge", "--patch=" + patch.dump()});
+  } catch (const Unreachable&) {
+    throw;
+  } catch (const Error&) {
+    kubectl.run({"delete", object, "--cascade=foreground", "--ignore-not-found", "--wait=false"});
+    throw;
+  }
+}
+
+}  // namespace xrun::launchers::kubernetes

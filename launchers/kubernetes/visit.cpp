@@ -1,0 +1,86 @@
+#include "launchers/kubernetes/visit.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "launchers/kubernetes/manifests.hpp"
+#include "launchers/kubernetes/parcel.hpp"
+
+namespace xrun::launchers::kubernetes {
+
+Visit::Visit(const job::JobSpec& spec, const Submission& submission, const Pod* leader,
+             job::Seconds patience)
+    : spec_(spec), kubectl_(submission.kubectl) {
+  const Options options = Options::of(spec);
+  container_ = container_name(leader != nullptr ? options.kind : Kind::job);
+  if (leader != nullptr) {
+    pod_ = leader->name;
+    return;
+  }
+  if (options.claim.empty()) {
+    throw Error(
+        "it has no volume (launcher.claim), so its directory lasts only as long as its pod");
+  }
+  visitor_ = fmt::format("xrun-{}-visit-{}", spec.id, job::random_hex(4));
+  try {
+    kubectl_.run({"create", "--filename=-"}, visitor_manifest(spec, visitor_).dump());
+    wait_for_visitor(patience);
+  } catch (...) {
+    dismiss_visitor();
+    throw;
+  }
+}
+
+Visit::~Visit() { dismiss_visitor(); }
+
+KubectlStream Visit::run(const std::string& action, const Words& arguments) const {
+  Words words{"exec",  pod_,     "--container=" + container_, "--", spec_.xrun, "pod", action,
+              "--dir", spec_.dir};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return {kubectl_, words};
+}
+
+void Visit::wait_for_visitor(job::Seconds patience) {
+  using Clock = std::chrono::steady_clock;
+  constexpr job::Seconds patience_when_stuck{30};
+  for (const auto start = Clock::now();; std::this_thread::sleep_for(job::Seconds(0.5))) {
+    const Workload workload = observe(kubectl_, Kind::job, {visitor_}).at(visitor_);
+    std::string why = workload.obstacle ? workload.obstacle->text() : "it did not start in time";
+    for (const Pod& pod : workload.pods) {
+      if (pod.is_running) pod_ = pod.name;
+      if (pod.failure) why = pod.failure->reason;
+    }
+    if (!pod_.empty()) return;
+    if (workload.has_ended() ||
+        Clock::now() - start > (workload.obstacle ? patience_when_stuck : patience)) {
+      throw Error("the pod that was to read the volume failed: " + why);
+    }
+  }
+}
+
+void Visit::dismiss_visitor() noexcept {
+  if (visitor_.empty()) return;
+  try {
+    kubectl_.run({"delete", resource_name(Kind::job), visitor_, "--wait=false"}, {},
+                 job::Seconds(10));
+  } catch (const std::exception&) {
+    return;  // it leaves by itself
+  }
+}
+
+std::uint64_t pull_directory(const job::SweepDir& sweep, const job::JobSpec& spec, bool has_ended) {
+  const auto submission = Submission::load(sweep, spec.index);
+  if (!submission) throw Error("it never reached the cluster");
+  const Workload workload =
+      observe(submission->kubectl, Options::of(spec).kind, {submission->name}).at(submission->name);
+  const Visit visit(spec, *submission, workload.leader(), job::Seconds(600));
+  KubectlStream stream = visit.run("pack");
+  const job::JobDir home = sweep.job(spec.index);
+  const std::uint64_t size = unpack(home, [&] { return stream.read(job::Seconds(120)); });
+  if (has_ended) job::write_atomically(home.manifest(), job::serialize(spec));
+  return size;
+}
+
+}  // namespace xrun::launchers::kubernetes

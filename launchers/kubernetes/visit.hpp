@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "launchers/kubernetes/submission.hpp"
+#include "launchers/kubernetes/workload.hpp"
+
+namespace xrun::launchers::kubernetes {
+
+// A way to a job's directory: the pod of node 0 if that runs, or else a short-lived pod with the
+// job's volume, which is deleted when this goes.
+class Visit {
+ public:
+  // Waits for the pod for `patience` at most. Throws an Error that says what kept it.
+  Visit(const job::JobSpec& spec, const Submission& submission, const Pod* leader,
+        job::Seconds patience);
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+  ~Visit();
+
+  // Runs `xrun pod ACTION` on the directory.
+  KubectlStream run(const std::string& action, const Words& arguments = {}) const;
+
+ private:
+  void wait_for_visitor(job::Seconds patience);
+  void dismiss_visitor() noexcept;
+
+  const job::JobSpec& spec_;
+  Kubectl kubectl_;
+  std::string visitor_;  // the name of its Job, if there is one
+  std::string pod_;
+  std::string container_;
+};
+
+// Copies a job's directory from the cluster to its place in the sweep's, and returns its size.
+// Once the job has ended, that copy takes the place of the mirror.
+std::uint64_t pull_directory(const job::SweepDir& sweep, const job::JobSpec& spec, bool has_ended);
+
+}  // namespace xrun::launchers::kubernetes

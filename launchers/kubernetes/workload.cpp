@@ -1,0 +1,172 @@
+#include "launchers/kubernetes/workload.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "config/text.hpp"
+#include "launchers/kubernetes/manifests.hpp"
+#include "launchers/kubernetes/pod.hpp"
+
+namespace xrun::launchers::kubernetes {
+namespace {
+
+constexpr job::Seconds time_to_list{10};
+
+Json list_objects(const Kubectl& kubectl, const std::string& resources, const std::string& filter) {
+  const Json list = Json::parse(
+      kubectl.run({"get", resources, filter, "--output=json"}, {}, time_to_list), nullptr, false);
+  if (!list.contains("items")) throw Error("kubectl did not print a list of " + resources);
+  return list["items"];
+}
+
+std::string label_of(const Json& object, const char* key) {
+  const Json& labels = part_at(object, "/metadata/labels");
+  return labels.is_object() ? labels.value(key, "") : "";
+}
+
+// Null unless the object has it, with this status.
+const Json& condition(const Json& object, const char* type, const char* status = "True") {
+  static const Json none;
+  for (const Json& entry : part_at(object, "/status/conditions")) {
+    if (text_at(entry, "/type") == type && text_at(entry, "/status") == status) return entry;
+  }
+  return none;
+}
+
+std::optional<Obstacle> obstacle_of(const Json& container) {
+  const std::string reason = text_at(container, "/state/waiting/reason");
+  const std::string message = text_at(container, "/state/waiting/message");
+  if (reason.empty() || reason == "ContainerCreating" || reason == "PodInitializing") return {};
+  if (!config::contains(reason, "Image")) return {{"its container cannot be made", message}};
+  return {{"the image " + text_at(container, "/image") + " cannot be pulled", message}};
+}
+
+std::optional<job::Failure> failure_of(const std::string& pod, const Json& container) {
+  const Json& end = part_at(container, "/state/terminated");
+  const int status = end.is_object() ? end.value("exitCode", 0) : 0;
+  if (status == 0 || status == pod_interrupted) return {};
+  const std::string reason = text_at(end, "/reason");
+  std::string message = text_at(end, "/message");
+  message.erase(message.find_last_not_of('\n') + 1);
+  if (reason == "OOMKilled") {
+    message = "it ran out of memory; raise launcher.memory";
+  } else if (reason == "StartError") {
+    message += ". Put xrun in the image, or set launcher.xrun or launcher.xrun_image";
+  } else if (message.empty() || status > 128) {  // then the message is just the end of its log
+    message = fmt::format("it ended with status {}", status);
+  }
+  return job::Failure{.reason = fmt::format("pod {}: {}", pod, message), .host = pod};
+}
+
+bool is_node_zero(const Json& pod) {
+  return label_of(pod, first_node_label) == "0" &&
+         (label_of(pod, "batch.kubernetes.io/job-completion-index") == "0" ||
+          label_of(pod, "training.kubeflow.org/replica-index") == "0");
+}
+
+Pod read_pod(const Json& object, Kind kind) {
+  const std::string phase = text_at(object, "/status/phase");
+  Pod pod{.name = text_at(object, "/metadata/name"),
+          .uid = text_at(object, "/metadata/uid"),
+          .created = text_at(object, "/metadata/creationTimestamp"),
+          .leads = is_node_zero(object),
+          .is_over = phase == "Succeeded" || phase == "Failed",
+          .is_being_deleted = !text_at(object, "/metadata/deletionTimestamp").empty()};
+  for (const char* group : {"/status/initContainerStatuses", "/status/containerStatuses"}) {
+    for (const Json& container : part_at(object, group)) {
+      if (!pod.obstacle) pod.obstacle = obstacle_of(container);
+      if (!pod.failure) pod.failure = failure_of(pod.name, container);
+      if (text_at(container, "/name") != container_name(kind)) continue;
+      pod.is_running = part_at(container, "/state/running").is_object();
+      pod.has_log = pod.is_running || !text_at(container, "/state/terminated/containerID").empty();
+    }
+  }
+  if (const Json& unplaced = condition(object, "PodScheduled", "False"); !unplaced.is_null()) {
+    pod.obstacle = {"no node can take its pod", text_at(unplaced, "/message")};
+  }
+  return pod;
+}
+
+void read_job(const Json& object, Workload& workload) {
+  using State = Workload::State;
+  workload.uid = text_at(object, "/metadata/uid");
+  workload.pods_wanted = object.value("/spec/completions"_json_pointer, 0);
+  for (const Json& replicas : part_at(object, "/spec/pytorchReplicaSpecs")) {
+    workload.pods_wanted += replicas.value("replicas", 1);
+  }
+  workload.state = State::active;
+  if (part_at(object, "/spec/suspend") == true ||
+      part_at(object, "/spec/runPolicy/suspend") == true) {
+    workload.state = State::suspended;
+  }
+  if (!condition(object, "Complete").is_null() || !condition(object, "Succeeded").is_null()) {
+    workload.state = State::succeeded;
+  }
+  if (const Json& failed = condition(object, "Failed"); !failed.is_null()) {
+    workload.state = State::failed;
+    workload.message = text_at(failed, "/message");
+  }
+}
+
+// Some causes show nowhere but in an event.
+void add_obstacles_from_events(const Kubectl& kubectl, std::map<std::string, Workload>& workloads) {
+  std::map<std::string, Workload*> unexplained;  // by the uid of what an event would be about
+  for (auto& [name, workload] : workloads) {
+    if (workload.state != Workload::State::active || workload.obstacle) continue;
+    if (std::cmp_less(workload.pods.size(), workload.pods_wanted)) {
+      unexplained[workload.uid] = &workload;
+    }
+    for (const Pod& pod : workload.pods) {
+      if (!pod.has_log && !pod.is_over) unexplained[pod.uid] = &workload;
+    }
+  }
+  if (unexplained.empty()) return;
+  try {
+    for (const Json& event : list_objects(kubectl, "events", "--field-selector=type=Warning")) {
+      const auto about = unexplained.find(text_at(event, "/involvedObject/uid"));
+      if (about == unexplained.end() || text_at(event, "/reason") == "FailedScheduling") continue;
+      const bool is_of_pod = about->first != about->second->uid;
+      about->second->obstacle = {is_of_pod ? "its pod cannot start" : "its pods cannot be made",
+                                 text_at(event, "/message")};
+    }
+  } catch (const Error&) {
+    return;  // jobs can be followed without the right to read events
+  }
+}
+
+}  // namespace
+
+const Pod* Workload::leader() const {
+  const auto found =
+      std::ranges::find_if(pods, [](const Pod& pod) { return pod.leads && pod.is_running; });
+  return found == pods.end() ? nullptr : &*found;
+}
+
+std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names) {
+  std::map<std::string, Workload> workloads;
+  for (const std::string& name : names) workloads[name];
+  const std::string resources = resource_name(kind) + ",pods";
+  for (const Json& object : list_objects(kubectl, resources, selector_for(names))) {
+    Workload& workload = workloads[label_of(object, job_label)];
+    if (text_at(object, "/kind") != "Pod") {
+      read_job(object, workload);
+      continue;
+    }
+    const Pod& pod = workload.pods.emplace_back(read_pod(object, kind));
+    if (!workload.obstacle && !pod.is_over && !pod.is_being_deleted) {
+      workload.obstacle = pod.obstacle;
+    }
+  }
+  for (auto& [name, workload] : workloads) std::ranges::sort(workload.pods, {}, &Pod::created);
+  add_obstacles_from_events(kubectl, workloads);
+  return workloads;
+}
+
+std::string selector_for(const Words& names) {
+  return fmt::format("--selector={} in ({})", job_label, fmt::join(names, ","));
+}
+
+}  // namespace xrun::launchers::kubernetes

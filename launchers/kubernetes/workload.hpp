@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/events.hpp"
+#include "launchers/kubernetes/kubectl.hpp"
+#include "launchers/kubernetes/options.hpp"
+
+namespace xrun::launchers::kubernetes {
+
+// What keeps a pod from being made or started.
+struct Obstacle {
+  std::string summary;  // stays the same while the cause does
+  std::string message;  // Kubernetes' own words
+
+  std::string text() const { return summary + ": " + message; }
+};
+
+struct Pod {
+  std::string name;
+  std::string uid;
+  std::string created;   // by the API server's clock, as text that sorts
+  bool leads = false;    // it is node 0
+  bool has_log = false;  // its container runs, or has run
+  bool is_running = false;
+  bool is_over = false;
+  bool is_being_deleted = false;
+  std::optional<Obstacle> obstacle;
+  std::optional<job::Failure> failure;  // unset if it was only asked to stop
+};
+
+// A Job or PyTorchJob with its pods, at one moment.
+struct Workload {
+  enum class State { gone, suspended, active, succeeded, failed };
+
+  State state = State::gone;
+  std::string uid;
+  std::string message;  // why it failed
+  int pods_wanted = 0;
+  std::vector<Pod> pods;  // oldest first
+  std::optional<Obstacle> obstacle;
+
+  bool has_ended() const { return state != State::suspended && state != State::active; }
+  // The pod of node 0, while it runs.
+  const Pod* leader() const;
+};
+
+// Looks at these workloads and their pods. Throws, and soon, unless the cluster answers.
+std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names);
+
+// The argument that selects the objects and pods of these workloads.
+std::string selector_for(const Words& names);
+
+}  // namespace xrun::launchers::kubernetes
