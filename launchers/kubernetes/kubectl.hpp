@@ -15,6 +15,8 @@ namespace xrun::launchers::kubernetes {
 
 using Words = std::vector<std::string>;
 
+inline constexpr job::Seconds usual_timeout{60};
+
 // The cluster gave no answer, so asking again may help. Any other Error of kubectl's is a refusal.
 class Unreachable : public Error {
  public:
@@ -32,7 +34,7 @@ struct Kubectl {
   Words command(const Words& arguments) const;
   // Returns the output.
   std::string run(const Words& arguments, std::string_view input = {},
-                  job::Seconds timeout = job::Seconds(60)) const;
+                  job::Seconds timeout = usual_timeout) const;
 
   auto operator<=>(const Kubectl&) const = default;
 };

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "config/text.hpp"
 #include "launchers/kubernetes/feed.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 
@@ -14,6 +15,7 @@ namespace {
 
 constexpr Seconds shortest_pause{0.5};
 constexpr Seconds longest_pause{5};
+constexpr Seconds brief_timeout{10};  // for a command that only looks in, such as `xrun ls`
 
 // The jobs that one kubectl command can be about.
 using Group = std::pair<Kubectl, Kind>;
@@ -202,7 +204,8 @@ class KubernetesLauncher : public Launcher {
   void look_at(const Group& group, const std::vector<int>& indices, bool follow) {
     Words names;
     for (const int index : indices) names.push_back(jobs_.at(index).submission.name);
-    const auto workloads = observe(group.first, group.second, names);
+    const auto workloads =
+        observe(group.first, group.second, names, follow ? usual_timeout : brief_timeout);
     for (const int index : indices) {
       Tracked& tracked = jobs_.at(index);
       const Workload& workload = workloads.at(tracked.submission.name);
@@ -221,10 +224,8 @@ class KubernetesLauncher : public Launcher {
     const Kubectl& kubectl = tracked.submission.kubectl;
     const std::string selector = selector_for({tracked.submission.name});
     if (tracked.stop_sent < tracked.stop_wanted) {
+      if (tracked.stop_wanted == Tracked::Stop::at_once) kill_pods(tracked, workload);
       kubectl.run({"delete", resource_name(tracked.options.kind), selector, "--wait=false"});
-      if (tracked.stop_wanted == Tracked::Stop::at_once) {
-        kubectl.run({"delete", "pods", selector, "--now", "--wait=false"});
-      }
       tracked.stop_sent = tracked.stop_wanted;
       return;
     }
@@ -232,6 +233,23 @@ class KubernetesLauncher : public Launcher {
       if (!workload.has_ended() || pod.is_over || pod.is_being_deleted) continue;
       kubectl.run({"delete", "pod", pod.name, "--ignore-not-found", "--wait=false"});
     }
+  }
+
+  // A kubelet does not shorten a grace that has begun, so such a pod is told from inside.
+  void kill_pods(const Tracked& tracked, const Workload& workload) const {
+    const Kubectl& kubectl = tracked.submission.kubectl;
+    for (const Pod& pod : workload.pods) {
+      if (!pod.is_being_deleted || !pod.is_running) continue;
+      try {
+        kubectl.run({"exec", pod.name, "--container=" + container_name(tracked.options.kind), "--",
+                     tracked.job->xrun, "pod", "kill"});
+      } catch (const Error& error) {
+        if (!config::contains(error.what(), "Forbidden")) continue;  // it has just ended
+        context_.notice(fmt::format("{} keeps its grace: {}", pod.name, error.what()));
+      }
+    }
+    kubectl.run(
+        {"delete", "pods", selector_for({tracked.submission.name}), "--now", "--wait=false"});
   }
 
   void report_progress(Tracked& tracked, const Workload& workload) {

@@ -154,6 +154,16 @@ void replay_files(const job::JobDir& dir, const std::vector<std::string>& offset
 
 void send_directory(const job::JobDir& dir) { pack(dir, write_to_stdout); }
 
+void kill_ranks() {
+  // Outside a pod, process 1 is somebody else.
+  const std::string first = job::read_file("/proc/1/cmdline").value_or("");
+  const auto words = config::split(first, '\0');
+  if (words.size() < 3 || words[1] != "pod" || words[2] != "node") {
+    throw Error("this is not the pod of a job");
+  }
+  if (::kill(1, SIGQUIT) != 0) job::throw_system_error("signal the pod's first process");
+}
+
 void idle_while_used() {
   constexpr int most_idle_seconds = 120;
   EventLoop loop;

@@ -21,6 +21,9 @@ void replay_files(const job::JobDir& dir, const std::vector<std::string>& offset
 // Writes a job's directory to stdout, as a parcel.
 void send_directory(const job::JobDir& dir);
 
+// Has the pod that this runs in kill its ranks, with no grace.
+void kill_ranks();
+
 // Process 1 of a visitor. It returns once no command has run beside it for a while.
 void idle_while_used();
 

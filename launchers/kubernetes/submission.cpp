@@ -45,12 +45,15 @@ std::string public_manifests(const job::JobSpec& spec, const std::string& name,
   return to_yaml_stream(objects);
 }
 
-// Returns nothing if an earlier driver has made them.
-std::string create_once(const Kubectl& kubectl, const Json& objects) {
+// Returns their uids, or nothing if an earlier driver has made them.
+std::string create_once(const Kubectl& kubectl, const Json& objects,
+                        const std::string& validation) {
+  std::string documents;  // not a List, which kubectl would check itself, far more slowly
+  for (const Json& object : objects) documents += job::to_line(object);
   try {
-    const Json list = {{"apiVersion", "v1"}, {"kind", "List"}, {"items", objects}};
-    return kubectl.run({"create", "--filename=-", "--output=jsonpath={.metadata.uid}"},
-                       job::to_line(list));
+    return kubectl.run(
+        {"create", "--filename=-", "--validate=" + validation, "--output=jsonpath={.metadata.uid}"},
+        documents);
   } catch (const Error& error) {
     const auto is_harmless = [](const std::string& line) {
       return config::contains(line, "(AlreadyExists)");
@@ -148,7 +151,7 @@ void create_objects(const job::SweepDir& sweep, const job::JobSpec& spec,
   const Json::json_pointer suspend(options.kind == Kind::job ? "/spec/suspend"
                                                              : "/spec/runPolicy/suspend");
   main[suspend] = true;
-  std::string uid = create_once(kubectl, Json::array({main}));
+  std::string uid = create_once(kubectl, Json::array({main}), "strict");
   if (uid.empty()) uid = kubectl.run({"get", object, "--output=jsonpath={.metadata.uid}"});
   try {
     for (Json& part : parts) {
@@ -157,7 +160,7 @@ void create_objects(const job::SweepDir& sweep, const job::JobSpec& spec,
                                                      {"name", submission.name},
                                                      {"uid", uid}});
     }
-    create_once(kubectl, parts);
+    create_once(kubectl, parts, "ignore");
     if (!options.queue.empty()) return;  // Kueue lets it go
     Json patch;
     patch[suspend] = false;

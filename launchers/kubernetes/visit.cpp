@@ -25,7 +25,8 @@ Visit::Visit(const job::JobSpec& spec, const Submission& submission, const Pod* 
   }
   visitor_ = fmt::format("xrun-{}-visit-{}", spec.id, job::random_hex(4));
   try {
-    kubectl_.run({"create", "--filename=-"}, visitor_manifest(spec, visitor_).dump());
+    kubectl_.run({"create", "--filename=-", "--validate=ignore"},
+                 visitor_manifest(spec, visitor_).dump());
     wait_for_visitor(patience);
   } catch (...) {
     dismiss_visitor();
@@ -44,7 +45,7 @@ KubectlStream Visit::run(const std::string& action, const Words& arguments) cons
 
 void Visit::wait_for_visitor(job::Seconds patience) {
   using Clock = std::chrono::steady_clock;
-  constexpr job::Seconds patience_when_stuck{30};
+  constexpr job::Seconds patience_when_stuck{45};
   for (const auto start = Clock::now();; std::this_thread::sleep_for(job::Seconds(0.5))) {
     const Workload workload = observe(kubectl_, Kind::job, {visitor_}).at(visitor_);
     std::string why = workload.obstacle ? workload.obstacle->text() : "it did not start in time";

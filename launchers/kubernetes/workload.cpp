@@ -13,11 +13,10 @@
 namespace xrun::launchers::kubernetes {
 namespace {
 
-constexpr job::Seconds time_to_list{10};
-
-Json list_objects(const Kubectl& kubectl, const std::string& resources, const std::string& filter) {
+Json list_objects(const Kubectl& kubectl, const std::string& resources, const std::string& filter,
+                  job::Seconds timeout) {
   const Json list = Json::parse(
-      kubectl.run({"get", resources, filter, "--output=json"}, {}, time_to_list), nullptr, false);
+      kubectl.run({"get", resources, filter, "--output=json"}, {}, timeout), nullptr, false);
   if (!list.contains("items")) throw Error("kubectl did not print a list of " + resources);
   return list["items"];
 }
@@ -112,7 +111,8 @@ void read_job(const Json& object, Workload& workload) {
 }
 
 // Some causes show nowhere but in an event.
-void add_obstacles_from_events(const Kubectl& kubectl, std::map<std::string, Workload>& workloads) {
+void add_obstacles_from_events(const Kubectl& kubectl, std::map<std::string, Workload>& workloads,
+                               job::Seconds timeout) {
   std::map<std::string, Workload*> unexplained;  // by the uid of what an event would be about
   for (auto& [name, workload] : workloads) {
     if (workload.state != Workload::State::active || workload.obstacle) continue;
@@ -125,7 +125,8 @@ void add_obstacles_from_events(const Kubectl& kubectl, std::map<std::string, Wor
   }
   if (unexplained.empty()) return;
   try {
-    for (const Json& event : list_objects(kubectl, "events", "--field-selector=type=Warning")) {
+    for (const Json& event :
+         list_objects(kubectl, "events", "--field-selector=type=Warning", timeout)) {
       const auto about = unexplained.find(text_at(event, "/involvedObject/uid"));
       if (about == unexplained.end() || text_at(event, "/reason") == "FailedScheduling") continue;
       const bool is_of_pod = about->first != about->second->uid;
@@ -145,11 +146,12 @@ const Pod* Workload::leader() const {
   return found == pods.end() ? nullptr : &*found;
 }
 
-std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names) {
+std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names,
+                                        job::Seconds timeout) {
   std::map<std::string, Workload> workloads;
   for (const std::string& name : names) workloads[name];
   const std::string resources = resource_name(kind) + ",pods";
-  for (const Json& object : list_objects(kubectl, resources, selector_for(names))) {
+  for (const Json& object : list_objects(kubectl, resources, selector_for(names), timeout)) {
     Workload& workload = workloads[label_of(object, job_label)];
     if (text_at(object, "/kind") != "Pod") {
       read_job(object, workload);
@@ -161,7 +163,7 @@ std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const
     }
   }
   for (auto& [name, workload] : workloads) std::ranges::sort(workload.pods, {}, &Pod::created);
-  add_obstacles_from_events(kubectl, workloads);
+  add_obstacles_from_events(kubectl, workloads, timeout);
   return workloads;
 }
 

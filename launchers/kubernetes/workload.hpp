@@ -48,8 +48,9 @@ struct Workload {
   const Pod* leader() const;
 };
 
-// Looks at these workloads and their pods. Throws, and soon, unless the cluster answers.
-std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names);
+// Looks at these workloads and their pods. Throws unless the cluster answers in time.
+std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names,
+                                        job::Seconds timeout = usual_timeout);
 
 // The argument that selects the objects and pods of these workloads.
 std::string selector_for(const Words& names);

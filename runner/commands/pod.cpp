@@ -14,7 +14,7 @@ int pod_command(Arguments& arguments) {
   std::string dir;
   int first = 0;
   int index = 0;
-  arguments.option("ACTION", action, "node, replay, pack, idle or install");
+  arguments.option("ACTION", action, "node, kill, replay, pack, idle or install");
   arguments.option("OFFSETS", offsets, "FILE=OFFSET: where a replay starts");
   arguments.option("--spec", spec, "The job's spec");
   arguments.option("--endpoint", endpoint, "The name of node 0");
@@ -25,6 +25,8 @@ int pod_command(Arguments& arguments) {
   if (action == "node") return run_pod(spec, endpoint, first + index);
   if (action == "idle") {
     idle_while_used();
+  } else if (action == "kill") {
+    kill_ranks();
   } else if (action == "replay" && !dir.empty()) {
     replay_files({dir}, offsets);
   } else if (action == "pack" && !dir.empty()) {

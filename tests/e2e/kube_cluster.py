@@ -117,8 +117,8 @@ class Space:
         return self.cluster.kubectl(f"--namespace={self.name}", *args, input=input)
 
     def create(self, *objects):
-        items = {"apiVersion": "v1", "kind": "List", "items": objects}
-        self.kubectl("create", "--filename=-", input=json.dumps(items))
+        documents = "\n".join(map(json.dumps, objects))
+        self.kubectl("create", "--filename=-", "--validate=ignore", input=documents)
 
     def get(self, kinds, *args):
         return json.loads(self.kubectl("get", kinds, "--output=json", *args))["items"]
