@@ -29,6 +29,7 @@ xrun_unit(runner driver
 xrun_unit(runner browse commands/browse.cpp)
 xrun_unit(runner kubernetes commands/pod.cpp commands/pull.cpp)
 include(commands/config_commands.cmake)
+include(ui/ui.cmake)
 
 add_executable(xrun main.cpp)
 target_link_libraries(xrun PRIVATE xrun::runner)

@@ -12,6 +12,7 @@ std::span<const Command> commands() {
       {"ls", "List runs", ls_command},
       {"show", "Show a run or a sweep", show_command},
       {"logs", "Print a run's output", logs_command},
+      {"ui", "Browse runs in a web page", ui_command},
       {"wait", "Follow a run or a sweep to its end", wait_command},
       {"cancel", "Stop a run or a sweep", cancel_command},
       {"resume", "Run the jobs that have not succeeded again, in their directories",

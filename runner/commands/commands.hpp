@@ -26,6 +26,7 @@ int rerun_command(Arguments& arguments);
 int ls_command(Arguments& arguments);
 int show_command(Arguments& arguments);
 int logs_command(Arguments& arguments);
+int ui_command(Arguments& arguments);
 int wait_command(Arguments& arguments);
 int cancel_command(Arguments& arguments);
 int resume_command(Arguments& arguments);

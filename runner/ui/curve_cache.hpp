@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "runner/db/curve.hpp"
+#include "runner/db/run.hpp"
+
+namespace xrun::runner::ui {
+
+// What it takes to draw a curve, however long that is.
+struct Drawing {
+  std::vector<CurvePoint> points;  // with every spike
+  std::vector<CurvePoint> means;   // local averages, to smooth; empty if `points` has them all
+};
+
+// Keeps the curves that were last asked for, so that a zoom or an update reads only what is new.
+// Its memory is bounded, and any thread may use it.
+class CurveCache {
+ public:
+  // It reaches one point beyond each end of the range, so that the line runs to the chart's edges.
+  Drawing draw(const Run& run, const std::string& metric, StepRange range);
+
+ private:
+  struct Entry {
+    std::string key;
+    CurveReader reader;
+    std::size_t size = 0;  // in points
+  };
+
+  std::span<const CurvePoint> read(const Run& run, const std::string& metric);
+
+  std::mutex mutex_;
+  std::list<Entry> entries_;  // the most recently used first
+};
+
+}  // namespace xrun::runner::ui

@@ -1,0 +1,3 @@
+#include "runner/ui/page.hpp"
+
+xrun::runner::ui::WebPage xrun::runner::ui::built_page() { return {}; }

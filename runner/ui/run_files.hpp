@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "config/error.hpp"
+#include "job/files.hpp"
+
+namespace xrun::runner::ui {
+
+// A run or a file that is not there, or that may not be served.
+class NotFound : public Error {
+ public:
+  using Error::Error;
+};
+
+// The files in one run's directory, and no others. A symbolic link is followed only if it ends
+// inside. Paths are relative to the directory; one that is missing or leads out is a NotFound.
+class RunFiles {
+ public:
+  struct File {
+    job::Fd fd;
+    std::uint64_t size = 0;
+  };
+  enum class Kind { folder, file, other };
+  struct Entry {
+    std::string name;
+    Kind kind = Kind::other;  // also for a link that leads out, or nowhere
+    std::uint64_t size = 0;
+  };
+  struct Folder {
+    std::vector<Entry> entries;  // by kind, then by name
+    std::size_t total = 0;
+  };
+
+  explicit RunFiles(const job::Path& dir);
+
+  // Opens a plain file for reading.
+  File open(const std::string& path) const;
+  Folder list(const std::string& path, std::size_t limit) const;
+
+ private:
+  // A handle that gives no access to the content; not open if the path is missing or leads out.
+  job::Fd locate(const job::Path& path) const;
+
+  job::Path dir_;
+};
+
+}  // namespace xrun::runner::ui

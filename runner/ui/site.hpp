@@ -1,0 +1,31 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "runner/ui/api.hpp"
+
+namespace xrun::runner::ui {
+
+// Decides who may ask, and what answers. Any thread may call.
+class Site {
+ public:
+  explicit Site(job::Path root) : api_(std::move(root)) {}
+
+  // Each request must carry it as the field `token`. A cookie would not do: browsers send those to
+  // every port of a host, and so to other users' servers.
+  const std::string& token() const { return token_; }
+  // Never throws.
+  Response answer(const Request& request);
+  // Whether the token was shown since the last call.
+  bool was_visited() { return visited_.exchange(false); }
+
+ private:
+  Response route(const Request& request);
+
+  Api api_;
+  std::string token_ = job::random_hex(32);
+  std::atomic<bool> visited_ = false;
+};
+
+}  // namespace xrun::runner::ui

@@ -1,0 +1,85 @@
+import { useLayoutEffect, useState } from "preact/hooks";
+
+import { encode, type Fields } from "./place.ts";
+import { store } from "./store.ts";
+
+const token = new URLSearchParams(location.search).get("token") ?? "";
+
+/** Why the server cannot be asked anything, or "". */
+export const outage = store("");
+
+export function address(what: string, fields: Fields = {}): string {
+  return `api/${what}?${encode({ ...fields, token })}`;
+}
+
+/** The server's answer to a request that it could not meet. */
+class Refusal extends Error {}
+
+export async function request(url: string, signal: AbortSignal): Promise<Response> {
+  const response = await fetch(url, { signal });
+  outage.set(response.status === 401 ? await response.clone().text() : "");
+  if (!response.ok) throw new Refusal(await response.text());
+  return response;
+}
+
+/**
+ * Runs `task` now, and then again and again while the page is visible, with pauses that leave the
+ * server mostly idle. Returns the function that stops it.
+ */
+export function poll(
+  task: (signal: AbortSignal) => Promise<void>,
+  onRefusal: (message: string) => void,
+): () => void {
+  const controller = new AbortController();
+  const { signal } = controller;
+  let timer = 0;
+  async function turn() {
+    const start = performance.now();
+    try {
+      await task(signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error instanceof Refusal) onRefusal(error.message);
+      else outage.set("Cannot reach xrun ui. The page goes on trying.");
+    }
+    pause(Math.max(1500, 4 * (performance.now() - start)));
+  }
+  function pause(milliseconds: number) {
+    if (signal.aborted) return;
+    timer = window.setTimeout(() => (document.hidden ? pause(500) : void turn()), milliseconds);
+  }
+  void turn();
+  return () => {
+    controller.abort();
+    clearTimeout(timer);
+  };
+}
+
+export interface Answer<T> {
+  /** The last good answer, which stays while the next is awaited, and after an error. */
+  data?: T;
+  error?: string;
+  /** Whether `data` or `error` answers the fields that were last given. */
+  current: boolean;
+}
+
+/** Keeps the answer to a request up to date. */
+export function useAnswer<T>(what: string, fields?: Fields): Answer<T> {
+  const url = address(what, fields);
+  const [answer, setAnswer] = useState<{ url?: string; data?: T; error?: string }>({});
+  useLayoutEffect(() => {
+    let known = "";
+    return poll(
+      async (signal) => {
+        const text = await (await request(url, signal)).text();
+        if (text !== known) setAnswer({ url, data: JSON.parse(text) as T });
+        known = text;
+      },
+      (error) => {
+        known = "";
+        setAnswer(({ data }) => ({ url, data, error }));
+      },
+    );
+  }, [url]);
+  return { ...answer, current: answer.url === url };
+}

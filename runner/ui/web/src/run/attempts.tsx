@@ -1,0 +1,53 @@
+import type { Attempt, Rank, Run } from "../api.ts";
+import { asShown, formatDuration, formatTime } from "../format.ts";
+import { link } from "../place.ts";
+import { Empty } from "../widgets.tsx";
+
+/** Newest first. */
+export function Attempts({ run }: { run: Run }) {
+  if (run.attempts.length === 0) return <Empty title="This run has not started" />;
+  const isLive = (attempt: Attempt) => run.status === "running" && attempt === run.attempts.at(-1);
+  return (
+    <div class="attempts">
+      {run.attempts
+        .map((attempt, i) => (
+          <section key={i} class="card" aria-label={`Attempt ${i + 1}`}>
+            <h3>
+              Attempt {i + 1}
+              <span class="faint">
+                {formatTime(attempt.started)}
+                {attempt.ended !== null &&
+                  `, for ${formatDuration(attempt.ended - attempt.started)}`}
+              </span>
+            </h3>
+            {attempt.failure && (
+              <div class="cause">
+                <h4>{attempt.failure.reason}</h4>
+                {attempt.failure.log && <pre>{asShown(attempt.failure.log)}</pre>}
+              </div>
+            )}
+            <table>
+              <tbody>
+                {attempt.ranks.map((rank) => (
+                  <tr>
+                    <td>
+                      <a href={link({ tab: "logs", rank: String(rank.rank) })}>rank {rank.rank}</a>
+                    </td>
+                    <td>{rank.host}</td>
+                    <td>{endOf(rank) ?? (isLive(attempt) ? "running" : "no end recorded")}</td>
+                    <td class="rest" />
+                  </tr>
+                ))}
+              </tbody>
+            </table>
+          </section>
+        ))
+        .reverse()}
+    </div>
+  );
+}
+
+function endOf({ exit_code, signal }: Rank): string | undefined {
+  if (signal !== null) return `killed by signal ${signal}`;
+  return exit_code === null ? undefined : `exit code ${exit_code}`;
+}

@@ -1,0 +1,249 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { test } from "node:test";
+
+import type { Page } from "playwright-core";
+
+import { drawnPixels } from "./drawn.ts";
+import { becomes, column, drag, filter, Project } from "./fixture.ts";
+
+const project = new Project();
+const link = (page: Page, name: string) => page.getByRole("link", { name, exact: true });
+const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
+
+// Trials 0 to 5 end with these accuracies. Trial 2 peaks at 0.99 on the way, and trial 5 fails.
+const grid = await project.sweep(
+  ["+opt=sgd,adam", "+lr=0.001,0.01,0.1", "+seed=7"],
+  `case $1$2 in sgd0.001) end=0.5;; sgd0.01) end=0.7;; sgd0.1) end=0.6 peak=0.99;;
+     adam0.001) end=0.9;; adam0.01) end=NaN;; *) end=0.95;; esac
+   echo '{"step": 0, "accuracy": 0.1, "loss": 100}' >>$XRUN_METRICS
+   echo '{"step": 1, "accuracy": '\${peak:-0.2}', "loss": 1}' >>$XRUN_METRICS
+   echo '{"step": 2, "accuracy": '$end', "loss": 0.01}' >>$XRUN_METRICS
+   [ $end != 0.95 ]`,
+  ["${opt}", "${lr}"],
+  1,
+);
+
+test("the table filters, sorts and takes columns, and its URL brings all of that back", async (t) => {
+  const page = await project.open(t);
+  await page.getByRole("navigation", { name: "Sweeps" }).getByText(grid).click();
+  await becomes(() => column(page, "sweep"), null);
+  await becomes(() => column(page, "accuracy"), ["0.5", "0.7", "0.6", "0.9", "NaN", "0.95"]);
+  assert.deepEqual(await column(page, "opt"), ["sgd", "sgd", "sgd", "adam", "adam", "adam"]);
+  assert.equal(await column(page, "seed"), null);
+
+  await button(page, "accuracy").click();
+  await becomes(() => column(page, "index"), ["5", "3", "1", "2", "0", "4"]);
+  await filter(page, "status=succeeded and lr>0.005");
+  await becomes(() => column(page, "index"), ["1", "2", "4"]);
+  await button(page, "Columns").click();
+  await page.getByLabel("max(accuracy)").check();
+  await becomes(() => column(page, "max(accuracy)"), ["0.7", "0.99", "0.2"]);
+
+  await page.reload();
+  await becomes(() => column(page, "max(accuracy)"), ["0.7", "0.99", "0.2"]);
+  await page.goBack();
+  await becomes(() => column(page, "index"), ["5", "3", "1", "2", "0", "4"]);
+  await becomes(() => page.getByLabel("Filter").inputValue(), "");
+});
+
+test("a bad filter is explained, and one that matches nothing can be undone", async (t) => {
+  const page = await project.open(t, `sweep=${grid}`);
+  await filter(page, "acuracy>0.5");
+  assert.match(await page.getByRole("alert").innerText(), /Did you mean 'accuracy'/);
+  await filter(page, "accuracy>5");
+  await button(page, "Show all").click();
+  await becomes(async () => (await column(page, "index"))?.length, 6);
+  assert.equal(await page.getByRole("alert").count(), 0);
+});
+
+test("picked runs are overlaid, and can be put on a log scale", async (t) => {
+  const page = await project.open(t, `sweep=${grid}&view=curves`);
+  const legend = () => page.locator(".legend a").allTextContents();
+  await becomes(async () => (await legend()).length, 6);
+  await page.getByLabel(`Pick ${grid}/1`).check();
+  await page.getByLabel(`Pick ${grid}/2`).check();
+  await becomes(legend, ["lr=0.01", "lr=0.1"]);
+  const readings = async () => {
+    await page.getByRole("figure", { name: "accuracy" }).hover({ position: { x: 200, y: 99 } });
+    await page.getByRole("figure", { name: "accuracy" }).hover();
+    return page.locator(".tooltip th").allTextContents();
+  };
+  await becomes(readings, ["0.99", "0.2"]);
+
+  // The loss falls a hundredfold at each step, so on a log scale its middle is half way up.
+  await page.getByLabel(`Pick ${grid}/2`).uncheck();
+  const middle = async () => {
+    const pixels = await drawnPixels(page.getByRole("figure", { name: "loss" }));
+    return pixels.find(({ x }) => Math.abs(x - 0.5) < 0.005)?.y.toFixed(1);
+  };
+  await becomes(middle, "1.0");
+  await page.getByLabel("Log scale").check();
+  await becomes(middle, "0.5");
+});
+
+test("a long curve keeps its spike, which a zoom finds and smoothing flattens", async (t) => {
+  const sweep = await project.sweep(
+    [],
+    `seq 0 49999 | awk '{print "{\\"step\\":" $1 ",\\"loss\\":" ($1 == 12345 ? 100 : $1 % 2) "}"}' >$XRUN_METRICS`,
+  );
+  const page = await project.open(t, `run=${sweep}/0&tab=curves`);
+  const spike = async () => {
+    const pixels = await drawnPixels(page.getByRole("figure", { name: "loss" }));
+    return pixels.length > 0 ? (pixels.find(({ y }) => y < 0.5)?.x.toFixed(2) ?? "none") : "empty";
+  };
+  await becomes(spike, "0.25");
+  await drag(page, ".u-over", [0.2, 0.5], [0.3, 0.5]);
+  await becomes(async () => Math.abs(Number(await spike()) - 0.47) < 0.025, true);
+  await page.reload();
+  await button(page, "Reset zoom").click();
+  await becomes(spike, "0.25");
+  await page.getByLabel("Smoothing").fill("0.5");
+  await becomes(spike, "none");
+});
+
+test("a sweep's charts show the best so far, and a drag along an axis filters", async (t) => {
+  const page = await project.open(t, `sweep=${grid}&view=sweep`);
+  const best = () => page.locator("[aria-label='Best so far'] figcaption a").allTextContents();
+  await becomes(best, ["0.9 in trial 3"]);
+  assert.equal((await page.locator(".record").getAttribute("d"))?.match(/V/g)?.length, 2);
+  assert.equal(await page.locator(".trials path").count(), 6);
+  assert.equal(await page.locator("[aria-label='Scatter plot'] .dot").count(), 5);
+  assert.equal(await page.locator("[aria-label='Scatter plot'] .hollow").count(), 1);
+  await page.getByLabel("Goal").selectOption("min");
+  await becomes(best, ["0.5 in trial 0"]);
+  await page.getByLabel("Goal").selectOption("max");
+  await page.getByLabel("Score").selectOption("best");
+  await becomes(best, ["0.99 in trial 2"]);
+
+  await drag(page, ".axis[aria-label=lr] .brush", [0.5, 0.01], [0.5, 0.6]);
+  await becomes(() => column(page, "index"), ["1", "2", "4", "5"]);
+  await becomes(() => page.locator(".trials path").count(), 4);
+  await drag(page, ".axis[aria-label=opt] .brush", [0.5, 0.1], [0.5, 0.45]);
+  await becomes(() => column(page, "index"), ["1", "2"]);
+  await becomes(() => page.locator(".trials path").count(), 2);
+  await page.locator(`[aria-label='Scatter plot'] [data-run='${grid}/1']`).click();
+  await page.getByRole("region", { name: "Metrics" }).getByText("0.7").waitFor();
+});
+
+test("a search's own objective is the default", async (t) => {
+  const sweep = await project.sweep(
+    ["+x=3,1,2"],
+    `printf '{"accuracy": 1, "gain": %s}\\n{"gain": 9}\\n' $1 >$XRUN_METRICS`,
+    ["${x}"],
+  );
+  const file = join(project.folder, "runs", sweep, "sweep.json");
+  const search = { metric: "gain", maximize: false, reduce_best: true };
+  writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), search }));
+  const page = await project.open(t, `sweep=${sweep}&view=sweep`);
+  await link(page, "1 in trial 1").waitFor();
+  assert.equal(await page.getByLabel("Metric").inputValue(), "gain");
+});
+
+test("configs stand side by side, with their differences marked", async (t) => {
+  const page = await project.open(t, `view=configs&pick=${grid}/0&pick=${grid}/3`);
+  const keys = () => page.locator(".configs tbody tr:not(.section) th").allTextContents();
+  await becomes(keys, ["opt", "accuracy"]);
+  assert.deepEqual(await page.locator("mark").allTextContents(), ["adam"]);
+  await page.getByLabel("Show what is the same").check();
+  await becomes(async () => (await keys()).slice(0, 3), ["lr", "opt", "seed"]);
+});
+
+test("a failed run shows its first cause, attempts, logs and files, all as text", async (t) => {
+  const markup = "<img src=x onerror=alert(1)>";
+  const sweep = await project.sweep(
+    [`+label='${markup}'`, "launcher.procs_per_node=2", "launcher.max_restarts=1"],
+    `if [ $RANK = 0 ]; then
+       mkdir -p $XRUN_OUTPUT_DIR/out; echo "$1" >$XRUN_OUTPUT_DIR/out/report.html
+       echo "{\\"$1\\": 1}" >>$XRUN_METRICS; echo calm; touch ready; exec sleep 600
+     fi
+     until [ -e ready ]; do sleep 0.05; done
+     printf '10%%\\r\\033[31m100%%\\033[0m\\n%s\\n' "$1"; exit 3`,
+    ["${label}"],
+    1,
+  );
+  const page = await project.open(t, `sweep=${sweep}`);
+  await becomes(() => column(page, markup), ["1"]);
+  await page.locator(".runs a.id").click();
+  const cause = await page.getByRole("region", { name: "First cause" }).innerText();
+  assert.match(cause, /rank 1/);
+  assert(cause.includes(markup));
+  await page.getByRole("region", { name: "Config" }).getByText(markup).waitFor();
+
+  await link(page, "Open its log").click();
+  await page.getByRole("log").getByText(`100%\n${markup}`).waitFor();
+  assert(!(await page.getByRole("log").innerText()).includes("10%"));
+  await page.getByLabel("Rank").selectOption("0");
+  await page.getByRole("log").getByText("calm").waitFor();
+
+  await link(page, "Attempts").click();
+  await becomes(() => page.getByRole("cell", { name: "exit code 3" }).count(), 2);
+
+  await link(page, "Files").click();
+  await link(page, "out/").click();
+  await page.getByRole("link", { name: "report.html" }).click();
+  await becomes(() => page.getByRole("log").innerText(), `${markup}\n`);
+  assert.equal(await page.locator("img").count(), 0);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    link(page, "Download").click(),
+  ]);
+  assert.equal(download.suggestedFilename(), "report.html");
+  assert.equal(await text(await download.createReadStream()), `${markup}\n`);
+});
+
+test("the page helps while there are no runs, follows a job, and notices an outage", async (t) => {
+  const fresh = new Project();
+  const page = await fresh.open(t);
+  await page.getByText("No runs yet").waitFor();
+  const signal = (name: string) => writeFileSync(join(fresh.folder, name), "");
+  t.after(() => ["second", "end"].forEach(signal));
+  const finished = fresh.sweep(
+    [],
+    `await() { until [ -e $1 ]; do sleep 0.05; done; }
+     echo '{"step": 1, "loss": 4}' >>$XRUN_METRICS; echo first; await second
+     echo '{"step": 2, "loss": 3}' >>$XRUN_METRICS; echo second; await end`,
+  );
+  await becomes(() => column(page, "loss"), ["4"]);
+  assert.deepEqual(await column(page, "status"), ["running"]);
+  const run = await page.locator(".runs a.id").innerText();
+  const logs = await fresh.open(t, `run=${run}&tab=logs`);
+  await logs.getByRole("log").getByText("first").waitFor();
+  await link(page, "Curves").click();
+  const spansChart = async () => {
+    const pixels = await drawnPixels(page.getByRole("figure", { name: "loss" }));
+    return pixels.length > 0 ? pixels.some(({ x }) => x > 0.9) : undefined;
+  };
+  await becomes(spansChart, false);
+
+  signal("second");
+  await logs.getByRole("log").getByText("first\nsecond").waitFor();
+  await becomes(spansChart, true);
+  signal("end");
+  await finished;
+  await becomes(() => column(page, "status"), ["succeeded"]);
+
+  fresh.stop();
+  await page.getByText("Cannot reach xrun ui").waitFor();
+});
+
+test("the theme follows the system until the user chooses", async (t) => {
+  const page = await project.open(t, "", "dark");
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  await becomes(background, "rgb(23, 26, 33)");
+  await button(page, "Switch to the light theme").click();
+  await page.reload();
+  await becomes(background, "rgb(255, 255, 255)");
+});
+
+test("a long table comes in pages", async (t) => {
+  const sweep = await project.sweep(["+i=range(103)"], "");
+  const page = await project.open(t, `sweep=${sweep}`);
+  await becomes(async () => (await column(page, "i"))?.length, 100);
+  await button(page, "Next page").click();
+  await becomes(() => column(page, "i"), ["100", "101", "102"]);
+  await link(page, "Curves").click();
+  await page.getByText("No metrics to draw").waitFor();
+});

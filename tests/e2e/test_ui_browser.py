@@ -1,0 +1,17 @@
+"""Runs the page's own tests, in runner/ui/web/test/, which drive a real Chromium."""
+
+import os
+import subprocess
+
+from harness import BUILD, REPOSITORY, require
+
+
+def test_the_page_in_chromium(xrun):
+    require(os.environ.get("CHROMIUM", "chromium"))
+    result = subprocess.run(
+        [REPOSITORY / "tools/web.sh", "node", "--test-reporter=spec", "test/page.test.ts"],
+        env=xrun.env | {"XRUN_BUILD": str(BUILD.resolve())},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
