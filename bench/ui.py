@@ -61,7 +61,9 @@ def long_curve(report: Report, scratch: Path) -> None:
         capture_output=True,
     )
     drawn = load(root, "view=curves", "figure[aria-busy=false] canvas")
-    report.at_most("a curve of 1,000,000 points drawn, page load included", drawn["seconds"], "s", 1)
+    report.at_most(
+        "a curve of 1,000,000 points drawn, page load included", drawn["seconds"], "s", 1
+    )
     kept = sum(any(abs(x - step / POINTS) < 0.003 for x in drawn["peaks"]) for step in SPIKES)
     report.at_least("its one-point spikes found on the canvas", kept, "spikes", len(SPIKES))
 

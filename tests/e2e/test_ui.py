@@ -151,7 +151,12 @@ def test_files_come_whole_in_ranges_or_by_their_tail(ui, run_dir):
     assert (part.status, part.body) == (206, content[1000:2000])
 
     size = len(content)
-    for known, start in [(0, size - 100), (size - 5, size - 5), (size, size), (size + 1, size - 100)]:
+    for known, start in [
+        (0, size - 100),
+        (size - 5, size - 5),
+        (size, size),
+        (size + 1, size - 100),
+    ]:
         tail = ui.ask("/api/tail", run="last", path="big", limit=100, **{"from": known})
         assert (int(tail.getheader("X-Offset")), tail.body) == (start, content[start:])
 

@@ -54,7 +54,9 @@ export function shorten(text: string, length: number): string {
 export function describe(run: Named, all: Named[]): string {
   const tidy = (override: string) =>
     override.replace(/^\++/, "").replace(/(?<==)-?\d*\.\d{7,}(e-?\d+)?$/, (n) => formatNumber(+n));
-  const own = run.swept.filter((one) => all.length === 1 || all.some(({ swept }) => !swept.includes(one)));
+  const own = run.swept.filter(
+    (one) => all.length === 1 || all.some(({ swept }) => !swept.includes(one)),
+  );
   const hasTwin = all.some((other) => other !== run && other.swept.join() === run.swept.join());
   return [...(hasTwin ? [run.id] : []), ...own.map(tidy)].join(" ") || run.id;
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
@@ -129,17 +129,19 @@ test("a sweep's charts show the best so far, and a drag along an axis filters", 
 });
 
 test("a search's own objective is the default", async (t) => {
+  const search = [
+    "sweeper=random",
+    "sweeper.trials=3",
+    "sweeper.metric=gain",
+    "sweeper.reduce=best",
+  ];
   const sweep = await project.sweep(
-    ["+x=3,1,2"],
-    `printf '{"accuracy": 1, "gain": %s}\\n{"gain": 9}\\n' $1 >$XRUN_METRICS`,
-    ["${x}"],
+    [...search, "+x=interval(0,1)"],
+    `printf '{"accuracy": 5, "gain": 1}\\n{"gain": 9}\\n' >$XRUN_METRICS`,
   );
-  const file = join(project.folder, "runs", sweep, "sweep.json");
-  const search = { metric: "gain", maximize: false, reduce_best: true };
-  writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), search }));
   const page = await project.open(t, `sweep=${sweep}&view=sweep`);
-  await link(page, "1 in trial 1").waitFor();
-  assert.equal(await page.getByLabel("Metric").inputValue(), "gain");
+  await link(page, "1 in trial 0").waitFor();
+  await page.getByRole("figure", { name: "Scatter plot" }).getByText("min(gain)").waitFor();
 });
 
 test("configs stand side by side, with their differences marked", async (t) => {

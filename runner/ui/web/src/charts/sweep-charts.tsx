@@ -9,7 +9,15 @@ import { NoMetrics } from "./curves.tsx";
 import { ParallelCoordinates } from "./parallel.tsx";
 import { Scatter } from "./scatter.tsx";
 import { Tooltip } from "./tooltip.tsx";
-import { identity, lastOf, objectiveOf, records, trialsOf, type Objective, type Trial } from "./trials.ts";
+import {
+  identity,
+  lastOf,
+  objectiveOf,
+  records,
+  trialsOf,
+  type Objective,
+  type Trial,
+} from "./trials.ts";
 
 const mostTrials = 5000;
 const mostAxes = 10;
@@ -32,7 +40,10 @@ function Charts({ keys, objective }: { keys: Keys; objective: Objective }) {
     column: [...new Set([...identity, ...settings, place.x, objective.column])],
     limit: mostTrials,
   });
-  const trials = useMemo(() => (data ? trialsOf(data, objective) : []), [data, objective.column, objective.maximize]);
+  const trials = useMemo(
+    () => (data ? trialsOf(data, objective) : []),
+    [data, objective.column, objective.maximize],
+  );
   const [hover, setHover] = useState<{ trial: Trial; x: number; y: number }>();
 
   const x = useMemo(() => {

@@ -84,7 +84,11 @@ function Section({
           <th class="pinned">{key}</th>
           {values.map((value) => {
             const text = value ?? "–";
-            return <td title={value}>{title === "Metrics" || value === values[0] ? text : <mark>{text}</mark>}</td>;
+            return (
+              <td title={value}>
+                {title === "Metrics" || value === values[0] ? text : <mark>{text}</mark>}
+              </td>
+            );
           })}
         </tr>
       ))}
