@@ -14,5 +14,5 @@ cd "$root/runner/ui/web"
     quietly npm install --include=dev
     cp package.json node_modules/.installed
   fi
-) 9<package.json
+) 9<.npmrc
 exec "$@"
