@@ -4,7 +4,6 @@
 
 #include <array>
 #include <bit>
-#include <cstring>
 
 #include "job/metrics_logs.hpp"
 
@@ -27,7 +26,7 @@ template <class Number>
 Number load(std::string_view bytes) {
   static_assert(std::endian::native == std::endian::little);
   Number number{};
-  std::memcpy(&number, bytes.data(), sizeof number);
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
   return number;
 }
 
