@@ -40,6 +40,11 @@ void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
   }
 }
 
+const std::string& this_machine() {
+  static const std::string handle = host_name() + " " + boot_id();
+  return handle;
+}
+
 class LocalLauncher : public Launcher {
  public:
   explicit LocalLauncher(LauncherContext context) : context_(std::move(context)) {}
@@ -79,16 +84,24 @@ class LocalLauncher : public Launcher {
                    job::Failure{"not started, because the command that submitted it ended"}}});
       return;
     }
-    orphans_[job->index] = {job, handle};
+    // A container may come back under another name, and a machine under another kernel.
+    const std::string host = handle.substr(0, handle.find(' '));
+    const bool is_here = host == host_name() || handle.ends_with(boot_id());
+    if (!is_here && !job::read_history(context_.sweep.job(job->index)).outcome) {
+      context_.notice(fmt::format(
+          "run {0} was started on {1}. If it is gone there, 'xrun cancel {0}' marks it.", job->id,
+          host));
+    }
+    orphans_[job->index] = {job, is_here};
     orphan_timer_ = context_.loop.every(Seconds(0.1), [this] { poll(); });
   }
 
   void poll() override {
     std::erase_if(orphans_, [this](const auto& entry) {
-      const auto& [job, host] = entry.second;
+      const auto& [job, is_here] = entry.second;
       const job::JobDir dir = context_.sweep.job(job->index);
-      const bool ended = host == host_name() ? !job::is_locked(dir.lease()) && !kill_strays(*job)
-                                             : job::read_history(dir).outcome.has_value();
+      const bool ended = is_here ? !job::is_locked(dir.lease()) && !kill_strays(*job)
+                                 : job::read_history(dir).outcome.has_value();
       if (ended) report_end(*job, {});
       return ended;
     });
@@ -105,7 +118,7 @@ class LocalLauncher : public Launcher {
       if (const auto node = running_.find(index); node != running_.end()) {
         if (node->second.pid != 0) ::kill(node->second.pid, at_once ? SIGQUIT : SIGTERM);
       } else if (const auto orphan = orphans_.find(index); orphan != orphans_.end()) {
-        if (orphan->second.host == host_name() && !at_once) continue;
+        if (orphan->second.is_here && !at_once) continue;
         kill_strays(*orphan->second.job);
         report_end(*orphan->second.job, {});
         orphans_.erase(orphan);
@@ -125,7 +138,7 @@ class LocalLauncher : public Launcher {
   };
   struct Orphan {
     Job job;
-    std::string host;
+    bool is_here = false;
   };
 
   std::vector<std::string> command_of(const job::JobSpec& spec) const {
@@ -142,6 +155,7 @@ class LocalLauncher : public Launcher {
       const Job job = queue_.front();
       const int parallel = job->resources.parallel;
       if (parallel > 0 && std::ssize(running_) >= parallel) return;
+      if (!allow_open_files(3 * running_.size()) && !running_.empty()) return;
       try {
         refuse_if_gpus_are_lacking(*job);  // a resumed job may find fewer
         auto reservation = slots_->try_reserve(job->resources);
@@ -171,7 +185,7 @@ class LocalLauncher : public Launcher {
       process.environment["CUDA_VISIBLE_DEVICES"] =
           fmt::to_string(fmt::join(reservation.gpus, ","));
     }
-    context_.report({job->index, JobUpdate::Phase::running, host_name()});
+    context_.report({job->index, JobUpdate::Phase::running, this_machine()});
     const pid_t pid = spawn(process);
     auto watch = context_.loop.on_readable(lifeline.get(), [this, job] { listen_to(job->index); });
     running_[job->index] = {

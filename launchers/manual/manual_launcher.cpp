@@ -50,15 +50,16 @@ class ManualLauncher : public Launcher {
     fmt::print("{}", describe(jobs));
     std::fflush(stdout);
     for (const Job& job : jobs) {
-      const std::string attempts_before = std::to_string(history_of(*job).attempts.size());
-      context_.report({.index = job->index, .handle = attempts_before, .detail = waiting_detail});
-      adopt(job, attempts_before);
+      const std::string handle = manual_handle + std::to_string(history_of(*job).attempts.size());
+      context_.report({.index = job->index, .handle = handle, .detail = waiting_detail});
+      adopt(job, handle);
     }
   }
 
   void adopt(const Job& job, const std::string& handle) override {
-    jobs_.insert_or_assign(job->index, Followed{job, std::strtoul(handle.c_str(), nullptr, 10),
-                                                LeaseObserver(context_.sweep.job(job->index))});
+    jobs_.insert_or_assign(job->index,
+                           Followed{job, std::strtoul(&handle[handle.rfind(' ') + 1], nullptr, 10),
+                                    LeaseObserver(context_.sweep.job(job->index))});
     if (!timer_) timer_ = context_.loop.every(Seconds(0.5), [this] { poll(); });
   }
 

@@ -23,6 +23,7 @@ Crew::Crew(EventLoop& loop, const job::JobSpec& spec, Options options, Send send
 void Crew::prepare(const message::Prepare& order) {
   started_ = false;
   unprepared_ = options_.ranks;
+  allow_open_files(std::size_t{6} * options_.ranks);
   try {
     // The port stays bound until the attempt is over, so no other job can be given it.
     master_port_ = order.rank == 0 ? bind_socket({}) : job::Fd();

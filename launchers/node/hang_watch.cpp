@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "config/error.hpp"
+
 namespace xrun::launchers {
 
 void HangWatch::update(const message::Silence& silence) {
@@ -10,7 +12,11 @@ void HangWatch::update(const message::Silence& silence) {
 }
 
 std::optional<HangWatch::Hang> HangWatch::check() {
-  metrics_.read([this](const job::MetricPoint& /*point*/) { last_metric_ = Clock::now(); });
+  try {
+    metrics_.read([this](const job::MetricPoint& /*point*/) { last_metric_ = Clock::now(); });
+  } catch (const Error&) {
+    return std::nullopt;  // with no way to tell, the job gets the benefit of the doubt
+  }
   std::optional<Hang> first;
   for (const auto& [number, rank] : ranks_) {
     const Time active = number == 0 ? std::max(rank.active, last_metric_) : rank.active;

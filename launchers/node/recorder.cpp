@@ -1,22 +1,14 @@
 #include "launchers/node/recorder.hpp"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
+#include <utime.h>
 
 #include <utility>
 
+#include "config/error.hpp"
+#include "launchers/system/host.hpp"
+
 namespace xrun::launchers {
-namespace {
-
-// Every rank's log stays open, and the usual limit is 1024 files.
-void allow_open_files(std::size_t count) {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= count) return;
-  limit.rlim_cur = std::min<rlim_t>(count, limit.rlim_max);
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-}  // namespace
 
 Recorder::Recorder(job::JobDir dir) : dir_(std::move(dir)), events_(dir_) {
   const job::History history = job::read_history(dir_);
@@ -26,8 +18,10 @@ Recorder::Recorder(job::JobDir dir) : dir_(std::move(dir)), events_(dir_) {
 
 int Recorder::begin_attempt(const std::vector<std::string>& hosts) {
   events_.attempt_started(attempts_, hosts);
+  // Readers look again only at sweeps that have changed, and no driver may know of this attempt.
+  if (attempts_ > 0) ::utime(dir_.path.parent_path().c_str(), nullptr);
   logs_.clear();
-  allow_open_files(4 * hosts.size() + 256);
+  allow_open_files(6 * hosts.size());
   for (int rank = 0; std::cmp_less(rank, hosts.size()); ++rank) {
     job::AppendFile file(dir_.log(rank));
     if (attempts_ > 0) file.append(fmt::format("--- xrun: restart {} ---\n", attempts_));
@@ -44,6 +38,15 @@ std::string Recorder::log_tail(int rank) const {
   constexpr std::size_t lines = 20;
   if (rank < 0 || std::cmp_greater_equal(rank, logs_.size())) return "";
   return job::last_lines(dir_.log(rank), lines, logs_[rank].start);
+}
+
+void Recorder::finished(const job::Outcome& outcome) {
+  if (job::size_of(dir_.events()) == 0) {
+    throw Error(fmt::format(
+        "the program removed xrun's own files in {}. Have it clear a subfolder instead.",
+        dir_.path.string()));
+  }
+  events_.finished(outcome);
 }
 
 void Recorder::restarting(const job::Failure& cause, bool uses_restart) {

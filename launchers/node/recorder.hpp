@@ -20,7 +20,7 @@ class Recorder {
   std::string log_tail(int rank) const;
   void rank_ended(const job::RankRecord& rank) { events_.rank_ended(rank); }
   void restarting(const job::Failure& cause, bool uses_restart);
-  void finished(const job::Outcome& outcome) { events_.finished(outcome); }
+  void finished(const job::Outcome& outcome);
 
   int restarts_used() const { return restarts_used_; }
 

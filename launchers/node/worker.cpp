@@ -86,7 +86,7 @@ class Worker {
         placement_.files.rank, host_name(), status.code, status.signal,
         job::read_file(placement_.files.report(), 0, longest_report).value_or("")};
     supervisor_.send(message::RankEnded{record, error});
-    reaper_.end_all(spec_.resources.grace, [this] { done_ = true; });
+    reaper_.end_all(spec_.resources.grace, [this] { done_ = true; }, told_group_);
   }
 
   void stop(How how) {
@@ -97,6 +97,7 @@ class Worker {
       return;
     }
     if (how != How::with_stacks || !dump_stacks(program_)) {
+      told_group_ = program_;
       ::kill(-program_, SIGTERM);
       ::kill(-program_, SIGCONT);
     }
@@ -132,6 +133,7 @@ class Worker {
   EventLoop::Watch discarder_;
   job::Fd lease_;
   pid_t program_ = 0;  // 0 unless it runs
+  pid_t told_group_ = 0;
   bool stopping_ = false;
   bool ended_ = false;
   bool done_ = false;

@@ -19,6 +19,10 @@ std::string boot_id();
 // The cores that this process may run on.
 std::vector<int> usable_cores();
 
+// Raises the limit on open files to fit this many beside a process's usual few, and says whether
+// it could.
+bool allow_open_files(std::size_t count);
+
 // Children, their children and so on, at this moment.
 std::vector<pid_t> descendants();
 // The live processes, this one aside, that were started with this NAME=VALUE.

@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <utility>
@@ -21,7 +22,7 @@ pid_t Reaper::spawn(const ProcessOptions& options, std::function<void(ExitStatus
   return pid;
 }
 
-void Reaper::end_all(Seconds grace, EventLoop::Callback on_gone) {
+void Reaper::end_all(Seconds grace, EventLoop::Callback on_gone, pid_t told) {
   on_gone_ = std::move(on_gone);
   siginfo_t ignored{};
   if (::waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) != 0) {
@@ -29,6 +30,7 @@ void Reaper::end_all(Seconds grace, EventLoop::Callback on_gone) {
     return;
   }
   for (const pid_t pid : descendants()) {
+    if (::getpgid(pid) == told) continue;
     ::kill(pid, SIGTERM);
     ::kill(pid, SIGCONT);
   }

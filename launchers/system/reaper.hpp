@@ -17,8 +17,9 @@ class Reaper {
   pid_t spawn(const ProcessOptions& options, std::function<void(ExitStatus)> on_exit);
 
   // Sends SIGTERM to whatever is left and SIGKILL after `grace`, and calls `on_gone` when no
-  // descendant remains: at once, if there is none.
-  void end_all(Seconds grace, EventLoop::Callback on_gone);
+  // descendant remains: at once, if there is none. `told` is a process group that has had its
+  // SIGTERM, and may be saving its work.
+  void end_all(Seconds grace, EventLoop::Callback on_gone, pid_t told = 0);
   // Sends SIGKILL after `delay`, unless all are gone by then or an earlier one is due.
   void kill_all_after(Seconds delay);
 

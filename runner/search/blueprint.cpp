@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "config/error.hpp"
+#include "config/text.hpp"
 #include "config/yaml.hpp"
+#include "runner/sweep/job_settings.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -29,7 +32,8 @@ Overrides operator+(Overrides first, const Overrides& second) {
 
 }  // namespace
 
-Blueprint::Blueprint(Space space, TaskComposer& composer) : space_(std::move(space)) {
+Blueprint::Blueprint(Space space, const Task& task, TaskComposer& composer)
+    : space_(std::move(space)) {
   std::vector<Overrides> combinations(1);
   for (const Dimension& dimension : space_.dimensions) {
     const auto picks_group = [&](const std::string& line) {
@@ -49,8 +53,23 @@ Blueprint::Blueprint(Space space, TaskComposer& composer) : space_(std::move(spa
     }
     combinations = std::move(longer);
   }
-  for (const Overrides& groups : combinations)
+  for (const Overrides& groups : combinations) {
     bases_[groups] = composer.compose(space_.fixed + groups);
+  }
+  note_variables(serialize() + config::join(task.command + task.on_restart, " "));
+}
+
+void Blueprint::note_variables(const std::string& text) {
+  constexpr std::string_view mark = "oc.env:";
+  config::Resolver resolver(bases_.begin()->second, {});
+  for (std::size_t at = text.find(mark); at != std::string::npos; at = text.find(mark, at)) {
+    at = text.find_first_not_of(" '\"\\", at + mark.size());
+    std::string name;
+    while (at < text.size() && config::is_word_char(text[at])) name += text[at++];
+    if (name.empty() || variables_.contains(name) || is_secret(name, resolver)) continue;
+    const char* value = std::getenv(name.c_str());
+    variables_[name] = value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+  }
 }
 
 config::Composition Blueprint::compose(const Task& task, const Overrides& swept) const {
@@ -101,8 +120,12 @@ std::string Blueprint::serialize() const {
                                   {"hydra", base.hydra},
                                   {"xrun", base.xrun}});
   }
-  return config::to_yaml(
-      Value(Value::Map{{"dimensions", Value(dimensions)}, {"bases", Value(bases)}}));
+  Value::Map variables;
+  for (const auto& [name, value] : variables_)
+    variables.emplace_back(name, value ? Value(*value) : Value());
+  return config::to_yaml(Value(Value::Map{{"dimensions", Value(dimensions)},
+                                          {"bases", Value(bases)},
+                                          {"variables", Value(variables)}}));
 }
 
 Blueprint Blueprint::parse(const std::string& yaml, const std::string& source) {
@@ -119,6 +142,10 @@ Blueprint Blueprint::parse(const std::string& yaml, const std::string& source) {
   for (const Value& base : stored.at("bases").as_list()) {
     blueprint.bases_[lines_of(base.at("groups"))] = {
         base.at("config"), base.at("hydra"), base.at("xrun"), lines_of(base.at("overrides"))};
+  }
+  for (const auto& [name, value] : stored.at("variables").as_map()) {
+    blueprint.variables_[name.text()] =
+        value.is_null() ? std::nullopt : std::optional(value.as_string());
   }
   return blueprint;
 }

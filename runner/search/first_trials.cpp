@@ -22,7 +22,7 @@ std::vector<std::string> sample_overrides(const config::SearchSpace& space) {
 
 void plan_first_trials(Plan& plan, const job::SearchSettings& search,
                        const config::SearchSpace& overrides, TaskComposer& composer, int count) {
-  const Blueprint blueprint(Space::of(overrides), composer);
+  const Blueprint blueprint(Space::of(overrides), plan.task(), composer);
   if (blueprint.space().dimensions.empty()) {
     throw UsageError(fmt::format(
         "sweeper={} has nothing to search. Add -m and a space, such as 'lr=interval(0,1)'.",

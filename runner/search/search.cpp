@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "config/error.hpp"
 #include "launchers/local/slots.hpp"
@@ -32,6 +33,27 @@ int slots_for(const job::SearchSettings& search, const job::JobSpec& trial) {
   const int fitting = launchers::jobs_that_fit(trial.resources);
   return asked > 0 && (asked < fitting || trial.resources.cpus_per_proc == 0) ? asked : fitting;
 }
+
+// Sets variables of this process for as long as it lives.
+class BorrowedEnvironment {
+ public:
+  explicit BorrowedEnvironment(Variables variables) : others_(std::move(variables)) { swap(); }
+  BorrowedEnvironment(const BorrowedEnvironment&) = delete;
+  BorrowedEnvironment& operator=(const BorrowedEnvironment&) = delete;
+  ~BorrowedEnvironment() { swap(); }
+
+ private:
+  void swap() {
+    for (auto& [name, other] : others_) {
+      const char* value = std::getenv(name.c_str());
+      auto own = value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+      other ? ::setenv(name.c_str(), other->c_str(), 1) : ::unsetenv(name.c_str());
+      other = std::move(own);
+    }
+  }
+
+  Variables others_;
+};
 
 }  // namespace
 
@@ -62,9 +84,7 @@ Search::Search(launchers::EventLoop& loop, Driver& driver, job::SweepDir dir, bo
 
 void Search::recall_trials() {
   for (int index = 0; index < driver_.manifest().jobs; ++index) {
-    // A run that was removed has no spec any more.
-    const bool is_kept = sampler_ && job::size_of(dir_.spec(index)) > 0;
-    note_started(is_kept ? job::read_spec(dir_.spec(index)).swept : Overrides());
+    note_started(sampler_ ? job::read_spec(dir_.spec(index)).swept : Overrides());
     const auto& outcome = driver_.record_of(index).outcome;
     if (!outcome) continue;
     trials_.back().read(dir_.readable(index), pruner_, names_seen_);
@@ -81,8 +101,7 @@ void Search::note_started(Overrides swept) {
 
 void Search::tell_result(int index, Status status) {
   const bool counts = status == Status::succeeded || status == Status::pruned;
-  if (sampler_ && !swept_[index].empty())
-    sampler_->tell(index, swept_[index], counts ? trials_[index].result() : Result());
+  if (sampler_) sampler_->tell(index, swept_[index], counts ? trials_[index].result() : Result());
 }
 
 void Search::on_concluding(int index, job::Outcome& outcome) {
@@ -138,7 +157,7 @@ bool Search::has_more_to_start() const {
 
 void Search::act() {
   if (!goes_on_ || settings_.halted) return;
-  if (!sampler_ || !is_hopeless()) return start_trials();
+  if (!is_hopeless()) return start_trials();
   driver_.tell_once(
       fmt::format("the search stops, since its first {} trials all failed. Metrics seen: {}",
                   failures_before_giving_up,
@@ -154,6 +173,8 @@ bool Search::is_hopeless() const {
     const auto& outcome = driver_.record_of(index).outcome;
     const Status status = outcome ? outcome->status : Status::running;
     if (status == Status::succeeded || status == Status::pruned) return false;
+    // A grid's jobs were all asked for, so only a metric that matches nothing stops it.
+    if (!sampler_ && trials_[index].has_reported()) return false;
     // A trial that is still at work may be the first good one: bad ones tend to end sooner.
     if (!outcome && index < failures_before_giving_up) return false;
     failures += status == Status::failed ? 1 : 0;
@@ -167,6 +188,7 @@ void Search::start_trials() {
     const auto running = std::ssize(driver_.unfinished());
     while (has_more_to_start() && running + std::ssize(jobs) < slots_) {
       if (!plan_) plan_.emplace(dir_, driver_.manifest(), first_);
+      const BorrowedEnvironment as_at_submission(blueprint_->variables());
       Overrides swept = sampler_->ask(trials_.size());
       jobs.push_back(plan_->extend(blueprint_->compose(plan_->task(), swept), swept));
       note_started(std::move(swept));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,12 +22,17 @@ class Trial {
   // stopped at do not count, so the result is the same however soon the job was stopped.
   void read(const job::JobDir& dir, Pruner& pruner, std::set<std::string>& names_seen);
 
-  bool has_reported() const { return !losses_.empty(); }
+  bool has_reported() const { return !reports_.empty(); }
   bool is_pruned() const { return pruned_at_ != SIZE_MAX; }
   // Its loss is NaN if it has no finite score.
   Result result() const;
 
  private:
+  struct Report {
+    std::optional<std::int64_t> step;
+    double score = 0;  // the trial's loss, had it ended here
+  };
+
   void take(const job::MetricPoint& point, Pruner& pruner);
   double loss() const;
 
@@ -35,8 +40,8 @@ class Trial {
   std::size_t number_;
   job::Path read_from_;
   std::optional<job::MetricsReader> reader_;
-  std::vector<double> losses_;
-  std::map<std::int64_t, std::size_t> report_of_step_;  // a restart repeats steps
+  std::vector<Report> reports_;
+  std::size_t judged_ = 0;  // how many the pruner has seen
   std::size_t pruned_at_ = SIZE_MAX;
 };
 

@@ -90,9 +90,10 @@ CodeState CodeState::of(const job::Path& directory, const job::Path& runs) {
   const auto head = has_git ? git(root, {"rev-parse", "HEAD"}) : std::nullopt;
   if (!head) return {directory};
 
-  CodeState state{
-      root, true, head->substr(0, head->find('\n')),
-      git(root, {"diff", "--no-color", "--no-ext-diff", "--submodule=diff", "HEAD"}).value_or("")};
+  CodeState state{root, true, head->substr(0, head->find('\n')),
+                  git(root, {"diff", "--no-color", "--no-ext-diff", "--no-textconv", "--binary",
+                             "--src-prefix=a/", "--dst-prefix=b/", "--submodule=diff", "HEAD"})
+                      .value_or("")};
   for (const job::Path& file : untracked_files(root, runs)) {
     // Not YAML: untracked files of that kind are mostly what programs have written.
     if (is_source_file(file) && file.extension() != ".yaml" &&

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "config/error.hpp"
+#include "launchers/manual/manual_launcher.hpp"
 
 namespace xrun::runner {
 
@@ -71,8 +72,7 @@ void Driver::resume(const std::vector<int>& indices) {
     if (!outcome || outcome->status == Status::succeeded || outcome->status == Status::pruned)
       continue;
     // The job's own word counts too: somebody may have run it by hand since.
-    const job::Outcome state =
-        job::current_state(records_[index], job::read_history(dir_.readable(index)));
+    const job::Outcome state = job::current_state(records_[index], history_of(index));
     if (state.status == Status::succeeded) continue;
     try {
       auto spec = std::make_shared<job::JobSpec>(job::read_spec(dir_.spec(index)));
@@ -90,7 +90,20 @@ void Driver::resume(const std::vector<int>& indices) {
   submit(jobs);
 }
 
+// A manual job's commands can be run again after a driver has seen it end.
+void Driver::reopen_jobs_started_by_hand() {
+  for (int index = 0; std::cmp_less(index, records_.size()); ++index) {
+    job::DriverRecord& record = records_[index];
+    if (!record.outcome || !record.handle.starts_with(launchers::manual_handle)) continue;
+    if (attempts_of(index) <= record.attempts) continue;
+    record = {.attempts = record.attempts,
+              .handle = launchers::manual_handle + std::to_string(record.attempts)};
+    store(index);
+  }
+}
+
 void Driver::take_over() {
+  reopen_jobs_started_by_hand();
   for (int index = 0; std::cmp_less(index, records_.size()); ++index) {
     if (records_[index].outcome || live_.contains(index)) continue;
     try {
@@ -174,7 +187,7 @@ void Driver::on_update(const JobUpdate& update) {
 
 void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_view) {
   job::DriverRecord& record = records_[index];
-  const job::History history = job::read_history(dir_.readable(index));
+  const job::History history = history_of(index);
   const bool has_started = std::cmp_greater(history.attempts.size(), record.attempts);
   const auto own = has_started ? history.outcome : std::nullopt;
   const auto reason = stop_reasons_.extract(index);
@@ -231,8 +244,13 @@ void Driver::tell_once(const std::string& text) {
   if (told_.insert(text).second) notice_(text);
 }
 
-int Driver::attempts_of(int index) const {
-  return static_cast<int>(job::read_history(dir_.readable(index)).attempts.size());
+job::History Driver::history_of(int index) {
+  try {
+    return job::read_history(dir_.readable(index));
+  } catch (const Error& error) {
+    tell_once(error.what());
+    return {};
+  }
 }
 
 }  // namespace xrun::runner

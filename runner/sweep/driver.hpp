@@ -68,7 +68,9 @@ class Driver {
   void store(int index);
   void store_manifest();
   bool expects_more() const { return observer_ != nullptr && observer_->has_more_to_start(); }
-  int attempts_of(int index) const;
+  job::History history_of(int index);
+  int attempts_of(int index) { return static_cast<int>(history_of(index).attempts.size()); }
+  void reopen_jobs_started_by_hand();
 
   launchers::EventLoop& loop_;
   job::SweepDir dir_;

@@ -30,13 +30,16 @@ void refuse_unknown_settings(const Value& settings) {
   }
 }
 
+bool is_secret(const std::string& variable, config::Resolver& resolver) {
+  // Only a secret stays an interpolation when it is frozen.
+  return config::contains(resolver.frozen_text("${oc.env:'" + variable + "',0}"), "${oc.env:");
+}
+
 void refuse_stored_secrets(const job::JobSpec& spec, const config::Composition& composition,
                            config::Resolver& resolver) {
   const auto check = [](config::Resolver& asked, std::string_view map, const std::string& name,
                         const std::string& value) {
-    const bool is_secret =
-        config::contains(asked.frozen_text("${oc.env:'" + name + "',0}"), "${oc.env:");
-    if (!is_secret || config::contains(value, "${oc.env:")) return;
+    if (!is_secret(name, asked) || config::contains(value, "${oc.env:")) return;
     throw UsageError(fmt::format(
         "{1}.{0} is a secret, and xrun stores none. Export {0} instead; where jobs do not "
         "inherit your environment, add 'launcher.env.{0}=${{oc.env:{0}}}'.",

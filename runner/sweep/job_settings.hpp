@@ -10,6 +10,7 @@ job::Path root_of(config::Composition composition);
 
 // `settings` is the frozen `xrun` node.
 void refuse_unknown_settings(const config::Value& settings);
+bool is_secret(const std::string& variable, config::Resolver& resolver);
 // Refuses a secret variable whose value is written out in launcher.env or hydra.job.env_set.
 void refuse_stored_secrets(const job::JobSpec& spec, const config::Composition& composition,
                            config::Resolver& resolver);

@@ -188,9 +188,10 @@ std::string Plan::fingerprint(const job::JobSpec& spec, const config::Compositio
   std::vector<std::string> files{spec.command.front()};
   std::ranges::copy_if(spec.command, std::back_inserter(files),
                        [](const std::string& word) { return is_source_file(word); });
-  std::string& code = code_fingerprints_[files];
-  if (code.empty()) code = code_.fingerprint(files, cwd_ / spec.resources.workdir);
-  return job::digest(facts + code);
+  const job::Path workdir = cwd_ / spec.resources.workdir;
+  std::string& code = code_fingerprints_[{workdir, files}];
+  if (code.empty()) code = code_.fingerprint(files, workdir);
+  return job::digest(facts + workdir.lexically_relative(code_.root).string() + code);
 }
 
 bool Plan::is_started_by_hand() {

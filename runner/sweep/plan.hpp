@@ -60,7 +60,8 @@ class Plan {
   std::optional<job::SearchSettings> search_;
   std::string blueprint_;
   std::optional<Snapshot> snapshot_;
-  std::map<std::vector<std::string>, std::string> code_fingerprints_;  // by program and scripts
+  // By working directory, program and scripts.
+  std::map<std::pair<job::Path, std::vector<std::string>>, std::string> code_fingerprints_;
   std::set<std::string> skipped_;
   std::vector<launchers::Job> jobs_;
   std::set<std::string> told_;

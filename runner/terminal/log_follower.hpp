@@ -12,7 +12,9 @@ class LogFollower {
   explicit LogFollower(std::uint64_t offset = 0) : offset_(offset) {}
 
   // Copies a bounded part of what is new, and says whether there was any.
-  bool copy_some(const job::Path& log);
+  bool copy_some(const job::Path& log, std::size_t most = 1 << 20);
+  // The same, but only as much as the reader of standard output takes now.
+  void copy_without_waiting(const job::Path& log);
   void copy_rest(const job::Path& log);
   // False while the output stands in the middle of a line.
   bool is_at_line_start() const { return is_at_line_start_; }

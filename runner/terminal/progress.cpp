@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "config/error.hpp"
 #include "config/text.hpp"
 #include "job/spec.hpp"
 #include "runner/terminal/run_views.hpp"
@@ -46,26 +47,38 @@ void Progress::add(int index) {
 }
 
 void Progress::update() {
-  state_.refresh();
   erase_live_lines();
-  if (echo_) echo_->copy_some(dir_.readable(echoed_job_).log(0));
+  // A file that cannot be read now must not end the command, and with it the jobs.
+  const auto tolerate = [this](const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (errors_told_.insert(error.what()).second) say(error.what());
+    }
+  };
+  tolerate([this] { state_.refresh(); });
+  if (echo_) tolerate([this] { echo_->copy_without_waiting(dir_.readable(echoed_job_).log(0)); });
   for (auto entry = watched_.begin(); entry != watched_.end();) {
-    auto& [index, job] = *entry;
+    const int index = entry->first;
+    Watched& job = entry->second;
     const job::DriverRecord& record = state_[index];
     if (record.outcome) {
-      announce_end(index, job, *record.outcome);
+      tolerate([&] { announce_end(index, job, *record.outcome); });
       entry = watched_.erase(entry);
       continue;
     }
     // A job that the launcher still holds back has no files to look at.
-    if (!record.handle.empty()) look_at(index, job);
+    if (!record.handle.empty()) tolerate([&] { look_at(index, job); });
     if (job.status == job::Status::queued && !record.detail.empty() && entry == watched_.begin() &&
         std::exchange(last_detail_, record.detail) != record.detail) {
-      print(fmt::format("{} waits: {}\n", title(index, job), printable(record.detail)));
+      tolerate([&] {
+        print(fmt::format("{} waits: {}\n", title(index, job), printable(record.detail)));
+      });
     }
     ++entry;
   }
-  if (screen_.is_terminal && (!echo_ || echo_->is_at_line_start())) draw_live_lines();
+  if (screen_.is_terminal && (!echo_ || echo_->is_at_line_start()))
+    tolerate([this] { draw_live_lines(); });
 }
 
 void Progress::look_at(int index, Watched& job) {

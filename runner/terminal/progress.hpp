@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,7 @@ class Progress {
   int echoed_job_ = 0;
   std::optional<LogFollower> echo_;
   std::string last_detail_;
+  std::set<std::string> errors_told_;
   int failures_shown_ = 0;
   std::size_t live_lines_ = 0;
 };

@@ -20,7 +20,7 @@ def get_manager(tmp_path):
             "XRUN_MICROMAMBA_RELEASE": tmp_path.as_uri(),
         }
         # `type` finds nothing, wherever this machine keeps its own.
-        script = 'type() { false; }; source tools/environments.sh && manager=$(package_manager) && "$manager"'
+        script = 'type() { false; }; . tools/environments.sh && got=$(package_manager) && "$got"'
         return subprocess.run(
             ["bash", "-c", script], cwd=REPOSITORY, env=env, capture_output=True, text=True
         )

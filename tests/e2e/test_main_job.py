@@ -27,10 +27,8 @@ def test_a_sweep_of_distributed_training(xrun):
     assert result.stderr.count("no GPU") == 1
     for run in runs:
         assert set(run["metrics"]) >= METRICS
-        assert re.search(
-            rf"{run['id']} +{run['config']['lr']} +succeeded .* runs/{run['sweep']}/{run['index']}\n",
-            result.stdout,
-        )
+        row = rf"{run['id']} +{run['config']['lr']} +succeeded .* runs/{run['sweep']}/"
+        assert re.search(f"{row}{run['index']}\n", result.stdout)
         ranks = xrun.show(run["id"])["ranks"]
         assert [rank["rank"] for rank in ranks] == [0, 1, 2, 3]
         assert {rank["device"] for rank in ranks} == {"cpu"}

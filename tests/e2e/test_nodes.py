@@ -22,7 +22,10 @@ ALL_REDUCE = """
 
 
 def test_nodes_meet_in_any_order_and_need_no_shared_files(xrun, hosts):
-    script = 'echo "$(hostname) $RANK $LOCAL_RANK $GROUP_RANK $MASTER_ADDR $NCCL_SOCKET_IFNAME"; touch "$XRUN_OUTPUT_DIR/from$RANK"'
+    script = """
+        echo "$(hostname) $RANK $LOCAL_RANK $GROUP_RANK $MASTER_ADDR $NCCL_SOCKET_IFNAME"
+        touch "$XRUN_OUTPUT_DIR/from$RANK"
+    """
     job = ManualJob(
         xrun, hosts, TWO_NODES, "launcher.procs_per_node=2", command=["sh", "-c", script]
     )
@@ -122,9 +125,12 @@ def test_strangers_and_stray_bytes_are_turned_away(xrun, hosts):
         f"""
         import contextlib, random, socket
 
-        for noise in [b"", b"GET / HTTP/1.1\\r\\n\\r\\n", random.Random(1).randbytes(3 << 20), b"[" * 900_000 + b"\\n", b'[1,7,0]\\n', b'[9,0,99]\\nx', b'[12,null,0]\\n']:
-            with socket.create_connection(("{hosts.address(0)}", 29400)) as peer, contextlib.suppress(OSError):
-                peer.sendall(noise)
+        noises = [b"", b"GET / HTTP/1.1\\r\\n\\r\\n", random.Random(1).randbytes(3 << 20),
+                  b"[" * 900_000 + b"\\n", b"[1,7,0]\\n", b"[9,0,99]\\nx", b"[12,null,0]\\n"]
+        for noise in noises:
+            with socket.create_connection(("{hosts.address(0)}", 29400)) as peer:
+                with contextlib.suppress(OSError):
+                    peer.sendall(noise)
     """,
     )
     xrun.start_command([*hosts.on(2), PYTHON, "noise.py"]).ends_with(0)
@@ -271,3 +277,19 @@ def test_the_same_spec_runs_under_other_starters(xrun, hosts, starter):
         "torchrun started 3 ranks"
         in xrun("worker", "--spec", job.spec, env=wrong_shape, status=2).stderr
     )
+
+
+def test_a_manual_job_that_is_started_again_shows_and_can_be_cancelled(xrun):
+    script = "[ ${xrun:attempt} = 1 ] && touch up && sleep 1000"
+    command = (
+        xrun("run", "launcher=manual", "--", "sh", "-c", script).stdout.splitlines()[0].split()
+    )
+    xrun.start_command(command).ends_with(1)
+    assert xrun.statuses() == ["failed"]
+
+    node = xrun.start_command(command)
+    xrun.wait_for_files("up")
+    assert xrun.statuses() == ["running"]
+    xrun("cancel", "last")
+    node.ends_with(75)
+    assert xrun.statuses() == ["cancelled"]

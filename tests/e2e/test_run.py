@@ -28,12 +28,22 @@ def test_each_rank_gets_torchruns_variables_and_xruns(xrun):
 
     run = xrun.show()
     first, second = environment_of(xrun, 0), environment_of(xrun, 1)
-    assert second.items() >= {
-        "RANK": "1", "LOCAL_RANK": "1", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "GROUP_RANK": "0",
-        "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": first["MASTER_PORT"], "TORCHELASTIC_RUN_ID": run["id"],
-        "TORCHELASTIC_USE_AGENT_STORE": "False", "GLOO_SOCKET_IFNAME": "lo", "XRUN_RUN_ID": run["id"],
-        "XRUN_OUTPUT_DIR": run["dir"], "COLOUR": "red",
-    }.items()  # fmt: skip
+    wanted = {
+        "RANK": "1",
+        "LOCAL_RANK": "1",
+        "WORLD_SIZE": "2",
+        "LOCAL_WORLD_SIZE": "2",
+        "GROUP_RANK": "0",
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": first["MASTER_PORT"],
+        "TORCHELASTIC_RUN_ID": run["id"],
+        "TORCHELASTIC_USE_AGENT_STORE": "False",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "XRUN_RUN_ID": run["id"],
+        "XRUN_OUTPUT_DIR": run["dir"],
+        "COLOUR": "red",
+    }
+    assert second.items() >= wanted.items()
     assert first["XRUN_METRICS"] == run["dir"] + "/metrics.jsonl" != second["XRUN_METRICS"]
     assert not list((xrun.private / "tmp").iterdir())
 

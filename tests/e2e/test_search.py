@@ -92,7 +92,8 @@ def test_random_covers_a_log_scale_evenly_and_draws_groups(xrun):
 
 
 def test_a_killed_search_resumes_to_the_trials_of_an_unbroken_one_and_can_be_extended(xrun, bowl):
-    xrun.write("conf/config.yaml", "fixed: 1\n")
+    xrun.write("conf/config.yaml", "fixed: 1\ndata: ${oc.env:DATA}\nkey: ${oc.env:A_KEY}\n")
+    xrun.env |= {"DATA": "first", "A_KEY": "hunter2"}
     search = [*TPE, "sweeper.seed=7", "sweeper.startup_trials=3", "launcher.parallel=1", *SPACE]
     xrun(*search, "sweeper.trials=12", *bowl)
     (xrun.folder / "started.5").unlink()
@@ -103,6 +104,7 @@ def test_a_killed_search_resumes_to_the_trials_of_an_unbroken_one_and_can_be_ext
     xrun.wait_until_nothing_runs()
     (xrun.folder / "hold.5").unlink()
     xrun.write("conf/config.yaml", "fixed: edited\n")
+    xrun.env["DATA"] = "changed"
 
     assert "3 trial(s) left" in xrun("wait", "last", status=1).stderr
     xrun("resume", "last")
@@ -111,6 +113,7 @@ def test_a_killed_search_resumes_to_the_trials_of_an_unbroken_one_and_can_be_ext
 
     first, second = configs_by_sweep(xrun)
     assert first == second
+    assert not [path for path in xrun.root.glob("*/search.yaml") if "hunter2" in path.read_text()]
     assert sorted(run["attempts"] for run in xrun.runs()) == [1] * 23 + [2]
 
 
@@ -195,6 +198,36 @@ def test_bad_trials_are_marked_and_the_search_goes_on(xrun):
     assert "never reported sweeper.metric 'loss'" in xrun.show("last/2")["failure"]["reason"]
 
 
+def test_a_restarted_trial_is_scored_by_its_new_attempt(xrun):
+    xrun.write(
+        "job.sh",
+        """
+        [ "$1" = 1 ] && exec echo '{"step": 1, "loss": 1}' >> "$XRUN_METRICS"
+        printf '{"step": %s, "loss": NaN}\\n' 1 2 >> "$XRUN_METRICS"
+        exit 1
+    """,
+    )
+    xrun(
+        *TPE,
+        "sweeper.trials=1",
+        "launcher.max_restarts=1",
+        *SPACE,
+        "--",
+        "sh",
+        "job.sh",
+        "${xrun:attempt}",
+    )
+
+    assert xrun.statuses() == ["succeeded"]
+
+
+def test_a_grid_stops_too_if_its_metric_matches_nothing(xrun, bowl):
+    xrun.write("hold.5", "")
+    xrun("run", "-m", "+x=range(8)", "sweeper.metric=los", "launcher.parallel=1", *bowl, status=1)
+
+    assert xrun.statuses() == ["failed"] * 5 + ["cancelled"] * 3
+
+
 def test_a_metric_that_matches_nothing_stops_the_search(xrun, bowl):
     result = xrun(
         "run",
@@ -217,7 +250,7 @@ def test_a_metric_that_matches_nothing_stops_the_search(xrun, bowl):
     (["sweeper=random", "sweeper.trails=3", *SPACE], "Did you mean 'trials'?"),
     (["sweeper=random", "+x=tag(log,interval(0,1))"], "must lie above 0"),
     (["sweeper=random", "+x=1"], "nothing to search"),
-    (["sweeper=random", "+x=interval(0,1)", "launcher.time=choice(1h,2h,soon)"], "launcher.time must be"),
+    (["sweeper=random", "launcher.time=choice(1h,soon,2h)"], "launcher.time must be"),
     (["+x=interval(0,1)"], "sweeper"),
 ])  # fmt: skip
 def test_a_bad_search_is_refused_before_anything_is_written(xrun, arguments, message):
@@ -281,7 +314,8 @@ def test_lightning_hydra_templates_search(xrun):
             if cfg.get("logger"):
                 folder = pathlib.Path(cfg.logger.csv.save_dir, "csv", "version_0")
                 folder.mkdir(parents=True)
-                (folder / "metrics.csv").write_text(f"step,val/acc_best\\n0,{cfg.model.optimizer.lr}\\n")
+                rows = f"step,val/acc_best\\n0,{cfg.model.optimizer.lr}\\n"
+                (folder / "metrics.csv").write_text(rows)
             return cfg.model.optimizer.lr
 
         main()

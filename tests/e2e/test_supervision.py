@@ -354,3 +354,58 @@ def test_a_single_node_job_listens_nowhere(xrun, stubborn):
     own = [process for role in ("run", "node", "worker") for process in xrun.processes(role)]
     assert len(own) == 4
     assert not [c for process in own for c in process.net_connections() if c.status == "LISTEN"]
+
+
+def test_a_wrapped_program_gets_sigterm_once(xrun):
+    xrun.write(
+        "inner.sh",
+        """
+        trap 'echo told >> told' TERM
+        touch ready
+        while kill -0 $PPID 2> /dev/null; do sleep 0.1; done
+        until [ -e "$XRUN_OUTPUT_DIR/go" ]; do sleep 0.1; done
+    """,
+    )
+    sweep = xrun.start("run", LONG_GRACE, "--", "sh", "-c", "sh inner.sh; echo after")
+    xrun.wait_for_files("ready")
+    sweep.terminate()
+    events = xrun.job_dirs()[0] / "events.jsonl"
+    wait_until(lambda: "rank_ended" in events.read_text(), "the wrapper to end")
+    (events.parent / "go").touch()
+    sweep.ends_with(130)
+
+    assert (xrun.folder / "told").read_text() == "told\n"
+
+
+def test_a_file_that_cannot_be_read_harms_no_job(xrun):
+    script = 'rm "$XRUN_METRICS"; mkdir "$XRUN_METRICS"; until [ -e go ]; do sleep 0.1; done'
+    sweep = xrun.start("run", "-m", "+a=1,2,3", "--", "sh", "-c", script)
+    wait_until(lambda: "Is a directory" in sweep.output(), "the notice")
+    xrun.write("go", "")
+
+    assert sweep.ends_with(0).count(") succeeded") == 3
+
+
+def test_a_program_that_clears_its_directory_is_told_so(xrun):
+    result = xrun("run", "--", "sh", "-c", 'rm -r "$XRUN_OUTPUT_DIR"', status=1)
+
+    assert "failed: the program removed xrun's own files" in result.stderr
+
+
+def test_a_reader_that_does_not_read_holds_up_no_request(xrun):
+    command = [XRUN, "run", "--", "sh", "-c", "seq 500000; touch written; sleep 1000"]
+    with subprocess.Popen(
+        command, cwd=xrun.folder, env=xrun.env, stdout=subprocess.PIPE
+    ) as process:
+        xrun.wait_for_files("written")
+        assert process.stdout.readline() == b"1\n"
+        xrun("cancel", "last")
+        assert b"\n500000\n" in process.stdout.read()
+
+
+def test_a_low_limit_on_open_files_fails_no_job(xrun):
+    xrun.prefix = ["prlimit", "--nofile=50:100"]
+    xrun("run", "-m", "+a=range(30)", "launcher.cpus_per_proc=0", "--", "true")
+    xrun("run", "launcher.procs_per_node=12", "--", "true")
+
+    assert xrun.statuses() == ["succeeded"] * 31

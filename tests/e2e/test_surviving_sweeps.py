@@ -9,7 +9,7 @@ import pytest
 
 @pytest.fixture
 def job(xrun):
-    """A command whose job N notes that it ran, waits while hold.N is there, and fails if fail.N is."""
+    """A command whose job N notes that it ran, waits for hold.N to go, and fails on fail.N."""
     xrun.write(
         "job.sh",
         """
@@ -168,9 +168,11 @@ def test_skip_done_looks_at_config_command_and_code(xrun, job, in_git):
 
 def test_a_run_records_the_code_that_it_came_from(xrun):
     xrun.write("train.py", "old = 1\n")
+    xrun.write("weights.bin", "\0old")
     commit_all(xrun)
     xrun.write("train.py", "new = 2\n")
     xrun.write("helper.py", "added = 3")
+    xrun.write("weights.bin", "\0new")
     xrun("run", "+a=1", "--", "true")
 
     directory = xrun.job_dirs()[0]
@@ -183,7 +185,7 @@ def test_a_run_records_the_code_that_it_came_from(xrun):
         "--",
         "true",
     ]
-    git(xrun, "checkout", "train.py")
+    git(xrun, "checkout", "train.py", "weights.bin")
     (xrun.folder / "helper.py").unlink()
     git(xrun, "apply", str(directory.parent / "code.diff"))
     assert [(xrun.folder / name).read_text() for name in ("train.py", "helper.py")] == [
@@ -220,3 +222,12 @@ def test_a_snapshot_freezes_code_but_not_data(xrun, in_git):
     sweep.ends_with(0)
 
     assert xrun.log() == "old code\nnew data\nabove\n"
+
+
+def test_skip_done_tells_working_directories_apart(xrun):
+    xrun.write("a/ok", "")
+    xrun.write("b/other", "")
+    for _ in range(2):
+        xrun("run", "-m", "--skip-done", "launcher.workdir=a,b", "--", "test", "-e", "ok", status=1)
+
+    assert sorted(xrun.statuses()) == ["failed", "failed", "succeeded"]
