@@ -26,11 +26,11 @@ void put_directive(Directives& directives, const Options::Extra& directive) {
 Directives requests_of(const job::JobSpec& spec, const Options& options) {
   using std::to_string;
   const job::Resources& wanted = spec.resources;
-  // Given --ntasks-per-node and a range, Slurm 22.05 grants the least number of nodes.
-  Directives all =
-      wanted.elastic()
-          ? Directives{{"nodes", fmt::format("{}-{}", wanted.min_nodes, wanted.nodes)}, {"no-kill"}}
-          : Directives{{"nodes", to_string(wanted.nodes)}, {"ntasks-per-node", "1"}};
+  Directives all{{"nodes", to_string(wanted.nodes)}, {"ntasks-per-node", "1"}};
+  if (wanted.elastic()) {
+    // Given --ntasks-per-node and a range, Slurm 22.05 grants the least number of nodes.
+    all = {{"nodes", fmt::format("{}-{}", wanted.min_nodes, wanted.nodes)}, {"no-kill"}};
+  }
   if (const int cpus = wanted.cpus_per_proc.value_or(0); cpus > 0) {
     all.push_back({"cpus-per-task", to_string(std::int64_t{cpus} * wanted.procs_per_node)});
   } else if (wanted.procs_per_node > 1) {
