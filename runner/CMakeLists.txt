@@ -9,7 +9,7 @@ xrun_unit(runner db
   db/column_store.cpp db/database.cpp db/index_file.cpp db/ingest.cpp db/labels.cpp db/run.cpp
   db/run_rows.cpp db/schema.cpp db/search.cpp db/sql.cpp)
 xrun_unit(runner query
-  db/columns.cpp db/comparison.cpp db/curve.cpp db/filter.cpp db/summaries.cpp)
+  db/columns.cpp db/comparison.cpp db/curve.cpp db/filter.cpp db/groups.cpp db/summaries.cpp)
 xrun_unit(runner terminal
   terminal/log_follower.cpp terminal/progress.cpp terminal/run_views.cpp terminal/style.cpp
   terminal/table.cpp)
@@ -26,8 +26,13 @@ xrun_unit(runner driver
   sweep/driver.cpp sweep/follow.cpp sweep/follower.cpp sweep/requests.cpp
   commands/commands.cpp commands/manage.cpp commands/node.cpp commands/run_options.cpp
   commands/slurm.cpp)
-xrun_unit(runner browse commands/browse.cpp)
 xrun_unit(runner kubernetes commands/pod.cpp commands/pull.cpp)
+xrun_unit(runner views
+  terminal/chart.cpp terminal/chart_as_svg.cpp terminal/chart_on_terminal.cpp terminal/code_diff.cpp
+  terminal/formats.cpp terminal/listing.cpp terminal/run_report.cpp)
+xrun_unit(runner browse
+  commands/diff.cpp commands/logs.cpp commands/ls.cpp commands/plot.cpp commands/rm.cpp
+  commands/show.cpp commands/sql.cpp commands/tag.cpp)
 include(commands/config_commands.cmake)
 include(ui/ui.cmake)
 

@@ -22,14 +22,21 @@ RunDatabase& RunOptions::database() {
   return *database_;
 }
 
-Run RunOptions::select_one() {
-  const Selection selection = select();
-  std::vector<Run> runs = database().runs(selection.sweep.name(), selection.index);
-  if (runs.size() != 1) {
-    throw UsageError(fmt::format("'{0}' is a sweep of {1} jobs. Name one of them, such as '{0}/0'.",
-                                 name_, runs.size()));
+std::vector<Run> RunOptions::runs(const std::string& name) {
+  const auto [sweep, index] = database().select(name);
+  database().refresh(sweep, index);
+  return database().runs(sweep.name(), index);
+}
+
+Run RunOptions::one_run(const std::string& name) {
+  const std::vector<Run> found = runs(name);
+  if (found.empty()) throw Error(fmt::format("'{}' has no run that can be read", name));
+  if (found.size() > 1) {
+    throw UsageError(
+        fmt::format("'{0}' is a sweep of {1} jobs. Name one of them, such as '{0}/{2}'.", name,
+                    found.size(), found.front().index));
   }
-  return runs.front();
+  return found.front();
 }
 
 }  // namespace xrun::runner

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "runner/arguments.hpp"
 #include "runner/db/database.hpp"
@@ -19,8 +20,11 @@ class RunOptions {
   // Up to date when it is first asked for.
   RunDatabase& database();
   Selection select() { return database().select(name_); }
+  // The runs that a RUN names, after a fresh look at their own files.
+  std::vector<Run> runs(const std::string& name);
   // A sweep of one job stands for that job; a larger one is a UsageError.
-  Run select_one();
+  Run one_run(const std::string& name);
+  job::SweepDir sweep_of(const Run& run) const { return {root() / run.sweep}; }
 
  private:
   std::string root_;

@@ -155,7 +155,9 @@ ValueTable RunDatabase::values(const Query& query, std::span<const Column> colum
     const Catalog keys = read_catalog(*db_);
     ValueTable table;
     for (const Column& column : columns) table.header.push_back(keys.title(column));
-    for (Hits hits = search_runs(*db_, query, columns); Hit& hit : hits.page) {
+    Hits hits = search_runs(*db_, query, columns);
+    table.total = hits.total;
+    for (Hit& hit : hits.page) {
       table.rows.push_back(std::move(hit.values));
     }
     return table;

@@ -29,6 +29,7 @@ struct Page {
 struct ValueTable {
   std::vector<std::string> header;
   std::vector<std::vector<config::Value>> rows;
+  std::size_t total = 0;  // from a Query: as in a Page
 };
 
 struct SweepSummary {

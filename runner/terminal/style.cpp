@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <clocale>
 #include <cmath>
 #include <ctime>
@@ -41,7 +42,7 @@ Screen Screen::of(std::FILE* stream) {
 }
 
 std::string Screen::paint(std::string_view text, Colour colour) const {
-  constexpr std::array codes{0, 1, 2, 31, 32, 33, 36};
+  constexpr std::array codes{0, 1, 2, 31, 32, 33, 36, 34, 35};
   if (!has_colour || colour == Colour::plain) return std::string(text);
   return fmt::format("\033[{}m{}\033[0m", codes.at(static_cast<std::size_t>(colour)), text);
 }
@@ -65,6 +66,11 @@ Colour colour_of(job::Status status) {
 void write_out(std::FILE* stream, std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stream);
   std::fflush(stream);
+}
+
+void write_result(std::string_view text) {
+  write_out(stdout, text);
+  if (std::ferror(stdout) != 0 && errno != EPIPE) job::throw_system_error("write the output");
 }
 
 void tell(std::string_view text) { write_out(stderr, "xrun: " + printable(text, true) + '\n'); }
@@ -103,6 +109,7 @@ std::string fit(std::string_view text, std::size_t width) {
 }
 
 std::string format_metric(double value) {
+  if (std::isnan(value)) return "nan";  // whatever its sign
   const bool is_whole =
       (value == std::floor(value) || std::abs(value) >= 1000) && std::abs(value) < 1e12;
   return is_whole ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);

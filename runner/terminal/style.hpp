@@ -11,7 +11,7 @@
 // How values look on a terminal.
 namespace xrun::runner {
 
-enum class Colour { plain, bold, dim, red, green, yellow, cyan };
+enum class Colour { plain, bold, dim, red, green, yellow, cyan, blue, magenta };
 
 // What a stream can show.
 struct Screen {
@@ -28,6 +28,8 @@ Colour colour_of(job::Status status);
 
 // Writes all of it now. A closed pipe is no error: jobs must not die of it.
 void write_out(std::FILE* stream, std::string_view text);
+// Writes what a command was asked for to stdout. Throws an Error if that fails, as on a full disk.
+void write_result(std::string_view text);
 // One line on stderr.
 void tell(std::string_view text);
 

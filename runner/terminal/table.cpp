@@ -6,10 +6,13 @@
 
 namespace xrun::runner {
 
-std::string render_table(const std::vector<std::string>& header, std::vector<Row> rows,
-                         const Screen& screen) {
-  constexpr std::size_t gap = 2;
-  constexpr std::size_t narrowest_cut = 14;
+namespace {
+
+constexpr std::size_t column_gap = 2;
+
+// Puts the header on top and makes all text printable. Returns the width of each column.
+std::vector<std::size_t> prepare_rows(const std::vector<std::string>& header,
+                                      std::vector<Row>& rows) {
   if (!header.empty()) {
     Row& titles = *rows.emplace(rows.begin());
     for (const std::string& title : header) titles.push_back({title, Colour::bold});
@@ -22,8 +25,25 @@ std::string render_table(const std::vector<std::string>& header, std::vector<Row
       widths[i] = std::max(widths[i], width_of(row[i].text));
     }
   }
-  while (widths.size() > 1 && std::accumulate(widths.begin(), widths.end(),
-                                              gap * (widths.size() - 1)) > screen.columns) {
+  return widths;
+}
+
+std::size_t total_width(const std::vector<std::size_t>& widths) {
+  if (widths.empty()) return 0;
+  return std::accumulate(widths.begin(), widths.end(), column_gap * (widths.size() - 1));
+}
+
+}  // namespace
+
+std::size_t table_width(const std::vector<std::string>& header, std::vector<Row> rows) {
+  return total_width(prepare_rows(header, rows));
+}
+
+std::string render_table(const std::vector<std::string>& header, std::vector<Row> rows,
+                         const Screen& screen) {
+  constexpr std::size_t narrowest_cut = 14;
+  std::vector<std::size_t> widths = prepare_rows(header, rows);
+  while (widths.size() > 1 && total_width(widths) > screen.columns) {
     const auto widest = std::max_element(widths.begin(), widths.end() - 1);
     if (*widest <= narrowest_cut) break;
     --*widest;
@@ -36,7 +56,7 @@ std::string render_table(const std::vector<std::string>& header, std::vector<Row
       const std::string shown = fit(row[i].text, widths[i]);
       if (!shown.empty())
         text += std::string(std::exchange(padding, 0), ' ') + screen.paint(shown, row[i].colour);
-      padding += widths[i] - width_of(shown) + gap;
+      padding += widths[i] - width_of(shown) + column_gap;
     }
     text += '\n';
   }

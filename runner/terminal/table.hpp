@@ -19,4 +19,7 @@ using Row = std::vector<Cell>;
 std::string render_table(const std::vector<std::string>& header, std::vector<Row> rows,
                          const Screen& screen);
 
+// How many cells the table takes if nothing is cut.
+std::size_t table_width(const std::vector<std::string>& header, std::vector<Row> rows);
+
 }  // namespace xrun::runner

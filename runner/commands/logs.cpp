@@ -1,0 +1,35 @@
+#include <fmt/format.h>
+
+#include "config/error.hpp"
+#include "job/spec.hpp"
+#include "runner/commands/commands.hpp"
+#include "runner/commands/run_options.hpp"
+#include "runner/sweep/follow.hpp"
+#include "runner/terminal/log_follower.hpp"
+#include "runner/terminal/style.hpp"
+
+namespace xrun::runner {
+
+int logs_command(Arguments& arguments) {
+  RunOptions options;
+  bool follows = false;
+  int rank = 0;
+  options.declare(arguments);
+  arguments.flag("-f,--follow", follows, "Go on until the job ends");
+  arguments.option("--rank", rank, "Whose output (default: 0)");
+  if (!arguments.parse()) return exit_success;
+  const Run run = options.one_run(options.name());
+  const job::SweepDir sweep = options.sweep_of(run);
+  const int ranks = job::read_spec(sweep.spec(run.index)).resources.world_size();
+  if (rank < 0 || rank >= ranks)
+    throw UsageError(fmt::format("run {} has the ranks 0 to {}", run.id, ranks - 1));
+  LogFollower log;
+  const auto copy = [&] { log.copy_rest(sweep.readable(run.index).log(rank)); };
+  if (follows) watch_quietly({sweep, run.index}, copy);
+  copy();
+  if (!follows && run.attempts == 0)
+    tell(fmt::format("run {} has not started; see 'xrun show {}'", run.id, run.id));
+  return exit_success;
+}
+
+}  // namespace xrun::runner

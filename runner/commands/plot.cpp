@@ -1,0 +1,82 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "config/error.hpp"
+#include "runner/commands/commands.hpp"
+#include "runner/commands/run_options.hpp"
+#include "runner/terminal/chart.hpp"
+#include "runner/terminal/formats.hpp"
+
+namespace xrun::runner {
+namespace {
+
+// The one that was asked for, or else the runs' main one.
+std::string metric_to_plot(const std::vector<Run>& runs, const std::string& asked) {
+  std::set<std::string> found;
+  for (const Run& run : runs) {
+    for (const auto& [name, value] : run.metrics) found.insert(name);
+  }
+  if (found.contains(asked)) return asked;
+  if (found.empty())
+    throw Error("no metric has been logged. A program appends them to $XRUN_METRICS.");
+  const std::vector<std::string> names(found.begin(), found.end());
+  if (asked.empty()) {
+    const auto main = main_metrics(names, 1);
+    return main.empty() ? names.front() : main.front();
+  }
+  throw UsageError(fmt::format("there is no metric '{}'.{} There are {}.", asked,
+                               did_you_mean(asked, names), fmt::join(names, ", ")));
+}
+
+std::string legend_of(const Run& run, std::span<const Column> keys, const std::string& metric) {
+  std::string label = run.id;
+  for (const RunValues values(run); const Column& key : keys) {
+    if (!values[key].is_null()) label += fmt::format(" {}={}", key.name, plain_text(values[key]));
+  }
+  const auto last = run.metrics.find(metric);
+  return label +
+         (last == run.metrics.end() ? "  no values" : "  last " + format_metric(last->second));
+}
+
+}  // namespace
+
+int plot_command(Arguments& arguments) {
+  constexpr std::size_t most_points = 3000;  // a few for each pixel
+  constexpr std::size_t most_keys = 4;
+  RunOptions options;
+  std::vector<std::string> names;
+  std::string metric;
+  std::string file;
+  Chart chart;
+  arguments.option("RUN", names, "Runs or sweeps");
+  arguments.require("RUN");
+  arguments.option("--metric", metric, "What to draw (default: the main metric)");
+  arguments.flag("--log", chart.is_logarithmic, "A logarithmic scale");
+  arguments.option("-o,--output", file, "Write this SVG file instead");
+  options.declare_root(arguments);
+  if (!arguments.parse()) return exit_success;
+  if (!file.empty() && !file.ends_with(".svg")) {
+    throw UsageError(fmt::format("--output writes SVG, so '{}' should end in .svg.", file));
+  }
+
+  std::vector<Run> runs;
+  for (const std::string& name : names) std::ranges::move(options.runs(name), back_inserter(runs));
+  chart.title = metric = metric_to_plot(runs, metric);
+  std::vector<Column> keys = differing_keys(runs);
+  keys.resize(std::min(keys.size(), most_keys));
+  for (const Run& run : runs) {
+    CurveReader curve(run.dir, metric);
+    chart.series.push_back({legend_of(run, keys, metric), thin_out(curve.read(), most_points)});
+  }
+  if (file.empty()) {
+    write_result(draw_on_terminal(chart, Screen::of(stdout)));
+  } else {
+    job::write_atomically(file, draw_as_svg(chart));
+  }
+  return exit_success;
+}
+
+}  // namespace xrun::runner

@@ -1,0 +1,235 @@
+#include "runner/terminal/listing.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "job/units.hpp"
+#include "runner/db/groups.hpp"
+
+namespace xrun::runner {
+namespace {
+
+using config::Value;
+
+// The place of a column, which is added if it is not there.
+std::size_t place_of(std::vector<Column>& columns, const Column& column) {
+  const auto place = static_cast<std::size_t>(std::ranges::find(columns, column) - columns.begin());
+  if (place == columns.size()) columns.push_back(column);
+  return place;
+}
+
+std::vector<Column> find_columns(const Catalog& catalog, const std::vector<std::string>& names) {
+  std::vector<Column> columns;
+  for (const std::string& name : names) place_of(columns, catalog.find(name));
+  return columns;
+}
+
+Column field_column(const char* name) { return {Column::Kind::field, name}; }
+
+struct DefaultColumns {
+  std::vector<Column> all;
+  std::vector<Column> spare;  // in the order in which a narrow screen gives them up
+};
+
+DefaultColumns default_columns(const std::vector<Run>& runs, const std::vector<Column>& sorted_by,
+                               std::size_t most_metrics) {
+  const std::vector<Column> keys = differing_keys(runs);
+  const std::vector<Column> metrics = main_metric_columns(runs, most_metrics);
+  DefaultColumns columns{{field_column("id"), field_column("run"), field_column("status")}};
+  for (const auto* part : {&keys, &sorted_by, &metrics}) {
+    for (const Column& column : *part) place_of(columns.all, column);
+  }
+  if (std::ranges::any_of(runs, [](const Run& run) { return !run.tags.empty(); })) {
+    place_of(columns.all, field_column("tags"));
+  }
+  const auto give_up_all_but = [&](const std::vector<Column>& part, std::size_t kept) {
+    for (std::size_t i = part.size(); i-- > kept;) {
+      if (std::ranges::count(sorted_by, part[i]) == 0) place_of(columns.spare, part[i]);
+    }
+  };
+  give_up_all_but(keys, 4);
+  give_up_all_but({field_column("run")}, 0);
+  give_up_all_but(metrics, 1);
+  give_up_all_but(keys, 1);
+  return columns;
+}
+
+Listing render_columns(std::vector<Column> columns, ValueTable table,
+                       const std::vector<Column>& spare, const Screen& screen) {
+  constexpr std::size_t widest_config_value = 24;
+  std::vector<Row> rows;
+  for (const auto& values : table.rows) {
+    Row& row = rows.emplace_back();
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      Cell& cell = row.emplace_back(cell_of(columns[i], values[i]));
+      if (!spare.empty() && screen.is_terminal && columns[i].kind == Column::Kind::config) {
+        cell.text = fit(cell.text, widest_config_value);
+      }
+    }
+  }
+  std::vector<std::string> hidden;
+  for (const Column& column : spare) {
+    if (!screen.is_terminal || table_width(table.header, rows) <= screen.columns) break;
+    const auto place = static_cast<std::ptrdiff_t>(place_of(columns, column));
+    if (column.kind == Column::Kind::config) hidden.insert(hidden.begin(), table.header[place]);
+    columns.erase(columns.begin() + place);
+    table.header.erase(table.header.begin() + place);
+    for (Row& row : rows) row.erase(row.begin() + place);
+  }
+  Listing listing{render_table(table.header, std::move(rows), screen)};
+  if (!hidden.empty()) {
+    listing.remarks.push_back(fmt::format("also different: {}", fmt::join(hidden, ", ")));
+  }
+  return listing;
+}
+
+void remark_on_count(Listing& listing, std::size_t shown, std::size_t total, const char* things) {
+  if (total == 0) listing = {"", {"no run matches"}};
+  if (shown < total) {
+    listing.remarks.push_back(fmt::format("{} of {} {}; --limit shows more", shown, total, things));
+  }
+}
+
+std::string_view without_minus(std::string_view key) {
+  return key.substr(key.starts_with('-') ? 1 : 0);
+}
+
+// `places` has, for each key to sort by, its place among the columns; none for the number of runs.
+void sort_groups(std::vector<Group>& groups, const std::vector<std::string>& sort,
+                 const std::vector<std::optional<std::size_t>>& places) {
+  for (std::size_t i = sort.size(); i-- > 0;) {
+    const auto value = [place = places[i]](const Group& group) -> Value {
+      if (!place) return group.runs;
+      const std::size_t keys = group.keys.size();
+      return *place < keys ? group.keys[*place] : group.spreads[*place - keys].mean;
+    };
+    std::ranges::stable_sort(groups, [&](const Group& a, const Group& b) {
+      return std::is_lt(rank_values(value(a), value(b), sort[i].starts_with('-')));
+    });
+  }
+}
+
+ValueTable groups_for_scripts(const std::vector<Group>& groups,
+                              const std::vector<std::string>& titles, std::size_t keys) {
+  ValueTable table{titles};
+  table.header.resize(keys);
+  table.header.emplace_back("runs");
+  for (const std::string& title : std::span(titles).subspan(keys)) {
+    for (const char* figure : {"mean", "std", "count"}) {
+      table.header.push_back(fmt::format("{}({})", figure, title));
+    }
+  }
+  for (const Group& group : groups) {
+    auto& row = table.rows.emplace_back(group.keys);
+    row.emplace_back(group.runs);
+    for (const Spread& each : group.spreads) {
+      row.insert(row.end(), {each.mean, each.deviation, each.count});
+    }
+  }
+  return table;
+}
+
+Row group_row(const Group& group, const std::vector<Column>& columns) {
+  Row row;
+  for (const Value& key : group.keys) row.push_back(cell_of(columns[row.size()], key));
+  row.push_back({std::to_string(group.runs)});
+  for (const auto& [count, mean, deviation] : group.spreads) {
+    std::string text = count > 0 ? format_metric(mean.as_double()) : "";
+    if (is_rankable(deviation)) text += fmt::format(" ± {:.2g}", deviation.as_double());
+    if (count > 0 && count < group.runs) text += fmt::format(" (of {})", count);
+    row.push_back({text});
+  }
+  return row;
+}
+
+}  // namespace
+
+Cell cell_of(const Column& column, const Value& value) {
+  if (value.is_null()) return {};
+  if (column.is_metric()) return {format_metric(value.as_double())};
+  if (column.is_field("duration")) return {job::format_duration(job::Seconds(value.as_double()))};
+  if (column.is_field("started") || column.is_field("ended")) {
+    return {format_time(value.as_double())};
+  }
+  if (column.is_field("status")) {
+    return {value.text(), colour_of(job::parse_status(value.text()).value_or(job::Status::lost))};
+  }
+  return {plain_text(value), column.is_field("run") ? Colour::dim : Colour::plain};
+}
+
+Listing list_runs(RunDatabase& database, const ListRequest& request, const Screen& screen) {
+  const Catalog catalog = database.catalog();
+  DefaultColumns columns{find_columns(catalog, request.columns)};
+  ValueTable table;
+  if (!columns.all.empty()) {
+    table = database.values(request.query, columns.all);
+  } else {
+    const Page page = database.query(request.query);
+    if (request.format.json) {
+      Listing listing;
+      for (const Run& run : page.runs) listing.text += to_json_line(run, false);
+      return listing;
+    }
+    std::vector<std::string> sorted_by;
+    for (const std::string& key : request.query.sort) sorted_by.emplace_back(without_minus(key));
+    columns = default_columns(page.runs, find_columns(catalog, sorted_by),
+                              request.format.csv ? SIZE_MAX : 3);
+    table.total = page.total;
+    for (const Column& column : columns.all) table.header.push_back(catalog.title(column));
+    for (const Run& run : page.runs) {
+      const RunValues values(run);
+      auto& row = table.rows.emplace_back();
+      for (const Column& column : columns.all) row.push_back(values[column]);
+    }
+  }
+  if (request.format.is_for_scripts()) return {request.format.render(table, screen)};
+  const std::size_t shown = table.rows.size();
+  const std::size_t total = table.total;
+  Listing listing = render_columns(columns.all, std::move(table), columns.spare, screen);
+  remark_on_count(listing, shown, total, "runs");
+  return listing;
+}
+
+Listing list_groups(RunDatabase& database, const ListRequest& request, const Screen& screen) {
+  constexpr std::size_t runs_that_choose_metrics = 200;
+  const Catalog catalog = database.catalog();
+  const Query matching{.where = request.query.where, .sweep = request.query.sweep};
+  std::vector<Column> columns = find_columns(catalog, request.group_by);
+  const std::size_t keys = columns.size();
+  std::vector<Column> summed = find_columns(catalog, request.columns);
+  if (summed.empty()) {
+    Query newest = matching;
+    newest.limit = runs_that_choose_metrics;
+    summed = main_metric_columns(database.query(newest).runs,
+                                 request.format.is_for_scripts() ? SIZE_MAX : 3);
+  }
+  for (const Column& column : summed) place_of(columns, column);
+  std::vector<std::optional<std::size_t>> sort_places;
+  for (const std::string& key : request.query.sort) {
+    auto& place = sort_places.emplace_back();
+    if (without_minus(key) != "runs") place = place_of(columns, catalog.find(without_minus(key)));
+  }
+
+  ValueTable table = database.values(matching, columns);
+  std::vector<std::string> titles = table.header;
+  std::vector<Group> groups = group_rows(std::move(table), keys);
+  sort_groups(groups, request.query.sort, sort_places);
+  const std::size_t total = groups.size();
+  groups.resize(std::min(total, request.query.limit));
+  if (request.format.is_for_scripts()) {
+    return {request.format.render(groups_for_scripts(groups, titles, keys), screen)};
+  }
+  titles.emplace(titles.begin() + static_cast<std::ptrdiff_t>(keys), "runs");
+  std::vector<Row> rows;
+  rows.reserve(groups.size());
+  for (const Group& group : groups) rows.push_back(group_row(group, columns));
+  Listing listing{render_table(titles, std::move(rows), screen)};
+  remark_on_count(listing, groups.size(), total, "groups");
+  return listing;
+}
+
+}  // namespace xrun::runner

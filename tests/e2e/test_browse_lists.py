@@ -1,0 +1,153 @@
+"""xrun ls and xrun sql."""
+
+import csv
+import io
+import json
+import signal
+import statistics
+
+import pytest
+from harness import XRUN, Xrun, json_lines, wait_until
+from results import listed, on_terminal, sweep
+
+
+@pytest.fixture(scope="module")
+def grid(tmp_path_factory):
+    """Two sweeps, which the tests only read."""
+    xrun = Xrun(tmp_path_factory.mktemp("grid"), tmp_path_factory.mktemp("x"))
+    sweep(xrun, "+score=nan,0,95", "+opt.lr=0.5", "+same=1", "+sizes=[1,2]", status=1)
+    sweep(xrun, "+score=80,91", "+opt.lr=0.1,0.01", "+same=1", "+sizes=[1,2]")
+    xrun("tag", "last/3", "best")
+    yield xrun
+    xrun.close()
+
+
+def test_ls_shows_what_differs_and_the_main_metrics(grid):
+    header, *rows = [line.split() for line in grid("ls").stdout.splitlines()]
+    assert header == ["id", "run", "status", "opt.lr", "score", "val/accuracy", "loss", "tags"]
+    assert [row[4] for row in rows] == ["80", "80", "91", "91", "nan", "0", "95"]
+    assert rows[3][2:] == ["succeeded", "0.01", "91", "0.91", "1", "best"]
+    assert "score" not in grid("ls", "--where", "score=80").stdout
+
+
+def test_ls_filters_sorts_and_limits(grid):
+    def scores(*options):
+        return listed(grid, "score", *options)
+
+    assert scores("--where", "lr<0.05 and val/accuracy>0.9 and status=succeeded") == [91]
+    assert scores("--where", "not (status=succeeded or max(loss)<9)") == [0]
+    assert scores("--sweep", "last", "--sort", "lr,-score") == [91, 80, 91, 80]
+    assert scores("--sort", "-val/accuracy") == [95, 91, 91, 80, 80, 0, "NaN"]
+    assert scores("--sort", "val/accuracy") == [0, 80, 80, 91, 91, 95, "NaN"]
+    for limit in range(4):
+        assert listed(grid, "opt.lr", "--sort", "-score", "--limit", limit) == [0.5, 0.1, 0.01][:limit]
+    assert "2 of 7 runs" in grid("ls", "--limit", 2).stderr
+    assert "no run matches" in grid("ls", "--where", "lr>1").stderr
+
+
+@pytest.mark.parametrize("option", ["--sort", "--columns", "--group-by"])
+def test_a_misspelt_key_gets_a_suggestion(grid, option):
+    assert "Did you mean 'val/accuracy'?" in grid("ls", option, "val/acuracy", status=2).stderr
+
+
+@pytest.mark.parametrize("options", [["--limit", "-1"], ["--json", "--csv"], ["--sweep", "none"]])
+def test_bad_options_are_refused(grid, options):
+    assert grid("ls", *options, status=2).stdout == ""
+
+
+def test_groups_have_mean_and_deviation_and_nan_ranks_last(grid):
+    options = ["ls", "--group-by", "lr", "--sort", "-val/accuracy"]
+    groups = json_lines(grid(*options, "--json").stdout)
+    assert [(group["opt.lr"], group["runs"]) for group in groups] == [(0.01, 2), (0.1, 2), (0.5, 3)]
+    assert groups[0]["mean(val/accuracy)"] == pytest.approx(0.855)
+    assert groups[0]["std(val/accuracy)"] == pytest.approx(statistics.stdev([0.8, 0.91]))
+    assert groups[2]["mean(val/accuracy)"] == "NaN"
+    assert "0.855 ± 0.078" in grid(*options).stdout
+
+
+def test_ls_fits_the_terminal_and_colour_follows_it(grid):
+    lines = on_terminal(grid, "ls", columns=50, rows=8).splitlines()
+    assert lines[0].split() == ["id", "status", "opt.lr", "val/accuracy", "tags"]
+    assert max(map(len, lines)) <= 50
+    assert lines[5:] == ["xrun: also different: score", "xrun: 4 of 7 runs; --limit shows more"]
+    assert "\033[32msucceeded" in on_terminal(grid, "ls", env={"NO_COLOR": ""})
+    assert "\033" not in on_terminal(grid, "ls") + grid("ls").stdout
+
+
+def test_users_text_stays_text(xrun):
+    formulas = ["=1+1", "+1", "-x", "@x", " =1"]
+    others = ['a,"b"\nc', "a;=1", "\033[2J\x9b\x07"]
+    config = {f"k{i}": text for i, text in enumerate(formulas + others)} | {"=key": -1.5}
+    xrun.write("conf/config.yaml", json.dumps(config))
+    sweep(xrun, score="1")
+    xrun("tag", "last", "--note", others[-1])
+    columns = ["--columns", ",".join(config)]
+
+    text = xrun("ls", "--csv", *columns).stdout
+    header, row = csv.reader(io.StringIO(text))
+    assert row == [f"'{formula}" for formula in formulas] + others + ["-1.5"]
+    assert header[-1] == "'=key"
+    assert '"a;=1"' in text
+    assert json_lines(xrun("ls", "--json", *columns).stdout) == [config]
+    for command in (["ls", *columns], ["show", "last"], ["tag", "last"], ["sql", "SELECT * FROM params"]):
+        assert xrun(*command).stdout.replace("\n", "").isprintable()
+
+
+def test_watch_shows_new_runs_until_it_is_interrupted(xrun):
+    watch = xrun.start("ls", "--watch")
+    sweep(xrun, "+score=77")
+    wait_until(lambda: "succeeded  0.77" in watch.output(), "the run to be listed")
+    watch.send_signal(signal.SIGINT)
+    watch.ends_with(130)
+
+
+def test_an_empty_root_says_how_to_start_and_is_not_made(xrun):
+    result = xrun("ls", "--where", "lr<1")
+    assert (result.stdout, "'xrun train'" in result.stderr) == ("", True)
+    assert not xrun.root.exists()
+
+
+def test_output_that_cannot_be_written_is_an_error(grid):
+    process = grid.start_command(["sh", "-c", '"$0" ls --csv > /dev/full', XRUN])
+    assert "No space left" in process.ends_with(1)
+
+
+def test_sql_reads_the_documented_views(grid):
+    def select(statement):
+        return [list(row.values()) for row in json_lines(grid("sql", "--json", statement).stdout)]
+
+    assert select("SELECT count(*), sum(runs) FROM sweeps") == [[2, 7]]
+    assert select("SELECT count(*) FROM runs") == [[7]]
+    assert select("SELECT idx, exit_code FROM runs WHERE failure LIKE '%status 1%'") == [[1, 1]]
+    assert select("SELECT key, value FROM params JOIN tags USING (run) ORDER BY key") == [
+        ["opt.lr", 0.01],
+        ["same", 1],
+        ["score", 91],
+        ["sizes", "[1,2]"],
+    ]
+    assert select(
+        "SELECT last, min, max, last_step FROM runs JOIN metrics USING (run) "
+        "WHERE key = 'val/accuracy' AND config ->> '$.opt.lr' = 0.5 ORDER BY idx"
+    ) == [[None, 0.99, 0.99, 1], [0, 0, 0.99, 1], [0.95, 0.95, 0.99, 1]]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM run_rows",
+        "DROP VIEW runs",
+        "SELECT 1; DELETE FROM sweep_rows",
+        "SELECT 1; SELECT 2",
+        "ATTACH 'made.db' AS other",
+        "VACUUM INTO 'made.db'",
+        "PRAGMA user_version = 5",
+        "SELECT * FROM run_rows",
+        "SELEKT 1",
+        "",
+    ],
+)
+def test_sql_takes_nothing_but_one_select_of_the_views(grid, statement):
+    before = (grid.root / "xrun.db").read_bytes()
+    assert grid("sql", statement, status=2).stdout == ""
+    assert (grid.root / "xrun.db").read_bytes() == before
+    assert not (grid.folder / "made.db").exists()
