@@ -39,8 +39,12 @@ def expect(what: str, holds: bool) -> None:
 
 
 def many_runs(report: Report, root: Path) -> None:
-    report.figure("100,000 runs: first read, with no index", seconds(xrun(root, *TOP_20), root), "s")
-    expect("100,000 runs", rows(xrun(root, "sql", "SELECT count(*) n FROM runs")) == [{"n": 100_000}])
+    report.figure(
+        "100,000 runs: first read, with no index", seconds(xrun(root, *TOP_20), root), "s"
+    )
+    expect(
+        "100,000 runs", rows(xrun(root, "sql", "SELECT count(*) n FROM runs")) == [{"n": 100_000}]
+    )
     expect("20 rows", len(rows(xrun(root, *TOP_20))) == 20)
     top = seconds(xrun(root, *TOP_20), root, repeats=21)
     report.at_most("100,000 runs: filtered, sorted top 20, whole process", 1e3 * top, "ms", 100)
@@ -80,13 +84,21 @@ def beside_mlflow(report: Report, big_root: Path, scratch: Path) -> None:
 def run_with_metrics(root: Path, count: int, spike: int = -1) -> Path:
     """Makes a root with one run, whose `count` lines of metrics are not yet in the index."""
     environment = os.environ | {"XRUN_ROOT": str(root)}
-    subprocess.run([XRUN, "run", "--", "true"], cwd=root.parent, env=environment, check=True, capture_output=True)
+    subprocess.run(
+        [XRUN, "run", "--", "true"],
+        cwd=root.parent,
+        env=environment,
+        check=True,
+        capture_output=True,
+    )
     (root / "xrun.db").unlink()
     metrics = next(root.glob("*/0")) / "metrics.jsonl"
     with metrics.open("w") as file:
         for step in range(count):
             loss = 50 if step == spike else 1 / (1 + step / 1e5) + step * 7919 % 1000 / 1e4
-            file.write(f'{{"step": {step}, "time": {1.8e9 + step / 64}, "loss": {loss}, "lr": 0.01}}\n')
+            file.write(
+                f'{{"step": {step}, "time": {1.8e9 + step / 64}, "loss": {loss}, "lr": 0.01}}\n'
+            )
     return metrics
 
 

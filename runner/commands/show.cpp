@@ -19,7 +19,8 @@ int show_command(Arguments& arguments) {
   } else if (runs.size() == 1) {
     write_result(render_run(runs.front(), options.sweep_of(runs.front()), screen));
   } else {
-    write_result(render_sweep(runs, screen) + render_search(options.select().sweep, runs, screen));
+    write_result(render_sweep(runs, screen));
+    write_result(render_search(options.select().sweep, runs, screen));
   }
   return exit_success;
 }

@@ -65,27 +65,48 @@ job::Path runs_root(const std::string& flag) {
 RunDatabase::RunDatabase(job::Path root) : root_(std::move(root)) {}
 RunDatabase::~RunDatabase() = default;
 
+// A file that has been deleted or replaced may have taken in its successor's journal, so nothing
+// that was read from it counts.
+void RunDatabase::attempt(const std::function<void()>& work) {
+  throw_if_replaced(*db_);
+  try {
+    work();
+  } catch (const UsageError&) {
+    throw_if_replaced(*db_);
+    throw;
+  }
+  throw_if_replaced(*db_);
+}
+
 // The files can always give an answer: through a repaired index, or else one in memory.
-template <typename Work>
-auto RunDatabase::with_recovery(const Work& work) {
+void RunDatabase::with_recovery(const std::function<void()>& work) {
   try {
     if (!db_) db_ = open_index(root_);
-    return work();
+    return attempt(work);
   } catch (const SQLite::Exception& error) {
     tell(fmt::format("rebuilding the run database from the files ({})", error.what()));
   }
   try {
-    db_.reset();
     db_ = open_repaired_index(root_);
     read_sweeps(true);
-    return work();
+    return attempt(work);
   } catch (const SQLite::Exception& error) {
     tell(fmt::format("cannot keep the run database on disk ({}), so all runs are read each time",
                      error.what()));
   }
   db_ = index_in_memory();
   read_sweeps(true);
-  return work();
+  work();
+}
+
+template <typename Question>
+auto RunDatabase::ask(const Question& question) {
+  decltype(question()) answer;
+  with_recovery([&] {
+    const SQLite::Transaction snapshot(*db_);
+    answer = question();
+  });
+  return answer;
 }
 
 void RunDatabase::read_sweeps(bool afresh) {
@@ -123,7 +144,7 @@ void RunDatabase::rebuild() {
 }
 
 std::vector<Run> RunDatabase::runs(const std::string& sweep, std::optional<int> index) {
-  return with_recovery([&] {
+  return ask([&] {
     SQLite::Statement keys(
         *db_, fmt::format("SELECT number, idx FROM sweep_rows JOIN run_rows ON sweep = number "
                           "WHERE {} AND ?2 IN (idx, -1) ORDER BY created, name, idx",
@@ -139,8 +160,7 @@ std::vector<Run> RunDatabase::runs(const std::string& sweep, std::optional<int> 
 }
 
 Page RunDatabase::query(const Query& query) {
-  return with_recovery([&] {
-    const SQLite::Transaction snapshot(*db_);
+  return ask([&] {
     const Hits hits = search_runs(*db_, query);
     RunRows rows(*db_, root_);
     Page page{.total = hits.total};
@@ -150,8 +170,7 @@ Page RunDatabase::query(const Query& query) {
 }
 
 ValueTable RunDatabase::values(const Query& query, std::span<const Column> columns) {
-  return with_recovery([&] {
-    const SQLite::Transaction snapshot(*db_);
+  return ask([&] {
     const Catalog keys = read_catalog(*db_);
     ValueTable table;
     for (const Column& column : columns) table.header.push_back(keys.title(column));
@@ -165,18 +184,15 @@ ValueTable RunDatabase::values(const Query& query, std::span<const Column> colum
 }
 
 ValueTable RunDatabase::sql(const std::string& statement) {
-  return with_recovery([&] { return run_select(*db_, statement); });
+  return ask([&] { return run_select(*db_, statement); });
 }
 
 Catalog RunDatabase::catalog() {
-  return with_recovery([this] {
-    const SQLite::Transaction snapshot(*db_);
-    return read_catalog(*db_);
-  });
+  return ask([this] { return read_catalog(*db_); });
 }
 
 std::vector<SweepSummary> RunDatabase::sweeps() {
-  return with_recovery([this] {
+  return ask([this] {
     SQLite::Statement rows(*db_,
                            "SELECT name, created, user, runs, live, succeeded, failed, command "
                            "FROM sweep_rows ORDER BY created DESC, name DESC");
@@ -192,7 +208,7 @@ std::vector<SweepSummary> RunDatabase::sweeps() {
 }
 
 std::vector<std::string> RunDatabase::first_column(const char* sql, const std::string& argument) {
-  return with_recovery([&] {
+  return ask([&] {
     SQLite::Statement rows(*db_, sql);
     if (rows.getBindParameterCount() > 0) rows.bind(1, argument);
     std::vector<std::string> found;

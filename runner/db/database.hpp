@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -59,8 +60,10 @@ class RunDatabase {
   Selection select(const std::string& name);
 
  private:
-  template <typename Work>
-  auto with_recovery(const Work& work);
+  void attempt(const std::function<void()>& work);
+  void with_recovery(const std::function<void()>& work);
+  template <typename Question>
+  auto ask(const Question& question);
   void read_sweeps(bool afresh);
   void report_once(const std::string& problem);
   std::vector<std::string> first_column(const char* sql, const std::string& argument = "");

@@ -98,6 +98,12 @@ Index open_repaired_index(const job::Path& root) {
   return open_with_schema(file);
 }
 
+void throw_if_replaced(SQLite::Database& db) {
+  int has_moved = 0;
+  sqlite3_file_control(db.getHandle(), "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+  if (has_moved != 0) throw SQLite::Exception("it was deleted or replaced", SQLITE_READONLY);
+}
+
 void throw_damaged(const char* what) { throw SQLite::Exception(what, SQLITE_CORRUPT); }
 
 }  // namespace xrun::runner

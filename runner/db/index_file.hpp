@@ -19,6 +19,8 @@ Index open_index(const job::Path& root);
 Index open_repaired_index(const job::Path& root);
 Index index_in_memory();
 
+// If the file is no longer the one under its name.
+void throw_if_replaced(SQLite::Database& db);
 // For contents that SQLite takes, but that xrun cannot have written.
 [[noreturn]] void throw_damaged(const char* what);
 

@@ -44,7 +44,7 @@ class Axis {
       const int stride = static_cast<int>(std::ceil((high_ - low_) / 6));
       for (int power = static_cast<int>(std::floor(low_)); power <= high_ + 1; power += stride) {
         add(unscaled(power), 6);
-        if (high_ - low_ < 3) add(3 * unscaled(power), 6);
+        if (high_ - low_ < 2.5) add(3 * unscaled(power), 6);
       }
       return ticks;
     }

@@ -39,12 +39,11 @@ DefaultColumns default_columns(const std::vector<Run>& runs, const std::vector<C
                                std::size_t most_metrics) {
   const std::vector<Column> keys = differing_keys(runs);
   const std::vector<Column> metrics = main_metric_columns(runs, most_metrics);
+  const bool has_tags = std::ranges::any_of(runs, [](const Run& run) { return !run.tags.empty(); });
+  const std::vector<Column> tags(has_tags ? 1 : 0, field_column("tags"));
   DefaultColumns columns{{field_column("id"), field_column("run"), field_column("status")}};
-  for (const auto* part : {&keys, &sorted_by, &metrics}) {
+  for (const auto* part : {&keys, &sorted_by, &metrics, &tags}) {
     for (const Column& column : *part) place_of(columns.all, column);
-  }
-  if (std::ranges::any_of(runs, [](const Run& run) { return !run.tags.empty(); })) {
-    place_of(columns.all, field_column("tags"));
   }
   const auto give_up_all_but = [&](const std::vector<Column>& part, std::size_t kept) {
     for (std::size_t i = part.size(); i-- > kept;) {
@@ -54,6 +53,7 @@ DefaultColumns default_columns(const std::vector<Run>& runs, const std::vector<C
   give_up_all_but(keys, 4);
   give_up_all_but({field_column("run")}, 0);
   give_up_all_but(metrics, 1);
+  give_up_all_but(tags, 0);
   give_up_all_but(keys, 1);
   return columns;
 }

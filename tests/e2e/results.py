@@ -31,7 +31,10 @@ def sweep(xrun, *overrides, score="${score}", status=0):
 
 def listed(xrun, column, *options):
     """One column of `xrun ls`."""
-    return [row[column] for row in json_lines(xrun("ls", "--json", "--columns", column, *options).stdout)]
+    return [
+        row[column]
+        for row in json_lines(xrun("ls", "--json", "--columns", column, *options).stdout)
+    ]
 
 
 def on_terminal(xrun, *args, columns=80, rows=24, env=None):

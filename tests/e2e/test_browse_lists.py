@@ -40,7 +40,9 @@ def test_ls_filters_sorts_and_limits(grid):
     assert scores("--sort", "-val/accuracy") == [95, 91, 91, 80, 80, 0, "NaN"]
     assert scores("--sort", "val/accuracy") == [0, 80, 80, 91, 91, 95, "NaN"]
     for limit in range(4):
-        assert listed(grid, "opt.lr", "--sort", "-score", "--limit", limit) == [0.5, 0.1, 0.01][:limit]
+        assert (
+            listed(grid, "opt.lr", "--sort", "-score", "--limit", limit) == [0.5, 0.1, 0.01][:limit]
+        )
     assert "2 of 7 runs" in grid("ls", "--limit", 2).stderr
     assert "no run matches" in grid("ls", "--where", "lr>1").stderr
 
@@ -67,7 +69,7 @@ def test_groups_have_mean_and_deviation_and_nan_ranks_last(grid):
 
 def test_ls_fits_the_terminal_and_colour_follows_it(grid):
     lines = on_terminal(grid, "ls", columns=50, rows=8).splitlines()
-    assert lines[0].split() == ["id", "status", "opt.lr", "val/accuracy", "tags"]
+    assert lines[0].split() == ["id", "status", "opt.lr", "val/accuracy"]
     assert max(map(len, lines)) <= 50
     assert lines[5:] == ["xrun: also different: score", "xrun: 4 of 7 runs; --limit shows more"]
     assert "\033[32msucceeded" in on_terminal(grid, "ls", env={"NO_COLOR": ""})
@@ -89,7 +91,12 @@ def test_users_text_stays_text(xrun):
     assert header[-1] == "'=key"
     assert '"a;=1"' in text
     assert json_lines(xrun("ls", "--json", *columns).stdout) == [config]
-    for command in (["ls", *columns], ["show", "last"], ["tag", "last"], ["sql", "SELECT * FROM params"]):
+    for command in (
+        ["ls", *columns],
+        ["show", "last"],
+        ["tag", "last"],
+        ["sql", "SELECT * FROM params"],
+    ):
         assert xrun(*command).stdout.replace("\n", "").isprintable()
 
 

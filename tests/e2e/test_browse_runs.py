@@ -73,7 +73,9 @@ def test_diff_compares_config_metrics_and_code(xrun):
     commit(xrun, "depth = 2\nwidth = 3\n")
     xrun.write("extra.py", "new = True\n")
     sweep(xrun, "+score=75", "+same=1", "+kind='1'")
-    untouched = {path: path.read_bytes() for path in xrun.folder.glob(".git/**/*") if path.is_file()}
+    untouched = {
+        path: path.read_bytes() for path in xrun.folder.glob(".git/**/*") if path.is_file()
+    }
 
     text = xrun("diff", f"{old}/0", "last").stdout
     assert re.search(r'config\nkind +1 +"1"\nold +null +\(no such key\)\nscore +5 +75\n', text)
@@ -145,7 +147,10 @@ def test_a_removed_job_stays_removed(xrun):
     xrun("wait", "last")
     xrun("reindex")
     assert [path.name for path in xrun.job_dirs()] == ["1", "3"]
-    assert [(run["index"], run["status"]) for run in xrun.runs()] == [(1, "succeeded"), (3, "succeeded")]
+    assert [(run["index"], run["status"]) for run in xrun.runs()] == [
+        (1, "succeeded"),
+        (3, "succeeded"),
+    ]
     assert "has no job 0" in xrun("resume", "last/0", status=2).stderr
     xrun("rm", "--yes", "last/1", "last/3")
     assert not folder.exists()

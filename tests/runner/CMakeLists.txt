@@ -1,0 +1,1 @@
+xrun_test(runner curve_test.cpp filter_test.cpp)

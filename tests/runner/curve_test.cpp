@@ -27,7 +27,8 @@ TEST(Curve, AgreesWithItsSummaryHoweverTheLinesArrive) {
     std::string cursor;
     std::map<std::int64_t, double> expected;
     for (int lines = *rc::gen::inRange(1, 30); lines-- > 0;) {
-      const std::string value = *rc::gen::element<std::string>("1", "2", "3", "4", "NaN", "-Infinity");
+      const std::string value =
+          *rc::gen::element<std::string>("1", "2", "3", "4", "NaN", "-Infinity");
       std::int64_t step = expected.empty() ? 0 : expected.rbegin()->first + 1;
       if (*rc::gen::inRange(0, 5) == 1) {
         file.append("{\"m\": " + value + "}\n");
@@ -104,7 +105,8 @@ TEST(Chart, FitsTheScreenWhateverTheValues) {
     for (const bool is_logarithmic : {false, true}) {
       const std::string text = draw_on_terminal(
           {"m", {{"a", {{INT64_MIN, low}, {INT64_MAX, high}}}}, is_logarithmic}, screen);
-      for (const std::string& line : config::split(text, '\n')) EXPECT_LE(width_of(line), 40U) << text;
+      for (const std::string& line : config::split(text, '\n'))
+        EXPECT_LE(width_of(line), 40U) << text;
     }
   }
 }

@@ -44,15 +44,43 @@ std::string refusal_of(const std::string& text) {
 }
 
 TEST(Filter, Matches) {
-  for (const char* text :
-       {"", "lr<0.05 and val/accuracy>0.9 and status=succeeded", "lr == 1e-2", "lr<=0.01",
-        "lr>=0.01", "max(val/accuracy)=0.95", "min( val/accuracy )=0.2", "last(lr)=0.001",
-        "momentum=0.9", "config.id=7", "config.id=7.0", "id=123456e78901", "id~1234",
-        "name='a b'", "name>a", "hidden=[64, 32]", "shuffle=true", "patience=null", "gone=null",
-        "lr!=null", "loss=nan", "loss!=1", "not loss<1", "not gone>0", "tags=best", "tags!=bes",
-        "`top 5 (%)`>90", "min(`top 5 (%)`)=50", "duration>9m", "duration=600",
-        "started>2030-01-01", "ended<2031-01-01T10:00", "big>9007199254740992",
-        "lr=1 AND lr=2 OR lr=0.01", "lr=0.01 or lr=1 and lr=2", "not(lr=1)", "not not lr=0.01"}) {
+  for (const char* text : {"",
+                           "lr<0.05 and val/accuracy>0.9 and status=succeeded",
+                           "lr == 1e-2",
+                           "lr<=0.01",
+                           "lr>=0.01",
+                           "max(val/accuracy)=0.95",
+                           "min( val/accuracy )=0.2",
+                           "last(lr)=0.001",
+                           "momentum=0.9",
+                           "config.id=7",
+                           "config.id=7.0",
+                           "id=123456e78901",
+                           "id~1234",
+                           "name='a b'",
+                           "name>a",
+                           "hidden=[64, 32]",
+                           "shuffle=true",
+                           "patience=null",
+                           "gone=null",
+                           "lr!=null",
+                           "loss=nan",
+                           "loss!=1",
+                           "not loss<1",
+                           "not gone>0",
+                           "tags=best",
+                           "tags!=bes",
+                           "`top 5 (%)`>90",
+                           "min(`top 5 (%)`)=50",
+                           "duration>9m",
+                           "duration=600",
+                           "started>2030-01-01",
+                           "ended<2031-01-01T10:00",
+                           "big>9007199254740992",
+                           "lr=1 AND lr=2 OR lr=0.01",
+                           "lr=0.01 or lr=1 and lr=2",
+                           "not(lr=1)",
+                           "not not lr=0.01"}) {
     EXPECT_TRUE(holds(text)) << text;
   }
 }
@@ -94,7 +122,8 @@ TEST(Filter, PointsAtTheMistake) {
 TEST(Filter, TakesOrRefusesAnyText) {
   EXPECT_TRUE(rc::check([] {
     std::string text;
-    for (const auto& word : *rc::gen::container<std::vector<std::string>>(rc::gen::element<std::string>(
+    for (const auto& word :
+         *rc::gen::container<std::vector<std::string>>(rc::gen::element<std::string>(
              "lr=0.01", "lr", " and ", " or ", "not ", "(", ")", "max(", "`", "'", "[", "]", "<",
              "=", "~", "1", " ", "\xff"))) {
       text += word;
