@@ -224,7 +224,8 @@ std::set<std::string> RunDatabase::succeeded_fingerprints() {
 
 std::vector<job::SweepDir> RunDatabase::unfinished_sweeps() {
   std::vector<job::SweepDir> found;
-  for (const std::string& name : first_column("SELECT name FROM sweep_rows WHERE unfinished")) {
+  for (const std::string& name :
+       first_column("SELECT name FROM sweep_rows WHERE unfinished OR live")) {
     found.push_back({root_ / name});
   }
   return found;

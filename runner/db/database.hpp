@@ -53,7 +53,7 @@ class RunDatabase {
   // Newest first.
   std::vector<SweepSummary> sweeps();
   std::set<std::string> succeeded_fingerprints();
-  // Those with a job that no driver has seen end.
+  // Those with a job that no driver has seen end, or that was started again by hand.
   std::vector<job::SweepDir> unfinished_sweeps();
   // Takes a run id or the start of one, SWEEP/INDEX, a sweep's name or a part of it, or `last`.
   // Throws a UsageError unless it names exactly one thing.
