@@ -31,6 +31,8 @@ dependencies:
   - libcurl=8
   - libjpeg-turbo=3
   - libpng=1.6
+  - nodejs=22 # bundles the web page
+  - patchelf=0.17
   - gtest=1.17
   - gmock=1.17
   - rapidcheck=2023.4.13
