@@ -56,7 +56,8 @@ Trainer::Trainer(const Settings& config, const Catalog& catalog, const RankEnv& 
   }
   if (group.rank() == 0) {
     if (is_fresh && config.has("model.weights")) {
-      load_weights(config.path("model.weights"), replica_.state(), config.flag("model.strict"));
+      const bool strict = !config.has("model.strict") || config.flag("model.strict");
+      load_weights(config.path("model.weights"), replica_.state(), strict);
     }
     log_.emplace(env.metrics, options_.tensorboard ? env.output_dir / "tensorboard" : "",
                  progress_.step);
