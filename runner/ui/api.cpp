@@ -10,6 +10,7 @@
 
 #include "config/text.hpp"
 #include "job/json.hpp"
+#include "job/sweep.hpp"
 #include "runner/ui/run_files.hpp"
 #include "runner/ui/swept_keys.hpp"
 
@@ -153,10 +154,30 @@ std::string command_of(const SweepSummary& sweep) {
   return space == std::string::npos ? line : "xrun" + line.substr(space);
 }
 
-// Null unless the sweep is a search.
-Json search_of(const job::SweepDir& sweep) {
-  const job::Path file = sweep.manifest();
-  return job::parse_versioned(job::read_file(file).value_or(""), file).value("search", Json());
+std::optional<job::SearchSettings> search_of(const job::Path& root, const SweepSummary& sweep) {
+  if (sweep.name.empty()) return std::nullopt;
+  return job::read_manifest({root / sweep.name}).search;
+}
+
+// The score of a search, the main metrics, the keys that vary, and what the runs are sorted by.
+std::vector<Column> default_columns(const Query& query, const Catalog& catalog, const Page& page,
+                                    const std::string& score, const std::vector<Column>& varying) {
+  constexpr std::size_t most_metrics = 3;
+  constexpr std::size_t most_columns = 15;
+  std::vector<Column> columns;
+  const auto add = [&](const Column& column) {
+    if (std::ranges::find(columns, column) == columns.end()) columns.push_back(column);
+  };
+  if (std::ranges::binary_search(catalog.metrics, score)) add({Column::Kind::last, score});
+  std::ranges::for_each(main_metric_columns(page.runs, most_metrics), add);
+  std::ranges::for_each(varying, add);
+  columns.resize(std::min(columns.size(), most_columns));
+  for (const std::string& key : query.sort) {
+    const Column column = catalog.find(key.substr(key.starts_with('-') ? 1 : 0));
+    if (column.kind != Column::Kind::field) add(column);
+  }
+  add({Column::Kind::field, "duration"});
+  return columns;
 }
 
 // Only pictures that can hold no script get their own type.
@@ -273,7 +294,12 @@ Response Api::keys(const Request& request) {
             {"config", Json::array()},
             {"varying", Json::array()},
             {"metrics", Json::array()},
-            {"search", sweep.name.empty() ? Json() : search_of({root_ / sweep.name})}};
+            {"search", nullptr}};
+  if (const auto search = search_of(root_, sweep)) {
+    json["search"] = {{"metric", search->metric},
+                      {"maximize", search->maximize},
+                      {"reduce_best", search->reduce_best}};
+  }
   for (const std::string_view name : field_names()) json["fields"].push_back(name);
   for (const std::string& key : catalog.config_keys)
     json["config"].push_back(catalog.title({Column::Kind::config, key}));
@@ -284,21 +310,19 @@ Response Api::keys(const Request& request) {
 }
 
 Response Api::runs(const Request& request) {
-  constexpr std::size_t metrics_by_default = 3;
-  constexpr std::size_t columns_by_default = 15;
+  const Query query = query_of(request);
   const std::scoped_lock lock(mutex_);
   RunDatabase& database = current_database();
   const SweepSummary sweep = named_sweep(request);
-  const Page page = database.query(query_of(request));
+  const Page page = database.query(query);
   const Catalog catalog = database.catalog();
 
   std::vector<std::string> titles = list_field(request, "column");
   std::vector<Column> columns = columns_of(request, catalog);
   if (columns.empty()) {
-    columns = main_metric_columns(page.runs, metrics_by_default);
-    std::ranges::copy(varying_keys(sweep, page.runs), std::back_inserter(columns));
-    columns.resize(std::min(columns.size(), columns_by_default));
-    columns.push_back({Column::Kind::field, "duration"});
+    const auto search = search_of(root_, sweep);
+    columns = default_columns(query, catalog, page, search ? search->metric : "",
+                              varying_keys(sweep, page.runs));
     for (const Column& column : columns) titles.push_back(catalog.title(column));
   }
   Json rows = Json::array();

@@ -185,6 +185,8 @@ def test_a_sweep_is_shown_by_what_was_swept_and_not_by_what_follows(xrun):
     names = [sweep["name"] for sweep in ui.api("overview")["sweeps"]]
     varying = [ui.api("keys", sweep=name)["varying"] for name in names]
     assert varying == [["lr", "depth", "opt.lr"], ["opt.name", "lr"]]
+    columns = ui.api("runs", sweep=names[1], sort="-opt.beta")["columns"]
+    assert columns == ["opt.name", "lr", "opt.beta", "duration"]
 
 
 def test_a_long_curve_is_thinned_and_a_zoom_brings_its_points_back(xrun):

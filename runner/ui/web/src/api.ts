@@ -24,9 +24,10 @@ export interface Overview {
 }
 
 export interface Search {
+  /** Empty if its trials are not scored. */
   metric: string;
-  maximize?: boolean;
-  reduce_best?: boolean;
+  maximize: boolean;
+  reduce_best: boolean;
 }
 
 /** What the runs of a sweep, or all runs, have. The main metrics come first. */

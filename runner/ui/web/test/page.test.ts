@@ -141,6 +141,7 @@ test("a search's own objective is the default", async (t) => {
   );
   const page = await project.open(t, `sweep=${sweep}&view=sweep`);
   await link(page, "1 in trial 0").waitFor();
+  assert.equal(await page.locator(".runs th").nth(3).innerText(), "gain");
   await page.getByRole("figure", { name: "Scatter plot" }).getByText("min(gain)").waitFor();
 });
 

@@ -5,6 +5,7 @@ import type { Points } from "../api.ts";
 import { formatNumber, formatTick } from "../format.ts";
 import { theme, themeColour } from "../theme.ts";
 import { Swatch } from "../widgets.tsx";
+import { logTicks } from "./scale.ts";
 import { useSize } from "./size.ts";
 import { Tooltip } from "./tooltip.tsx";
 
@@ -100,7 +101,7 @@ function plotOptions(props: () => Props, onPointer: (pointer?: Pointer) => void)
     padding: [8, 18, 0, 0],
     axes: [
       { ...axis, size: 26, space: 64, incrs: wholeSteps },
-      { ...axis, size: widthOfLabels, space: props().log ? 14 : 32 },
+      { ...axis, size: widthOfLabels, space: 32, ...(props().log && logAxis) },
     ],
     scales: {
       x: {
@@ -145,8 +146,15 @@ function plotOptions(props: () => Props, onPointer: (pointer?: Pointer) => void)
   } satisfies Partial<uPlot.Options>;
 }
 
+const logAxis: uPlot.Axis = {
+  splits: (_, __, low, high) => logTicks(low, high),
+  filter: (_, ticks) => ticks,
+};
+
 function tightLogRange(_: uPlot, low: number | null, high: number | null): uPlot.Range.MinMax {
-  return low && high && low <= high ? uPlot.rangeLog(low, high, 10, false) : [1, 10];
+  if (!low || !high || low > high) return [1, 10];
+  const room = high > low ? (high / low) ** 0.05 : 2;
+  return [low / room, high * room];
 }
 
 function seriesOptions({ colour, faint }: Line): uPlot.Series {

@@ -25,8 +25,10 @@ export function scaleOf(cells: Cell[], kind: "setting" | "measure" | "count"): S
   const numbers = distinct.filter((cell) => typeof cell === "number").sort((a, b) => a - b);
   if (numbers.length < distinct.length || numbers.length < 2) return categories(distinct);
   const [low, high] = [numbers[0] ?? 0, numbers.at(-1) ?? 1];
-  const median = numbers[Math.floor((numbers.length - 1) / 2)] ?? low;
-  const isLog = kind !== "count" && low > 0 && high >= 15 * low && median - low < (high - low) / 4;
+  const quantile = (share: number) => numbers[Math.floor(share * (numbers.length - 1))] ?? low;
+  const crowds =
+    quantile(0.5) - low < (high - low) / 4 || (numbers.length > 20 && quantile(0.1) < high / 50);
+  const isLog = kind !== "count" && low > 0 && high >= 15 * low && crowds;
   const warp = isLog ? Math.log : Number;
   const span = warp(high) - warp(low);
   const at = (value: number) => (warp(value) - warp(low)) / span;
@@ -64,7 +66,8 @@ function roundTicks(low: number, high: number, leastStep: number): number[] {
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
 }
 
-function logTicks(low: number, high: number): number[] {
+export function logTicks(low: number, high: number): number[] {
+  if (high < 10 * low) return roundTicks(low, high, 0);
   const first = Math.floor(Math.log10(low));
   const decades = Math.ceil(Math.log10(high)) - first;
   const stride = Math.ceil(decades / 7);
