@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/visit.hpp"
 
@@ -39,8 +41,10 @@ void Feed::finish(const Workload& workload, bool needs_outcome) {
   stop_following(true);
   update(workload, false);
   if (options_.claim.empty()) return;
-  const auto outcome = job::read_history(context_.sweep.mirror(job_->index)).outcome;
-  const bool is_told = !read_to_end_.empty() || (outcome && !outcome->interrupted);
+  // A node 0 that ended by itself is still there, and its log has told all.
+  const bool is_told = std::ranges::any_of(workload.pods, [&](const Pod& pod) {
+    return pod.leads && (pod.failure || workload.state == Workload::State::succeeded);
+  });
   if (has_gap_ || (needs_outcome && !is_told)) read_directory(nullptr);
 }
 
@@ -89,7 +93,7 @@ void Feed::follow_log(const Pod& pod) {
       if (!bytes.empty() && !has_gap_) return;
       on_closed_();
     } catch (const Error&) {
-      // The next look starts it again, and tells of any trouble that lasts.
+      // The next look starts it again. What stays unread is fetched when the job ends.
     }
     stop_following(false);
   });

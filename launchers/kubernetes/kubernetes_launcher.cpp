@@ -30,7 +30,6 @@ struct Tracked {
   bool may_exist = false;      // somebody may have begun to make them
   Stop stop_wanted = Stop::no;
   Stop stop_sent = Stop::no;
-  std::string obstacle;  // the summary of the last one told
 
   Group group() const { return {submission.kubectl, options.kind}; }
 };
@@ -149,6 +148,7 @@ class KubernetesLauncher : public Launcher {
       } catch (const Unreachable& error) {
         return tell_trouble(error);
       } catch (const Error& error) {
+        context_.notice(fmt::format("the cluster refused job {}: {}", index, error.what()));
         end(index, {{job::Status::failed, false, job::Failure{error.what()}}});
       }
     }
@@ -191,12 +191,7 @@ class KubernetesLauncher : public Launcher {
     }
     bool is_reachable = true;
     for (const auto& [group, indices] : groups) {
-      try {
-        look_at(group, indices, follow);
-      } catch (const Error& error) {
-        is_reachable = false;
-        tell_trouble(error);
-      }
+      is_reachable = goes_well([&] { look_at(group, indices, follow); }) && is_reachable;
     }
     if (is_reachable) start_what_fits();
   }
@@ -206,17 +201,19 @@ class KubernetesLauncher : public Launcher {
     for (const int index : indices) names.push_back(jobs_.at(index).submission.name);
     const auto workloads =
         observe(group.first, group.second, names, follow ? usual_timeout : brief_timeout);
+    // A log that cannot be read holds up neither other jobs nor a cancellation.
     for (const int index : indices) {
       Tracked& tracked = jobs_.at(index);
       const Workload& workload = workloads.at(tracked.submission.name);
-      if (workload.has_ended() && std::ranges::all_of(workload.pods, &Pod::is_over)) {
-        tracked.feed->finish(workload, tracked.stop_wanted == Tracked::Stop::no);
+      if (!workload.has_ended() || !std::ranges::all_of(workload.pods, &Pod::is_over)) {
+        goes_well([&] { tracked.feed->update(workload, follow); });
+        goes_well([&] { remove_what_must_go(tracked, workload); });
+        report_progress(tracked, workload);
+      } else if (goes_well([&] {
+                   tracked.feed->finish(workload, tracked.stop_wanted == Tracked::Stop::no);
+                 })) {
         end(index, outcome_of(tracked, workload));
-        continue;
       }
-      tracked.feed->update(workload, follow);
-      remove_what_must_go(tracked, workload);
-      report_progress(tracked, workload);
     }
   }
 
@@ -252,12 +249,12 @@ class KubernetesLauncher : public Launcher {
         {"delete", "pods", selector_for({tracked.submission.name}), "--now", "--wait=false"});
   }
 
-  void report_progress(Tracked& tracked, const Workload& workload) {
+  void report_progress(const Tracked& tracked, const Workload& workload) {
     const int index = tracked.job->index;
     JobUpdate update{.index = index};
     if (workload.obstacle) {
       update.detail = workload.obstacle->summary;
-      if (std::exchange(tracked.obstacle, update.detail) != update.detail) {
+      if (told_obstacles_.insert(update.detail + workload.obstacle->variant).second) {
         context_.notice(fmt::format("job {} is stuck: {}", index, workload.obstacle->text()));
       }
     } else if (workload.state == Workload::State::suspended) {
@@ -277,7 +274,8 @@ class KubernetesLauncher : public Launcher {
     const job::JobDir mirror = context_.sweep.mirror(tracked.job->index);
     job::Outcome outcome{job::Status::failed, false, job::Failure{workload.message}};
     if (workload.state == Workload::State::gone) {
-      const bool was_stopped = job::read_history(mirror).outcome.has_value();
+      const auto own = job::read_history(mirror).outcome;
+      const bool was_stopped = own && own->interrupted;
       outcome = {was_stopped ? job::Status::cancelled : job::Status::lost, true,
                  job::Failure{tracked.submission.name + " was deleted from the cluster"}};
     }
@@ -293,6 +291,16 @@ class KubernetesLauncher : public Launcher {
     jobs_.erase(index);
   }
 
+  bool goes_well(const std::function<void()>& step) const {
+    try {
+      step();
+      return true;
+    } catch (const Error& error) {
+      tell_trouble(error);
+      return false;
+    }
+  }
+
   void tell_trouble(const Error& error) const {
     context_.notice(fmt::format("cannot check on the jobs of {}, which go on: {}",
                                 context_.sweep.name(), error.what()));
@@ -301,6 +309,7 @@ class KubernetesLauncher : public Launcher {
   LauncherContext context_;
   std::map<Group, Kubectl> clusters_;
   std::map<int, Tracked> jobs_;  // the unfinished ones
+  std::set<std::string> told_obstacles_;
   Seconds pause_ = shortest_pause;
   EventLoop::Watch timer_;
 };

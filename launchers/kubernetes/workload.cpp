@@ -84,7 +84,9 @@ Pod read_pod(const Json& object, Kind kind) {
     }
   }
   if (const Json& unplaced = condition(object, "PodScheduled", "False"); !unplaced.is_null()) {
-    pod.obstacle = {"no node can take its pod", text_at(unplaced, "/message")};
+    const std::string message = text_at(unplaced, "/message");
+    pod.obstacle = {"no node can take its pod", message, message};
+    std::erase_if(pod.obstacle->variant, config::is_digit);  // the counts of nodes
   }
   return pod;
 }

@@ -13,8 +13,9 @@ namespace xrun::launchers::kubernetes {
 
 // What keeps a pod from being made or started.
 struct Obstacle {
-  std::string summary;  // stays the same while the cause does
-  std::string message;  // Kubernetes' own words
+  std::string summary;
+  std::string message;  // Kubernetes' own words, which vary while the cause stays
+  std::string variant;  // tells apart causes that have one summary
 
   std::string text() const { return summary + ": " + message; }
 };

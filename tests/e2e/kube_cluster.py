@@ -7,6 +7,7 @@ Pods get the busybox image, with this machine's /usr, Python and xrun mounted ov
 """
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -22,6 +23,7 @@ from harness import BUILD, REPOSITORY, XRUN, require, wait_until
 
 SCRIPT = REPOSITORY / "tests/clusters/kube-cluster"
 IMAGE = "localhost/base:1"
+TRAINER = BUILD / "bin/xrun-train"
 
 
 def output_of(*argv, **options):
@@ -34,9 +36,11 @@ def libraries_of(program):
     return [Path(path) for path in re.findall(r"(/\S+) \(0x", output_of("ldd", program))]
 
 
+@functools.cache
 def library_paths():
     """What xrun and Python need of this machine, but for xrun itself."""
-    folders = {Path(os.path.normpath(library.parent)) for library in libraries_of(XRUN)}
+    programs = [program for program in (Path(XRUN), TRAINER) if program.exists()]
+    folders = {Path(os.path.normpath(file.parent)) for p in programs for file in libraries_of(p)}
     own = [folder.parent for folder in folders if not str(folder).startswith(("/lib", "/usr"))]
     return sorted({"/usr", sys.prefix, *map(str, own)})
 

@@ -1,0 +1,599 @@
+"""The Kubernetes launcher, on a real cluster. Scenarios mostly wait, so they run side by side."""
+
+import functools
+import json
+import os
+import signal
+import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+from harness import SHARED, XRUN, Xrun, json_lines, wait_until
+from kube_cluster import (  # noqa: F401
+    TRAINER,
+    Space,
+    cluster,
+    libraries_of,
+    manifest,
+    running_cluster,
+)
+
+KUBEFLOW_CRD = SHARED / "clusters/kubeflow-crds/kubeflow.org_pytorchjobs.yaml"
+SIDE_BY_SIDE = 8
+
+pytestmark = pytest.mark.timeout(900)  # a test may wait for the scenarios before it
+
+
+def scenario(body):
+    """Makes a test of `body(xrun, kube, **parameters)`, which may run before its turn."""
+
+    def test(request, scenarios):
+        scenarios[request.node.nodeid].result()
+
+    test.body = body
+    return test
+
+
+def each(**cases):
+    """Runs a scenario once for each case, which it gets as its third argument."""
+
+    def expand(body):
+        def test(request, scenarios, case):
+            scenarios[request.node.nodeid].result()
+
+        test.body = body
+        return pytest.mark.parametrize("case", cases.values(), ids=list(cases))(test)
+
+    return expand
+
+
+@pytest.fixture(scope="module")
+def scenarios(request, cluster, tmp_path_factory):  # noqa: F811
+    gpus = {"status": {"capacity": {"nvidia.com/gpu": "6"}}}
+    cluster.kubectl("patch", "node/xkb-node", "--subresource=status", "-p", json.dumps(gpus))
+
+    def play(body, xrun, cases):
+        kube = Space(cluster, xrun)
+        try:
+            body(xrun, kube, *cases)
+        finally:
+            xrun.close()
+            kube.close()
+
+    pool = ThreadPoolExecutor(SIDE_BY_SIDE)
+    started = {}
+    for item in request.session.items:
+        if item.module is request.module and hasattr(item.function, "body"):
+            xrun = Xrun(
+                tmp_path_factory.mktemp(item.originalname[:30]), tmp_path_factory.mktemp("x")
+            )
+            cases = item.callspec.params.values() if hasattr(item, "callspec") else []
+            started[item.nodeid] = pool.submit(play, item.function.body, xrun, cases)
+    yield started
+    pool.shutdown(cancel_futures=True)
+
+
+def patiently(condition, what):
+    """For a condition that starts a program each time."""
+    return wait_until(lambda: condition() or time.sleep(1), what, timeout=240)
+
+
+def shell(kube, script):
+    """The end of a command line. The script starts in the folder that the test shares with pods."""
+    return [f"launcher.workdir={kube.shared}", "--", "sh", "-c", script]
+
+
+def wait_for_marks(kube, pattern, count=1):
+    wait_until(lambda: len(list(kube.shared.glob(pattern))) >= count, pattern, timeout=240)
+
+
+def wait_for_job_to_end(kube):
+    """Without xrun, which is to be away meanwhile."""
+
+    def has_ended():
+        conditions = kube.get("jobs")[0]["status"].get("conditions", [])
+        return any(condition["type"] in ("Complete", "Failed") for condition in conditions)
+
+    patiently(has_ended, "the Job to end")
+
+
+def look_in(xrun):
+    """The run, as the first command shows it that gets the cluster's answer in time."""
+
+    def answered():
+        result = xrun("show", "last/0", "--json")
+        return "got no answer" not in result.stderr and json.loads(result.stdout)
+
+    return patiently(answered, "an answer")
+
+
+def mirror_of(xrun):
+    [mirror] = xrun.root.glob("*/mirror/0")
+    return mirror
+
+
+def files_in(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    named = {str(path.relative_to(folder)): path for path in files}
+    return {name: path.read_bytes() for name, path in named.items() if not name.startswith(".")}
+
+
+def changed_kubeconfig(xrun, kube, change):
+    """The environment for a user whose settings for the test's cluster differ."""
+    settings = yaml.safe_load(kube.cluster.kubeconfig.read_text())
+    change(settings)
+    file = xrun.private / f"kubeconfig-{time.monotonic_ns()}"
+    file.write_text(json.dumps(settings))
+    return {"KUBECONFIG": str(file)}
+
+
+ONE_METRIC = """echo '{"step": 1, "loss": 0.5}' >> $XRUN_METRICS"""
+WAIT_FOR_GO = "until [ -e go ]; do sleep 0.2; done"
+# Its first attempt goes on until it is stopped, and then claims success.
+TWO_ATTEMPTS = f"""
+    trap 'echo stopped; exit 0' TERM
+    echo "attempt on rank $RANK"; {ONE_METRIC}
+    [ -e again ] && exit 0
+    touch started.$RANK; while :; do sleep 0.2; done
+"""
+
+
+# ---- Running
+
+
+@scenario
+def test_train_sweeps_over_pods(xrun, kube):
+    if not TRAINER.exists():
+        pytest.skip("this build has no trainer")
+    shape = ["trainer.gpus=2", "trainer.nodes=2", "trainer.accelerator=cpu", "trainer.epochs=2"]
+    xrun("train", "lr=0.1,0.01", *shape, "-m", *kube.settings)
+    runs = xrun.runs()
+    assert [run["status"] for run in runs] == ["succeeded"] * 2
+    hashes = []
+    for run in runs:
+        ranks = xrun.show(run["id"])["ranks"]
+        assert (len(ranks), len({rank["host"] for rank in ranks})) == (4, 2)
+        [param_hash] = {rank["param_hash"] for rank in ranks}
+        hashes.append(param_hash)
+        assert 0 < run["metrics"]["val/loss"] < 3
+    assert hashes[0] != hashes[1]
+    assert kube.job_dirs() == [kube.volume / run["sweep"] / str(run["index"]) for run in runs]
+    assert all(list(folder.glob("checkpoints/*")) for folder in kube.job_dirs())
+
+
+@scenario
+def test_pods_meet_behind_a_dns_cache_and_a_missing_crd_is_named(xrun, _):
+    with running_cluster(dns_cache=30) as other:
+        kube = Space(other, xrun)
+        refused = xrun("run", *kube.settings, "launcher.kind=pytorchjob", "--", "true", status=1)
+        assert "has no PyTorchJob CRD" in refused.stderr
+        assert kube.get("secrets,services") == []
+
+        # Node 0 has no address, and so no name, until node 1 has asked for it in vain.
+        gate = "launcher.pod.schedulingGates=[{name: test}]"
+        run = xrun.start("run", *kube.settings, gate, "launcher.nodes=2", "--", "true")
+        patiently(lambda: len(kube.get("pods")) == 2, "both pods")
+        first, second = sorted(pod["metadata"]["name"] for pod in kube.get("pods"))
+        opened = '--patch={"spec": {"schedulingGates": null}}'
+        kube.kubectl("patch", "pod", second, opened)
+        kube.kubectl("wait", "pod", second, "--for=condition=Ready", "--timeout=200s")
+        patiently(lambda: "waiting for node 0" in kube.kubectl("logs", second), "a failed lookup")
+        kube.kubectl("patch", "pod", first, opened)
+        run.ends_with(0)
+        assert xrun.show()["attempts"] == 1
+
+
+@scenario
+def test_a_sweep_runs_as_any_user_with_its_text_and_secrets_intact(xrun, kube):
+    words = ["$(XRUN_POD)", "$$", "$$(HOME)", "a 'b' \"c\"", "one\ntwo", "\\n", "é😀", ""]
+    secret = "s3 $(TMPDIR) $$ '\"\n"
+    program = """
+        import json, os, sys
+        shm = os.statvfs("/dev/shm")
+        print(json.dumps({
+            "words": sys.argv[2:], "secret": os.environ["PASSED_KEY"], "uid": os.getuid(),
+            "shm": shm.f_blocks * shm.f_frsize, "api": os.path.exists("/var/run/secrets"),
+            "world": os.environ["WORLD_SIZE"], "dir": os.environ["XRUN_OUTPUT_DIR"]}))
+        with open(os.environ["XRUN_METRICS"], "a") as file:
+            print('{"step": 3, "lr": %s, "odd": NaN}' % sys.argv[1], file=file)
+    """
+    xrun.write(kube.shared / "job.py", program)
+    xrun(
+        *["run", "+lr=0.1,0.01", "-m", *kube.settings, "launcher.nodes=2"],
+        *["launcher.procs_per_node=2", "launcher.env.PASSED_KEY=${oc.env:MY_TOKEN}"],
+        "launcher.pod.securityContext={runAsUser: 4321, runAsNonRoot: true}",
+        "launcher.container.securityContext.readOnlyRootFilesystem=true",
+        *["--", "python3", kube.shared / "job.py", "${lr}", *words],
+        env={"MY_TOKEN": secret},
+    )
+    runs = xrun.runs()
+    assert [run["metrics"] for run in runs] == [{"lr": lr, "odd": "NaN"} for lr in (0.1, 0.01)]
+    assert kube.job_dirs() == [kube.volume / run["sweep"] / str(run["index"]) for run in runs]
+    for run in runs:
+        seen = json.loads(xrun.log(run["id"], rank=3))
+        assert seen.pop("shm") > 64 << 20
+        assert seen.pop("dir") == f"/xrun/runs/{run['sweep']}/{run['index']}"
+        assert seen == {"words": words, "secret": secret, "uid": 4321, "api": False, "world": "4"}
+
+    assert not kube.live_pods()
+    assert "s3 $" not in json.dumps(kube.get("jobs,configmaps,pods"))
+    kept = files_in(xrun.root)
+    assert not [name for name in kept if b"s3 $" in kept[name] and "logs/" not in name]
+    owners = {job["metadata"]["uid"] for job in kube.get("jobs")}
+    parts = kube.get("configmaps,secrets,services", "--selector=xrun/job")
+    assert len(parts) == 6
+    assert {part["metadata"]["ownerReferences"][0]["uid"] for part in parts} == owners
+
+
+@scenario
+def test_parallel_holds_for_a_detached_sweep(xrun, kube):
+    script = "mkdir busy || exit 1; sleep 2; rmdir busy; touch done.${n}"
+    xrun(
+        "run",
+        "+n=1,2",
+        "-m",
+        "--detach",
+        *kube.settings,
+        "launcher.parallel=1",
+        *shell(kube, script),
+    )
+    wait_for_marks(kube, "done.*", 2)
+    xrun("wait", "last")
+    times = sorted(
+        (j["status"]["startTime"], j["status"]["completionTime"]) for j in kube.get("jobs")
+    )
+    assert times[0][1] <= times[1][0]
+
+
+@scenario
+def test_an_init_container_brings_xrun(xrun, kube):
+    with tarfile.open(xrun.private / "image.tar", "w") as image:
+        image.add(XRUN, "opt/xrun/bin/xrun")
+        for library in libraries_of(XRUN):
+            file = library.resolve()
+            image.add(file, f"libraries/{file.name}")
+            for name in library.parent.glob(library.name.split(".so")[0] + ".so*"):
+                link = tarfile.TarInfo(os.path.normpath(name).lstrip("/"))
+                link.type, link.linkname = tarfile.SYMTYPE, f"/libraries/{file.name}"
+                image.addfile(link)
+    kube.cluster.add_image("localhost/xrun:1", xrun.private / "image.tar")
+    settings = [*kube.settings, f"launcher.host_paths=[{','.join(kube.host_paths)}]"]
+    lacking = xrun("run", *settings, "--", "true", status=1)
+    assert "Put xrun in the image, or set launcher.xrun or launcher.xrun_image" in lacking.stderr
+
+    settings += ["launcher.xrun_image=localhost/xrun:1", "launcher.xrun=/opt/xrun/bin/xrun"]
+    settings += ["launcher.pod.securityContext.runAsUser=4321"]
+    assert "/xrun/tools/bin/xrun" in xrun("run", *settings, "--", "readlink", "/proc/1/exe").stdout
+    xrun("pull", "last")
+
+
+# ---- Lost pods and failures
+
+
+def evict(kube, pod):
+    eviction = json.dumps(manifest("Eviction", pod, "policy/v1"))
+    address = f"/api/v1/namespaces/{kube.name}/pods/{pod}/eviction"
+    kube.kubectl("create", "--raw", address, "--filename=-", input=eviction)
+
+
+def delete(kube, pod):
+    kube.kubectl("delete", "pod", pod, "--wait=false")
+
+
+@each(
+    node_1_deleted=(delete, 1, True),
+    node_0_evicted=(evict, 0, True),
+    node_0_deleted_with_its_disk=(delete, 0, False),
+)
+def test_the_group_restarts_as_one_when_a_pod_goes(xrun, kube, case):
+    remove, node, has_claim = case
+    settings = kube.settings if has_claim else kube.without_claim
+    run = xrun.start("run", *settings, "launcher.nodes=2", *shell(kube, TWO_ATTEMPTS))
+    wait_for_marks(kube, "started.*", 2)
+    wait_until(lambda: "attempt on rank 0" in run.output(), "live output")
+    (kube.shared / "again").touch()
+    remove(kube, kube.pod_of(node))
+    assert ("only what is streamed will survive" in run.ends_with(0)) != has_claim
+    assert xrun.show()["attempts"] == 2
+    for rank in (0, 1):
+        assert xrun.log(rank=rank).count(f"attempt on rank {rank}") == 2
+    assert "stopped" in xrun.log()
+    assert "failed" not in kube.get("jobs")[0]["status"]
+    assert len(kube.job_dirs()) == has_claim
+    assert len((mirror_of(xrun) / "metrics.jsonl").read_text().splitlines()) == 2
+
+
+@scenario
+def test_a_failure_is_kept_while_nobody_watches_and_can_be_resumed(xrun, kube):
+    script = """
+        [ -e mended ] && exit 0
+        [ $RANK = 1 ] && { echo last words; exit 7; }
+        sleep 600
+    """
+    settings = [*kube.settings, "launcher.nodes=2", "launcher.max_restarts=1"]
+    xrun("run", "--detach", *settings, *shell(kube, script))
+    wait_for_job_to_end(kube)
+    assert not kube.live_pods()
+    run = look_in(xrun)
+    assert (run["status"], run["attempts"], run["exit_code"]) == ("failed", 2, 7)
+    assert (run["failure"]["rank"], run["failure"]["log"]) == (1, "last words")
+    assert not kube.get("events", "--field-selector=reason=Started")[2:]  # from the log alone
+
+    xrun("pull", "last")
+    (kube.shared / "mended").touch()
+    xrun("resume", "last")
+    assert (xrun.show()["status"], xrun.show()["attempts"]) == ("succeeded", 3)
+    assert len(kube.job_dirs()) == 1
+
+
+@scenario
+def test_a_node_that_never_comes_ends_the_job(xrun, kube):
+    kube.create(manifest("ResourceQuota", "one", spec={"hard": {"count/pods": "1"}}))
+    patiently(lambda: kube.get("resourcequotas")[0]["status"], "the quota")
+    settings = [*kube.settings, "launcher.nodes=2", "launcher.join_timeout=3"]
+    assert "only 1 of 2 came" in xrun("run", *settings, "--", "true", status=1).stderr
+    assert not kube.live_pods()
+
+
+@each(gently="gently", at_once="at once", gently_then_at_once="both")
+def test_cancel_leaves_no_pod(xrun, kube, how):
+    answer = "echo saved; exit 0" if how == "gently" else "touch asked.$RANK"
+    script = f"trap '{answer}' TERM; touch started.$RANK; while :; do sleep 0.2; done"
+    flags = [] if how == "gently" else ["--kill"]
+    shape = ["launcher.nodes=2", "launcher.gpus_per_proc=1", "launcher.grace=1h"]
+    xrun("run", "--detach", *kube.settings, *shape, *shell(kube, script))
+    wait_for_marks(kube, "started.*", 2)
+    limits = [pod["spec"]["containers"][0]["resources"]["limits"] for pod in kube.live_pods()]
+    assert limits == [{"nvidia.com/gpu": "1"}] * 2
+    if how == "both":
+        xrun.start("cancel", "last")
+        wait_for_marks(kube, "asked.*", 2)
+    xrun.start("cancel", "last", *flags).ends_with(0)
+    assert not kube.live_pods()
+    assert xrun.statuses() == ["cancelled"]
+    assert ("saved" in xrun.log(rank=1)) == (not flags)
+    patiently(lambda: not kube.get("jobs,configmaps,secrets,services", "-l", "xrun/job"), "removal")
+
+
+@scenario
+def test_a_job_that_somebody_deletes_has_not_succeeded(xrun, kube):
+    run = xrun.start("run", *kube.without_claim, *shell(kube, TWO_ATTEMPTS))
+    wait_until(lambda: "attempt on rank 0" in run.output(), "live output", timeout=240)
+    kube.kubectl("delete", "jobs", "--all", "--cascade=orphan")
+    run.ends_with(1)
+    assert not kube.live_pods()
+    assert "was deleted from the cluster" in xrun.show()["failure"]["reason"]
+
+
+# ---- The mirror
+
+
+@scenario
+def test_the_mirror_catches_up_and_pull_brings_the_rest(xrun, kube):
+    script = f"""
+        printf 'raw \\377\\0\\r\\\\n'; {ONE_METRIC}
+        (cd $XRUN_OUTPUT_DIR; mkdir -p a/b; head -c 3000000 /dev/urandom > a/b/weights; ln -s a/b c)
+        touch started; {WAIT_FOR_GO}
+        mkdir -p $XRUN_OUTPUT_DIR/lightning_logs/version_0
+        printf 'step,accuracy\\n2,0.75\\n' > $XRUN_OUTPUT_DIR/lightning_logs/version_0/metrics.csv
+    """
+    run = xrun.start("run", *kube.settings, *shell(kube, script))
+    wait_until(lambda: kube.job_dirs(), "the job's directory", timeout=240)
+    run.send_signal(signal.SIGINT)
+    run.ends_with(130)
+    wait_for_marks(kube, "started")
+    patiently(lambda: "@metrics" in kube.kubectl("logs", kube.pod_of(0)), "the metric")
+    row = look_in(xrun)
+    assert (row["status"], row["metrics"]) == ("running", {"loss": 0.5})
+
+    [folder] = kube.job_dirs()
+    assert "the job goes on" in xrun("pull", "last").stderr
+    [home] = xrun.job_dirs()
+    assert (home / "c/weights").read_bytes() == (folder / "a/b/weights").read_bytes()
+
+    (kube.shared / "go").touch()
+    xrun("wait", "last")
+    assert xrun.show()["metrics"] == {"loss": 0.5, "accuracy": 0.75}
+    assert (mirror_of(xrun) / "logs/rank0.log").read_bytes() == b"raw \xff\0\r\\n"
+    xrun("pull", "last")
+    assert files_in(home) == files_in(folder)
+    assert (home / "c").is_symlink()
+    assert xrun.show()["dir"] == str(home)
+    patiently(lambda: not kube.live_pods(), "the short-lived pod to go")
+
+
+@each(running=(True, False), ended=(True, True), ended_without_volume=(False, True))
+def test_a_rotated_log_is_made_up_for(xrun, kube, case):
+    has_claim, has_ended = case
+    script = f"""
+        {ONE_METRIC}; seq -f %01000g 11000; touch started; {WAIT_FOR_GO}
+        echo the end; echo '{{"late": 1}}' >> $XRUN_METRICS
+    """
+    xrun(
+        "run",
+        "--detach",
+        *(kube.settings if has_claim else kube.without_claim),
+        *shell(kube, script),
+    )
+    wait_for_marks(kube, "started")
+    logs = kube.cluster.folder / "cluster/log/node/pods"
+    wait_until(lambda: list(logs.glob(f"{kube.name}_*/xrun/0.log.*")), "the kubelet to rotate it")
+    if not has_ended:
+        patiently(lambda: look_in(xrun)["metrics"] == {"loss": 0.5}, "the lost metric")
+    (kube.shared / "go").touch()
+    wait_for_job_to_end(kube)
+    run = look_in(xrun)
+    assert (run["status"], run["attempts"], run["metrics"]["late"]) == ("succeeded", 1, 1)
+    log = (mirror_of(xrun) / "logs/rank0.log").read_text()
+    if has_claim:
+        assert run["metrics"]["loss"] == 0.5
+        assert log.splitlines() == [f"{n:01000}" for n in range(1, 11001)] + ["the end"]
+    else:
+        assert "--- xrun: the cluster dropped" in log
+        assert log.endswith("the end\n")
+        assert "has no volume" in xrun("pull", "last", status=1).stderr
+
+
+@scenario
+def test_a_job_that_expired_unseen_is_read_from_its_volume(xrun, kube):
+    xrun("run", "--detach", *kube.settings, "launcher.ttl=1", *shell(kube, ONE_METRIC))
+    patiently(lambda: not kube.get("jobs,pods,secrets,services"), "the Job to expire")
+    run = look_in(xrun)
+    assert (run["status"], run["metrics"]) == ("succeeded", {"loss": 0.5})
+
+
+@scenario
+def test_an_unreachable_cluster_or_another_context_ends_no_job(xrun, kube):
+    xrun("run", "--detach", *kube.settings, *shell(kube, f"touch started; {WAIT_FOR_GO}"))
+    wait_for_marks(kube, "started")
+
+    def close_port(settings):
+        settings["clusters"][0]["cluster"]["server"] = "https://127.0.0.1:1"
+
+    def switch_context(settings):
+        settings["current-context"] = "elsewhere"
+
+    away = xrun("ls", "--json", env=changed_kubeconfig(xrun, kube, close_port))
+    assert "cannot check on the jobs" in away.stderr
+    assert json_lines(away.stdout)[0]["status"] == "queued"
+    (kube.shared / "go").touch()
+    xrun("wait", "last", env=changed_kubeconfig(xrun, kube, switch_context))
+
+
+# ---- Stuck and refused jobs
+
+
+@each(
+    image=("launcher.image=localhost/absent:1", "the image localhost/absent:1 cannot be pulled"),
+    gpus=("launcher.gpus_per_proc=64", "Insufficient nvidia.com/gpu"),
+    claim=("launcher.claim=absent", 'persistentvolumeclaim "absent" not found'),
+    secret=(
+        "launcher.container.envFrom=[{secretRef: {name: absent}}]",
+        'secret "absent" not found',
+    ),
+    account=("launcher.service_account=absent", 'serviceaccount "absent" not found'),
+    quota=("launcher.memory=2G", "exceeded quota: small"),
+    mount=(
+        "launcher.pod.volumes=[{name: xrun-tmp, emptyDir: null, configMap: {name: absent}}]",
+        'configmap "absent" not found',
+    ),
+)
+def test_a_stuck_job_says_why(xrun, kube, case):
+    setting, cause = case
+    if "quota" in cause:
+        kube.create(manifest("ResourceQuota", "small", spec={"hard": {"limits.memory": "1Gi"}}))
+        patiently(lambda: kube.get("resourcequotas")[0]["status"], "the quota")
+    run = xrun.start("run", *kube.settings, setting, "--", "true")
+    wait_until(lambda: cause in run.output(), cause)
+    assert "job 0 is stuck" in run.output()
+    assert xrun.statuses() == ["queued"]
+    xrun("cancel", "last")
+    run.ends_with(1)
+    assert kube.get("jobs") + kube.live_pods() == []
+
+
+@scenario
+def test_a_queue_decides_when_a_job_starts(xrun, kube):
+    run = xrun.start("run", *kube.settings, "launcher.queue=team", "--", "true")
+    wait_until(lambda: "the queue team has not admitted it" in run.output(), "word of the queue")
+    [job] = kube.get("jobs", "--selector=kueue.x-k8s.io/queue-name=team")
+    assert kube.get("pods") == []
+    kube.kubectl("patch", "job", job["metadata"]["name"], '--patch={"spec": {"suspend": false}}')
+    run.ends_with(0)
+
+
+@scenario
+def test_a_refusal_is_explained_and_leaves_nothing(xrun, kube):
+    def refusal(*settings, env=None):
+        errors = xrun("run", *kube.settings, *settings, "--", "true", status=1, env=env).stderr
+        patiently(lambda: not kube.get("jobs,configmaps,secrets", "-l", "xrun/job"), "removal")
+        return errors
+
+    assert "kubectl, which is not on PATH" in refusal(env={"PATH": str(xrun.private)})
+    assert "kubectl config get-contexts" in refusal("launcher.context=absent")
+    assert 'unknown field "spec.template.spec.nonsense"' in refusal("launcher.pod.nonsense=1")
+
+    def allow(verbs, resources):
+        role = f"role-{time.monotonic_ns()}"
+        kube.kubectl("create", "role", role, f"--verb={verbs}", f"--resource={resources}")
+        kube.kubectl("create", "rolebinding", role, f"--role={role}", "--user=guest")
+
+    guest = changed_kubeconfig(xrun, kube, lambda c: c["users"][0]["user"].update({"as": "guest"}))
+    assert 'cannot list resource "jobs"' in refusal(env=guest)
+    allow("get,list,create,patch,delete", "jobs")
+    allow("get,list,delete", "pods")
+    assert "the permission to 'get pods --subresource=log'" in refusal(env=guest)
+    allow("get", "pods/log")
+    allow("create", "configmaps,services")
+    assert 'cannot create resource "secrets"' in refusal(env=guest)
+    assert not kube.get("events", "--field-selector=reason=SuccessfulCreate")
+    allow("create", "secrets")
+    xrun("resume", "last", env=guest)
+
+
+# ---- Kubeflow
+
+
+@functools.cache
+def install_kubeflow_crd(on):
+    on.kubectl("apply", "--server-side", "--filename", KUBEFLOW_CRD)
+    on.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
+
+
+def operators_objects(job):
+    """The pods and services that training-operator 1.9 makes of a PyTorchJob."""
+    name, spec = job["metadata"]["name"], job["spec"]
+    groups = spec["pytorchReplicaSpecs"]
+    pods = [(kind, index) for kind in groups for index in range(groups[kind]["replicas"])]
+    for rank, (kind, index) in enumerate(pods):
+        variables = {"PET_NPROC_PER_NODE": spec["nprocPerNode"], "PET_NNODES": len(pods)}
+        if elastic := spec.get("elasticPolicy"):
+            variables["PET_NNODES"] = f"{elastic['minReplicas']}:{elastic['maxReplicas']}"
+            variables["PET_RDZV_ENDPOINT"] = f"{name}-worker-0:23456"
+        else:
+            variables |= {"MASTER_ADDR": f"{name}-master-0", "MASTER_PORT": 23456, "RANK": rank}
+            variables |= {
+                "WORLD_SIZE": len(pods) * int(spec["nprocPerNode"]),
+                "PET_NODE_RANK": rank,
+            }
+        own = {"job-name": name, "replica-type": kind.lower(), "replica-index": str(index)}
+        labels = {f"training.kubeflow.org/{key}": value for key, value in own.items()}
+        template = json.loads(json.dumps(groups[kind]["template"]))
+        pod = manifest("Pod", f"{name}-{kind.lower()}-{index}", spec=template["spec"])
+        pod["metadata"]["labels"] = template["metadata"]["labels"] | labels
+        pod["spec"]["restartPolicy"] = "Never"
+        pod["spec"]["containers"][0]["env"] += [
+            {"name": key, "value": str(value)} for key, value in variables.items()
+        ]
+        yield pod
+        yield manifest(
+            "Service", pod["metadata"]["name"], spec={"clusterIP": "None", "selector": labels}
+        )
+
+
+@each(with_master=([], "master"), elastic=(["launcher.min_nodes=2"], "worker"))
+def test_a_pytorchjob_is_valid_and_its_pods_run(xrun, kube, case):
+    if not KUBEFLOW_CRD.exists():
+        pytest.skip(f"needs Kubeflow's CRD at {KUBEFLOW_CRD}")
+    install_kubeflow_crd(kube.cluster)
+    settings, first = case
+    shape = ["launcher.kind=pytorchjob", "launcher.nodes=3", "launcher.procs_per_node=2", *settings]
+    script = 'echo "$RANK of $WORLD_SIZE $PET_NNODES"; [ $WORLD_SIZE = 6 ] || sleep 600'
+    run = xrun.start("run", *kube.settings, *shape, *shell(kube, script))
+    wait_until(lambda: "operator has not made its pods" in run.output(), "word of the operator")
+    [job] = kube.get("pytorchjobs")  # kubectl has had the server check it strictly
+    assert job["spec"]["runPolicy"]["suspend"] is False
+    kube.create(*operators_objects(job))
+
+    name = job["metadata"]["name"]
+    succeeded = "--for=jsonpath={.status.phase}=Succeeded"
+    kube.kubectl("wait", f"pod/{name}-{first}-0", succeeded, "--timeout=240s")
+    ended = {"conditions": [{"type": "Succeeded", "status": "True"}]}
+    patch = json.dumps({"status": ended})
+    kube.kubectl("patch", "pytorchjob", name, "--subresource=status", "--type=merge", "-p", patch)
+    run.ends_with(0)
+    assert not kube.live_pods()
+    assert [xrun.log(rank=rank).splitlines()[-1] for rank in (0, 5)] == ["0 of 6 ", "5 of 6 "]
+    assert len({rank["host"] for rank in xrun.show()["ranks"]}) == 3
