@@ -73,7 +73,7 @@ void overlay(Json& target, const Json& patch) {
       }
     }
   } else if (target.is_array() && patch.is_array() &&
-             std::all_of(patch.begin(), patch.end(), std::mem_fn(&Json::is_object))) {
+             std::ranges::all_of(patch.get_ref<const Json::array_t&>(), &Json::is_object)) {
     overlay_items(target, patch);
   } else {
     target = patch;

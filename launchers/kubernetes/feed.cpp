@@ -92,10 +92,11 @@ void Feed::follow_log(const Pod& pod) {
       take(bytes, true, Gaps::stop);
       if (!bytes.empty() && !has_gap_) return;
       on_closed_();
+      stop_following(false);
     } catch (const Error&) {
       // The next look starts it again. What stays unread is fetched when the job ends.
+      stop_following(false);
     }
-    stop_following(false);
   });
 }
 
@@ -106,10 +107,10 @@ void Feed::stop_following(bool after_the_rest) {
          after_the_rest && follower_ && !(bytes = follower_->read(Seconds(3))).empty();) {
       take(bytes, true, Gaps::stop);
     }
+    follower_.reset();
   } catch (const Error&) {
-    // A deleted pod's log may end in any way.
+    follower_.reset();  // a deleted pod's log may end in any way
   }
-  follower_.reset();
 }
 
 void Feed::take(std::string_view bytes, bool has_times, Gaps gaps) {

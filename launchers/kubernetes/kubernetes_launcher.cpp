@@ -190,8 +190,8 @@ class KubernetesLauncher : public Launcher {
       if (tracked.feed) groups[tracked.group()].push_back(index);
     }
     bool is_reachable = true;
-    for (const auto& [group, indices] : groups) {
-      is_reachable = goes_well([&] { look_at(group, indices, follow); }) && is_reachable;
+    for (const auto& entry : groups) {
+      is_reachable = goes_well([&] { look_at(entry.first, entry.second, follow); }) && is_reachable;
     }
     if (is_reachable) start_what_fits();
   }
