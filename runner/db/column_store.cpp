@@ -4,7 +4,6 @@
 #include <SQLiteCpp/VariadicBind.h>
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 #include <string>
 
@@ -60,8 +59,8 @@ std::string_view take_bytes(std::string_view& bytes, std::size_t count) {
 
 template <typename T>
 T take_as(std::string_view& bytes) {
-  T value;
-  std::memcpy(&value, take_bytes(bytes, sizeof value).data(), sizeof value);
+  T value{};
+  take_bytes(bytes, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

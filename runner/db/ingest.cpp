@@ -120,7 +120,7 @@ class SweepIngest {
     // A job's own events may still be on their way, in a copy or through a network's cache.
     const bool is_behind = std::cmp_less(history.attempts.size(), record.attempts);
     reading.is_settled = record.outcome && job::has_ended(state.status) &&
-                         !(is_behind && ::access(dir.path.c_str(), F_OK) == 0);
+                         (!is_behind || ::access(dir.path.c_str(), F_OK) != 0);
     if (!job::has_ended(state.status)) state = state_without_driver(run, state, history);
     update_summaries(dir, run.summaries, reading.cursor);
 

@@ -74,8 +74,8 @@ class Axis {
   }
 
   bool is_logarithmic_;
-  long double low_ = INFINITY;
-  long double high_ = -INFINITY;
+  long double low_ = HUGE_VALL;
+  long double high_ = -HUGE_VALL;
 };
 
 }  // namespace

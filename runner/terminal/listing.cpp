@@ -175,6 +175,7 @@ Listing list_runs(RunDatabase& database, const ListRequest& request, const Scree
       return listing;
     }
     std::vector<std::string> sorted_by;
+    sorted_by.reserve(request.query.sort.size());
     for (const std::string& key : request.query.sort) sorted_by.emplace_back(without_minus(key));
     columns = default_columns(page.runs, find_columns(catalog, sorted_by),
                               request.format.csv ? SIZE_MAX : 3);

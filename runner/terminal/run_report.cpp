@@ -147,6 +147,7 @@ std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
     sizes[path] = entry->is_directory(gone) ? "folder" : format_bytes(job::size_of(path));
   }
   std::vector<Row> rows;
+  rows.reserve(sizes.size());
   for (const auto& [path, size] : sizes) rows.push_back({{size}, {short_path(path)}});
   return rows.empty() ? "" : render_table({"size", "checkpoint"}, rows, screen);
 }
