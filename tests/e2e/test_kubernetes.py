@@ -6,11 +6,9 @@ import os
 import signal
 import tarfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import yaml
-from harness import SHARED, XRUN, Xrun, json_lines, wait_until
+from harness import SHARED, XRUN, json_lines, wait_until
 from kube_cluster import (  # noqa: F401
     TRAINER,
     Space,
@@ -19,114 +17,23 @@ from kube_cluster import (  # noqa: F401
     manifest,
     running_cluster,
 )
+from kube_scenarios import (
+    changed_kubeconfig,
+    each,
+    files_in,
+    look_in,
+    mirror_of,
+    patiently,
+    scenario,
+    scenarios,  # noqa: F401
+    shell,
+    wait_for_job_to_end,
+    wait_for_marks,
+)
 
 KUBEFLOW_CRD = SHARED / "clusters/kubeflow-crds/kubeflow.org_pytorchjobs.yaml"
-SIDE_BY_SIDE = 8
 
 pytestmark = pytest.mark.timeout(900)  # a test may wait for the scenarios before it
-
-
-def scenario(body):
-    """Makes a test of `body(xrun, kube, **parameters)`, which may run before its turn."""
-
-    def test(request, scenarios):
-        scenarios[request.node.nodeid].result()
-
-    test.body = body
-    return test
-
-
-def each(**cases):
-    """Runs a scenario once for each case, which it gets as its third argument."""
-
-    def expand(body):
-        def test(request, scenarios, case):
-            scenarios[request.node.nodeid].result()
-
-        test.body = body
-        return pytest.mark.parametrize("case", cases.values(), ids=list(cases))(test)
-
-    return expand
-
-
-@pytest.fixture(scope="module")
-def scenarios(request, cluster, tmp_path_factory):  # noqa: F811
-    gpus = {"status": {"capacity": {"nvidia.com/gpu": "6"}}}
-    cluster.kubectl("patch", "node/xkb-node", "--subresource=status", "-p", json.dumps(gpus))
-
-    def play(body, xrun, cases):
-        kube = Space(cluster, xrun)
-        try:
-            body(xrun, kube, *cases)
-        finally:
-            xrun.close()
-            kube.close()
-
-    pool = ThreadPoolExecutor(SIDE_BY_SIDE)
-    started = {}
-    for item in request.session.items:
-        if item.module is request.module and hasattr(item.function, "body"):
-            xrun = Xrun(
-                tmp_path_factory.mktemp(item.originalname[:30]), tmp_path_factory.mktemp("x")
-            )
-            cases = item.callspec.params.values() if hasattr(item, "callspec") else []
-            started[item.nodeid] = pool.submit(play, item.function.body, xrun, cases)
-    yield started
-    pool.shutdown(cancel_futures=True)
-
-
-def patiently(condition, what):
-    """For a condition that starts a program each time."""
-    return wait_until(lambda: condition() or time.sleep(1), what, timeout=240)
-
-
-def shell(kube, script):
-    """The end of a command line. The script starts in the folder that the test shares with pods."""
-    return [f"launcher.workdir={kube.shared}", "--", "sh", "-c", script]
-
-
-def wait_for_marks(kube, pattern, count=1):
-    wait_until(lambda: len(list(kube.shared.glob(pattern))) >= count, pattern, timeout=240)
-
-
-def wait_for_job_to_end(kube):
-    """Without xrun, which is to be away meanwhile."""
-
-    def has_ended():
-        conditions = kube.get("jobs")[0]["status"].get("conditions", [])
-        return any(condition["type"] in ("Complete", "Failed") for condition in conditions)
-
-    patiently(has_ended, "the Job to end")
-
-
-def look_in(xrun):
-    """The run, as the first command shows it that gets the cluster's answer in time."""
-
-    def answered():
-        result = xrun("show", "last/0", "--json")
-        return "got no answer" not in result.stderr and json.loads(result.stdout)
-
-    return patiently(answered, "an answer")
-
-
-def mirror_of(xrun):
-    [mirror] = xrun.root.glob("*/mirror/0")
-    return mirror
-
-
-def files_in(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    named = {str(path.relative_to(folder)): path for path in files}
-    return {name: path.read_bytes() for name, path in named.items() if not name.startswith(".")}
-
-
-def changed_kubeconfig(xrun, kube, change):
-    """The environment for a user whose settings for the test's cluster differ."""
-    settings = yaml.safe_load(kube.cluster.kubeconfig.read_text())
-    change(settings)
-    file = xrun.private / f"kubeconfig-{time.monotonic_ns()}"
-    file.write_text(json.dumps(settings))
-    return {"KUBECONFIG": str(file)}
 
 
 ONE_METRIC = """echo '{"step": 1, "loss": 0.5}' >> $XRUN_METRICS"""
