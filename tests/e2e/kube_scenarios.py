@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 from harness import Xrun, wait_until
-from kube_cluster import Space
+from kube_cluster import Space, manifest
 
 SIDE_BY_SIDE = 8
 
@@ -113,3 +113,13 @@ def changed_kubeconfig(xrun, kube, change):
     file = xrun.private / f"kubeconfig-{time.monotonic_ns()}"
     file.write_text(json.dumps(settings))
     return {"KUBECONFIG": str(file)}
+
+
+def evict(kube, pod):
+    eviction = json.dumps(manifest("Eviction", pod, "policy/v1"))
+    address = f"/api/v1/namespaces/{kube.name}/pods/{pod}/eviction"
+    kube.kubectl("create", "--raw", address, "--filename=-", input=eviction)
+
+
+def delete(kube, pod):
+    kube.kubectl("delete", "pod", pod, "--wait=false")

@@ -19,7 +19,9 @@ from kube_cluster import (  # noqa: F401
 )
 from kube_scenarios import (
     changed_kubeconfig,
+    delete,
     each,
+    evict,
     files_in,
     look_in,
     mirror_of,
@@ -177,16 +179,6 @@ def test_an_init_container_brings_xrun(xrun, kube):
 
 
 # ---- Lost pods and failures
-
-
-def evict(kube, pod):
-    eviction = json.dumps(manifest("Eviction", pod, "policy/v1"))
-    address = f"/api/v1/namespaces/{kube.name}/pods/{pod}/eviction"
-    kube.kubectl("create", "--raw", address, "--filename=-", input=eviction)
-
-
-def delete(kube, pod):
-    kube.kubectl("delete", "pod", pod, "--wait=false")
 
 
 @each(
