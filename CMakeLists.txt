@@ -7,7 +7,6 @@ option(XRUN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 include(cmake/targets.cmake)
 
 find_package(fmt CONFIG REQUIRED)
-find_package(yaml-cpp CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
 # What a user needs, without the tests.

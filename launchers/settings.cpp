@@ -26,7 +26,8 @@ double gpus_setting(std::string_view key, const Value& value, const Launcher& la
   const bool is_number = value.kind() == Value::Kind::integer || value.kind() == Value::Kind::real;
   const double gpus = is_number ? value.as_double() : -1;
   const bool is_whole = gpus >= 0 && gpus <= 1024 && gpus == std::floor(gpus);
-  if (!is_whole && !(gpus >= 0.001 && gpus < 1)) {
+  const bool is_fraction = gpus >= 0.001 && gpus < 1;
+  if (!is_whole && !is_fraction) {
     refuse_setting(key, value, "a whole number, a fraction below 1, or auto");
   }
   return gpus;

@@ -98,7 +98,7 @@ std::vector<pid_t> processes_with_variable(std::string_view variable) {
 
 // Not XDG_RUNTIME_DIR, which a logout removes, nor TMPDIR, which differs between shells.
 job::Path private_local_dir() {
-  const std::string dir = "/tmp/xrun-" + std::to_string(::getuid());
+  std::string dir = "/tmp/xrun-" + std::to_string(::getuid());
   ::mkdir(dir.c_str(), 0700);
   struct stat status{};
   if (::lstat(dir.c_str(), &status) != 0) job::throw_system_error("make " + dir);

@@ -53,10 +53,12 @@ int rerun_command(Arguments& arguments) {
   if (!arguments.parse()) return exit_success;
 
   const Selection selection = run.select();
-  const int count = selection.index ? 1 : job::read_manifest(selection.sweep).jobs;
+  const std::vector<Run> runs = run.database().runs(selection.sweep.name(), selection.index);
+  if (runs.empty()) throw UsageError(fmt::format("'{}' has no run left to repeat", run.name()));
+  const bool multirun = runs.size() > 1;
   std::optional<Plan> plan;
-  for (int i = 0; i < count; ++i) {
-    const job::JobSpec spec = job::read_spec(selection.sweep.spec(selection.index.value_or(i)));
+  for (const Run& old : runs) {
+    const job::JobSpec spec = job::read_spec(selection.sweep.spec(old.index));
     config::Composition composition = stored_composition(spec, selection.sweep.path.parent_path());
     const Task task = Task::of(spec.recipe);
     task.amend(composition, overrides);
@@ -65,9 +67,9 @@ int rerun_command(Arguments& arguments) {
         tell(fmt::format("{} is gone, so the run starts from the working directory",
                          spec.recipe.cwd));
       }
-      plan.emplace(task, composition, count > 1);
+      plan.emplace(task, composition, multirun);
     }
-    plan->add(composition, count > 1 ? spec.swept : std::vector<std::string>());
+    plan->add(composition, multirun ? spec.swept : std::vector<std::string>());
   }
   return carry_out(*plan, options);
 }

@@ -73,13 +73,14 @@ void Blueprint::note_variables(const std::string& text) {
 }
 
 config::Composition Blueprint::compose(const Task& task, const Overrides& swept) const {
-  for (const auto& [groups, base] : bases_) {
+  for (const auto& entry : bases_) {
+    const Overrides& groups = entry.first;
     Overrides values = swept;
     const auto erased = std::erase_if(values, [&groups](const std::string& line) {
       return std::ranges::count(groups, line) > 0;
     });
     if (erased != groups.size()) continue;
-    config::Composition composition = base;
+    config::Composition composition = entry.second;
     task.amend(composition, values);
     return composition;
   }

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "config/text.hpp"
+#include "job/spec.hpp"
+#include "runner/terminal/run_report.hpp"
 #include "runner/terminal/table.hpp"
 
 namespace xrun::runner {
@@ -37,11 +39,11 @@ std::string render_search(const job::SweepDir& dir, const std::vector<Run>& runs
         {{std::to_string(run.index)}, {format_metric(score)}, {config::join(run.swept, " ")}});
   }
   if (best == nullptr) return "";
-  return fmt::format("\n{}\n{} run {}, with {} {} at {}\nTo repeat it: xrun rerun {}\n",
+  return fmt::format("\n{}\n{} run {}, with {} {} at {}\nTo repeat it: {}\n",
                      render_table({"trial", "best so far", "at"}, improvements, screen),
                      screen.paint("best:", Colour::bold), best->id, printable(search->metric),
                      format_metric(best_score), printable(config::join(best->swept, " ")),
-                     best->id);
+                     repeat_command(job::read_spec(dir.spec(best->index))));
 }
 
 }  // namespace xrun::runner

@@ -121,6 +121,9 @@ void Driver::take_over() {
 }
 
 void Driver::serve_requests() {
+  std::vector<int> half_stopped = unfinished();
+  std::erase_if(half_stopped, [this](int index) { return !records_[index].stopping; });
+  stop(half_stopped, Status::cancelled, "");
   const auto serve_all = [this] {
     runner::serve_requests(dir_, std::bind_front(&Driver::serve, this));
   };

@@ -44,7 +44,8 @@ class Driver {
   void resume(const std::vector<int>& indices);
   // Takes up the jobs that an earlier driver left unfinished, and looks at them once.
   void take_over();
-  // From now on, acts on the requests of other commands.
+  // From now on, acts on the requests of other commands, and on those to stop a job that an earlier
+  // driver did not see through.
   void serve_requests();
   // `as` is cancelled or pruned.
   void stop(const std::vector<int>& indices, job::Status as, const std::string& reason,

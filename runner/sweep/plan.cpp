@@ -1,5 +1,6 @@
 #include "runner/sweep/plan.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 
@@ -203,8 +204,9 @@ std::string Plan::describe() {
   std::string text;
   for (const auto& [name, launcher] : launchers_) {
     std::vector<launchers::Job> own;
-    std::ranges::copy_if(jobs_, std::back_inserter(own),
-                         [&](const auto& job) { return job->launcher == name; });
+    for (const launchers::Job& job : jobs_) {
+      if (job->launcher == name) own.push_back(job);
+    }
     text += launcher->describe(own);
   }
   return text;
@@ -225,7 +227,9 @@ job::Fd Plan::create(bool fail_fast) {
     std::filesystem::create_directory(dir_.specs());
     bool freezes = false;
     for (const launchers::Job& job : jobs_) {
-      job::write_atomically(dir_.spec(job->index), job::serialize(*job));
+      // No rename is needed: nobody reads these before the manifest is there.
+      const job::Path file = dir_.spec(job->index);
+      job::write_all(job::open_file(file, O_WRONLY | O_CREAT | O_EXCL), job::serialize(*job), file);
       freezes = freezes || job->xrun == dir_.programs() / "xrun";
     }
     job::write_atomically(dir_.token(), job::random_hex(32) + '\n', 0600);
