@@ -19,7 +19,6 @@ dependencies:
   - libcublas-dev
   - libcusparse-dev
   - libcusolver-dev
-  - yaml-cpp=0.8
   - libboost-devel=1.91
   - fmt=12.1 # the version that libtorch is built with
   - sqlitecpp=3.3

@@ -10,7 +10,6 @@ dependencies:
   - clang-tools=22.1.0
   - clang-22=22.1.0 # clang-tidy needs its built-in headers
   - libtorch=2.14.1=cpu_mkl*
-  - yaml-cpp=0.8
   - libboost-devel=1.91
   - fmt=12.1 # the version that libtorch is built with
   - sqlitecpp=3.3
