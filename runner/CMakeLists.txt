@@ -1,8 +1,9 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 find_package(SQLiteCpp CONFIG REQUIRED)
 
 xrun_library(runner)
-target_link_libraries(xrun_runner PUBLIC xrun::launchers PRIVATE CLI11::CLI11 SQLiteCpp)
+target_link_libraries(xrun_runner PUBLIC xrun::launchers PRIVATE CLI11::CLI11 SQLiteCpp Threads::Threads)
 
 xrun_unit(runner arguments arguments.cpp)
 xrun_unit(runner db
@@ -14,7 +15,7 @@ xrun_unit(runner terminal
   terminal/log_follower.cpp terminal/progress.cpp terminal/run_views.cpp terminal/style.cpp
   terminal/table.cpp)
 xrun_unit(runner plan
-  sweep/code.cpp sweep/job_program.cpp sweep/job_settings.cpp sweep/plan.cpp sweep/snapshot.cpp
+  sweep/code.cpp sweep/job_program.cpp sweep/job_settings.cpp sweep/plan.cpp sweep/snapshot.cpp sweep/spec_files.cpp
   sweep/task.cpp commands/rerun.cpp commands/submit.cpp)
 xrun_unit(runner script
   script/decorator.cpp script/hydra_input.cpp script/hydra_script.cpp script/lightning.cpp)

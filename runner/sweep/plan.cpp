@@ -1,6 +1,5 @@
 #include "runner/sweep/plan.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 
@@ -108,9 +107,7 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
   // The launcher may have moved the directory to where its nodes see it.
   facts_.output_dir = spec->dir;
   settle_program(*spec, task_, composition, facts_);
-  const Value whole(
-      Value::Map{{"config", composed.config}, {"hydra", composed.hydra}, {"xrun", composed.xrun}});
-  spec->recipe = {task_.kind,  config::to_yaml(whole), task_.command, cwd_,
+  spec->recipe = {task_.kind,  write_recipe_(composed), task_.command, cwd_,
                   task_.hydra, task_.on_restart};
   spec->fingerprint = fingerprint(*spec, composed);
   if (spec->xrun == dir_.programs() / "xrun" && task_.kind != "train") {
@@ -225,18 +222,14 @@ job::Fd Plan::create(bool fail_fast) {
     job::Fd lock = try_to_lock_sweep(dir_);
     if (!lock) job::throw_system_error("lock " + dir_.lock().string());
     std::filesystem::create_directory(dir_.specs());
-    bool freezes = false;
-    for (const launchers::Job& job : jobs_) {
-      // No rename is needed: nobody reads these before the manifest is there.
-      const job::Path file = dir_.spec(job->index);
-      job::write_all(job::open_file(file, O_WRONLY | O_CREAT | O_EXCL), job::serialize(*job), file);
-      freezes = freezes || job->xrun == dir_.programs() / "xrun";
-    }
+    write_specs(dir_, jobs_);
     job::write_atomically(dir_.token(), job::random_hex(32) + '\n', 0600);
     if (!code_.diff.empty()) job::write_atomically(dir_.code_diff(), code_.diff);
     if (!blueprint_.empty()) job::write_atomically(dir_.blueprint(), blueprint_);
     if (snapshot_) snapshot_->take();
-    if (freezes) freeze_programs(dir_, task_.kind == "train");
+    const job::Path frozen_xrun = dir_.programs() / "xrun";
+    const auto is_frozen = [&](const launchers::Job& job) { return job->xrun == frozen_xrun; };
+    if (std::ranges::any_of(jobs_, is_frozen)) freeze_programs(dir_, task_.kind == "train");
     job::write_manifest(
         dir_, {job::Seconds(facts_.now.time_since_epoch()).count(), launchers::user_name(),
                launchers::host_name(), cwd_, own_command_line(), static_cast<int>(jobs_.size()),

@@ -12,6 +12,7 @@
 #include "runner/sweep/code.hpp"
 #include "runner/sweep/launcher_set.hpp"
 #include "runner/sweep/snapshot.hpp"
+#include "runner/sweep/spec_files.hpp"
 #include "runner/sweep/task.hpp"
 
 namespace xrun::runner {
@@ -56,6 +57,7 @@ class Plan {
   job::SweepDir dir_;
   CodeState code_;
   job::Code recorded_code_;
+  RecipeWriter write_recipe_;
   int next_index_ = 0;
   std::optional<job::SearchSettings> search_;
   std::string blueprint_;

@@ -36,7 +36,7 @@ TEST(Value, EqualityTellsTypesAndOrderApart) {
 }
 
 TEST(Json, IsStrictUnlessAskedOtherwise) {
-  const Value tree = yaml("{1: [1.0, .nan, -.inf], true: \"\\\"\\t\"}");
+  const Value tree = yaml(R"({1: [1.0, .nan, -.inf], true: "\"\t"})");
   EXPECT_EQ(to_json(tree), R"({"1": [1.0, "NaN", "-Infinity"], "true": "\"\u0009"})");
   EXPECT_EQ(to_json(tree.at("1"), NonFinite::bare), "[1.0, NaN, -Infinity]");
   EXPECT_EQ(to_json("a\xFF"), R"("a�")");

@@ -118,21 +118,16 @@ def test_a_job_may_run_xrun_itself(xrun):
 
 
 def test_detach_survives_the_end_of_the_login_session(xrun, hold):
-    shell = xrun.start_command(
-        [
-            "sh",
-            "-c",
-            '"$@"; touch submitted; exec sleep 300',
-            "sh",
-            XRUN,
-            "run",
-            "--detach",
-            "-m",
-            "+name=a,b",
-            "launcher.parallel=1",
-            *hold,
-        ]
-    )
+    login = [
+        "env",
+        "--default-signal=HUP",
+        "sh",
+        "-c",
+        '"$@"; touch submitted; exec sleep 300',
+        "sh",
+    ]
+    submit = [XRUN, "run", "--detach", "-m", "+name=a,b", "launcher.parallel=1", *hold]
+    shell = xrun.start_command([*login, *submit])
     xrun.wait_for_files("submitted")
     xrun.wait_for_files("started.a")
     (driver,) = xrun.processes("drive")

@@ -67,6 +67,7 @@ TEST(Curve, GivesARangeWithBothEnds) {
 
 TEST(Curve, KeepsItsEndsAndSpikesWhenThinnedOut) {
   std::vector<CurvePoint> points;
+  points.reserve(100'000);
   for (std::int64_t step = 0; step < 100'000; ++step) points.push_back({step, std::sin(step)});
   points[777].value = 50;
   points[778].value = -50;

@@ -11,9 +11,11 @@
 namespace xrun::runner {
 namespace {
 
-const Catalog known_keys{{"a.depth", "b.depth", "big", "gone", "hidden", "id", "lr", "name",
-                          "optimizer.momentum", "patience", "shuffle"},
-                         {"loss", "lr", "top 5 (%)", "val/accuracy"}};
+Catalog known_keys() {
+  return {{"a.depth", "b.depth", "big", "gone", "hidden", "id", "lr", "name", "optimizer.momentum",
+           "patience", "shuffle"},
+          {"loss", "lr", "top 5 (%)", "val/accuracy"}};
+}
 
 bool holds(const std::string& text) {
   const RunValues values(
@@ -28,7 +30,8 @@ bool holds(const std::string& text) {
                      {"lr", {0.001, 0.001, 0.01}},
                      {"top 5 (%)", {99, 50, 99}}},
        .tags = {"best", "paper"}});
-  const Filter filter(text, known_keys);
+  const Catalog catalog = known_keys();
+  const Filter filter(text, catalog);
   std::vector<const config::Value*> row;
   for (const Column& column : filter.columns()) row.push_back(&values[column]);
   return filter.matches(row);
@@ -140,8 +143,8 @@ TEST(Catalog, EachTitleFindsItsColumn) {
       {"id", {field, "id"}},      {"config.id", {config, "id"}}, {"lr", {config, "lr"}},
       {"last(lr)", {last, "lr"}}, {"loss", {last, "loss"}},      {"min(loss)", {min, "loss"}}};
   for (const auto& [title, column] : columns) {
-    EXPECT_EQ(known_keys.title(column), title);
-    EXPECT_EQ(known_keys.find(title), column);
+    EXPECT_EQ(known_keys().title(column), title);
+    EXPECT_EQ(known_keys().find(title), column);
   }
 }
 
