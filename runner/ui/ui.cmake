@@ -3,8 +3,6 @@
 # Only the header is wanted. The imported target would have every command load OpenSSL.
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 target_include_directories(xrun_runner SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
-find_package(Threads REQUIRED)
-target_link_libraries(xrun_runner PRIVATE Threads::Threads)
 
 xrun_unit(runner ui_http ui/http.cpp)
 xrun_unit(runner ui_site
