@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "config/text.hpp"
 #include "config/yaml.hpp"
@@ -107,7 +109,13 @@ Options Options::parse(const Value& options) {
 }
 
 Options Options::of(const job::JobSpec& spec) {
-  return parse(config::parse_config(spec.launcher_options, "the spec of " + spec.name()));
+  // The jobs of a sweep nearly always have the same ones.
+  thread_local std::optional<std::pair<std::string, Options>> last;
+  if (!last || last->first != spec.launcher_options) {
+    last.emplace(spec.launcher_options,
+                 parse(config::parse_config(spec.launcher_options, "the spec of " + spec.name())));
+  }
+  return last->second;
 }
 
 std::string Options::sbatch_value(const std::string& name) const {

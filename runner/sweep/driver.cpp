@@ -179,7 +179,9 @@ void Driver::on_update(const JobUpdate& update) {
   if (!update.handle.empty()) record.handle = update.handle;
   record.detail = update.detail;
   record.requeued_after = 0;
-  if (update.phase == JobUpdate::Phase::waiting && !before.handle.empty()) {
+  // A new handle comes from a submission, which has had no attempt to be requeued after.
+  if (update.phase == JobUpdate::Phase::waiting && !before.handle.empty() &&
+      record.handle == before.handle) {
     record.requeued_after = attempts_of(update.index);
   }
   if (record.handle != before.handle || record.detail != before.detail ||

@@ -95,7 +95,7 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
                                                   .index = index,
                                                   .dir = dir_.job(index).path,
                                                   .xrun_version = std::string(job::xrun_version()),
-                                                  .xrun = launchers::own_executable(),
+                                                  .xrun = own_executable_,
                                                   .overrides = composition.overrides,
                                                   .swept = std::move(swept),
                                                   .meeting = {.token_file = dir_.token()},

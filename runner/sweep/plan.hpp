@@ -9,6 +9,7 @@
 #include "config/composer.hpp"
 #include "config/resolve.hpp"
 #include "job/sweep.hpp"
+#include "launchers/system/process.hpp"
 #include "runner/sweep/code.hpp"
 #include "runner/sweep/launcher_set.hpp"
 #include "runner/sweep/snapshot.hpp"
@@ -58,6 +59,7 @@ class Plan {
   CodeState code_;
   job::Code recorded_code_;
   RecipeWriter write_recipe_;
+  job::Path own_executable_ = launchers::own_executable();
   int next_index_ = 0;
   std::optional<job::SearchSettings> search_;
   std::string blueprint_;
