@@ -31,14 +31,18 @@ def wait_until(condition, what, timeout=120):
     return value
 
 
+def unavailable(reason):
+    """Skips a test that this machine cannot run. CI must be able to, so there it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def require(*programs, root=False):
-    """Skips a test that this machine cannot run. CI installs all of it, so there it fails."""
     path = os.environ["PATH"] + ":/usr/sbin:/sbin"
     missing = [program for program in programs if not shutil.which(program, path=path)]
     if root and os.geteuid() != 0:
         missing.append("root")
     if missing:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
+        unavailable(f"needs {', '.join(missing)}")
 
 
 def json_lines(text):

@@ -19,7 +19,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import BUILD, REPOSITORY, XRUN, require, wait_until
+from harness import BUILD, REPOSITORY, XRUN, require, unavailable, wait_until
 
 SCRIPT = REPOSITORY / "tests/clusters/kube-cluster"
 IMAGE = "localhost/base:1"
@@ -48,7 +48,7 @@ def library_paths():
 def require_cluster():
     require("containerd", "runc", "busybox", "ip", "openssl", "/usr/lib/cni/bridge", root=True)
     if not Path("/sys/fs/cgroup/memory/tasks").exists():
-        pytest.skip("kube-cluster needs cgroup v1 to run pods")
+        unavailable("kube-cluster needs cgroup v1 to run pods")
 
 
 class Cluster:
