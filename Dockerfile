@@ -1,11 +1,14 @@
-# An image with xrun and its CPU trainer on PATH, for launcher.image.
+# xrun and its CPU trainer, installed in /opt/xrun and on PATH. The image serves as launcher.image,
+# and as launcher.xrun_image for an image of your own. `--build-arg INSTALL=--no-trainer` leaves
+# the trainer out.
 FROM debian:12 AS build
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl
-ENV XDG_CACHE_HOME=/opt/cache
 COPY . /source
-RUN /source/dev build product
+ARG INSTALL=
+RUN /source/dev install /opt/xrun $INSTALL
 
 FROM debian:12-slim
-# The programs name their libraries by this path.
-COPY --from=build /opt/cache/xrun/envs /opt/cache/xrun/envs
-COPY --from=build /source/build/bin/xrun /source/build/bin/xrun-train /usr/local/bin/
+# The trainer downloads data sets.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /opt/xrun /opt/xrun
+ENV PATH=/opt/xrun/bin:$PATH

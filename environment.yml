@@ -10,10 +10,9 @@ dependencies:
   - clang-tools=22.1.0
   - clang-22=22.1.0 # clang-tidy needs its built-in headers
   - libtorch=2.14.1=cpu_mkl*
-  - libboost-devel=1.91
+  - libboost-headers=1.91
   - fmt=12.1 # the version that libtorch is built with
-  - sqlitecpp=3.3
-  - libsqlite=3.54
+  - libsqlite=3.54.1=*_100 # the build without ICU, which would be most of an archive and of a start
   - cli11=2.7
   - nlohmann_json=3.12
   - cpp-httplib=0.43
@@ -21,7 +20,6 @@ dependencies:
   - libcurl=8
   - libjpeg-turbo=3
   - libpng=1.6
-  - nodejs=22 # bundles the web page
   - patchelf=0.17
   - gtest=1.17
   - gmock=1.17

@@ -25,7 +25,13 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 function(xrun_library name)
   add_library(xrun_${name} STATIC ${ARGN})
   add_library(xrun::${name} ALIAS xrun_${name})
-  target_include_directories(xrun_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_include_directories(xrun_${name} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:include>)
+  target_compile_features(xrun_${name} PUBLIC cxx_std_20)
+  # Users may link it into a shared library, such as a Python module.
+  set_target_properties(xrun_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(xrun_${name} PRIVATE -fno-semantic-interposition)
 endfunction()
 
 # Compiles these sources alone: each hides a heavy library that its neighbours should not pay for.

@@ -1,5 +1,3 @@
-find_package(Boost CONFIG REQUIRED)
-
 # The list of names is a dependency too, so that a removed or renamed file is noticed.
 set(conf ${PROJECT_SOURCE_DIR}/conf)
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -15,7 +13,8 @@ add_custom_command(
 xrun_library(config
   error.cpp json.cpp limits.cpp scalars.cpp text.cpp value.cpp yaml_parser.cpp yaml_scanner.cpp
   yaml_writer.cpp cursor.cpp eval.cpp evaluator.cpp interpolation.cpp interpolation_parser.cpp
-  resolve.cpp resolvers.cpp composer.cpp defaults_list.cpp config_file.cpp merge.cpp override.cpp
-  repository.cpp settings.cpp sweep.cpp sweep_functions.cpp arithmetic.cpp ${generated}/builtin.cpp)
-target_link_libraries(xrun_config PUBLIC fmt::fmt PRIVATE Boost::headers)
+  resolve.cpp resolvers.cpp secrets.cpp composer.cpp defaults_list.cpp config_file.cpp merge.cpp
+  override.cpp repository.cpp settings.cpp sweep.cpp sweep_functions.cpp arithmetic.cpp
+  ${generated}/builtin.cpp)
+target_link_libraries(xrun_config PUBLIC $<BUILD_INTERFACE:header_libraries>)
 xrun_compile_alone(arithmetic.cpp ${generated}/builtin.cpp)

@@ -7,10 +7,10 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "config/error.hpp"
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
 #include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 

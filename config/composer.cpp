@@ -1,4 +1,4 @@
-#include "config/composer.hpp"
+#include "xrun/config/composer.hpp"
 
 #include <fmt/format.h>
 #include <fnmatch.h>
@@ -11,6 +11,7 @@
 #include "config/evaluator.hpp"
 #include "config/merge.hpp"
 #include "config/repository.hpp"
+#include "config/secrets.hpp"
 #include "config/settings.hpp"
 #include "config/text.hpp"
 
@@ -126,9 +127,9 @@ class Composer::State {
         if (word.empty()) continue;
         if (found.is_group(word) || users.child(word)) {
           notify(
-              fmt::format("'{0}' is your config's own here. For xrun's, write xrun/{0}=NAME and "
-                          "xrun.{0}.KEY=VALUE.",
-                          word));
+              {fmt::format("'{0}' is your config's own here. For xrun's, write xrun/{0}=NAME and "
+                           "xrun.{0}.KEY=VALUE.",
+                           word)});
         } else {
           spell_out(override);
         }
@@ -144,7 +145,7 @@ class Composer::State {
   Composition compose(std::vector<Override> overrides, Strictness strictness) {
     const Merged& files = merge_files(overrides, strictness);
     Repository& found = repository(overrides);
-    for (const std::string& notice : files.defaults.notices) notify(notice);
+    for (const std::string& text : files.defaults.notices) notify({text});
     Value root = files.root;
     for (const Override& override : overrides) {
       if (override.sweep || is_group_override(found, override)) continue;
@@ -155,7 +156,7 @@ class Composer::State {
       }
     }
     Composition composition = split_off_settings(std::move(root), overrides);
-    for (std::string& notice : unhonoured_settings(composition.hydra)) notify(std::move(notice));
+    for (Notice& notice : unhonoured_settings(composition.hydra)) notify(std::move(notice));
     return composition;
   }
 
@@ -235,18 +236,18 @@ class Composer::State {
         if (std::filesystem::is_directory(folders.emplace_back(locate_folder(address.as_string())),
                                           ignored))
           continue;
-        notify(fmt::format("{}: hydra.searchpath has '{}', which is no folder here.",
-                           address.origin(), address.text()));
+        notify({fmt::format("{}: hydra.searchpath has '{}', which is no folder here.",
+                            address.origin(), address.text())});
       }
     }
     return *(searched_[line] = &open(folders));
   }
 
-  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
+  std::vector<Notice> take_notices() { return std::exchange(notices_, {}); }
 
  private:
-  void notify(std::string notice) {
-    if (told_.insert(notice).second) notices_.push_back(std::move(notice));
+  void notify(Notice notice) {
+    if (told_.insert(notice.text).second) notices_.push_back(std::move(notice));
   }
 
   Repository& open(const std::vector<std::filesystem::path>& search_path) {
@@ -334,7 +335,7 @@ class Composer::State {
   std::map<std::string, Repository*> searched_;  // by the override of hydra.searchpath, if any
   std::map<MergedKey, Merged> merged_;
   std::set<std::string> told_;
-  std::vector<std::string> notices_;
+  std::vector<Notice> notices_;
 };
 
 Composer::Composer(Tree tree) : state_(std::make_unique<State>(std::move(tree))) {}
@@ -383,7 +384,7 @@ std::map<std::string, std::vector<std::string>> Composer::groups(
   return all;
 }
 
-std::vector<std::string> Composer::take_notices() { return state_->take_notices(); }
+std::vector<Notice> Composer::take_notices() { return state_->take_notices(); }
 
 void apply_overrides(Composition& composition, const std::vector<std::string>& overrides) {
   std::vector<Override> all = parse_overrides(composition.overrides);
@@ -415,8 +416,4 @@ void apply_overrides(Composition& composition, const std::vector<std::string>& o
 bool is_xrun_override(const std::string& override) {
   return parse_override(override).is_under("xrun");
 }
-bool is_hydra_override(const std::string& override) {
-  return parse_override(override).is_under("hydra");
-}
-
 }  // namespace xrun::config

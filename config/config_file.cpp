@@ -6,7 +6,7 @@
 
 #include "config/interpolation.hpp"
 #include "config/text.hpp"
-#include "config/yaml.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::config {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "config/limits.hpp"
 #include "config/text.hpp"
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 

@@ -8,10 +8,10 @@
 #include <set>
 
 #include "config/builtin.hpp"
-#include "config/error.hpp"
 #include "config/evaluator.hpp"
 #include "config/limits.hpp"
 #include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {

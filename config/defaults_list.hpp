@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "config/composer.hpp"
-#include "config/override.hpp"
 #include "config/repository.hpp"
-#include "config/value.hpp"
+#include "xrun/config/composer.hpp"
+#include "xrun/config/override.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 

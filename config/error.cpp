@@ -1,4 +1,4 @@
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 #include <algorithm>
 #include <numeric>

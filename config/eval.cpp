@@ -10,8 +10,8 @@
 
 #include "config/arithmetic.hpp"
 #include "config/cursor.hpp"
-#include "config/error.hpp"
 #include "config/scalars.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {

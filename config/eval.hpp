@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 

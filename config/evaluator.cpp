@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "config/error.hpp"
 #include "config/scalars.hpp"
 #include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {

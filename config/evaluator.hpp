@@ -11,8 +11,8 @@
 
 #include "config/interpolation.hpp"
 #include "config/limits.hpp"
-#include "config/resolve.hpp"
-#include "config/value.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 
@@ -82,6 +82,7 @@ class Evaluator {
   // The value at a key as `site` would write it in `${...}`.
   Selection select(std::string_view key, Node& site);
 
+  const Surroundings& surroundings() const { return surroundings_; }
   const std::set<std::string>& notices() const { return notices_; }
 
  private:
@@ -103,9 +104,6 @@ class Evaluator {
   SizeBudget budget_;
   int depth_ = 0;
 };
-
-// The names in `xrun.secrets`.
-std::vector<std::string> listed_secrets(const Value& settings);
 
 // "a.b[0]" gives a, b and 0.
 std::vector<std::string> split_key(std::string_view key);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "config/resolve.hpp"
 #include "config/scalars.hpp"
 #include "config/text.hpp"
+#include "xrun/config/resolve.hpp"
 
 namespace xrun::config {
 namespace {
@@ -160,6 +160,26 @@ bool holds_interpolation(const Value& tree) {
   if (tree.is_list()) return std::ranges::any_of(tree.as_list(), holds_interpolation);
   if (!tree.is_map()) return tree.is_interpolation();
   return std::ranges::any_of(tree.as_map(), holds_interpolation, &Value::Map::value_type::second);
+}
+
+void for_each_interpolation(const Value& tree, const std::function<void(const Value&)>& visit) {
+  if (tree.is_interpolation()) {
+    visit(tree);
+  } else if (tree.is_list()) {
+    for (const Value& item : tree.as_list()) for_each_interpolation(item, visit);
+  } else if (tree.is_map()) {
+    for (const auto& entry : tree.as_map()) for_each_interpolation(entry.second, visit);
+  }
+}
+
+Value map_interpolations(Value tree, const std::function<Value(const Value&)>& change) {
+  if (tree.is_interpolation()) return change(tree);
+  if (tree.is_list()) {
+    for (Value& item : tree.edit_list()) item = map_interpolations(item, change);
+  } else if (tree.is_map()) {
+    for (auto& [key, value] : tree.edit_map()) value = map_interpolations(value, change);
+  }
+  return tree;
 }
 
 Value frozen_value(const Expression& expression) { return expression_value(expression, true); }

@@ -4,7 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "config/value.hpp"
+#include <functional>
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 
@@ -43,6 +44,10 @@ inline constexpr const char* pick_resolver = "xrun.pick";
 Expression parse_interpolation(std::string_view text, const Origin& place);
 Expression parse_resolver_argument(std::string_view text, const Origin& place);
 bool holds_interpolation(const Value& tree);
+// Calls `visit` with each string that holds an interpolation.
+void for_each_interpolation(const Value& tree, const std::function<void(const Value&)>& visit);
+// `tree` with `change(value)` in place of each of those.
+Value map_interpolations(Value tree, const std::function<Value(const Value&)>& change);
 // Refuses a tree that holds a malformed interpolation.
 void check_interpolations(const Value& tree);
 

@@ -177,13 +177,8 @@ Expression parse_resolver_argument(std::string_view text, const Origin& place) {
 }
 
 void check_interpolations(const Value& tree) {
-  if (tree.is_interpolation()) {
-    parse_interpolation(tree.as_string(), tree.place());
-  } else if (tree.is_list()) {
-    for (const Value& item : tree.as_list()) check_interpolations(item);
-  } else if (tree.is_map()) {
-    for (const auto& entry : tree.as_map()) check_interpolations(entry.second);
-  }
+  for_each_interpolation(
+      tree, [](const Value& value) { parse_interpolation(value.as_string(), value.place()); });
 }
 
 }  // namespace xrun::config

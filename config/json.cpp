@@ -1,4 +1,4 @@
-#include "config/json.hpp"
+#include "xrun/config/json.hpp"
 
 #include <fmt/format.h>
 

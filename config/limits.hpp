@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 

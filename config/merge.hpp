@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "config/override.hpp"
-#include "config/value.hpp"
+#include "xrun/config/override.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 

@@ -1,4 +1,4 @@
-#include "config/override.hpp"
+#include "xrun/config/override.hpp"
 
 #include <fmt/format.h>
 
@@ -6,10 +6,10 @@
 #include <array>
 
 #include "config/cursor.hpp"
-#include "config/error.hpp"
 #include "config/interpolation.hpp"
 #include "config/scalars.hpp"
 #include "config/sweep_functions.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {

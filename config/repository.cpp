@@ -8,9 +8,10 @@
 #include <fstream>
 
 #include "config/builtin.hpp"
-#include "config/error.hpp"
+#include "config/environment.hpp"
 #include "config/limits.hpp"
 #include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {
@@ -18,11 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view yaml_extension = ".yaml";
-
-std::string environment_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
 
 // A path that cannot be examined counts as absent.
 fs::file_type type_of(const fs::path& path) {

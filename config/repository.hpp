@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "config/composer.hpp"
 #include "config/config_file.hpp"
+#include "xrun/config/composer.hpp"
 
 namespace xrun::config {
 

@@ -1,7 +1,8 @@
-#include "config/resolve.hpp"
+#include "xrun/config/resolve.hpp"
 
-#include "config/error.hpp"
 #include "config/evaluator.hpp"
+#include "config/secrets.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {
@@ -109,19 +110,6 @@ bool settle_time(Expression& expression, Evaluator& evaluator, Node& site) {
 
 }  // namespace
 
-std::vector<std::string> listed_secrets(const Value& settings) {
-  std::vector<std::string> names;
-  const Value* listed = settings.find("xrun.secrets");
-  if (!listed || listed->is_null()) return names;
-  Evaluator evaluator(settings);
-  const Value list = evaluator.settle(*evaluator.root().child("xrun")->child("secrets")).value;
-  if (!list.is_list()) {
-    listed->place().fail("xrun.secrets is a list of variables' names, such as [DB_URL].");
-  }
-  for (const Value& name : list.as_list()) names.push_back(name.as_string());
-  return names;
-}
-
 Resolver::Resolver(const Composition& composition, JobFacts facts)
     : composition_(composition), facts_(std::move(facts)) {}
 
@@ -185,6 +173,10 @@ Value Resolver::with_time_settled(const Value& node) {
     if (!settle_time(expression, freezing, site)) return site.value;
     return frozen_value(expression).with_place(site.value.place());
   });
+}
+
+bool Resolver::is_secret(const std::string& variable) {
+  return config::is_secret(variable, evaluator(true).surroundings().secrets);
 }
 
 std::vector<std::string> Resolver::notices() const {

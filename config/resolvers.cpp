@@ -9,20 +9,15 @@
 #include <ctime>
 #include <filesystem>
 
-#include "config/error.hpp"
 #include "config/eval.hpp"
 #include "config/evaluator.hpp"
+#include "config/secrets.hpp"
 #include "config/text.hpp"
-#include "config/yaml.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {
-
-bool is_secret(const std::string& variable, const std::vector<std::string>& listed) {
-  const std::string word = lower_case(split(variable, '_').back());
-  return word == "key" || word == "token" || word == "secret" || word == "password" ||
-         std::ranges::find(listed, variable) != listed.end();
-}
 
 // As Python formats a datetime that has no time zone.
 std::string format_time(std::chrono::system_clock::time_point time, std::string_view pattern) {
@@ -94,7 +89,7 @@ class ResolverCall {
 
  private:
   [[noreturn]] void fail(std::string_view reason) const { Evaluator::fail(site_, reason); }
-  const Surroundings& surroundings() const { return evaluator_.surroundings_; }
+  const Surroundings& surroundings() const { return evaluator_.surroundings(); }
   static Outcome give(Value value) { return {Expression::constant(std::move(value))}; }
 
   bool waits(std::size_t index) const {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 

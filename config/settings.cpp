@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "config/builtin.hpp"
-#include "config/error.hpp"
 #include "config/scalars.hpp"
 #include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {
@@ -151,40 +151,41 @@ void record_overrides(Value& root, const std::vector<Override>& overrides) {
                                                 format.at("kv_sep").text()));
 }
 
-std::vector<std::string> unhonoured_settings(const Value& hydra) {
-  std::vector<std::string> notices;
+std::vector<Notice> unhonoured_settings(const Value& hydra) {
+  std::vector<Notice> notices;
   const auto is_set = [&](const char* path) {
     const Value* value = hydra.find(path);
     return value && is_truthy(*value) && !value->place().text().starts_with(builtin_prefix);
   };
   if (is_set("run.dir") || is_set("sweep.dir") || is_set("sweep.subdir")) {
-    notices.emplace_back(
-        "hydra.run.dir and hydra.sweep.* are not used: each job gets its own "
-        "directory under xrun.root.");
+    notices.push_back(
+        {"hydra.run.dir and hydra.sweep.* are not used: each job gets its own "
+         "directory under xrun.root."});
   }
   for (const char* group : {"launcher", "sweeper"}) {
     if (!uses_plugin(hydra, group)) continue;
     const Value* plugin = hydra.at("runtime.choices").child(fmt::format("hydra/{}", group));
     if (*plugin == Value("optuna")) continue;  // xrun's own search takes its settings
     notices.push_back(
-        fmt::format("hydra/{0}={1} is not used. Choose xrun's own with xrun/{0}=NAME, and "
-                    "set it up under xrun.{0}.",
-                    group, plugin->text()));
+        {fmt::format("hydra/{0}={1} is not used. Choose xrun's own with xrun/{0}=NAME, and "
+                     "set it up under xrun.{0}.",
+                     group, plugin->text())});
   }
   if (is_set("sweeper.max_batch_size")) {
-    notices.emplace_back("hydra.sweeper.max_batch_size is not used. Set xrun.launcher.parallel.");
+    notices.push_back({"hydra.sweeper.max_batch_size is not used. Set xrun.launcher.parallel."});
   }
   const auto for_scripts = [&](std::string_view setting, std::string_view own) {
     notices.push_back(
-        fmt::format("hydra.{} affects only a Hydra script under 'xrun run --hydra'. For "
-                    "any other program, set xrun.launcher.{}.",
-                    setting, own));
+        {.text = fmt::format("hydra.{} affects only a Hydra script under 'xrun run --hydra'. For "
+                             "any other program, set xrun.launcher.{}.",
+                             setting, own),
+         .spares_hydra_scripts = true});
   };
   if (is_set("job.chdir")) for_scripts("job.chdir", "workdir");
   const Value* variables = hydra.find("job.env_set");
   if (variables && is_truthy(*variables)) for_scripts("job.env_set", "env");
   if (is_set("job.env_copy"))
-    notices.emplace_back("hydra.job.env_copy is not used. Set xrun.launcher.env.");
+    notices.push_back({"hydra.job.env_copy is not used. Set xrun.launcher.env."});
   return notices;
 }
 

@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "config/override.hpp"
-#include "config/value.hpp"
+#include "xrun/config/composer.hpp"
+#include "xrun/config/override.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::config {
 
@@ -16,8 +17,8 @@ void check_hydra_keys(const Value& root, const Value& schema);
 void check_hydra_types(Value& root);
 // Sets hydra.overrides and hydra.job.override_dirname.
 void record_overrides(Value& root, const std::vector<Override>& overrides);
-// One line for each Hydra setting that would move or launch jobs, and that xrun does not follow.
-std::vector<std::string> unhonoured_settings(const Value& hydra);
+// One for each Hydra setting that would move or launch jobs, and that xrun does not follow.
+std::vector<Notice> unhonoured_settings(const Value& hydra);
 
 // Whether an override's key needs no '+', since xrun does not know all that is valid there.
 bool is_open_key(const Override& override, const Value& root);

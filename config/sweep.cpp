@@ -1,13 +1,13 @@
-#include "config/sweep.hpp"
+#include "xrun/config/sweep.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>
 
-#include "config/error.hpp"
 #include "config/limits.hpp"
 #include "config/sweep_functions.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {
@@ -31,13 +31,13 @@ std::vector<std::string> single_overrides(const Override& override, bool multiru
 
 }  // namespace
 
-Sweep::Sweep(SearchSpace space) : space_(std::move(space)) {
-  for (const Override& override : space_.overrides | std::views::reverse) {
+Sweep::Sweep(const SearchSpace& space) : multirun_(space.multirun) {
+  for (const Override& override : space.overrides | std::views::reverse) {
     const bool is_zip = override.sweep && override.sweep->kind == Space::Kind::zip;
     const std::vector<Override> members = is_zip ? override.sweep->paired : std::vector{override};
     const std::size_t first = axes_.size();
     for (const Override& member : members | std::views::reverse) {
-      axes_.push_back({single_overrides(member, space_.multirun), member.sweep.has_value(), size_});
+      axes_.push_back({single_overrides(member, multirun_), member.sweep.has_value(), size_});
       if (axes_.back().overrides.size() == axes_[first].overrides.size()) continue;
       override.place.fail(
           fmt::format("zip() pairs values, but '{}' has {} and '{}' has {}. Give each "

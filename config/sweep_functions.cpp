@@ -8,10 +8,10 @@
 #include <random>
 
 #include "config/arithmetic.hpp"
-#include "config/error.hpp"
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
 #include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/override.hpp"
+#include "xrun/config/override.hpp"
 
 namespace xrun::config {
 

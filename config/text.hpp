@@ -47,4 +47,12 @@ std::size_t count_code_points(std::string_view text);
 // A file's bytes (UTF-8, UTF-16 or UTF-32) as UTF-8 with no BOM, and with LF between lines.
 std::string decode_text(std::string_view bytes);
 
+// Its time does not tell how much of a guess was right.
+inline bool is_same_secret(std::string_view guess, std::string_view secret) {
+  if (guess.size() != secret.size()) return false;
+  int difference = 0;
+  for (std::size_t i = 0; i < secret.size(); ++i) difference |= guess[i] ^ secret[i];
+  return difference == 0;
+}
+
 }  // namespace xrun::config

@@ -1,4 +1,4 @@
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 #include <fmt/format.h>
 
@@ -7,8 +7,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {

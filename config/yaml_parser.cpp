@@ -12,8 +12,8 @@
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
 #include "config/text.hpp"
-#include "config/yaml.hpp"
 #include "config/yaml_scanner.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::config {
 namespace {
@@ -21,7 +21,9 @@ namespace {
 // Gathers a map's entries, and applies its `<<` keys.
 class MapBuilder {
  public:
-  void add(const Value& key, Value value) {
+  // `may_merge`: the key has no quotes, so `<<` is the merge key.
+  void add(const Value& key, Value value, bool may_merge = false) {
+    if (may_merge && key == "<<") return merge(value);
     if (key.is_null() || key.is_container()) {
       key.place().fail(fmt::format("{} cannot be a key. Put it in quotes.", key.describe()));
     }
@@ -30,17 +32,6 @@ class MapBuilder {
                                    abbreviate(key.repr())));
     }
     own_.emplace_back(key, std::move(value));
-  }
-
-  void merge(const Value& value) {
-    const Value::List maps = value.is_list() ? value.as_list() : Value::List{value};
-    for (const Value& map : maps | std::views::reverse) {
-      if (!map.is_map()) {
-        value.place().fail(
-            fmt::format("'<<' takes a map or a list of maps, not {}.", map.describe()));
-      }
-      merged_.insert(merged_.end(), map.as_map().begin(), map.as_map().end());
-    }
   }
 
   // A repeated key keeps its first place and takes its last value.
@@ -58,6 +49,17 @@ class MapBuilder {
   }
 
  private:
+  void merge(const Value& value) {
+    const Value::List maps = value.is_list() ? value.as_list() : Value::List{value};
+    for (const Value& map : maps | std::views::reverse) {
+      if (!map.is_map()) {
+        value.place().fail(
+            fmt::format("'<<' takes a map or a list of maps, not {}.", map.describe()));
+      }
+      merged_.insert(merged_.end(), map.as_map().begin(), map.as_map().end());
+    }
+  }
+
   Value::Map merged_;
   Value::Map own_;
   std::unordered_set<std::string_view> names_;
@@ -255,7 +257,7 @@ class YamlParser {
       in_.skip_spaces();
       if (!in_.take(':')) fail_unexpected();
       Value value = block_node(indent, After::key);
-      unquoted&& key == "<<" ? map.merge(value) : map.add(key, std::move(value));
+      map.add(key, std::move(value), unquoted);
     } while (continues_at(indent));
     return std::move(map).finish();
   }
@@ -302,7 +304,7 @@ class YamlParser {
         MapBuilder pair;
         MapBuilder& target = closing == '}' ? map : pair;
         Value value = has_value ? flow_node(opening) : Value().with_place(first.place());
-        unquoted&& first == "<<" ? target.merge(value) : target.add(first, std::move(value));
+        target.add(first, std::move(value), unquoted);
         first = std::move(pair).finish().with_place(first.place());
       }
       if (closing == ']') items.push_back(std::move(first));

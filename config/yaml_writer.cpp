@@ -5,8 +5,8 @@
 
 #include "config/scalars.hpp"
 #include "config/text.hpp"
-#include "config/yaml.hpp"
 #include "config/yaml_scanner.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::config {
 namespace {

@@ -1,4 +1,4 @@
-#include "job/events.hpp"
+#include "xrun/job/events.hpp"
 
 #include <algorithm>
 #include <array>
@@ -32,6 +32,7 @@ void apply_event(History& history, const std::string& name, const Json& event) {
     history.restarts_used += event.at("uses_restart").get<bool>() ? 1 : 0;
   } else if (name == "finished") {
     history.outcome = event.get<Outcome>();
+    history.metrics_bytes = event.value("metrics_bytes", std::uint64_t{0});
     attempt.ended = event.at("time").get<double>();
     attempt.failure = history.outcome->failure;
     if (!history.outcome->interrupted) history.restarts_used = 0;
@@ -75,6 +76,10 @@ void EventLog::restarting(const Failure& cause, bool uses_restart) {
   file_.append(event_line("restarting", {{"failure", cause}, {"uses_restart", uses_restart}}));
 }
 
-void EventLog::finished(const Outcome& outcome) { file_.append(event_line("finished", outcome)); }
+void EventLog::finished(const Outcome& outcome, std::uint64_t metrics_bytes) {
+  Json fields = outcome;
+  fields["metrics_bytes"] = metrics_bytes;
+  file_.append(event_line("finished", fields));
+}
 
 }  // namespace xrun::job

@@ -1,4 +1,4 @@
-#include "job/files.hpp"
+#include "xrun/job/files.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::job {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "config/error.hpp"
-#include "job/layout.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::job {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "job/events.hpp"
-#include "job/spec.hpp"
+#include "xrun/job/events.hpp"
+#include "xrun/job/spec.hpp"
 
 template <>
 struct nlohmann::adl_serializer<xrun::job::Seconds> {

@@ -8,18 +8,28 @@
 
 #include "config/text.hpp"
 #include "job/metrics_logs.hpp"
+#include "job/step_set.hpp"
 
 namespace xrun::job {
 namespace {
+
+std::string digest_before(const Path& file, std::uint64_t offset) {
+  const std::uint64_t length = std::min<std::uint64_t>(offset, 256);
+  return digest(read_file(file, offset - length, length).value_or(""));
+}
+
+void read_metrics_lines(const Path& file, LogPosition& position, const OnPoint& on_point) {
+  const std::uint64_t end = read_lines(
+      file, position.offset, [&](std::string_view line) { parse_metrics_line(line, on_point); });
+  if (end != position.offset) position = {end, digest_before(file, end)};
+}
 
 void read_log(const JobDir& dir, const MetricsLog& log, LogPosition& position,
               const OnPoint& on_point) {
   const Path file = dir.path / log.name;
   switch (log.format) {
     case MetricsLog::Format::lines:
-      position.offset = read_lines(file, position.offset, [&](std::string_view line) {
-        parse_metrics_line(line, on_point);
-      });
+      read_metrics_lines(file, position, on_point);
       break;
     case MetricsLog::Format::csv:
       read_csv_log(file, position, on_point);
@@ -33,23 +43,26 @@ void read_log(const JobDir& dir, const MetricsLog& log, LogPosition& position,
 // The steps that some sources have for each key.
 class Coverage {
  public:
+  // One that no worse source follows needs only each key's last point.
+  explicit Coverage(bool keeps_steps = true) : keeps_steps_(keeps_steps) {}
+
   void add(const MetricPoint& point) {
     if (!point.step) return;
     auto found = series_.find(point.key);
     if (found == series_.end()) found = series_.emplace(point.key, Series()).first;
     Series& series = found->second;
-    series.steps.push_back(*point.step);
+    if (keeps_steps_) series.steps.add(*point.step);
     series.last = {found->first, point.step, point.value};
   }
 
   // Must follow add(), before has().
   void sort() {
-    for (auto& [key, series] : series_) std::ranges::sort(series.steps);
+    for (auto& [key, series] : series_) series.steps.sort();
   }
 
   bool has(const MetricPoint& point) const {
     const auto found = series_.find(point.key);
-    return found != series_.end() && std::ranges::binary_search(found->second.steps, point.step);
+    return found != series_.end() && point.step && found->second.steps.has(*point.step);
   }
 
   // Takes in the points of a worse source. Where they only filled gaps, the key's latest value is
@@ -57,7 +70,7 @@ class Coverage {
   void merge(const Coverage& worse, const OnPoint& on_point) {
     for (const auto& [key, added] : worse.series_) {
       auto& [own_key, series] = *series_.try_emplace(key).first;
-      series.steps.insert(series.steps.end(), added.steps.begin(), added.steps.end());
+      series.steps.add(added.steps);
       if (added.last.step < series.last.step) {
         on_point(series.last);
       } else {
@@ -69,10 +82,11 @@ class Coverage {
 
  private:
   struct Series {
-    std::vector<std::int64_t> steps;
+    StepSet steps;
     MetricPoint last;
   };
 
+  bool keeps_steps_;
   std::map<std::string, Series, std::less<>> series_;
 };
 
@@ -88,6 +102,12 @@ Coverage coverage_of(const JobDir& dir, std::span<const MetricsLog> logs) {
 
 }  // namespace
 
+std::uint64_t size_of_metrics(const JobDir& dir) {
+  std::uint64_t size = 0;
+  for (const MetricsLog& log : find_metrics_logs(dir)) size += size_of(dir.path / log.name);
+  return size;
+}
+
 MetricsReader::MetricsReader(JobDir dir, std::string_view cursor) : dir_(std::move(dir)) {
   for (const std::string& entry : config::split(cursor, ' ')) {
     const auto parts = config::split(entry, ':');
@@ -96,8 +116,14 @@ MetricsReader::MetricsReader(JobDir dir, std::string_view cursor) : dir_(std::mo
   }
 }
 
-void MetricsReader::read(const OnPoint& on_point) {
+void MetricsReader::read(const OnPoint& on_point, const std::function<void()>& on_rewrite) {
   const std::vector<MetricsLog> logs = find_metrics_logs(dir_);
+  if (const LogPosition& lines = positions_[digest(logs[0].name)];
+      on_rewrite && lines.offset > 0 &&
+      lines.header != digest_before(dir_.metrics(), lines.offset)) {
+    positions_.clear();
+    on_rewrite();
+  }
   if (logs.size() == 1) return read_log(dir_, logs[0], positions_[digest(logs[0].name)], on_point);
 
   // A point's twin has mostly arrived in this same call. Only for one that has not are the better
@@ -106,7 +132,7 @@ void MetricsReader::read(const OnPoint& on_point) {
   bool knows_all = true;
   for (auto first = logs.begin(); first != logs.end();) {
     const auto last = std::ranges::upper_bound(logs, first->format, {}, &MetricsLog::format);
-    Coverage passed;
+    Coverage passed(last != logs.end());
     const auto offer = [&](const MetricPoint& point) {
       if (better.has(point)) return;
       if (!std::exchange(knows_all, true)) {

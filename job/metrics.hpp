@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "job/layout.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::job {
 
@@ -25,8 +25,12 @@ void parse_metrics_line(std::string_view line, const OnPoint& on_point);
 // How far one file of metrics has been read.
 struct LogPosition {
   std::uint64_t offset = 0;
-  std::string header;  // of a CSV log: a digest of the columns that the offset belongs to
+  // A digest of what the offset belongs to: a CSV log's columns, or the lines just before it.
+  std::string header;
 };
+
+// The size of all files that a MetricsReader reads.
+std::uint64_t size_of_metrics(const JobDir& dir);
 
 // Reads the metrics under a job's directory as they arrive. The sources are, best first:
 // metrics.jsonl, Lightning's CSV logs and TensorBoard's event files. A point is left out if a
@@ -38,7 +42,9 @@ class MetricsReader {
 
   // Passes on the points that are new since the last call. For one key and step the later wins,
   // and a key's last point holds its latest value. A point that has a step may come again.
-  void read(const OnPoint& on_point);
+  // A caller that can forget its points gives `on_rewrite`. If metrics.jsonl was written anew, that
+  // is called, and all points are passed on again.
+  void read(const OnPoint& on_point, const std::function<void()>& on_rewrite = {});
   std::string cursor() const;
 
  private:

@@ -2,10 +2,8 @@
 // format. The few fields of a scalar are decoded here, which spares the project a protobuf
 // compiler.
 
-#include <array>
-#include <bit>
-
 #include "job/metrics_logs.hpp"
+#include "job/tfrecord.hpp"
 
 namespace xrun::job {
 namespace {
@@ -21,31 +19,6 @@ enum TensorField {
   tensor_doubles = 6
 };
 enum TensorType { float_tensor = 1, double_tensor = 2 };
-
-template <class Number>
-Number load(std::string_view bytes) {
-  static_assert(std::endian::native == std::endian::little);
-  Number number{};
-  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
-  return number;
-}
-
-// Whether the four bytes after the first `size` are their masked CRC-32C.
-bool has_checksum(std::string_view bytes, std::size_t size) {
-  static constexpr auto table = [] {
-    std::array<std::uint32_t, 256> entries{};
-    for (std::uint32_t byte = 0; byte < entries.size(); ++byte) {
-      std::uint32_t crc = byte;
-      for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) != 0 ? 0x82f63b78 : 0);
-      entries[byte] = crc;
-    }
-    return entries;
-  }();
-  std::uint32_t crc = ~0U;
-  for (const unsigned char byte : bytes.substr(0, size))
-    crc = (crc >> 8) ^ table[(crc ^ byte) & 255];
-  return std::rotr(~crc, 15) + 0xa282ead8 == load<std::uint32_t>(bytes.substr(size));
-}
 
 // Steps through the fields of a message, as far as it is well formed.
 class Fields {
@@ -90,7 +63,8 @@ class Fields {
 
 template <class Real>
 std::optional<double> one_real(std::string_view bytes) {
-  return bytes.size() == sizeof(Real) ? std::optional<double>(load<Real>(bytes)) : std::nullopt;
+  return bytes.size() == sizeof(Real) ? std::optional<double>(from_little_endian<Real>(bytes))
+                                      : std::nullopt;
 }
 
 std::optional<double> scalar_of_tensor(std::string_view tensor) {
@@ -127,32 +101,6 @@ void read_event(std::string_view event, const OnPoint& on_point) {
   }
 }
 
-void read_records(const Path& file, std::uint64_t& offset, const OnPoint& on_point) {
-  constexpr std::size_t head = sizeof(std::uint64_t) + sizeof(std::uint32_t);
-  constexpr std::size_t frame = head + sizeof(std::uint32_t);
-  constexpr std::size_t block_size = 256 << 10;  // a longer record is an image or a graph
-  const std::uint64_t file_size = size_of(file);
-  if (file_size < offset) offset = 0;
-  while (offset + frame <= file_size) {
-    const std::string block = read_file(file, offset, block_size).value_or("");
-    const std::uint64_t start = offset;
-    while (offset - start + frame <= block.size()) {
-      const auto record = std::string_view(block).substr(offset - start);
-      const auto size = load<std::uint64_t>(record);
-      if (!has_checksum(record, sizeof size) || size > file_size ||
-          offset + frame + size > file_size)
-        return;
-      if (frame + size <= block_size) {
-        if (frame + size > record.size()) break;
-        if (has_checksum(record.substr(head), size))
-          read_event(record.substr(head, size), on_point);
-      }
-      offset += frame + size;
-    }
-    if (offset == start) return;
-  }
-}
-
 }  // namespace
 
 void read_event_file(const Path& file, LogPosition& position, const OnPoint& on_point) {
@@ -161,10 +109,12 @@ void read_event_file(const Path& file, LogPosition& position, const OnPoint& on_
   for (const char* split : {"train", "val", "valid", "validation", "eval", "test"}) {
     if (file.parent_path().filename() == split) prefix = split + std::string("/");
   }
-  read_records(file, position.offset, [&](const MetricPoint& point) {
+  const OnPoint with_prefix = [&](const MetricPoint& point) {
     if (point.key.starts_with(prefix)) return on_point(point);
     on_point({prefix + std::string(point.key), point.step, point.value});
-  });
+  };
+  read_tfrecords(file, position.offset,
+                 [&](std::string_view event) { read_event(event, with_prefix); });
 }
 
 }  // namespace xrun::job

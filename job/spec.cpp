@@ -1,12 +1,12 @@
-#include "job/spec.hpp"
+#include "xrun/job/spec.hpp"
 
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "config/error.hpp"
 #include "job/json.hpp"
-#include "job/layout.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::job {
 
@@ -30,6 +30,11 @@ int Resources::ranks_per_gpu() const {
 int Resources::gpus_per_node() const {
   const int groups = (procs_per_node + ranks_per_gpu() - 1) / ranks_per_gpu();
   return groups * static_cast<int>(std::ceil(gpus_per_proc));
+}
+
+bool JobSpec::uses_trainer() const {
+  if (command.size() > 2 && command[1] == all_reduce_word) return command[2] != "tcp";
+  return !command.empty() && command[0] == trainer_program;
 }
 
 std::string_view xrun_version() { return XRUN_VERSION; }

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/error.hpp"
 #include "config/limits.hpp"
 #include "job/json.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::job {
 
@@ -24,15 +24,20 @@ void write_manifest(const SweepDir& dir, const SweepManifest& manifest) {
 }
 
 SweepManifest read_manifest(const SweepDir& dir) {
+  const auto text = read_file(dir.manifest());
+  if (!text) throw Error(dir.manifest().string() + " is missing");
   try {
-    const auto manifest = parse_versioned(read_file(dir.manifest()).value_or(""), dir.manifest())
-                              .get<SweepManifest>();
+    const auto manifest = parse_versioned(*text, dir.manifest()).get<SweepManifest>();
     if (manifest.jobs < 0 || std::cmp_greater(manifest.jobs, config::max_jobs))
       throw Error(dir.manifest().string() + " is damaged");
     return manifest;
   } catch (const Json::exception& error) {
     throw Error(fmt::format("{} is damaged: {}", dir.manifest().string(), error.what()));
   }
+}
+
+std::vector<Path> files_to_remove_first(const SweepDir& dir) {
+  return {dir.manifest(), dir.events()};
 }
 
 std::vector<int> SweepState::refresh() {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "job/events.hpp"
-#include "job/layout.hpp"
+#include "xrun/job/events.hpp"
+#include "xrun/job/layout.hpp"
 
 // A sweep's sweep.json and events.jsonl: what its driver knows, and jobs cannot record.
 namespace xrun::job {
@@ -42,6 +42,10 @@ struct SweepManifest {
 // The manifest is written last, so a directory that has one has all of its specs.
 void write_manifest(const SweepDir& dir, const SweepManifest& manifest);
 SweepManifest read_manifest(const SweepDir& dir);
+
+// When a sweep is deleted, these go before the rest, in this order. Without the first no command
+// takes the sweep up, and without the second none takes it for a damaged one.
+std::vector<Path> files_to_remove_first(const SweepDir& dir);
 
 // The driver's last word on one job.
 struct DriverRecord {

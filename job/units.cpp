@@ -1,4 +1,4 @@
-#include "job/units.hpp"
+#include "xrun/job/units.hpp"
 
 #include <fmt/format.h>
 

@@ -1,14 +1,10 @@
-find_package(Boost CONFIG REQUIRED COMPONENTS process)
-find_package(Threads REQUIRED)
-find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
-
 xrun_library(launchers)
-target_include_directories(xrun_launchers SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
-target_link_libraries(xrun_launchers PUBLIC xrun::job PRIVATE Boost::process Threads::Threads)
+target_link_libraries(xrun_launchers PUBLIC xrun::job PRIVATE Threads::Threads)
 
-xrun_unit(launchers asio system/event_loop.cpp system/spawn.cpp)
+xrun_unit(launchers asio system/event_loop.cpp)
 xrun_unit(launchers system
-  system/host.cpp system/network.cpp system/process.cpp system/reaper.cpp system/shell.cpp)
+  system/host.cpp system/network.cpp system/process.cpp system/reaper.cpp system/shell.cpp
+  system/spawn.cpp)
 xrun_unit(launchers worker
   node/channel.cpp node/crew.cpp node/directory.cpp node/lease.cpp node/messages.cpp
   node/stacks.cpp node/worker.cpp)
@@ -30,4 +26,5 @@ xrun_unit(launchers kubernetes
   kubernetes/kubernetes_launcher.cpp kubernetes/manifests.cpp kubernetes/mirror.cpp
   kubernetes/options.cpp kubernetes/submission.cpp kubernetes/visit.cpp kubernetes/workload.cpp)
 xrun_unit(launchers pod
-  kubernetes/frames.cpp kubernetes/parcel.cpp kubernetes/pod.cpp kubernetes/sender.cpp)
+  kubernetes/errands.cpp kubernetes/frames.cpp kubernetes/parcel.cpp kubernetes/pod.cpp
+  kubernetes/sender.cpp)

@@ -1,21 +1,22 @@
-#include "launchers/registry.hpp"
+#include "xrun/launchers/registry.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <map>
 
-#include "config/error.hpp"
 #include "launchers/external/external_launcher.hpp"
 #include "launchers/kubernetes/kubernetes_launcher.hpp"
 #include "launchers/local/local_launcher.hpp"
 #include "launchers/manual/manual_launcher.hpp"
 #include "launchers/slurm/slurm_launcher.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
+namespace {
 
-const std::vector<LauncherKind>& builtin_launchers() {
-  static const std::vector<LauncherKind> kinds = {
+std::vector<LauncherKind>& kinds_of_this_program() {
+  static std::vector<LauncherKind> kinds = {
       local_launcher(),
       kubernetes_launcher(),
       manual_launcher(),
@@ -23,6 +24,16 @@ const std::vector<LauncherKind>& builtin_launchers() {
   };
   return kinds;
 }
+
+}  // namespace
+
+void add_launcher(LauncherKind kind) {
+  std::erase_if(kinds_of_this_program(),
+                [&](const auto& other) { return other.name == kind.name; });
+  kinds_of_this_program().push_back(std::move(kind));
+}
+
+const std::vector<LauncherKind>& builtin_launchers() { return kinds_of_this_program(); }
 
 std::vector<std::string> launcher_names() {
   std::vector<std::string> names;

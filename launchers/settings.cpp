@@ -6,25 +6,19 @@
 #include <cmath>
 #include <map>
 
-#include "config/error.hpp"
-#include "config/resolve.hpp"
-#include "config/yaml.hpp"
 #include "launchers/system/network.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
 
 using config::Value;
 
-std::string place_of(const Value& value) {
-  const std::string origin = value.origin();
-  return origin.empty() ? "" : origin + ": ";
-}
-
 double gpus_setting(std::string_view key, const Value& value, const Launcher& launcher) {
   if (value == Value("auto")) return launcher.automatic_gpus();
-  const bool is_number = value.kind() == Value::Kind::integer || value.kind() == Value::Kind::real;
-  const double gpus = is_number ? value.as_double() : -1;
+  const double gpus = value.is_number() ? value.as_double() : -1;
   const bool is_whole = gpus >= 0 && gpus <= 1024 && gpus == std::floor(gpus);
   const bool is_fraction = gpus >= 0.001 && gpus < 1;
   if (!is_whole && !is_fraction) {
@@ -34,14 +28,13 @@ double gpus_setting(std::string_view key, const Value& value, const Launcher& la
 }
 
 std::map<std::string, std::string> env_setting(std::string_view key, const Value& value) {
-  if (value.kind() != Value::Kind::map) refuse_setting(key, value, "a map of names to values");
+  if (!value.is_map()) refuse_setting(key, value, "a map of names to values");
   std::map<std::string, std::string> variables;
   for (const auto& [name_value, text] : value.as_map()) {
     const std::string name = name_value.text();
     const std::string whole_key = fmt::format("{}.{}", key, name);
     if (text.is_null()) continue;
-    if (text.kind() == Value::Kind::map || text.kind() == Value::Kind::list || name.empty() ||
-        name.find('=') != std::string::npos) {
+    if (text.is_container() || name.empty() || name.find('=') != std::string::npos) {
       refuse_setting(whole_key, text, "text or a number, under a variable's name");
     }
     variables[name] = text.text();
@@ -116,8 +109,7 @@ const std::vector<std::string>& keys_of_plugins() {
 }
 
 void refuse_if_unknown(const std::string& key, const Value& value) {
-  std::vector<std::string> known;
-  for (const auto& [name, apply] : shared_settings()) known.push_back(name);
+  std::vector<std::string> known = shared_setting_names();
   for (const LauncherKind& kind : builtin_launchers()) {
     known.insert(known.end(), kind.keys.begin(), kind.keys.end());
   }
@@ -125,8 +117,8 @@ void refuse_if_unknown(const std::string& key, const Value& value) {
   // Plugins have to be run to learn their keys, so they come last.
   std::ranges::copy(keys_of_plugins(), std::back_inserter(known));
   if (std::ranges::find(known, key) != known.end()) return;
-  throw UsageError(fmt::format("{}no launcher has the setting '{}'.{}", place_of(value), key,
-                               did_you_mean(key, known)));
+  value.place().fail(
+      fmt::format("no launcher has the setting '{}'.{}", key, did_you_mean(key, known)));
 }
 
 void check_shape(job::Resources& shape) {
@@ -143,13 +135,18 @@ void check_shape(job::Resources& shape) {
 
 }  // namespace
 
+std::vector<std::string> shared_setting_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, apply] : shared_settings()) names.push_back(name);
+  return names;
+}
+
 void refuse_setting(std::string_view key, const Value& value, std::string_view wanted) {
-  throw UsageError(
-      fmt::format("{}{} must be {}, not '{}'", place_of(value), key, wanted, value.text()));
+  value.place().fail(fmt::format("{} must be {}, not '{}'", key, wanted, value.text()));
 }
 
 int whole_setting(std::string_view key, const Value& value, int least) {
-  const double number = value.kind() == Value::Kind::integer ? value.as_double() : least - 1;
+  const double number = value.is_int() ? value.as_double() : least - 1;
   if (number < least || number > 1e9) {
     refuse_setting(key, value, fmt::format("a whole number of {} or more", least));
   }
@@ -157,12 +154,12 @@ int whole_setting(std::string_view key, const Value& value, int least) {
 }
 
 bool flag_setting(std::string_view key, const Value& value) {
-  if (value.kind() != Value::Kind::boolean) refuse_setting(key, value, "true or false");
+  if (!value.is_bool()) refuse_setting(key, value, "true or false");
   return value.as_bool();
 }
 
 std::string text_setting(std::string_view key, const Value& value) {
-  if (value.kind() == Value::Kind::map || value.kind() == Value::Kind::list) {
+  if (value.is_container()) {
     refuse_setting(key, value, "a single value");
   }
   std::string text = config::thaw_text(value.text(), {});

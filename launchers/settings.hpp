@@ -2,10 +2,11 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "config/value.hpp"
-#include "job/spec.hpp"
-#include "launchers/registry.hpp"
+#include "xrun/config/value.hpp"
+#include "xrun/job/spec.hpp"
+#include "xrun/launchers/registry.hpp"
 
 namespace xrun::launchers {
 
@@ -19,6 +20,9 @@ bool flag_setting(std::string_view key, const config::Value& value);
 // Any scalar, as literal text.
 std::string text_setting(std::string_view key, const config::Value& value);
 job::Seconds duration_setting(std::string_view key, const config::Value& value);
+
+// The keys that every launcher has.
+std::vector<std::string> shared_setting_names();
 
 // Fills in a spec from the frozen node `xrun.launcher`, and has the launcher prepare it. A null
 // value counts as not given. A key that no launcher knows is an error; another one's is ignored.

@@ -1,16 +1,19 @@
-find_package(CLI11 CONFIG REQUIRED)
-find_package(Threads REQUIRED)
-find_package(SQLiteCpp CONFIG REQUIRED)
+find_package(SQLite3 3.38 REQUIRED)
+if(NOT TARGET SQLite3::SQLite3) # its name before CMake 4.3
+  add_library(SQLite3::SQLite3 ALIAS SQLite::SQLite3)
+endif()
 
 xrun_library(runner)
-target_link_libraries(xrun_runner PUBLIC xrun::launchers PRIVATE CLI11::CLI11 SQLiteCpp Threads::Threads)
+target_link_libraries(xrun_runner PUBLIC xrun::launchers
+  PRIVATE $<BUILD_INTERFACE:SQLite3::SQLite3> $<INSTALL_INTERFACE:xrun::sqlite> Threads::Threads)
 
 xrun_unit(runner arguments arguments.cpp)
 xrun_unit(runner db
-  db/column_store.cpp db/database.cpp db/index_file.cpp db/ingest.cpp db/labels.cpp db/run.cpp
-  db/run_rows.cpp db/schema.cpp db/search.cpp db/sql.cpp)
+  db/changes.cpp db/column_store.cpp db/database.cpp db/index_file.cpp db/ingest.cpp db/labels.cpp db/run.cpp
+  db/run_rows.cpp db/schema.cpp db/search.cpp db/sql.cpp db/sqlite.cpp)
 xrun_unit(runner query
-  db/columns.cpp db/comparison.cpp db/curve.cpp db/filter.cpp db/groups.cpp db/summaries.cpp)
+  db/column_values.cpp db/columns.cpp db/comparison.cpp db/curve.cpp db/differing_keys.cpp
+  db/filter.cpp db/groups.cpp db/run_values.cpp db/stored_value.cpp db/summaries.cpp)
 xrun_unit(runner terminal
   terminal/log_follower.cpp terminal/progress.cpp terminal/run_views.cpp terminal/style.cpp
   terminal/table.cpp)
@@ -26,7 +29,9 @@ xrun_unit(runner sweepers
 xrun_unit(runner driver
   sweep/driver.cpp sweep/follow.cpp sweep/follower.cpp sweep/requests.cpp
   commands/commands.cpp commands/manage.cpp commands/node.cpp commands/run_options.cpp
-  commands/slurm.cpp)
+  commands/slurm.cpp command_line.cpp)
+xrun_unit(runner library
+  library/app.cpp library/call.cpp library/launch.cpp library/launch_driver.cpp)
 xrun_unit(runner kubernetes commands/pod.cpp commands/pull.cpp)
 xrun_unit(runner views
   terminal/chart.cpp terminal/chart_as_svg.cpp terminal/chart_on_terminal.cpp terminal/code_diff.cpp
@@ -34,10 +39,20 @@ xrun_unit(runner views
 xrun_unit(runner browse
   commands/diff.cpp commands/logs.cpp commands/ls.cpp commands/plot.cpp commands/rm.cpp
   commands/show.cpp commands/sql.cpp commands/tag.cpp)
-include(commands/config_commands.cmake)
+xrun_unit(runner config
+  commands/completion_command.cpp commands/config_command.cpp commands/config_options.cpp
+  commands/init_command.cpp)
+xrun_unit(runner doctor
+  doctor/finding.cpp doctor/probe_kubernetes.cpp doctor/probe_machine.cpp doctor/probe_root.cpp
+  doctor/probe_slurm.cpp doctor/question.cpp doctor/tcp_ring.cpp doctor/trial_job.cpp
+  doctor/trial_result.cpp commands/all_reduce.cpp commands/doctor.cpp)
 include(ui/ui.cmake)
 
 add_executable(xrun main.cpp)
 target_link_libraries(xrun PRIVATE xrun::runner)
-target_compile_definitions(xrun PRIVATE XRUN_VERSION="${PROJECT_VERSION}")
+if(XRUN_STATIC_RUNTIME)
+  # At a fixed address, the loader has no pointers to mend when it starts.
+  target_link_options(xrun PRIVATE -static-libstdc++ -static-libgcc -no-pie
+    LINKER:--gc-sections,--exclude-libs,ALL)
+endif()
 add_dependencies(product xrun)

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 
@@ -56,7 +56,7 @@ struct Arguments::State {
 Arguments::Arguments(const std::string& command, const std::string& summary,
                      std::vector<std::string> words)
     : state_(std::make_unique<State>()) {
-  state_->app.name("xrun " + command)->description(summary);
+  state_->app.name(command)->description(summary);
   state_->app.allow_non_standard_option_names()->allow_extras();
   state_->words = std::move(words);
 }

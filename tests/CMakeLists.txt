@@ -12,7 +12,18 @@ function(xrun_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 300)
 endfunction()
 
+# xrun_lint_only(NAME LIBRARY SOURCE): shows clang-tidy a program that the tests build themselves,
+# against an installed xrun.
+function(xrun_lint_only name library source)
+  add_library(${name}_for_lint OBJECT EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name}_for_lint PRIVATE xrun::${library})
+endfunction()
+
+xrun_lint_only(descent runner ${PROJECT_SOURCE_DIR}/examples/app/descent.cpp)
+xrun_lint_only(primes runner ${PROJECT_SOURCE_DIR}/examples/launch/primes.cpp)
+
 add_subdirectory(config)
+add_subdirectory(library)
 add_subdirectory(job)
 add_subdirectory(launchers)
 add_subdirectory(runner)

@@ -25,7 +25,7 @@ activate "$root/environment.yml"
 cd "$root"
 readonly source=trainer/distributed/nccl.cpp
 readonly flags=(-std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -Werror
-  -DUSE_DISTRIBUTED -DUSE_C10D_NCCL -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE -I .
+  -DUSE_DISTRIBUTED -DUSE_C10D_NCCL -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE -I . -I include
   -isystem "$CONDA_PREFIX/include" -isystem "$CONDA_PREFIX/include/torch/csrc/api/include"
   -isystem "$headers/include" -isystem "$headers/targets/x86_64-linux/include")
 

@@ -40,7 +40,7 @@ package_manager() {
 create_environment() { # FILE PREFIX
   local manager
   manager=$(package_manager) || return
-  say "making the environment of ${1##*/} in $2; this takes a few minutes, once"
+  say "making the environment $(sed -n 's/^name: //p' "$1") in $2; this takes a few minutes, once"
   rm -rf "$2"
   # The override lets the CUDA packages install on a machine that has no driver.
   CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-13.0} \

@@ -6,7 +6,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=tools/environments.sh
 source "$root/tools/environments.sh"
-PATH=$(environment_prefix "$root/environment.yml")/bin:$PATH
+PATH=$(environment_prefix "$root/runner/ui/web/environment.yml")/bin:$PATH
 cd "$root/runner/ui/web"
 (
   flock 9

@@ -4,6 +4,7 @@ if(NOT Torch_FOUND)
   set(XRUN_TRAINER OFF PARENT_SCOPE)
   return()
 endif()
+set(XRUN_TORCH_VERSION ${Torch_VERSION} PARENT_SCOPE)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PNG REQUIRED)
@@ -33,7 +34,7 @@ xrun_unit(trainer models
   models/torchscript.cpp)
 xrun_unit(trainer distributed
   distributed/c10d_group.cpp distributed/connect.cpp distributed/gloo.cpp distributed/group.cpp
-  distributed/shared_memory_group.cpp)
+  distributed/shared_memory_group.cpp diagnostics.cpp rank_process.cpp)
 if(TARGET torch_cuda)
   xrun_unit(trainer distributed distributed/nccl.cpp)
 else()
@@ -51,8 +52,8 @@ target_include_directories(xrun_trainer SYSTEM PRIVATE distributed/gloo_headers)
 target_compile_options(xrun_trainer PRIVATE -ftree-vectorize)
 target_link_libraries(xrun_trainer
   PUBLIC xrun::job torch
-  PRIVATE fmt::fmt CURL::libcurl OpenSSL::Crypto PNG::PNG ZLIB::ZLIB libjpeg-turbo::turbojpeg
-          $<$<BOOL:${XRUN_ICONV}>:${XRUN_ICONV}>)
+  PRIVATE CURL::libcurl OpenSSL::Crypto PNG::PNG ZLIB::ZLIB libjpeg-turbo::turbojpeg
+          $<BUILD_INTERFACE:$<$<BOOL:${XRUN_ICONV}>:${XRUN_ICONV}>>)
 
 add_executable(xrun-train main.cpp)
 target_link_libraries(xrun-train PRIVATE xrun::trainer)

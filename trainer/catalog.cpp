@@ -1,9 +1,9 @@
-#include "trainer/catalog.hpp"
+#include "xrun/trainer/catalog.hpp"
 
 #include "trainer/data/sources.hpp"
-#include "trainer/models/models.hpp"
-#include "trainer/optimizer.hpp"
 #include "trainer/supervised.hpp"
+#include "xrun/trainer/models.hpp"
+#include "xrun/trainer/optimizer.hpp"
 
 namespace xrun::trainer {
 

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 

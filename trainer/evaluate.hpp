@@ -6,7 +6,7 @@
 #include "trainer/data/loader.hpp"
 #include "trainer/distributed/group.hpp"
 #include "trainer/logging/metrics.hpp"
-#include "trainer/task.hpp"
+#include "xrun/trainer/task.hpp"
 
 namespace xrun::trainer {
 

@@ -11,8 +11,8 @@
 #include <cstring>
 #include <memory>
 
-#include "config/error.hpp"
 #include "trainer/supervision.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "job/files.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::trainer {
 

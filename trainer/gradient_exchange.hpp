@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "trainer/distributed/group.hpp"
-#include "trainer/replica.hpp"
+#include "xrun/trainer/replica.hpp"
 
 namespace xrun::trainer {
 

@@ -1,4 +1,4 @@
-#include "trainer/optimizer.hpp"
+#include "xrun/trainer/optimizer.hpp"
 
 #include <ATen/ATen.h>
 

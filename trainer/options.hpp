@@ -4,7 +4,7 @@
 #include <limits>
 #include <string>
 
-#include "trainer/settings.hpp"
+#include "xrun/trainer/settings.hpp"
 
 namespace xrun::trainer {
 

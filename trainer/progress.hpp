@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::trainer {
 

@@ -1,26 +1,16 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
+
+#include "xrun/rank.hpp"
 
 namespace xrun::trainer {
 
 // What the launcher tells a rank. A process that is told nothing is the only rank, on the CPU.
-struct RankEnv {
-  int rank = 0;
-  int world_size = 1;
-  int local_rank = 0;
-  int local_world_size = 1;
-  int attempt = 0;
-  double gpus_per_proc = 0;
-  std::string master_address;
-  int master_port = 0;
+struct RankEnv : Rank {
   bool launcher_hosts_store = false;  // torchrun does; xrun leaves it to rank 0
-  std::filesystem::path config;
-  std::filesystem::path output_dir;
-  std::filesystem::path metrics;
-  std::filesystem::path report;     // empty if nobody asks for one
-  std::filesystem::path heartbeat;  // likewise
+  std::filesystem::path report;       // empty if nobody asks for one
+  std::filesystem::path heartbeat;    // likewise
 
   static RankEnv read();
 

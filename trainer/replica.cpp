@@ -1,10 +1,12 @@
-#include "trainer/replica.hpp"
+#include "xrun/trainer/replica.hpp"
 
 #include <fmt/format.h>
 
 #include <unordered_set>
 
-#include "config/error.hpp"
+#include "trainer/checkpoint/archive.hpp"
+#include "trainer/distributed/group.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -1,4 +1,4 @@
-#include "trainer/schedule.hpp"
+#include "xrun/trainer/schedule.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "trainer/settings.hpp"
+#include "xrun/trainer/settings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,8 +7,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "config/error.hpp"
-#include "config/json.hpp"
+#include "xrun/config/json.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <mutex>
 
-#include "config/error.hpp"
 #include "trainer/supervision.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "trainer/data/loader.hpp"
+#include "trainer/distributed/group.hpp"
 #include "trainer/gradient_exchange.hpp"
-#include "trainer/optimizer.hpp"
 #include "trainer/options.hpp"
-#include "trainer/task.hpp"
+#include "xrun/trainer/optimizer.hpp"
+#include "xrun/trainer/task.hpp"
 
 namespace xrun::trainer {
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "config/error.hpp"
-#include "trainer/models/models.hpp"
+#include "xrun/error.hpp"
+#include "xrun/trainer/models.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trainer/task.hpp"
+#include "xrun/trainer/task.hpp"
 
 namespace xrun::trainer {
 

@@ -6,12 +6,12 @@
 
 #include <ranges>
 
-#include "config/error.hpp"
-#include "job/layout.hpp"
 #include "trainer/checkpoint/weights.hpp"
 #include "trainer/evaluate.hpp"
 #include "trainer/supervision.hpp"
 #include "trainer/training_meter.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::trainer {
 namespace {
@@ -31,6 +31,19 @@ Duration plan_duration(const Options& options, const Data& data) {
   return {steps_per_epoch, std::min(options.max_steps, epochs * steps_per_epoch)};
 }
 
+// A checkpoint's place in the data follows from its step, so that must lie in its epoch.
+void require_same_epochs(const Progress& progress, const Duration& duration) {
+  const auto into_epoch = progress.step - (progress.epoch * duration.steps_per_epoch);
+  if (progress.step == duration.steps ||
+      (into_epoch >= 0 && into_epoch <= duration.steps_per_epoch))
+    return;
+  throw UsageError(fmt::format(
+      "the checkpoint has done {} epoch(s) in {} steps, but an epoch now has {} steps; restore "
+      "batch_size, trainer.accumulate and trainer.max_steps, or start a new run with the "
+      "checkpoint as model.weights",
+      progress.epoch, progress.step, duration.steps_per_epoch));
+}
+
 }  // namespace
 
 Trainer::Trainer(const Settings& config, const Catalog& catalog, const RankEnv& env, Group& group)
@@ -47,6 +60,7 @@ Trainer::Trainer(const Settings& config, const Catalog& catalog, const RankEnv& 
       progress_(checkpoints_.resume()) {
   const auto& data = task_->data();
   const bool is_fresh = progress_.step == 0;
+  require_same_epochs(progress_, duration_);
   if (data.val.size() == 0 && options_.patience != Options::kNever) {
     throw UsageError("trainer.patience needs validation samples; raise data.val_fraction");
   }

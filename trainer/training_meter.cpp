@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "config/error.hpp"
 #include "trainer/stepper.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 

@@ -7,8 +7,8 @@
 
 #include <cmath>
 
-#include "trainer/program.hpp"
-#include "trainer/task.hpp"
+#include <xrun/trainer/program.hpp>
+#include <xrun/trainer/task.hpp>
 
 namespace {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "config/yaml.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {

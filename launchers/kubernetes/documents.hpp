@@ -3,7 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 // Kubernetes objects as trees.
 namespace xrun::launchers::kubernetes {

@@ -6,7 +6,7 @@
 #include "launchers/kubernetes/mirror.hpp"
 #include "launchers/kubernetes/submission.hpp"
 #include "launchers/kubernetes/workload.hpp"
-#include "launchers/launcher.hpp"
+#include "xrun/launchers/launcher.hpp"
 
 namespace xrun::launchers::kubernetes {
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "config/error.hpp"
-#include "job/files.hpp"
-#include "job/units.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/files.hpp"
+#include "xrun/job/units.hpp"
 
 namespace xrun::launchers::kubernetes {
 

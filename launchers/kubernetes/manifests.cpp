@@ -46,8 +46,10 @@ class Builder {
   Json visitor() const {
     constexpr int day = 24 * 3600;
     Json pod = base_pod(base_container({"idle"}));
+    overlay(pod["spec"]["containers"][0], to_document(options_.container));
+    // The user's settings go first, since they name the container as a job's pod does.
+    pod = customized(pod);
     Json& container = pod["spec"]["containers"][0];
-    overlay(container, to_document(options_.container));
     for (const char* key : {"livenessProbe", "readinessProbe", "startupProbe"})
       container.erase(key);
     container["name"] = container_name(Kind::job);
@@ -57,7 +59,7 @@ class Builder {
     job["spec"] = {{"backoffLimit", 0},
                    {"activeDeadlineSeconds", day},
                    {"ttlSecondsAfterFinished", 0},
-                   {"template", customized(pod)}};
+                   {"template", pod}};
     return job;
   }
 
@@ -247,6 +249,7 @@ class Builder {
         {"terminationMessagePolicy", "FallbackToLogsOnError"},
         {"resources", small_resources()},
         {"volumeMounts", Json::array({tools})}};
+    if (spec_.uses_trainer()) installer["command"].push_back("--trainer");
     // A namespace's security policy holds for every container.
     if (const config::Value* security = options_.container.child("securityContext")) {
       installer["securityContext"] = to_document(*security);

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "job/layout.hpp"
 #include "launchers/kubernetes/frames.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::launchers::kubernetes {
 

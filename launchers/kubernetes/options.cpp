@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
-#include "config/yaml.hpp"
 #include "launchers/settings.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {

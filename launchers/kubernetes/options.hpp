@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "config/value.hpp"
-#include "job/spec.hpp"
+#include "xrun/config/value.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::launchers::kubernetes {
 

@@ -8,8 +8,8 @@
 #include <set>
 #include <sstream>
 
-#include "config/error.hpp"
 #include "launchers/kubernetes/sender.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "job/layout.hpp"
+#include "xrun/job/layout.hpp"
 
 // A job's whole directory as a stream of bytes, so that an image needs no tar. Each entry is a line
 // "TYPE MODE NAME-LENGTH SIZE", the name, and the content; the type is d, f or l, and e ends it.

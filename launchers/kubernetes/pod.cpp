@@ -1,6 +1,5 @@
 #include "launchers/kubernetes/pod.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,9 +7,7 @@
 #include <csignal>
 #include <fstream>
 
-#include "config/error.hpp"
-#include "config/text.hpp"
-#include "launchers/kubernetes/parcel.hpp"
+#include "launchers/kubernetes/errands.hpp"
 #include "launchers/kubernetes/sender.hpp"
 #include "launchers/node/directory.hpp"
 #include "launchers/node/supervisor.hpp"
@@ -24,13 +21,6 @@ namespace {
 constexpr Seconds wait_for_node_zero{20};
 // A deleted pod's log goes when it exits, and a reader may only just be connecting.
 constexpr Seconds wait_for_readers{2};
-
-void write_to_stdout(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() ||
-      std::fflush(stdout) != 0) {
-    job::throw_system_error("write to standard output");
-  }
-}
 
 class PodProcess {
  public:
@@ -128,69 +118,10 @@ class PodProcess {
   std::vector<EventLoop::Watch> watches_;
 };
 
-bool has_company() {
-  return std::ranges::any_of(std::filesystem::directory_iterator("/proc"), [](const auto& entry) {
-    const auto pid = config::parse_index(entry.path().filename().string());
-    return pid && *pid != 1 && std::cmp_not_equal(*pid, ::getpid());
-  });
-}
-
 }  // namespace
 
 int run_pod(const job::Path& spec_file, const std::string& endpoint, int node_rank) {
   return PodProcess(spec_file, endpoint, node_rank).run();
-}
-
-void replay_files(const job::JobDir& dir, const std::vector<std::string>& offsets) {
-  Offsets sent;
-  for (const std::string& entry : offsets) {
-    const auto parts = config::split(entry, '=');
-    const auto offset = config::parse_index(parts.back());
-    if (parts.size() != 2 || !offset) throw UsageError("'" + entry + "' is not FILE=OFFSET");
-    sent[parts.front()] = *offset;
-  }
-  Sender(dir, std::move(sent), write_to_stdout).send_news();
-}
-
-void send_directory(const job::JobDir& dir) { pack(dir, write_to_stdout); }
-
-void kill_ranks() {
-  // Outside a pod, process 1 is somebody else.
-  const std::string first = job::read_file("/proc/1/cmdline").value_or("");
-  const auto words = config::split(first, '\0');
-  if (words.size() < 3 || words[1] != "pod" || words[2] != "node") {
-    throw Error("this is not the pod of a job");
-  }
-  if (::kill(1, SIGQUIT) != 0) job::throw_system_error("signal the pod's first process");
-}
-
-void idle_while_used() {
-  constexpr int most_idle_seconds = 120;
-  EventLoop loop;
-  int idle_seconds = 0;
-  bool is_stopped = false;
-  const auto stop = loop.on_signal(SIGTERM, [&] { is_stopped = true; });
-  const auto tick =
-      loop.every(Seconds(1), [&] { idle_seconds = has_company() ? 0 : idle_seconds + 1; });
-  loop.run_until([&] { return is_stopped || idle_seconds > most_idle_seconds; });
-}
-
-void install_into(const job::Path& folder) {
-  namespace fs = std::filesystem;
-  const job::Path program = own_executable();
-  const job::Path prefix = program.parent_path().parent_path();
-  if (program != prefix / "bin/xrun" || prefix == "/" || prefix == "/usr") {
-    throw Error(fmt::format(
-        "launcher.xrun_image needs xrun in a folder of its own, such as /opt/xrun/bin/xrun, not "
-        "at {}",
-        program.string()));
-  }
-  for (const char* part : {"bin", "lib"}) {
-    if (!fs::exists(prefix / part)) continue;
-    fs::remove_all(folder / part);  // an init container may be run twice
-    fs::copy(prefix / part, folder / part,
-             fs::copy_options::recursive | fs::copy_options::copy_symlinks);
-  }
 }
 
 }  // namespace xrun::launchers::kubernetes

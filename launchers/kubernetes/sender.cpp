@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "config/json.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {

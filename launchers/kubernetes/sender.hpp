@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "job/layout.hpp"
 #include "job/metrics.hpp"
 #include "launchers/kubernetes/frames.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::launchers::kubernetes {
 

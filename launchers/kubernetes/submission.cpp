@@ -4,11 +4,15 @@
 
 #include <algorithm>
 
+#include "config/environment.hpp"
+#include "config/secrets.hpp"
 #include "config/text.hpp"
 #include "job/json.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/workload.hpp"
 #include "launchers/system/process.hpp"
+#include "xrun/config/override.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::launchers::kubernetes {
 
@@ -17,12 +21,22 @@ XRUN_JSON_FIELDS(Submission, kubectl, number, name, secrets)
 
 namespace {
 
+using config::Value;
+
 job::Path file_of(const job::SweepDir& sweep, int index, std::string_view ending) {
   return sweep.launcher_files("kubernetes") / fmt::format("{}.{}", index, ending);
 }
 
 std::string name_for(const job::JobSpec& spec, int number) {
   return number == 0 ? "xrun-" + spec.id : fmt::format("xrun-{}-r{}", spec.id, number);
+}
+
+// JobSpec::hydra_input, with the values of overrides in place of their lines.
+Value values_for_script(const job::HydraScript& script, const std::string& input) {
+  Value values = config::parse_yaml(input, "the job's config");
+  if (!script.composes()) return values;
+  for (Value& line : values.edit_list()) line = config::parse_override(line.text()).element.value;
+  return values;
 }
 
 Words secrets_at_hand(const job::JobSpec& spec) {
@@ -90,18 +104,19 @@ Submission Submission::record(const job::SweepDir& sweep, const job::JobSpec& sp
 }
 
 std::map<std::string, bool> secret_variables(const job::JobSpec& spec) {
-  constexpr std::string_view opening = "${oc.env:";
-  std::map<std::string, bool> variables;
-  std::string text = spec.config + '\n' + config::join(spec.command, "\n");
-  for (const auto& [name, value] : spec.resources.env) text += '\n' + value;
-  for (std::size_t at = 0; (at = text.find(opening, at)) != std::string::npos; ++at) {
-    // An odd number of backslashes makes it literal text.
-    if (at > 0 && (at - 1 - text.find_last_not_of('\\', at - 1)) % 2 == 1) continue;
-    const std::size_t end = std::min(text.find_first_of(",}", at), text.size());
-    std::string name = text.substr(at + opening.size(), end - at - opening.size());
-    std::erase_if(name, [](char c) { return config::is_one_of(c, "'\"\\ "); });
-    if (name.empty()) continue;
-    variables.try_emplace(name, true).first->second &= text[end] == ',';
+  Value::List frozen;
+  Value::List left_to_script;
+  const auto add = [&](const auto& attempt) {
+    frozen.push_back(config::parse_yaml(attempt.config, "the job's config"));
+    frozen.insert(frozen.end(), attempt.command.begin(), attempt.command.end());
+    if (spec.hydra) left_to_script.push_back(values_for_script(spec.hydra, attempt.hydra_input));
+  };
+  add(spec);
+  if (spec.restart) add(*spec.restart);
+  for (const auto& [name, value] : spec.resources.env) frozen.emplace_back(value);
+  std::map<std::string, bool> variables = config::variables_read(Value(std::move(frozen)));
+  for (const auto& variable : config::variables_read(Value(std::move(left_to_script)))) {
+    if (config::is_secret(variable.first)) variables.insert(variable);
   }
   return variables;
 }
@@ -141,7 +156,7 @@ void create_objects(const job::SweepDir& sweep, const job::JobSpec& spec,
   const std::string object = resource_name(options.kind) + "/" + submission.name;
   Secrets secrets{job::read_file(sweep.token()).value_or("")};
   for (const std::string& name : submission.secrets) {
-    secrets.variables[name] = environment_variable(name.c_str());
+    secrets.variables[name] = config::environment_variable(name.c_str());
   }
   Json parts = job_manifests(spec, submission.name, secrets);
   Json main = parts[0];

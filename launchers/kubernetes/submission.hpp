@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "job/layout.hpp"
 #include "launchers/kubernetes/kubectl.hpp"
 #include "launchers/kubernetes/options.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::launchers::kubernetes {
 
@@ -23,7 +23,7 @@ struct Submission {
                            const Kubectl& kubectl);
 };
 
-// The variables that the worker will look up, and whether each has a default.
+// The secret variables that a pod will look up in any attempt, and whether each has a default.
 std::map<std::string, bool> secret_variables(const job::JobSpec& spec);
 
 // The manifests of a first submission, without the values of secrets.

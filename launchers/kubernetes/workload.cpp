@@ -112,6 +112,12 @@ void read_job(const Json& object, Workload& workload) {
   }
 }
 
+void take_in(const Json& object, Kind kind, Workload& workload) {
+  if (text_at(object, "/kind") != "Pod") return read_job(object, workload);
+  const Pod& pod = workload.pods.emplace_back(read_pod(object, kind));
+  if (!workload.obstacle && !pod.is_over && !pod.is_being_deleted) workload.obstacle = pod.obstacle;
+}
+
 // Some causes show nowhere but in an event.
 void add_obstacles_from_events(const Kubectl& kubectl, std::map<std::string, Workload>& workloads,
                                job::Seconds timeout) {
@@ -153,16 +159,9 @@ std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const
   std::map<std::string, Workload> workloads;
   for (const std::string& name : names) workloads[name];
   const std::string resources = resource_name(kind) + ",pods";
-  for (const Json& object : list_objects(kubectl, resources, selector_for(names), timeout)) {
-    Workload& workload = workloads[label_of(object, job_label)];
-    if (text_at(object, "/kind") != "Pod") {
-      read_job(object, workload);
-      continue;
-    }
-    const Pod& pod = workload.pods.emplace_back(read_pod(object, kind));
-    if (!workload.obstacle && !pod.is_over && !pod.is_being_deleted) {
-      workload.obstacle = pod.obstacle;
-    }
+  for (const std::string& selector : selectors_for(names)) {
+    for (const Json& object : list_objects(kubectl, resources, selector, timeout))
+      take_in(object, kind, workloads[label_of(object, job_label)]);
   }
   for (auto& [name, workload] : workloads) std::ranges::sort(workload.pods, {}, &Pod::created);
   add_obstacles_from_events(kubectl, workloads, timeout);
@@ -171,6 +170,16 @@ std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const
 
 std::string selector_for(const Words& names) {
   return fmt::format("--selector={} in ({})", job_label, fmt::join(names, ","));
+}
+
+Words selectors_for(const Words& names) {
+  constexpr std::ptrdiff_t most_names = 250;
+  Words selectors;
+  for (auto next = names.begin(); next != names.end();) {
+    const auto first = std::exchange(next, std::ranges::next(next, most_names, names.end()));
+    selectors.push_back(selector_for(Words(first, next)));
+  }
+  return selectors;
 }
 
 }  // namespace xrun::launchers::kubernetes

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "job/events.hpp"
 #include "launchers/kubernetes/kubectl.hpp"
 #include "launchers/kubernetes/options.hpp"
+#include "xrun/job/events.hpp"
 
 namespace xrun::launchers::kubernetes {
 
@@ -55,5 +55,7 @@ std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const
 
 // The argument that selects the objects and pods of these workloads.
 std::string selector_for(const Words& names);
+// The same for any number of names. Each fits a URL, which a proxy may hold to 8 KiB.
+Words selectors_for(const Words& names);
 
 }  // namespace xrun::launchers::kubernetes

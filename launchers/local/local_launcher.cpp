@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <csignal>
@@ -10,23 +11,18 @@
 #include <map>
 #include <set>
 
-#include "config/error.hpp"
 #include "launchers/local/gpus.hpp"
 #include "launchers/local/slots.hpp"
 #include "launchers/node/supervisor.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/process.hpp"
 #include "launchers/system/shell.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
 
-// Kills what is left of a job whose supervisor and workers are gone, and says if there was any.
-bool kill_strays(const job::JobSpec& spec) {
-  const std::vector<pid_t> strays = processes_with_variable("XRUN_RUN_ID=" + spec.id);
-  for (const pid_t pid : strays) ::kill(pid, SIGKILL);
-  return !strays.empty();
-}
+constexpr const char* mark_variable = "XRUN_LOCAL_JOB";
 
 void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
   const job::Resources& wanted = spec.resources;
@@ -38,6 +34,14 @@ void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
         wanted.gpus_per_node(), visible_gpus().size(),
         spec.recipe.kind == "train" ? "trainer.accelerator=cpu" : "launcher.gpus_per_proc=0"));
   }
+}
+
+// This program stands in for one that is gone, unless that was another app with a task of its own.
+job::Path supervisor_of(const job::JobSpec& spec) {
+  if (find_program(spec.xrun)) return spec.xrun;
+  job::Path own = own_executable();
+  if (spec.recipe.kind != "app" || own.filename() == job::Path(spec.xrun).filename()) return own;
+  throw Error(fmt::format("cannot start {}. Is that program still there?", spec.xrun));
 }
 
 const std::string& this_machine() {
@@ -145,6 +149,23 @@ class LocalLauncher : public Launcher {
     return {spec.xrun, "node", "--spec", context_.sweep.spec(spec.index), "--node-rank", "0"};
   }
 
+  // All processes of a job have this in their environment. A copy of the sweep has the same ids,
+  // and must not take the original's processes for its own.
+  std::string mark_of(const job::JobSpec& spec) {
+    struct stat facts{};
+    if (sweep_inode_ == 0 && ::stat(context_.sweep.path.c_str(), &facts) == 0) {
+      sweep_inode_ = facts.st_ino;
+    }
+    return fmt::format("{}.{}", spec.id, sweep_inode_);
+  }
+
+  // Kills what is left of a job whose supervisor and workers are gone, and says if there was any.
+  bool kill_strays(const job::JobSpec& spec) {
+    const auto strays = processes_with_variable(fmt::format("{}={}", mark_variable, mark_of(spec)));
+    for (const pid_t pid : strays) ::kill(pid, SIGKILL);
+    return !strays.empty();
+  }
+
   // From the loop, so that the driver can first act on what was just reported.
   void start_soon() {
     starter_ = context_.loop.after(Seconds(0), [this] { start_what_fits(); });
@@ -166,6 +187,7 @@ class LocalLauncher : public Launcher {
         }
         start(job, std::move(*reservation));
       } catch (const Error& error) {
+        context_.notice(error.what());  // the job may end before anyone follows it
         report_end(*job, {{job::Status::failed, false, job::Failure{error.what()}}});
       }
       queue_.pop_front();
@@ -178,9 +200,9 @@ class LocalLauncher : public Launcher {
     ProcessOptions process{
         .argv = command_of(*job),
         .descriptors = {-1, -1, nodes_end.get(), nodes_end.get(), reservation.locks.get()}};
-    if (!find_program(job->xrun)) process.argv.front() = own_executable();
+    process.argv.front() = supervisor_of(*job);
     process.argv.emplace_back("--lifeline");
-    process.environment["XRUN_RUN_ID"] = job->id;
+    process.environment[mark_variable] = mark_of(*job);
     if (job->resources.gpus_per_proc > 0 || !visible_gpus().empty()) {
       process.environment["CUDA_VISIBLE_DEVICES"] =
           fmt::to_string(fmt::join(reservation.gpus, ","));
@@ -228,6 +250,7 @@ class LocalLauncher : public Launcher {
   }
 
   LauncherContext context_;
+  ino_t sweep_inode_ = 0;
   std::optional<Slots> slots_;
   std::deque<Job> queue_;
   std::map<int, Node> running_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launchers/registry.hpp"
+#include "xrun/launchers/registry.hpp"
 
 namespace xrun::launchers {
 

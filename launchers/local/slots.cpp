@@ -10,6 +10,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "config/environment.hpp"
 #include "launchers/local/gpus.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/process.hpp"
@@ -21,10 +22,11 @@ constexpr int gpu_parts = 1000;
 constexpr off_t first_gpu_byte = 1 << 16;  // after the cores
 
 job::Path slots_file() {
-  job::Path file = environment_variable("XRUN_SLOTS");
+  job::Path file = config::environment_variable("XRUN_SLOTS");
   if (file.empty()) file = private_local_dir() / "slots";
   // A job that runs xrun itself must not wait for the cores that it holds.
-  if (const std::string run = environment_variable("XRUN_RUN_ID"); !run.empty()) file += "." + run;
+  if (const std::string run = config::environment_variable("XRUN_RUN_ID"); !run.empty())
+    file += "." + run;
   return file;
 }
 

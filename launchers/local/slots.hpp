@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "job/spec.hpp"
-#include "launchers/system/event_loop.hpp"
+#include "xrun/job/spec.hpp"
+#include "xrun/launchers/event_loop.hpp"
 
 namespace xrun::launchers {
 

@@ -4,12 +4,12 @@
 
 #include <map>
 
-#include "config/error.hpp"
 #include "launchers/node/dialer.hpp"
 #include "launchers/node/lease.hpp"
 #include "launchers/node/rendezvous.hpp"
 #include "launchers/settings.hpp"
 #include "launchers/system/shell.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -100,7 +100,8 @@ class ManualLauncher : public Launcher {
     // With etcd another node may take over, until its time to join has run out.
     const bool may_go_on = !followed.job->meeting.rendezvous.empty() && !followed.is_cancelled &&
                            followed.lease.unchanged_for() < followed.job->resources.join_timeout;
-    return is_dead && !may_go_on;
+    // The lease once more, since the job may have started after the first look.
+    return is_dead && !may_go_on && followed.lease.holder_is_dead();
   }
 
   void ask_to_stop(Followed& followed) {

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {

@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "job/files.hpp"
 #include "launchers/node/messages.hpp"
-#include "launchers/system/event_loop.hpp"
+#include "xrun/job/files.hpp"
+#include "xrun/launchers/event_loop.hpp"
 
 namespace xrun::launchers {
 

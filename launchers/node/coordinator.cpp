@@ -3,15 +3,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <csignal>
 #include <utility>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
 
 // How long an elastic job that has enough nodes waits for more before its first attempt.
-constexpr Seconds last_call{3};
+constexpr Seconds last_call{10};
 // How long a rank gets to exit by itself after a peer has failed because of it.
 constexpr Seconds wait_for_real_cause{3};
 
@@ -114,7 +115,11 @@ void Coordinator::on_rank_ended(const message::RankEnded& news) {
 }
 
 void Coordinator::on_idle(int member) {
-  if (busy_.erase(member) > 0 && busy_.empty()) conclude_attempt();
+  if (busy_.erase(member) == 0 || !busy_.empty()) return;
+  // A scheduler signals one process after another, so the supervisor's turn may be yet to come.
+  const bool awaits_signal = short_wait_ && phase_ == Phase::running && !spec_.is_local() &&
+                             cause_ && cause_->failure.signal == SIGTERM;
+  if (!awaits_signal) conclude_attempt();
 }
 
 void Coordinator::gather() {
@@ -226,7 +231,8 @@ void Coordinator::watch_limits() {
 
 // Ends the attempt, unless every rank has already succeeded.
 void Coordinator::blame(Cause cause, message::Stop::How how) {
-  if (phase_ == Phase::finished || (phase_ == Phase::running && ranks_running_ == 0)) return;
+  const bool has_succeeded = phase_ == Phase::running && ranks_running_ == 0 && !cause_;
+  if (phase_ == Phase::finished || has_succeeded) return;
   if (phase_ == Phase::gathering) {
     cause_ = std::move(cause);
     return conclude_attempt();
@@ -240,6 +246,7 @@ void Coordinator::blame(Cause cause, message::Stop::How how) {
 }
 
 void Coordinator::stop_attempt(message::Stop::How how) {
+  if (phase_ == Phase::running && busy_.empty()) return conclude_attempt();
   if (std::exchange(phase_, Phase::stopping) != Phase::stopping) tell_busy(message::Stop{how});
   deadline_ = short_wait_ = probes_ = nullptr;
 }

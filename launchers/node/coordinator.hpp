@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "job/spec.hpp"
 #include "launchers/node/first_cause.hpp"
 #include "launchers/node/hang_watch.hpp"
 #include "launchers/node/lease.hpp"
 #include "launchers/node/recorder.hpp"
 #include "launchers/node/roster.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::launchers {
 

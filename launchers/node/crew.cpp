@@ -7,9 +7,9 @@
 #include <array>
 #include <csignal>
 
-#include "config/error.hpp"
 #include "launchers/node/rank_files.hpp"
 #include "launchers/system/network.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 

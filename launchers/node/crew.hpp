@@ -6,10 +6,10 @@
 #include <memory>
 #include <vector>
 
-#include "job/spec.hpp"
 #include "launchers/node/channel.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/reaper.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::launchers {
 

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "config/error.hpp"
-#include "job/layout.hpp"
+#include "config/environment.hpp"
 #include "launchers/node/rendezvous.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/process.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 constexpr Seconds time_to_answer{5};
 
 std::string read_token(const job::JobSpec& spec, const job::Path& spec_file) {
-  std::string token = environment_variable("XRUN_TOKEN");
+  std::string token = config::environment_variable("XRUN_TOKEN");
   for (const job::Path& file :
        {job::Path(spec.meeting.token_file), spec_file.parent_path() / "token"}) {
     if (token.empty()) token = job::read_file(file).value_or("");

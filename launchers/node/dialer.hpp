@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
-#include "job/spec.hpp"
 #include "launchers/node/channel.hpp"
 #include "launchers/system/network.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::launchers {
 

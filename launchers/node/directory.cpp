@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include "config/error.hpp"
-#include "config/yaml.hpp"
-#include "job/layout.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::launchers {
 namespace {

@@ -4,10 +4,10 @@
 #include <boost/beast/core/detail/base64.hpp>
 #include <chrono>
 
-#include "config/error.hpp"
 #include "job/json.hpp"
 #include "launchers/node/directory.hpp"
 #include "launchers/node/rendezvous.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {

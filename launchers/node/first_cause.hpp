@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "job/events.hpp"
 #include "launchers/node/messages.hpp"
+#include "xrun/job/events.hpp"
 
 namespace xrun::launchers {
 

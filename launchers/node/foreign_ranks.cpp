@@ -5,8 +5,9 @@
 #include <array>
 #include <charconv>
 
-#include "config/error.hpp"
+#include "config/environment.hpp"
 #include "launchers/system/process.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -26,7 +27,7 @@ constexpr auto starters = std::to_array<Starter>({
 });
 
 std::optional<int> number_in(const char* variable) {
-  const std::string text = environment_variable(variable);
+  const std::string text = config::environment_variable(variable);
   int number = 0;
   const auto result = std::from_chars(text.data(), text.data() + text.size(), number);
   return result.ec == std::errc() && number >= 0 ? std::optional(number) : std::nullopt;

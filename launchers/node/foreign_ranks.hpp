@@ -1,6 +1,6 @@
 #pragma once
 
-#include "job/spec.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::launchers {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "config/interpolation.hpp"
-#include "config/override.hpp"
 #include "config/repository.hpp"
 #include "config/text.hpp"
-#include "config/yaml.hpp"
+#include "xrun/config/override.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -85,16 +85,6 @@ std::vector<std::string> rank_overrides(const Value& lines, const Placement& at,
 }
 
 }  // namespace
-
-Value map_interpolations(Value tree, const std::function<Value(const Value&)>& change) {
-  if (tree.is_interpolation()) return change(tree);
-  if (tree.is_list()) {
-    for (Value& item : tree.edit_list()) item = map_interpolations(item, change);
-  } else if (tree.is_map()) {
-    for (auto& [key, value] : tree.edit_map()) value = map_interpolations(value, change);
-  }
-  return tree;
-}
 
 std::vector<std::string> prepare_hydra_rank(const job::JobSpec& spec, const Placement& placement,
                                             const config::WorkerFacts& facts) {

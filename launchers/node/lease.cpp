@@ -6,8 +6,8 @@
 
 #include <tuple>
 
-#include "config/error.hpp"
 #include "launchers/system/host.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -67,7 +67,7 @@ void Lease::try_to_acquire() {
     return;
   }
   // A local job stays under one kernel, and its supervisor may sleep.
-  if (spec_.launcher != "local") timer_ = loop_.every(lease_renewal, [this] { renew(); });
+  if (!spec_.is_local()) timer_ = loop_.every(lease_renewal, [this] { renew(); });
   handlers_.on_acquired();
 }
 

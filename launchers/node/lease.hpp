@@ -4,9 +4,9 @@
 #include <functional>
 #include <string>
 
-#include "job/layout.hpp"
-#include "job/spec.hpp"
-#include "launchers/system/event_loop.hpp"
+#include "xrun/job/layout.hpp"
+#include "xrun/job/spec.hpp"
+#include "xrun/launchers/event_loop.hpp"
 
 namespace xrun::launchers {
 

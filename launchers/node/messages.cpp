@@ -2,8 +2,8 @@
 
 #include <type_traits>
 
-#include "config/error.hpp"
 #include "job/json.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::message {
 

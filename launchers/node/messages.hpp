@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "job/events.hpp"
-#include "job/units.hpp"
+#include "xrun/job/events.hpp"
+#include "xrun/job/units.hpp"
 
 // What a job's coordinator, its supervisors and their workers say to each other.
 // An attempt goes Prepare, Prepared, Start, then perhaps Stop, then RankEnded and Idle.

@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include "config/resolve.hpp"
-#include "config/yaml.hpp"
-#include "job/layout.hpp"
+#include "config/environment.hpp"
+#include "config/interpolation.hpp"
 #include "launchers/node/hydra_rank.hpp"
 #include "launchers/system/network.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -110,7 +112,16 @@ job::JobSpec as_of_attempt(job::JobSpec spec, int attempt) {
 
 std::optional<job::Path> find_trainer() {
   const std::string own_folder = own_executable().parent_path();
-  return find_program(job::trainer_program, own_folder + ":" + environment_variable("PATH"));
+  return find_program(job::trainer_program,
+                      own_folder + ":" + config::environment_variable("PATH"));
+}
+
+std::string missing_trainer_advice() {
+  return fmt::format(
+      "{} is neither beside xrun nor on PATH. It comes with the archive "
+      "xrun-{}-linux-x86_64-trainer.tar.gz, or with './dev install PREFIX' in a clone. 'xrun run' "
+      "needs no trainer.",
+      job::trainer_program, job::xrun_version());
 }
 
 ProcessOptions prepare_program(const job::JobSpec& submitted, const Placement& placement) {
@@ -129,6 +140,8 @@ ProcessOptions prepare_program(const job::JobSpec& submitted, const Placement& p
   }
   if (program.argv.front() == job::trainer_program) {
     program.argv.front() = find_trainer().value_or(job::trainer_program);
+  } else if (program.argv.front() == spec.xrun) {
+    program.argv.front() = own_executable();  // a launcher may have sent this node a copy
   }
 
   Environment& environment = program.environment;

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "job/spec.hpp"
 #include "launchers/node/messages.hpp"
 #include "launchers/node/rank_files.hpp"
 #include "launchers/system/process.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::launchers {
 
@@ -20,6 +20,8 @@ struct Placement {
 
 // The built-in trainer: beside this executable, or else on PATH.
 std::optional<job::Path> find_trainer();
+// Whole sentences for a user who has none: where it was looked for, and how to get it.
+std::string missing_trainer_advice();
 
 // Writes the rank's config file, and returns its command line and environment.
 ProcessOptions prepare_program(const job::JobSpec& submitted, const Placement& placement);

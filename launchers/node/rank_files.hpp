@@ -2,9 +2,11 @@
 
 #include <string>
 
-#include "job/files.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::launchers {
+
+inline constexpr std::size_t longest_report = 128 << 10;
 
 // One rank's private files, in its supervisor's scratch folder.
 struct RankFiles {

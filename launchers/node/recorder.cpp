@@ -5,10 +5,24 @@
 
 #include <utility>
 
-#include "config/error.hpp"
+#include "job/metrics.hpp"
 #include "launchers/system/host.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
+namespace {
+
+// Readers wait for a line's end, and the next attempt would write on in the same line.
+void end_last_line_of_metrics(const job::JobDir& dir) {
+  try {
+    if (job::size_of(dir.metrics()) == 0) return;
+    const job::AppendFile ends_it_on_opening(dir.metrics());
+  } catch (const Error&) {
+    return;  // the file is the program's, which may have made it read-only
+  }
+}
+
+}  // namespace
 
 Recorder::Recorder(job::JobDir dir) : dir_(std::move(dir)), events_(dir_) {
   const job::History history = job::read_history(dir_);
@@ -17,6 +31,7 @@ Recorder::Recorder(job::JobDir dir) : dir_(std::move(dir)), events_(dir_) {
 }
 
 int Recorder::begin_attempt(const std::vector<std::string>& hosts) {
+  if (attempts_ > 0) end_last_line_of_metrics(dir_);
   events_.attempt_started(attempts_, hosts);
   // Readers look again only at sweeps that have changed, and no driver may know of this attempt.
   if (attempts_ > 0) ::utime(dir_.path.parent_path().c_str(), nullptr);
@@ -46,7 +61,8 @@ void Recorder::finished(const job::Outcome& outcome) {
         "the program removed xrun's own files in {}. Have it clear a subfolder instead.",
         dir_.path.string()));
   }
-  events_.finished(outcome);
+  end_last_line_of_metrics(dir_);
+  events_.finished(outcome, job::size_of_metrics(dir_));
 }
 
 void Recorder::restarting(const job::Failure& cause, bool uses_restart) {

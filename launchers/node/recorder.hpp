@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "job/events.hpp"
+#include "xrun/job/events.hpp"
 
 namespace xrun::launchers {
 

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "job/spec.hpp"
 #include "launchers/system/network.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::launchers {
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 
+#include "config/text.hpp"
 #include "launchers/system/network.hpp"
 
 namespace xrun::launchers {
@@ -10,14 +11,6 @@ namespace {
 
 constexpr Seconds time_to_say_hello{10};
 constexpr std::size_t most_strangers = 256;
-
-// Takes as long for a near miss as for a wild one.
-bool is_same_secret(const std::string& given, const std::string& wanted) {
-  if (given.size() != wanted.size()) return false;
-  int difference = 0;
-  for (std::size_t i = 0; i < given.size(); ++i) difference |= given[i] ^ wanted[i];
-  return difference == 0;
-}
 
 }  // namespace
 
@@ -82,7 +75,7 @@ void Roster::examine(std::list<Stranger>::iterator stranger, const message::Mess
 
 // The reason is empty if there is none.
 message::Refusal Roster::refusal_for(const message::Hello& hello) const {
-  if (!is_same_secret(hello.token, own_.token)) return {"its token is not the job's"};
+  if (!config::is_same_secret(hello.token, own_.token)) return {"its token is not the job's"};
   if (hello.spec_digest != own_.spec_digest)
     return {"it has another spec, or another xrun version"};
   if (hello.ranks == 0) return {};

@@ -6,8 +6,8 @@
 #include <memory>
 #include <string>
 
-#include "job/spec.hpp"
 #include "launchers/node/channel.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::launchers {
 

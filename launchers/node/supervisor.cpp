@@ -8,12 +8,12 @@
 #include <cstdio>
 #include <utility>
 
-#include "config/error.hpp"
 #include "launchers/node/coordinator.hpp"
 #include "launchers/node/crew.hpp"
 #include "launchers/node/dialer.hpp"
 #include "launchers/node/foreign_ranks.hpp"
 #include "launchers/node/rendezvous.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {

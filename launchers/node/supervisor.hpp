@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "job/files.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::launchers {
 

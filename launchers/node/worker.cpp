@@ -5,7 +5,6 @@
 #include <array>
 #include <csignal>
 
-#include "job/layout.hpp"
 #include "launchers/node/channel.hpp"
 #include "launchers/node/directory.hpp"
 #include "launchers/node/lease.hpp"
@@ -13,6 +12,7 @@
 #include "launchers/node/stacks.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/reaper.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -79,7 +79,6 @@ class Worker {
   }
 
   void end(ExitStatus status, const std::string& error) {
-    constexpr std::size_t longest_report = 16384;
     program_ = 0;
     ended_ = true;
     const job::RankRecord record{

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "job/files.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::launchers {
 

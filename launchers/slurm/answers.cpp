@@ -93,7 +93,8 @@ std::vector<Row> parse_squeue(std::string_view output) {
                     .exit = ExitStatus::from_wait_status(number_or_zero(fields[3])),
                     .requeues = number_or_zero(fields[4]),
                     .is_preempted = fields[5] != "N/A" && fields[5] != "None",
-                    .time_left = parse_time_left(fields[6])});
+                    .time_left = parse_time_left(fields[6]),
+                    .script = job::Path(fields.back()).filename()});
   }
   return rows;
 }

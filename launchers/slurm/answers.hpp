@@ -22,6 +22,7 @@ struct Row {
   int requeues = 0;
   bool is_preempted = false;
   std::optional<job::Seconds> time_left;
+  std::string script;  // the name of its file; only squeue tells
 
   bool is_running() const { return state == "RUNNING"; }
   bool is_pending() const;
@@ -34,7 +35,7 @@ std::string array_id(const std::string& id);
 
 inline constexpr const char* squeue_format =
     "ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,RestartCnt:|,PreemptTime:|,TimeLeft:|,Name:|,"
-    "Reason:";
+    "Reason:|,Command:";
 inline constexpr const char* sacct_format = "JobID,State,ExitCode,JobName";
 
 std::vector<Row> parse_squeue(std::string_view output);

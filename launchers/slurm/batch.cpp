@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "config/error.hpp"
+#include "config/environment.hpp"
 #include "config/text.hpp"
 #include "launchers/node/supervisor.hpp"
 #include "launchers/slurm/client.hpp"
@@ -16,6 +16,7 @@
 #include "launchers/slurm/step.hpp"
 #include "launchers/slurm/verdict.hpp"
 #include "launchers/system/reaper.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -25,14 +26,14 @@ constexpr const char* by_preemption = "was preempted";
 constexpr const char* by_request = "stopped by 'xrun cancel'";
 
 int slurm_number(const char* variable) {
-  return static_cast<int>(config::parse_index(environment_variable(variable)).value_or(0));
+  return static_cast<int>(config::parse_index(config::environment_variable(variable)).value_or(0));
 }
 
 // An array's last task has the whole array's SLURM_JOB_ID.
 std::string own_id() {
-  const std::string task = environment_variable("SLURM_ARRAY_TASK_ID");
-  return task.empty() ? environment_variable("SLURM_JOB_ID")
-                      : environment_variable("SLURM_ARRAY_JOB_ID") + "_" + task;
+  const std::string task = config::environment_variable("SLURM_ARRAY_TASK_ID");
+  return task.empty() ? config::environment_variable("SLURM_JOB_ID")
+                      : config::environment_variable("SLURM_ARRAY_JOB_ID") + "_" + task;
 }
 
 int exit_status_for(const job::Outcome& outcome) {
@@ -114,10 +115,12 @@ class Batch {
     return std::nullopt;
   }
 
+  bool is_requeued(const Row& self) const { return self.requeues > requeues_ || self.is_pending(); }
+
   // Slurm is ending this run. Only at the time limit is it for xrun to ask for another.
   void note_ending(const Row& self) {
     is_ending_ = true;
-    if (self.requeues > requeues_ || self.is_pending()) return leave_word(left_the_queue());
+    if (is_requeued(self)) return leave_word(left_the_queue());
     if (self.reason == "TimeLimit") {
       if (const auto failure = requeue(at_time_limit)) leave_word(*failure);
     } else if (self.is_preempted) {
@@ -132,7 +135,7 @@ class Batch {
     const auto own = past.attempts.size() > attempts_before_ ? past.outcome : std::nullopt;
     if (own && !own->interrupted) return finish(*own);
     if (is_cancelled_) {
-      call({"scancel", id_});
+      scancel("", {}, {id_});
       return finish(interrupted(job::Status::cancelled, by_request));
     }
     if (is_ending_) return node_interrupted;
@@ -160,6 +163,8 @@ class Batch {
       call({"scontrol", "requeue", id_});
       return std::nullopt;
     } catch (const Error& error) {
+      // The requeue's own SIGTERM can reach scontrol, and Slurm refuses a second request.
+      if (is_requeued(look_at_self())) return std::nullopt;
       return interrupted(job::Status::failed,
                          fmt::format("{}, and cannot be requeued: {}", cause, error.what()));
     }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "job/layout.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::launchers::slurm {
 

@@ -7,8 +7,8 @@
 #include <csignal>
 #include <initializer_list>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -16,6 +16,11 @@ namespace {
 bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
 }
+
+class NoAnswer : public Error {
+ public:
+  using Error::Error;
+};
 
 std::vector<std::string> on_clusters(const std::string& clusters, std::vector<std::string> argv) {
   if (!clusters.empty()) argv.push_back("--clusters=" + clusters);
@@ -49,10 +54,10 @@ std::string call(const std::vector<std::string>& argv, job::Seconds patience,
   for (int tries = 1; tries < 3 && result.status.signal == SIGTERM; ++tries) {
     result = run_command({argv, environment}, patience);
   }
-  if (!result.status.succeeded()) {
-    throw Error(fmt::format("{} failed: {}", argv.front(), complaint_of(result)));
-  }
-  return std::move(result.output);
+  if (result.status.succeeded()) return std::move(result.output);
+  const std::string complaint = fmt::format("{} failed: {}", argv.front(), complaint_of(result));
+  if (result.timed_out) throw NoAnswer(complaint);
+  throw Error(complaint);
 }
 
 Site read_site(job::Seconds patience) {
@@ -77,25 +82,29 @@ Submission sbatch(const std::vector<std::string>& options, const job::Path& scri
 }
 
 std::vector<Row> squeue(const Query& query, job::Seconds patience) {
-  const std::string output =
-      call(on_clusters(query.clusters, {"squeue", "--noheader", "--all", "--array", "--states=all",
-                                        fmt::format("--user={}", fmt::join(query.users, ",")),
-                                        fmt::format("--name={}", fmt::join(query.names, ",")),
-                                        fmt::format("--Format={}", squeue_format)}),
-           patience);
-  return parse_squeue(output);
+  std::vector<std::string> argv{"squeue",
+                                "--noheader",
+                                "--all",
+                                "--array",
+                                "--states=all",
+                                fmt::format("--user={}", fmt::join(query.users, ",")),
+                                fmt::format("--Format={}", squeue_format)};
+  if (!query.names.empty()) argv.push_back(fmt::format("--name={}", fmt::join(query.names, ",")));
+  return parse_squeue(call(on_clusters(query.clusters, std::move(argv)), patience));
 }
 
-std::vector<Row> sacct(const Query& query, job::Seconds patience) {
-  if (query.array_ids.empty()) return {};
+std::optional<std::vector<Row>> sacct(const Query& query, job::Seconds patience) {
+  if (query.array_ids.empty()) return std::vector<Row>();
   try {
     return parse_sacct(
         call(on_clusters(query.clusters, {"sacct", "--noheader", "--parsable2", "--allocations",
                                           fmt::format("--jobs={}", fmt::join(query.array_ids, ",")),
                                           fmt::format("--format={}", sacct_format)}),
              patience));
+  } catch (const NoAnswer&) {
+    return std::nullopt;
   } catch (const Error&) {
-    return {};
+    return std::vector<Row>();
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -24,16 +25,16 @@ Site read_site(job::Seconds patience = usual_patience);
 Submission sbatch(const std::vector<std::string>& options, const job::Path& script);
 
 struct Query {
-  std::string clusters;  // empty for the local one
-  std::set<std::string> names;
+  std::string clusters;         // empty for the local one
+  std::set<std::string> names;  // none: any name
   std::set<std::string> users;
   std::set<std::string> array_ids;
 };
 
 // The jobs that the controller still knows, ended ones too.
 std::vector<Row> squeue(const Query& query, job::Seconds patience);
-// None if the site has no accounting, or it cannot be reached.
-std::vector<Row> sacct(const Query& query, job::Seconds patience);
+// No rows if the site has no accounting, or that is down. Unset if it gave no answer in time.
+std::optional<std::vector<Row>> sacct(const Query& query, job::Seconds patience);
 void scancel(const std::string& clusters, std::vector<std::string> options,
              const std::vector<std::string>& ids);
 

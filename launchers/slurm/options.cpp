@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "config/text.hpp"
-#include "config/yaml.hpp"
 #include "launchers/settings.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "launchers/launcher.hpp"
 #include "launchers/slurm/options.hpp"
+#include "xrun/launchers/launcher.hpp"
 
 // From specs to batch scripts. Nothing here has effects.
 namespace xrun::launchers::slurm {

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <set>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
 #include "launchers/slurm/client.hpp"
 #include "launchers/slurm/submitter.hpp"
 #include "launchers/slurm/verdict.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -191,9 +191,30 @@ class SlurmLauncher : public Launcher {
     return query;
   }
 
+  // A user or a site's plugin may rename a job. It is then known by its script.
+  Rows rows_of(const std::string& clusters, const std::map<int, Handle>& handles,
+               Seconds patience) const {
+    Query query = query_for(clusters, handles);
+    Rows by_name(squeue(query, patience));
+    std::map<std::string, std::string> names;  // by script
+    bool has_all = true;
+    for (const auto& [index, handle] : handles) {
+      const Tracked& tracked = jobs_.at(index);
+      has_all = has_all && by_name.find(tracked.name(), handle.task) != nullptr;
+      names.try_emplace(files_of(tracked).script().filename(), tracked.name());
+    }
+    if (has_all) return by_name;
+    query.names.clear();
+    std::vector<Row> rows = squeue(query, patience);
+    for (Row& row : rows) {
+      if (const auto name = names.find(row.script); name != names.end()) row.name = name->second;
+    }
+    return Rows(rows);
+  }
+
   void look_at(const std::string& clusters, const std::map<int, Handle>& handles,
                Seconds patience) {
-    const Rows rows(squeue(query_for(clusters, handles), patience));
+    const Rows rows = rows_of(clusters, handles, patience);
     std::map<int, Handle> absent;
     Stops stops;
     for (auto [index, handle] : handles) {
@@ -234,7 +255,13 @@ class SlurmLauncher : public Launcher {
       return (!handle.cluster.empty() && handle.cluster != cluster_) ||
              (::getuid() != 0 && handle.user != std::to_string(::getuid()));
     });
-    const Rows accounts(sacct(query_for(clusters, absent), patience));
+    const auto answer = sacct(query_for(clusters, absent), patience);
+    if (!answer && patience < usual_patience) {
+      return context_.notice(
+          fmt::format("cannot reach Slurm's accounting in time; 'xrun wait {}' waits longer",
+                      context_.sweep.name()));
+    }
+    const Rows accounts(answer.value_or(std::vector<Row>()));
     for (const auto& [index, handle] : absent) {
       Tracked& tracked = jobs_.at(index);
       const bool was_taken = !handle.id.empty() || queue.has_array(tracked.name()) ||

@@ -4,11 +4,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "config/error.hpp"
+#include "config/environment.hpp"
 #include "config/text.hpp"
 #include "launchers/node/program.hpp"
 #include "launchers/node/supervisor.hpp"
 #include "launchers/slurm/client.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -19,13 +20,13 @@ using Words = std::vector<std::string>;
 
 Words srun(const Words& words) {
   Words argv{"srun",
-             "--ntasks=" + environment_variable("SLURM_JOB_NUM_NODES"),
+             "--ntasks=" + config::environment_variable("SLURM_JOB_NUM_NODES"),
              "--ntasks-per-node=1",
              "--export=ALL",
              "--cpu-bind=none",
              "--kill-on-bad-exit=0"};  // supervisors stop each other, with grace
   // Slurm 22.05 and 23.02 do not pass this one on from sbatch.
-  if (const std::string cpus = environment_variable("SLURM_CPUS_PER_TASK"); !cpus.empty()) {
+  if (const std::string cpus = config::environment_variable("SLURM_CPUS_PER_TASK"); !cpus.empty()) {
     argv.push_back("--cpus-per-task=" + cpus);
   }
   argv.insert(argv.end(), words.begin(), words.end());
@@ -56,14 +57,17 @@ job::Path broadcast(const job::JobSpec& spec, const job::Path& spec_file) {
   send(spec_file, "spec.json");
   send(spec.meeting.token_file, "token");
   send(own_executable(), "bin/xrun");
-  const auto trainer = spec.command.front() == job::trainer_program ? find_trainer() : std::nullopt;
+  // A node may not see the installation either. xrun also looks for its one library beside itself.
+  if (const job::Path sqlite = libraries / "xrun/libsqlite3.so.0"; fs::exists(sqlite))
+    send(sqlite, "bin/libsqlite3.so.0");
+  const auto trainer = spec.uses_trainer() ? find_trainer() : std::nullopt;
   if (trainer) send(*trainer, job::Path("bin") / job::trainer_program);
   return folder;
 }
 
 std::string first_host() {
-  const std::string hosts =
-      call_in_job({"scontrol", "show", "hostnames", environment_variable("SLURM_JOB_NODELIST")});
+  const std::string hosts = call_in_job(
+      {"scontrol", "show", "hostnames", config::environment_variable("SLURM_JOB_NODELIST")});
   return hosts.substr(0, hosts.find('\n'));
 }
 
@@ -90,7 +94,7 @@ Words prepare_step(const job::JobSpec& spec, const job::Path& spec_file) {
 }
 
 int run_step_task(const NodeOptions& options) {
-  const auto rank = config::parse_index(environment_variable("SLURM_NODEID"));
+  const auto rank = config::parse_index(config::environment_variable("SLURM_NODEID"));
   if (!rank) throw UsageError("this command is for the batch scripts of launcher=slurm");
   // Slurm holds the job's cores and GPUs, so any descriptor will do as their reservation.
   for (const int fd : {lifeline_fd, reservation_fd}) {
@@ -100,8 +104,8 @@ int run_step_task(const NodeOptions& options) {
   if (options.is_copy) {
     const job::Path folder = job::Path(options.spec_file).parent_path();
     std::error_code ignored;
-    for (const char* name :
-         {"spec.json", "token", "lib", "bin/xrun", "bin/xrun-train", "bin", ""}) {
+    for (const char* name : {"spec.json", "token", "lib", "bin/xrun", "bin/xrun-train",
+                             "bin/libsqlite3.so.0", "bin", ""}) {
       std::filesystem::remove(folder / name, ignored);
     }
   }

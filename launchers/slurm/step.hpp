@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "job/spec.hpp"
+#include "xrun/job/spec.hpp"
 
 // The job step in which each node of an allocation runs its supervisor.
 namespace xrun::launchers::slurm {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
 #include "launchers/slurm/client.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "job/events.hpp"
-#include "job/layout.hpp"
+#include "xrun/job/events.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::launchers::slurm {
 

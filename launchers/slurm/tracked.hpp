@@ -4,10 +4,10 @@
 #include <map>
 #include <optional>
 
-#include "launchers/launcher.hpp"
 #include "launchers/slurm/handle.hpp"
 #include "launchers/slurm/script.hpp"
 #include "launchers/slurm/task_files.hpp"
+#include "xrun/launchers/launcher.hpp"
 
 namespace xrun::launchers::slurm {
 

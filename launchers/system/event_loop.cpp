@@ -1,4 +1,4 @@
-#include "launchers/system/event_loop.hpp"
+#include "xrun/launchers/event_loop.hpp"
 
 #include <fcntl.h>
 
@@ -7,8 +7,8 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "config/error.hpp"
-#include "job/files.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::launchers {
 namespace {

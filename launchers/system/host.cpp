@@ -12,8 +12,9 @@
 #include <cstdlib>
 #include <map>
 
-#include "config/error.hpp"
+#include "config/environment.hpp"
 #include "launchers/system/process.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -111,7 +112,7 @@ job::Path private_local_dir() {
 ScratchDir::ScratchDir() {
   // A container's /tmp may be read-only, and TMPDIR may name a folder of another machine.
   for (const std::string& place :
-       std::vector<std::string>{environment_variable("TMPDIR"), "/tmp", "/dev/shm"}) {
+       std::vector<std::string>{config::environment_variable("TMPDIR"), "/tmp", "/dev/shm"}) {
     std::string name = place + "/xrun-XXXXXX";
     if (place.empty() || ::mkdtemp(name.data()) == nullptr) continue;
     path_ = std::filesystem::absolute(name);

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "job/files.hpp"
+#include "xrun/job/files.hpp"
 
 // Facts about this machine and its processes.
 namespace xrun::launchers {

@@ -10,11 +10,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <memory>
 
-#include "config/error.hpp"
+#include <utility>
+#include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -55,10 +56,9 @@ void set_option(const job::Fd& socket, int level, int option, int value) {
 }
 
 std::optional<int> whole_number(std::string_view text, int most) {
-  int number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return {};
-  return number >= 0 && number <= most ? std::optional(number) : std::nullopt;
+  const auto number = config::parse_index(text);
+  if (!number || std::cmp_greater(*number, most)) return std::nullopt;
+  return static_cast<int>(*number);
 }
 
 // IPv4 first, and without link-local addresses, which mean nothing to another machine.

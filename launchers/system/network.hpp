@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "job/files.hpp"
+#include "xrun/job/files.hpp"
 
 // TCP sockets and this machine's addresses. An address is numeric text, IPv4 or IPv6.
 namespace xrun::launchers {

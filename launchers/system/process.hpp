@@ -7,16 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "job/files.hpp"
-#include "job/units.hpp"
+#include "config/environment.hpp"
+#include "xrun/job/files.hpp"
+#include "xrun/job/units.hpp"
 
 namespace xrun::launchers {
 
 using Environment = std::map<std::string, std::string>;
 
 Environment current_environment();
-// The variable's value, or "" if it is unset.
-std::string environment_variable(const char* name);
 
 struct ProcessOptions {
   std::vector<std::string> argv;  // argv[0] is looked up on the child's PATH
@@ -57,9 +56,9 @@ CommandResult run_command(ProcessOptions options, job::Seconds timeout,
                           std::string_view input = {});
 
 // Where an executable is, by the rules of the shell. Relative paths start at `directory`.
-std::optional<job::Path> find_program(const std::string& name,
-                                      const std::string& path = environment_variable("PATH"),
-                                      const job::Path& directory = {});
+std::optional<job::Path> find_program(
+    const std::string& name, const std::string& path = config::environment_variable("PATH"),
+    const job::Path& directory = {});
 job::Path own_executable();
 
 struct Pipe {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <map>
 
-#include "launchers/system/event_loop.hpp"
 #include "launchers/system/process.hpp"
+#include "xrun/launchers/event_loop.hpp"
 
 namespace xrun::launchers {
 

@@ -1,19 +1,17 @@
 #include "launchers/system/shell.hpp"
 
 #include <algorithm>
-#include <cctype>
+
+#include "config/text.hpp"
 
 namespace xrun::launchers {
 
 std::string shell_quote(std::string_view word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("_@%+=:,./-").find(static_cast<char>(c)) != std::string_view::npos;
+  const auto is_plain = [](char c) {
+    return config::is_word_char(c) || config::is_one_of(c, "@%+=:,./-");
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return quoted + "'";
+  return "'" + config::replace_all(word, "'", R"('\'')") + "'";
 }
 
 std::string shell_join(const std::vector<std::string>& words) {

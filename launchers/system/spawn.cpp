@@ -3,64 +3,98 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <boost/asio/io_context.hpp>
-#include <boost/process/v2/posix/vfork_launcher.hpp>
-#include <boost/process/v2/process.hpp>
+#include <algorithm>
 #include <csignal>
 
-#include "config/error.hpp"
 #include "launchers/system/process.hpp"
+#include "xrun/error.hpp"
 
+// posix_spawn cannot tie a child's life to its parent's, nor, in glibc 2.28, change directory or
+// close what the child should not inherit.
 namespace xrun::launchers {
 namespace {
 
-namespace process = boost::process::v2;
+std::vector<char*> as_c_array(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
-// A Boost.Process initializer. on_exec_setup runs between vfork and exec, so it only makes system
-// calls. vfork keeps the cost of a start independent of the parent's size.
-class ChildSetup {
+void close_descriptors_from(int first) {
+  constexpr long close_range = 436;  // on every architecture, since Linux 5.9
+  if (::syscall(close_range, first, ~0U, 0) == 0) return;
+  const long limit = std::min(::sysconf(_SC_OPEN_MAX), 1L << 16);
+  for (int fd = first; fd < limit; ++fd) ::close(fd);
+}
+
+// All that a child needs, made beforehand: until exec it shares the parent's memory, and may only
+// make system calls.
+class Child {
  public:
-  explicit ChildSetup(const ProcessOptions& options) : options_(options) {
+  Child(const ProcessOptions& options, const job::Path& program)
+      : options_(options), words_(options.argv) {
+    words_.front() = program;
     for (const auto& [name, value] : options.environment) {
       variables_.push_back(fmt::format("{}={}", name, value));
     }
-    for (const std::string& variable : variables_) pointers_.push_back(variable.c_str());
-    pointers_.push_back(nullptr);
+    argv_ = as_c_array(words_);
+    envp_ = as_c_array(variables_);
     // Copies above the range of targets, so that placing one cannot overwrite another.
-    const int targets = static_cast<int>(options.descriptors.size());
     const job::Fd null = job::open_file("/dev/null", O_RDWR);
     for (const int fd : options.descriptors) {
-      sources_.emplace_back(::fcntl(fd < 0 ? null.get() : fd, F_DUPFD_CLOEXEC, targets));
+      sources_.emplace_back(::fcntl(fd < 0 ? null.get() : fd, F_DUPFD_CLOEXEC, targets()));
       if (!sources_.back()) job::throw_system_error("pass a descriptor to " + options.argv.front());
     }
   }
 
-  template <typename Launcher, typename... Ignored>
-  process::error_code on_setup(Launcher& launcher, Ignored&&... /*unused*/) {
-    launcher.env = pointers_.data();
-    for (int fd = 3; std::cmp_less(fd, sources_.size()); ++fd) launcher.fd_whitelist.push_back(fd);
-    return {};
+  // vfork keeps the cost independent of the parent's size. Signals are blocked meanwhile, so that
+  // none of the parent's handlers runs in the child.
+  pid_t start() {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions)
+    if (pid == 0) become_program();
+    if (pid < 0) error_ = errno;
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (error_ == 0) return pid;
+    if (pid > 0) wait_for(pid);
+    errno = error_;
+    job::throw_system_error("start '" + options_.argv.front() + "'");
   }
 
-  template <typename... Ignored>
-  process::error_code on_exec_setup(Ignored&&... /*unused*/) const {
-    for (int signal = 1; signal <= SIGSYS; ++signal) std::signal(signal, SIG_DFL);
-    sigset_t none;
-    sigemptyset(&none);
-    bool ready = ::sigprocmask(SIG_SETMASK, &none, nullptr) == 0 && ::setsid() > 0;
+ private:
+  int targets() const { return static_cast<int>(options_.descriptors.size()); }
+
+  [[noreturn]] void become_program() {
+    for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
+    bool ready = ::setsid() > 0;
     if (options_.dies_with_parent) ready = ready && ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
     if (!options_.directory.empty()) ready = ready && ::chdir(options_.directory.c_str()) == 0;
     for (int target = 0; const job::Fd& source : sources_) {
       ready = ready && ::dup2(source.get(), target++) >= 0;
     }
-    return {ready ? 0 : errno, boost::system::system_category()};
+    if (ready) {
+      close_descriptors_from(std::max(targets(), 3));
+      sigset_t none;
+      sigemptyset(&none);
+      ::sigprocmask(SIG_SETMASK, &none, nullptr);
+      ::execve(argv_.front(), argv_.data(), envp_.data());
+    }
+    error_ = errno;
+    ::_exit(127);
   }
 
- private:
   const ProcessOptions& options_;
+  std::vector<std::string> words_;
   std::vector<std::string> variables_;
-  std::vector<const char*> pointers_;
+  std::vector<char*> argv_;
+  std::vector<char*> envp_;
   std::vector<job::Fd> sources_;
+  volatile int error_ = 0;  // the child sets it
 };
 
 }  // namespace
@@ -76,16 +110,7 @@ pid_t spawn(const ProcessOptions& options) {
   if (!program && name.find('/') == std::string::npos) {
     throw Error(fmt::format("cannot start '{}': it is not on PATH", name));
   }
-  // Boost.Process wants a context to wait in. Children are reaped by their owners instead.
-  static boost::asio::io_context unused{1};
-  process::error_code error;
-  auto child = process::posix::vfork_launcher()(
-      unused.get_executor(), error, process::filesystem::path(program.value_or(name).string()),
-      std::vector(options.argv.begin() + 1, options.argv.end()), ChildSetup(options));
-  if (error) throw Error(fmt::format("cannot start '{}': {}", name, error.message()));
-  const pid_t pid = child.id();
-  child.detach();
-  return pid;
+  return Child(options, program.value_or(name)).start();
 }
 
 }  // namespace xrun::launchers

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "xrun/job/spec.hpp"
+
 namespace xrun::runner {
 
 std::span<const Command> commands() {
@@ -25,12 +27,14 @@ std::span<const Command> commands() {
       {"pull", "Copy a run's directory home from Kubernetes", pull_command},
       {"rm", "Delete runs or sweeps", rm_command},
       {"reindex", "Rebuild the run database from the files", reindex_command},
+      {"doctor", "Check this machine and a launcher, with a real all-reduce", doctor_command},
       {"node", "Run one machine's ranks of a job (launchers start this)", node_command},
       {"worker", "Run one rank of a job, under torchrun, srun or mpirun", worker_command},
       {"drive", "", drive_command},
       {"slurm-job", "", slurm_job_command},
       {"slurm-node", "", slurm_node_command},
       {"pod", "", pod_command},
+      {job::all_reduce_word, "", all_reduce_command},
       {"init", "Write a starter conf/ folder", init_command},
       {"completion", "Print the completion script for bash or zsh", completion_command},
       {"complete", "", complete_command},

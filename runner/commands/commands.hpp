@@ -38,6 +38,8 @@ int resume_command(Arguments& arguments);
 int pull_command(Arguments& arguments);
 int pod_command(Arguments& arguments);
 int reindex_command(Arguments& arguments);
+int doctor_command(Arguments& arguments);
+int all_reduce_command(Arguments& arguments);
 int drive_command(Arguments& arguments);
 int node_command(Arguments& arguments);
 int worker_command(Arguments& arguments);

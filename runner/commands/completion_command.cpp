@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "config/error.hpp"
-#include "config/override.hpp"
 #include "config/text.hpp"
+#include "launchers/settings.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/config_options.hpp"
+#include "runner/search/settings.hpp"
+#include "xrun/config/override.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -52,6 +54,21 @@ void add_keys(Candidates& candidates, const config::Value& root, const std::stri
   }
 }
 
+// Most of xrun's settings have no value in a config until one is given.
+void add_unset_settings(config::Value& xrun) {
+  const auto add = [&](const char* node, const std::string& key) {
+    config::Value settings = xrun.at(node);
+    if (!settings.child(key)) settings.put(key, config::Value());
+    xrun.put(node, settings);
+  };
+  for (const std::string& key : launchers::shared_setting_names()) add("launcher", key);
+  const std::string launcher = xrun.at("launcher").at("name").text();
+  if (std::ranges::count(launchers::launcher_names(), launcher) > 0) {
+    for (const std::string& key : launchers::find_launcher(launcher).keys) add("launcher", key);
+  }
+  for (const auto& [key, words] : sweeper_keys()) add("sweeper", key);
+}
+
 // `before` are the command's words before the one being typed.
 Candidates override_candidates(std::string_view command, const std::vector<std::string>& before,
                                const std::string& word) {
@@ -75,8 +92,9 @@ Candidates override_candidates(std::string_view command, const std::vector<std::
   const bool trains = command == "train" || options.config_name == "train";
   config::Composer composer(options.tree(
       {.name = trains ? "train" : "config", .with_builtin = trains, .optional = true}));
-  const config::Composition job = composer.preview(options.overrides);
-  auto groups = composer.groups(options.overrides);
+  config::Composition job = composer.preview(options.overrides);
+  add_unset_settings(job.xrun);
+  Groups groups = groups_of(composer, options.overrides);
   config::Value root = job.config;
   for (const auto& [name, node] : job.xrun.as_map()) {
     const auto own = groups.find("xrun/" + name.text());
@@ -93,6 +111,10 @@ Candidates override_candidates(std::string_view command, const std::vector<std::
     const config::Value* value = root.find(key);
     for (const std::string& option : groups[key])
       candidates.insert(done + config::Element::of(option).text);
+    for (const auto& [name, words] : sweeper_keys()) {
+      if (key != "sweeper." + name && key != "xrun.sweeper." + name) continue;
+      for (const std::string& choice : words) candidates.insert(done + choice);
+    }
     if (value && value->is_bool()) candidates.insert({done + "true", done + "false"});
     return candidates;
   }

@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
-#include "config/error.hpp"
 #include "config/interpolation.hpp"
-#include "config/json.hpp"
 #include "config/repository.hpp"
-#include "config/resolve.hpp"
 #include "config/text.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/config_options.hpp"
+#include "xrun/config/json.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {

@@ -6,11 +6,13 @@
 #include <cstdio>
 #include <set>
 
-#include "config/error.hpp"
-#include "config/json.hpp"
-#include "config/resolve.hpp"
 #include "config/text.hpp"
-#include "config/yaml.hpp"
+#include "runner/search/settings.hpp"
+#include "xrun/config/json.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
+#include "xrun/launchers/registry.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -111,17 +113,29 @@ void print_configs(const ConfigOptions& options, const config::Tree& tree) {
   for (const std::string& text : held) fmt::print("{}", text);
   for (std::size_t index = held.size(); index < sweep.size(); ++index)
     fmt::print("{}", text_of(index));
-  print_notices(composer.take_notices());
+  for (const config::Notice& notice : composer.take_notices()) print_notices({notice.text});
   print_notices({notices.begin(), notices.end()});
   if (sweep.size() == 0) print_notices({"the sweep has no jobs."});
   if (std::fflush(stdout) != 0) throw Error("cannot write the config to the standard output.");
+}
+
+Groups groups_of(config::Composer& composer, const std::vector<std::string>& overrides) {
+  Groups groups = composer.groups(overrides);
+  const auto add = [&](const char* group, const std::vector<std::string>& names) {
+    std::set<std::string> all(names.begin(), names.end());
+    all.insert(groups[group].begin(), groups[group].end());
+    groups[group] = {all.begin(), all.end()};
+  };
+  add("xrun/launcher", launchers::launcher_names());
+  add("xrun/sweeper", sweeper_keys().at("name"));
+  return groups;
 }
 
 void print_tree_help(const ConfigOptions& options, const config::Tree& tree) {
   config::Composer composer(tree);
   const config::Composition job = composer.preview(options.overrides);
   fmt::print("\nGroups, chosen with GROUP=OPTION:\n");
-  for (const auto& [group, names] : composer.groups(options.overrides)) {
+  for (const auto& [group, names] : groups_of(composer, options.overrides)) {
     if (group == "hydra" || group.starts_with("hydra/")) continue;
     fmt::print("  {}: {}\n", group, fmt::join(names, ", "));
   }

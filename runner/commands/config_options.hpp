@@ -1,10 +1,11 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
-#include "config/composer.hpp"
 #include "runner/arguments.hpp"
+#include "xrun/config/composer.hpp"
 
 namespace xrun::runner {
 
@@ -26,6 +27,9 @@ struct ConfigOptions {
 
 // Prints what `xrun config` would, for --cfg. Nothing is printed unless every job composes.
 void print_configs(const ConfigOptions& options, const config::Tree& tree);
+using Groups = std::map<std::string, std::vector<std::string>>;
+// Each group's options, with the launchers and sweepers that have no file.
+Groups groups_of(config::Composer& composer, const std::vector<std::string>& overrides);
 // Prints the tree's groups, their options and the config, for --help.
 void print_tree_help(const ConfigOptions& options, const config::Tree& tree);
 

@@ -1,16 +1,17 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <set>
 
-#include "config/json.hpp"
 #include "launchers/system/shell.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/run_options.hpp"
 #include "runner/terminal/code_diff.hpp"
 #include "runner/terminal/listing.hpp"
 #include "runner/terminal/run_report.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -32,9 +33,7 @@ Compared load_compared(RunOptions& options, const std::string& name) {
 std::set<Column> columns_of_either(const Compared& a, const Compared& b, Column::Kind kind) {
   std::set<Column> columns;
   for (const Compared* side : {&a, &b}) {
-    for (const auto& [column, value] : side->values.all()) {
-      if (column.kind == kind) columns.insert(column);
-    }
+    for (const Column& column : side->values.columns(kind)) columns.insert(column);
   }
   return columns;
 }
@@ -64,8 +63,9 @@ std::vector<Row> config_rows(const Compared& a, const Compared& b) {
   for (const Column& key : columns_of_either(a, b, Column::Kind::config)) {
     const bool looks_alike = plain_text(a.values[key]) == plain_text(b.values[key]);
     const auto text = [&](const Compared& side) -> std::string {
-      if (!side.values.all().contains(key)) return "(no such key)";
-      const config::Value& value = side.values[key];
+      const config::Value value = side.values[key];
+      if (value.is_null() && std::ranges::count(side.values.columns(key.kind), key) == 0)
+        return "(no such key)";
       return looks_alike || value.is_null() ? config::to_json(value) : plain_text(value);
     };
     if (text(a) == text(b)) continue;
@@ -77,8 +77,8 @@ std::vector<Row> config_rows(const Compared& a, const Compared& b) {
 std::vector<Row> metric_rows(const Compared& a, const Compared& b) {
   std::vector<Row> rows;
   for (const Column& metric : columns_of_either(a, b, Column::Kind::last)) {
-    const config::Value& from = a.values[metric];
-    const config::Value& to = b.values[metric];
+    const config::Value from = a.values[metric];
+    const config::Value to = b.values[metric];
     Row& row = rows.emplace_back(Row{{metric.name}, cell_of(metric, from), cell_of(metric, to)});
     const double change = from.is_null() || to.is_null() ? 0 : to.as_double() - from.as_double();
     if (change != 0 && std::isfinite(change)) {

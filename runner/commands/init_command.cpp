@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "config/builtin.hpp"
-#include "config/error.hpp"
 #include "runner/commands/commands.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {

@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
-#include "config/error.hpp"
-#include "job/spec.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/run_options.hpp"
 #include "runner/sweep/follow.hpp"
 #include "runner/terminal/log_follower.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 
@@ -27,6 +27,7 @@ int logs_command(Arguments& arguments) {
   const auto copy = [&] { log.copy_rest(sweep.readable(run.index).log(rank)); };
   if (follows) watch_quietly({sweep, run.index}, copy);
   copy();
+  write_result("");  // fails if the log could not be written
   if (!follows && run.attempts == 0)
     tell(fmt::format("run {} has not started; see 'xrun show {}'", run.id, run.id));
   return exit_success;

@@ -1,15 +1,16 @@
 #include <fmt/format.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
-#include "launchers/system/event_loop.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/run_options.hpp"
 #include "runner/sweep/follow.hpp"
 #include "runner/terminal/listing.hpp"
+#include "xrun/error.hpp"
+#include "xrun/launchers/event_loop.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -29,6 +30,11 @@ std::vector<std::string> split_key_lists(const std::vector<std::string>& lists) 
   return keys;
 }
 
+bool has_no_reader(std::FILE* stream) {
+  pollfd end{::fileno(stream), 0, 0};
+  return ::poll(&end, 1, 0) > 0;
+}
+
 class Lister {
  public:
   void declare(Arguments& arguments) {
@@ -37,7 +43,7 @@ class Lister {
     arguments.option("--sort", sort_, "[-]KEY,...: ascending, or with '-' descending");
     arguments.option("--columns", columns_, "KEY,... (default: what differs, and main metrics)");
     arguments.option("--limit", limit_, "N or 'all' (default: what fits the terminal)");
-    arguments.option("--sweep", sweep_, "Only this sweep's runs");
+    arguments.option("SWEEP,--sweep", sweep_, "Only this sweep's runs");
     arguments.option("--group-by", group_by_, "KEY,...: mean and deviation of each group");
     request_.format.declare(arguments);
     options_.declare_root(arguments);
@@ -54,14 +60,20 @@ class Lister {
     } else if (!limit_.empty() && limit_ != "all") {
       throw UsageError(fmt::format("--limit takes a number of rows or 'all', not '{}'.", limit_));
     }
-    if (!sweep_.empty()) request_.query.sweep = options_.database().select(sweep_).sweep.name();
+    if (sweep_.empty()) return;
+    const auto [sweep, index] = options_.database().select(sweep_);
+    if (index) {
+      throw UsageError(fmt::format("'{0}' is one run. Give its sweep, {1}, or see 'xrun show {0}'.",
+                                   sweep_, sweep.name()));
+    }
+    request_.query.sweep = sweep.name();
   }
 
   Listing list(const Screen& screen) {
     constexpr std::size_t other_lines = 4;  // the header, two remarks and the prompt
     RunDatabase& database = options_.database();
-    if (const Catalog keys = database.catalog();
-        keys.config_keys.empty() && keys.metrics.empty() && database.sweeps().empty()) {
+    const Catalog keys = database.catalog(request_.query.sweep);
+    if (keys.config_keys.empty() && keys.metrics.empty() && database.sweeps().empty()) {
       return {"",
               {fmt::format("there are no runs in {}. 'xrun train' or 'xrun run' starts one.",
                            options_.root().string())}};
@@ -69,7 +81,7 @@ class Lister {
     if (fits_screen_ && screen.is_terminal) {
       request_.query.limit = std::max(screen.rows, other_lines + 1) - other_lines;
     }
-    return (request_.group_by.empty() ? list_runs : list_groups)(database, request_, screen);
+    return (request_.group_by.empty() ? list_runs : list_groups)(database, keys, request_, screen);
   }
 
   // Redraws a terminal. Any other stream gets the list again whenever it has changed.
@@ -81,7 +93,7 @@ class Lister {
     int ticks = 0;
     const auto draw = [&] {
       const Screen screen = Screen::of(stdout);
-      const std::string text = frame(list(screen), screen);
+      const std::string text = frame(list_what_has_come(screen), screen);
       if (std::exchange(shown, text) != text) write_out(stdout, text);
     };
     const auto interrupt = loop.on_signal(SIGINT, [&] { is_interrupted = true; });
@@ -89,6 +101,7 @@ class Lister {
       if (++ticks % ticks_between_checks == 0) {
         std::ranges::for_each(options_.database().unfinished_sweeps(), check_on_sweep);
       }
+      is_interrupted = is_interrupted || has_no_reader(stdout);
       options_.database().refresh();
       draw();
     });
@@ -98,6 +111,18 @@ class Lister {
   }
 
  private:
+  // A job that has just started has logged no metric yet.
+  Listing list_what_has_come(const Screen& screen) {
+    try {
+      return list(screen);
+    } catch (const UnknownKey& error) {
+      if (options_.database().unfinished_sweeps().empty()) throw;
+      const std::string remark = fmt::format("so far, {}", error.what());
+      if (!screen.is_terminal && std::exchange(told_, remark) != remark) tell(remark);
+      return {"", {remark.substr(0, remark.find('\n'))}};
+    }
+  }
+
   std::string frame(const Listing& listing, const Screen& screen) const {
     if (!screen.is_terminal) return listing.text + (request_.format.json ? "" : "\n");
     std::string text = listing.text;
@@ -115,6 +140,7 @@ class Lister {
   std::vector<std::string> group_by_;
   std::string limit_;
   std::string sweep_;
+  std::string told_;
   bool fits_screen_ = false;
 };
 

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include "config/override.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/run_options.hpp"
 #include "runner/search/settings.hpp"
 #include "runner/sweep/follow.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/config/override.hpp"
 
 namespace xrun::runner {
 namespace {

@@ -2,27 +2,22 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <set>
 
-#include "config/error.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/run_options.hpp"
+#include "runner/db/differing_keys.hpp"
 #include "runner/terminal/chart.hpp"
 #include "runner/terminal/formats.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
 
 // The one that was asked for, or else the runs' main one.
-std::string metric_to_plot(const std::vector<Run>& runs, const std::string& asked) {
-  std::set<std::string> found;
-  for (const Run& run : runs) {
-    for (const auto& [name, value] : run.metrics) found.insert(name);
-  }
-  if (found.contains(asked)) return asked;
-  if (found.empty())
+std::string metric_to_plot(const std::vector<std::string>& names, const std::string& asked) {
+  if (std::ranges::binary_search(names, asked)) return asked;
+  if (names.empty())
     throw Error("no metric has been logged. A program appends them to $XRUN_METRICS.");
-  const std::vector<std::string> names(found.begin(), found.end());
   if (asked.empty()) {
     const auto main = main_metrics(names, 1);
     return main.empty() ? names.front() : main.front();
@@ -64,9 +59,10 @@ int plot_command(Arguments& arguments) {
 
   std::vector<Run> runs;
   for (const std::string& name : names) std::ranges::move(options.runs(name), back_inserter(runs));
-  chart.title = metric = metric_to_plot(runs, metric);
-  std::vector<Column> keys = differing_keys(runs);
-  keys.resize(std::min(keys.size(), most_keys));
+  const std::vector<RunValues> values(runs.begin(), runs.end());
+  chart.title = metric = metric_to_plot(metric_names(values), metric);
+  auto [keys, overridden] = differing_keys(values);
+  keys.resize(std::min(overridden > 0 ? overridden : keys.size(), most_keys));
   for (const Run& run : runs) {
     CurveReader curve(run.dir, metric);
     chart.series.push_back({legend_of(run, keys, metric), thin_out(curve.read(), most_points)});

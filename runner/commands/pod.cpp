@@ -1,7 +1,8 @@
 #include "launchers/kubernetes/pod.hpp"
 
-#include "config/error.hpp"
+#include "launchers/kubernetes/errands.hpp"
 #include "runner/commands/commands.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 
@@ -14,6 +15,7 @@ int pod_command(Arguments& arguments) {
   std::string dir;
   int first = 0;
   int index = 0;
+  bool with_trainer = false;
   arguments.option("ACTION", action, "node, kill, replay, pack, idle or install");
   arguments.option("OFFSETS", offsets, "FILE=OFFSET: where a replay starts");
   arguments.option("--spec", spec, "The job's spec");
@@ -21,6 +23,7 @@ int pod_command(Arguments& arguments) {
   arguments.option("--first", first, "The rank of the first node of this pod's kind");
   arguments.option("--index", index, "This pod's number among its kind");
   arguments.option("--dir", dir, "The folder to read, or to install into");
+  arguments.flag("--trainer", with_trainer, "Install the trainer too, if it is here");
   if (!arguments.parse()) return exit_success;
   if (action == "node") return run_pod(spec, endpoint, first + index);
   if (action == "idle") {
@@ -32,7 +35,7 @@ int pod_command(Arguments& arguments) {
   } else if (action == "pack" && !dir.empty()) {
     send_directory({dir});
   } else if (action == "install" && !dir.empty()) {
-    install_into(dir);
+    install_into(dir, with_trainer);
   } else {
     throw UsageError("'xrun pod' is for the Kubernetes launcher. Is its xrun of the same version?");
   }

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include "config/error.hpp"
 #include "launchers/kubernetes/visit.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/run_options.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -18,7 +18,7 @@ void pull_run(const job::SweepDir& sweep, const Run& run) {
   const bool has_ended = job::has_ended(run.status);
   const std::uint64_t size = launchers::kubernetes::pull_directory(
       sweep, job::read_spec(sweep.spec(run.index)), has_ended);
-  tell(fmt::format("pulled {:.1f} MB into {}{}", static_cast<double>(size) / 1e6,
+  tell(fmt::format("pulled {} into {}{}", format_bytes(static_cast<double>(size)),
                    short_path(home.path), has_ended ? "" : "; the job goes on"));
 }
 

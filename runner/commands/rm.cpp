@@ -6,7 +6,6 @@
 #include <map>
 #include <set>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
 #include "job/sweep.hpp"
 #include "runner/commands/commands.hpp"
@@ -15,6 +14,7 @@
 #include "runner/sweep/code.hpp"
 #include "runner/sweep/driver.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -69,7 +69,7 @@ class Removal {
     if (const job::Fd lock = check(); !is_whole_) {
       remove_jobs();
     } else if (!std::filesystem::is_symlink(dir_.path)) {
-      remove_tree(dir_.manifest());  // now no command can take the sweep up
+      for (const job::Path& file : job::files_to_remove_first(dir_)) remove_tree(file);
     }
     // Only after the lock is closed, since NFS keeps a file that is open.
     if (is_whole_) remove_tree(dir_.path);

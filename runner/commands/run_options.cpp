@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "config/error.hpp"
 #include "runner/sweep/follow.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 

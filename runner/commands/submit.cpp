@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "config/error.hpp"
+#include "config/repository.hpp"
 #include "config/text.hpp"
 #include "launchers/system/shell.hpp"
 #include "runner/commands/commands.hpp"
@@ -10,9 +10,9 @@
 #include "runner/script/hydra_script.hpp"
 #include "runner/search/first_trials.hpp"
 #include "runner/search/settings.hpp"
-#include "runner/search/sweeper.hpp"
 #include "runner/sweep/follow.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -34,9 +34,8 @@ struct SweepOptions {
 };
 
 void plan_grid(Plan& plan, const config::Sweep& grid, TaskComposer& composer) {
-  const auto sweeper = grid_sweeper(grid);
   for (std::size_t i = 0; i < grid.size(); ++i) {
-    const std::vector<std::string> swept = sweeper->ask(i);
+    const std::vector<std::string> swept = grid.swept(i);
     try {
       plan.add(composer.compose(grid.overrides(i)), swept);
     } catch (const UsageError& error) {
@@ -114,14 +113,19 @@ int carry_out(Plan& plan, const SubmitOptions& options) {
                    options.detach || plan.is_started_by_hand());
 }
 
-int train_command(Arguments& arguments) {
+int submit_task(Arguments& arguments, const Task& task, const config::Tree& default_tree) {
   SweepOptions options;
   options.declare(arguments);
   const bool proceeds = arguments.parse();
-  const config::Tree tree = options.config.tree({.name = "train", .with_builtin = true});
-  if (proceeds) return submit_sweep({"train", {job::trainer_program}}, tree, options);
+  const config::Tree tree = options.config.tree(default_tree);
+  if (proceeds) return submit_sweep(task, tree, options);
   print_tree_help(options.config, tree);
   return exit_success;
+}
+
+int train_command(Arguments& arguments) {
+  return submit_task(arguments, {"train", {job::trainer_program}},
+                     {.name = "train", .with_builtin = true});
 }
 
 int run_command(Arguments& arguments) {
@@ -146,7 +150,11 @@ int run_command(Arguments& arguments) {
   if (!task.command.empty() && runs_hydra_script(task.command, options.config)) {
     tell("the script uses @hydra.main. Add --hydra, or each rank composes a config of its own");
   }
-  return submit_sweep(task, options.config.tree({.optional = true}), options);
+  config::Tree tree = options.config.tree({.optional = true});
+  // For a trainer of the user's own. Another project's `train` is left undisturbed.
+  tree.with_builtin = config::with_extension(tree.name) == "train.yaml" &&
+                      config::Repository(tree, {}).load(tree.name) == nullptr;
+  return submit_sweep(task, tree, options);
 }
 
 }  // namespace xrun::runner

@@ -14,6 +14,9 @@ struct SubmitOptions {
   void declare(Arguments& arguments);
 };
 
+// The whole command for a task whose program is fixed: parses, composes, submits and follows.
+int submit_task(Arguments& arguments, const Task& task, const config::Tree& default_tree);
+
 // Shows or runs a plan, and returns the exit status.
 int carry_out(Plan& plan, const SubmitOptions& options);
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/run_options.hpp"
 #include "runner/db/labels.hpp"
 #include "runner/terminal/table.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {

@@ -3,9 +3,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
-#include "launchers/system/event_loop.hpp"
 #include "launchers/system/host.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/run_options.hpp"
@@ -13,6 +11,8 @@
 #include "runner/terminal/style.hpp"
 #include "runner/ui/page.hpp"
 #include "runner/ui/site.hpp"
+#include "xrun/error.hpp"
+#include "xrun/launchers/event_loop.hpp"
 
 namespace xrun::runner {
 namespace {

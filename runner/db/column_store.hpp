@@ -1,48 +1,54 @@
 #pragma once
 
-#include <SQLiteCpp/Statement.h>
-
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
-#include "config/value.hpp"
+#include "runner/db/column_values.hpp"
 #include "runner/db/columns.hpp"
+#include "runner/db/run_values.hpp"
+#include "runner/db/sqlite.hpp"
 
-// Every run's value in every column, kept as one row for each column and sweep. So a query reads
-// only the columns that it names, a sweep at a time, and needs no index for any of them.
+// Every run's value in every column, kept as one row for each column and sweep. A column's rows lie
+// side by side in the file, so a query reads little but the columns that it names.
 namespace xrun::runner {
 
-// By job index. Jobs past the end have no value.
-using ColumnValues = std::vector<config::Value>;
+// Of one sweep, or with an empty name of all.
+Catalog read_catalog(sqlite::Connection& db, const std::string& sweep = "");
+// Call it after a sweep's rows are deleted.
+void drop_unused_columns(sqlite::Connection& db);
 
-Catalog read_catalog(SQLite::Database& db);
-
+// Goes through one column, from the sweep with the highest number down.
 class ColumnReader {
  public:
-  explicit ColumnReader(SQLite::Database& db);
-  ColumnValues read(const Column& column, std::int64_t sweep);
+  ColumnReader(sqlite::Connection& db, const Column& column);
+
+  // Valid until the next call with another sweep.
+  ColumnValues read(std::int64_t sweep);
 
  private:
-  SQLite::Statement select_;
+  sqlite::Statement rows_;
+  std::string key_;
+  std::int64_t sweep_ = INT64_MAX;  // of the row that `rows_` is at
 };
 
 // Changes to the columns of one sweep.
 class ColumnWriter {
  public:
-  ColumnWriter(SQLite::Database& db, std::int64_t sweep) : db_(db), reader_(db), sweep_(sweep) {}
+  ColumnWriter(sqlite::Connection& db, std::int64_t sweep);
 
-  // `before` is null for a new run, and `after` for one that is gone.
-  void change(int index, const Run* before, const Run* after);
+  void change(std::size_t index, const RunValues& before, const RunValues& after);
   void save();
 
  private:
-  void set(const Column& column, std::size_t index, const config::Value& value);
+  // The encoded values, by job index.
+  std::vector<std::string>& column(std::string_view key);
 
-  SQLite::Database& db_;
-  ColumnReader reader_;
+  sqlite::Connection& db_;
+  sqlite::Statement select_;
   std::int64_t sweep_;
-  std::map<Column, ColumnValues> changed_;
+  std::map<std::string, std::vector<std::string>, std::less<>> changed_;
 };
 
 }  // namespace xrun::runner

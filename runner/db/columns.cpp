@@ -7,13 +7,11 @@
 #include <array>
 #include <cmath>
 #include <optional>
-#include <set>
 #include <tuple>
 #include <utility>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
-#include "job/json.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -38,46 +36,18 @@ std::optional<Column> find_plain(const Catalog& catalog, const std::string& name
 }
 
 [[noreturn]] void refuse_key(const Catalog& catalog, const std::string& name) {
+  const auto inside = std::ranges::lower_bound(catalog.config_keys, name + '.');
+  if (inside != catalog.config_keys.end() && inside->starts_with(name + '.')) {
+    throw UsageError(
+        fmt::format("'{}' holds several values. Name one, such as '{}'.", name, *inside));
+  }
   std::vector<std::string> known(field_names().begin(), field_names().end());
   known.insert(known.end(), catalog.metrics.begin(), catalog.metrics.end());
   for (const std::string& key : catalog.config_keys) {
     known.insert(known.end(), {key, key.substr(key.rfind('.') + 1)});
   }
-  throw UsageError(fmt::format("no run has a config key or metric '{}'.{}",
+  throw UnknownKey(fmt::format("no run has a config key or metric '{}'.{}",
                                config::abbreviate(name), did_you_mean(name, known)));
-}
-
-// As an override would spell it.
-std::string compact_text(const job::Json& json) {
-  if (json.is_string()) return json.get<std::string>();
-  if (!json.is_structured()) return json.dump();
-  std::vector<std::string> items;
-  for (const auto& [key, item] : json.items()) {
-    items.push_back((json.is_object() ? key + ':' : "") + compact_text(item));
-  }
-  return json.is_array() ? '[' + config::join(items, ",") + ']'
-                         : '{' + config::join(items, ",") + '}';
-}
-
-Value config_leaf(const job::Json& json) {
-  if (json.is_null()) return {};
-  if (json.is_boolean()) return json.get<bool>();
-  if (json.is_number_integer()) return Value::integer(json.dump());
-  if (json.is_number()) return json.get<double>();
-  const std::string text = compact_text(json);
-  const bool is_number = text == "NaN" || text == "Infinity" || text == "-Infinity";
-  return is_number ? Value(std::stod(text)) : Value(text);
-}
-
-void add_config(std::map<Column, Value>& values, const job::Json& node, const std::string& path) {
-  for (const auto& [key, item] : node.items()) {
-    std::string name = config::join_path(path, key, '.');
-    if (item.is_object() && !item.empty()) {
-      add_config(values, item, name);
-    } else {
-      values[{Column::Kind::config, std::move(name)}] = config_leaf(item);
-    }
-  }
 }
 
 template <typename T>
@@ -114,11 +84,6 @@ constexpr auto field_readers = std::to_array<FieldReader>({
     {"note", [](const Run& run) { return or_null(run.note); }},
 });
 
-std::string key_of_override(const std::string& override) {
-  const std::size_t start = std::min(override.find_first_not_of("+~"), override.size());
-  return override.substr(start, override.find('=') - start);
-}
-
 }  // namespace
 
 std::span<const std::string_view> field_names() {
@@ -130,6 +95,21 @@ std::span<const std::string_view> field_names() {
   return names;
 }
 
+Value field_of(const Run& run, std::string_view name) {
+  return std::ranges::find(field_readers, name, &FieldReader::name)->read(run);
+}
+
+Column Column::from_key(std::string_view key) {
+  if (key.empty()) return {};
+  return {static_cast<Kind>(key.front()), std::string(key.substr(1))};
+}
+
+std::size_t place_of(std::vector<Column>& columns, const Column& column) {
+  const auto place = static_cast<std::size_t>(std::ranges::find(columns, column) - columns.begin());
+  if (place == columns.size()) columns.push_back(column);
+  return place;
+}
+
 Column Catalog::find(std::string_view text) const {
   const std::string name(without_backticks(text));
   if (auto column = find_plain(*this, name)) return *column;
@@ -138,7 +118,8 @@ Column Catalog::find(std::string_view text) const {
     const std::string metric(without_backticks(
         std::string_view(name).substr(opening.size(), name.size() - opening.size() - 1)));
     if (std::ranges::binary_search(metrics, metric)) return {kind, metric};
-    throw UsageError(fmt::format("no run has a metric '{}'.{}", config::abbreviate(metric),
+    if (wider) return wider->find(text);
+    throw UnknownKey(fmt::format("no run has a metric '{}'.{}", config::abbreviate(metric),
                                  did_you_mean(metric, metrics)));
   }
   std::vector<std::string> longer;
@@ -146,6 +127,9 @@ Column Catalog::find(std::string_view text) const {
     if (name == std::string(config_prefix) + key) return {Column::Kind::config, key};
     if (key.ends_with('.' + name)) longer.push_back(key);
   }
+  Column of_group{Column::Kind::config, name + ".name"};
+  if (longer.empty() && std::ranges::binary_search(config_keys, of_group.name)) return of_group;
+  if (longer.empty() && wider) return wider->find(text);
   if (longer.empty()) refuse_key(*this, name);
   if (longer.size() == 1) return {Column::Kind::config, longer.front()};
   throw UsageError(
@@ -153,30 +137,13 @@ Column Catalog::find(std::string_view text) const {
 }
 
 std::string Catalog::title(const Column& column) const {
-  if (find_plain(*this, column.name) == column) return column.name;
+  const auto plain = find_plain(*this, column.name);
+  if (plain == column) return column.name;
+  if (!plain && wider) return wider->title(column);
   for (const auto& [kind, opening] : summary_functions) {
     if (kind == column.kind) return fmt::format("{}{})", opening, column.name);
   }
   return std::string(config_prefix) + column.name;
-}
-
-RunValues::RunValues(const Run& run) {
-  for (const auto& [name, read] : field_readers) {
-    values_[{Column::Kind::field, std::string(name)}] = read(run);
-  }
-  const job::Json tree = job::Json::parse(run.config, nullptr, false);
-  if (tree.is_structured()) add_config(values_, tree, "");
-  for (const auto& [name, summary] : run.summaries) {
-    values_[{Column::Kind::last, name}] = summary.last;
-    values_[{Column::Kind::min, name}] = summary.min;
-    values_[{Column::Kind::max, name}] = summary.max;
-  }
-}
-
-const Value& RunValues::operator[](const Column& column) const {
-  static const Value null;
-  const auto found = values_.find(column);
-  return found == values_.end() ? null : found->second;
 }
 
 bool is_rankable(const Value& value) {
@@ -202,28 +169,6 @@ std::weak_ordering rank_values(const Value& a, const Value& b, bool descends) {
   return descends ? compare_values(b, a) : compare_values(a, b);
 }
 
-std::vector<Column> differing_keys(std::span<const Run> runs) {
-  if (runs.empty()) return {};
-  const RunValues first(runs.front());
-  std::set<Column> differing;
-  std::set<std::string> overridden;
-  for (const Run& run : runs) {
-    const RunValues values(run);
-    for (const RunValues* side : {&first, &values}) {
-      for (const auto& [column, value] : side->all()) {
-        if (column.kind == Column::Kind::config && first[column] != values[column]) {
-          differing.insert(column);
-        }
-      }
-    }
-    for (const std::string& override : run.overrides) overridden.insert(key_of_override(override));
-  }
-  std::vector<Column> columns(differing.begin(), differing.end());
-  std::ranges::stable_partition(
-      columns, [&](const Column& column) { return overridden.contains(column.name); });
-  return columns;
-}
-
 std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count) {
   using config::contains;
   std::erase_if(names,
@@ -236,18 +181,6 @@ std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_
   std::ranges::sort(names, {}, order);
   names.resize(std::min(names.size(), count));
   return names;
-}
-
-std::vector<Column> main_metric_columns(std::span<const Run> runs, std::size_t count) {
-  std::set<std::string> names;
-  for (const Run& run : runs) {
-    for (const auto& [name, value] : run.metrics) names.insert(name);
-  }
-  std::vector<Column> columns;
-  for (std::string& name : main_metrics({names.begin(), names.end()}, count)) {
-    columns.push_back({Column::Kind::last, std::move(name)});
-  }
-  return columns;
 }
 
 }  // namespace xrun::runner

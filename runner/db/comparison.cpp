@@ -3,13 +3,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <array>
 #include <ctime>
 #include <utility>
 
-#include "config/error.hpp"
 #include "config/scalars.hpp"
 #include "config/text.hpp"
-#include "job/units.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/units.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -73,9 +75,40 @@ bool Comparison::holds_for(const Value& value) const {
   if (op_ == Op::contains) return !value.is_null() && config::contains(value.text(), text_);
   const bool are_alike = value.is_number() ? literal_.is_number() : value.kind() == literal_.kind();
   if (!are_alike || !is_rankable(value) || !is_rankable(literal_)) return false;
-  const std::weak_ordering order = compare_values(value, literal_);
-  if (std::is_eq(order)) return op_ == Op::at_most || op_ == Op::at_least;
-  return std::is_lt(order) == (op_ == Op::less || op_ == Op::at_most);
+  return holds_in(compare_values(value, literal_));
+}
+
+bool Comparison::holds_in(std::weak_ordering order) const {
+  if (std::is_lt(order)) return op_ == Op::less || op_ == Op::at_most || op_ == Op::unequal;
+  if (std::is_gt(order)) return op_ == Op::greater || op_ == Op::at_least || op_ == Op::unequal;
+  return op_ == Op::equal || op_ == Op::at_most || op_ == Op::at_least;
+}
+
+// A metric has another real number for each job. Those are neither decoded nor branched on.
+std::valarray<bool> Comparison::apply(ColumnValues values, std::size_t jobs) const {
+  const bool is_about_numbers =
+      op_ != Op::contains && literal_.is_number() && is_rankable(literal_);
+  const double number = is_about_numbers ? literal_.as_double() : 0;
+  const std::array holds_if{op_ == Op::unequal,  // for NaN
+                            holds_in(std::weak_ordering::less),
+                            holds_in(std::weak_ordering::greater),
+                            holds_in(std::weak_ordering::equivalent)};
+  std::valarray<bool> matches(jobs);
+  const auto holds_for_real = [&](double real) {
+    return is_about_numbers ? holds_if[(real <= number ? 1 : 0) + (real >= number ? 2 : 0)]
+                            : holds_for(real);
+  };
+  bool* const first_match = std::begin(matches);
+  values.visit(
+      jobs, [&](std::size_t index, double real) { first_match[index] = holds_for_real(real); },
+      [&](std::size_t first, std::size_t end, StoredValue value) {
+        std::string_view bytes = value.bytes();
+        double real = 0;
+        const bool holds =
+            StoredValue::take_real(bytes, real) ? holds_for_real(real) : holds_for(value.decode());
+        std::fill(first_match + first, first_match + end, holds);
+      });
+  return matches;
 }
 
 }  // namespace xrun::runner

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <compare>
 #include <string>
+#include <valarray>
 
-#include "config/value.hpp"
+#include "runner/db/column_values.hpp"
 #include "runner/db/columns.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::runner {
 
@@ -16,9 +19,12 @@ class Comparison {
   // column cannot have.
   Comparison(const Column& column, Op op, std::string text, bool is_quoted);
 
-  bool holds_for(const config::Value& value) const;
+  // For which of a sweep's jobs it holds.
+  std::valarray<bool> apply(ColumnValues values, std::size_t jobs) const;
 
  private:
+  bool holds_for(const config::Value& value) const;
+  bool holds_in(std::weak_ordering order) const;
   bool equals(const config::Value& value) const;
 
   Op op_;

@@ -36,25 +36,25 @@ void Curve::add(const job::MetricPoint& point) {
   points_.push_back({step, point.value});
 }
 
-std::span<const CurvePoint> Curve::points(StepRange range) {
+std::span<const CurvePoint> Curve::points() {
   if (!std::exchange(is_in_order_, true)) {
     std::ranges::stable_sort(points_, {}, &CurvePoint::step);
     const auto superseded =
         std::ranges::unique(points_ | std::views::reverse, {}, &CurvePoint::step);
     points_.erase(points_.begin(), superseded.begin().base());
   }
-  const auto first = std::ranges::lower_bound(points_, range.first, {}, &CurvePoint::step);
-  return {first, std::ranges::upper_bound(first, points_.end(), range.last, {}, &CurvePoint::step)};
+  return points_;
 }
 
 CurveReader::CurveReader(const job::Path& run_dir, std::string metric)
     : reader_({run_dir}), metric_(std::move(metric)) {}
 
-std::span<const CurvePoint> CurveReader::read(StepRange range) {
-  reader_.read([this](const job::MetricPoint& point) {
+std::span<const CurvePoint> CurveReader::read() {
+  const auto take = [this](const job::MetricPoint& point) {
     if (point.key == metric_) curve_.add(point);
-  });
-  return curve_.points(range);
+  };
+  reader_.read(take, [this] { curve_ = {}; });
+  return curve_.points();
 }
 
 std::vector<CurvePoint> thin_out(std::span<const CurvePoint> points, std::size_t limit) {

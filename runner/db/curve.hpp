@@ -14,12 +14,6 @@ struct CurvePoint {
   double value = 0;  // may be NaN or infinite
 };
 
-// Both ends count.
-struct StepRange {
-  std::int64_t first = INT64_MIN;
-  std::int64_t last = INT64_MAX;
-};
-
 // A value that was logged with no step comes one after the highest so far.
 constexpr std::int64_t step_after(std::int64_t highest) {
   return highest == INT64_MAX ? highest : highest + 1;
@@ -30,7 +24,7 @@ class Curve {
  public:
   void add(const job::MetricPoint& point);
   // In order of step. Valid until the next add().
-  std::span<const CurvePoint> points(StepRange range = {});
+  std::span<const CurvePoint> points();
 
  private:
   std::vector<CurvePoint> points_;
@@ -38,12 +32,12 @@ class Curve {
   bool is_in_order_ = true;
 };
 
-// Reads one metric of a run from its files. Keep it to follow a live run, or to zoom.
+// Reads one metric of a run from its files. Keep it to follow a live run.
 class CurveReader {
  public:
   CurveReader(const job::Path& run_dir, std::string metric);
   // Takes in what is new in the files first.
-  std::span<const CurvePoint> read(StepRange range = {});
+  std::span<const CurvePoint> read();
 
  private:
   job::MetricsReader reader_;

@@ -1,18 +1,15 @@
 #include "runner/db/database.hpp"
 
-#include <SQLiteCpp/SQLiteCpp.h>
-#include <SQLiteCpp/VariadicBind.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <climits>
-#include <map>
 
-#include "config/error.hpp"
+#include "config/environment.hpp"
 #include "config/text.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/process.hpp"
+#include "runner/db/changes.hpp"
 #include "runner/db/column_store.hpp"
 #include "runner/db/index_file.hpp"
 #include "runner/db/ingest.hpp"
@@ -20,9 +17,13 @@
 #include "runner/db/search.hpp"
 #include "runner/db/sql.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
+
+// A shorter one is more likely a job's index, or a slip, and `rm` would take it at its word.
+constexpr std::size_t shortest_part_of_a_name = 4;
 
 void refuse_if_ambiguous(const std::string& name, const std::vector<std::string>& matches) {
   if (matches.size() < 2) return;
@@ -30,33 +31,25 @@ void refuse_if_ambiguous(const std::string& name, const std::vector<std::string>
                                fmt::join(matches, ", ")));
 }
 
-// The sweeps that may differ from their rows, those that are gone included.
-std::vector<job::SweepDir> changed_sweeps(SQLite::Database& db, const job::Path& root, bool all) {
-  std::map<std::string, std::string> stamps;
-  SQLite::Statement known(db, "SELECT name, stamp FROM sweep_rows");
-  while (known.executeStep()) {
-    stamps[known.getColumn(0).getString()] = known.getColumn(1).getString();
+[[noreturn]] void refuse_unknown(const std::string& name, const job::Path& root) {
+  if (may_be_a_sweep({root / name})) {
+    throw UsageError(fmt::format("the sweep {} cannot be read. Mend it, or delete that folder.",
+                                 (root / name).string()));
   }
-  std::vector<job::SweepDir> changed;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(root, error)) {
-    const job::SweepDir dir{entry.path()};
-    const auto row = stamps.extract(dir.name());
-    if (row ? all || row.mapped() != stamp_of(dir) : ::access(dir.manifest().c_str(), F_OK) == 0) {
-      changed.push_back(dir);
-    }
+  std::string hint;
+  if (name == "last") hint = " 'last' is the newest sweep of your own.";
+  if (name.size() < shortest_part_of_a_name) {
+    hint = fmt::format(" A part of a name has at least {} characters.", shortest_part_of_a_name);
   }
-  if (error && error != std::errc::no_such_file_or_directory) {
-    throw Error(fmt::format("cannot list the runs in {}: {}", root.string(), error.message()));
-  }
-  for (const auto& [gone, stamp] : stamps) changed.push_back({root / gone});
-  return changed;
+  throw UsageError(
+      fmt::format("there is no run or sweep '{}' in {}.{} See 'xrun ls', or give --root.", name,
+                  root.string(), hint));
 }
 
 }  // namespace
 
 job::Path runs_root(const std::string& flag) {
-  const std::string given = flag.empty() ? launchers::environment_variable("XRUN_ROOT") : flag;
+  const std::string given = flag.empty() ? config::environment_variable("XRUN_ROOT") : flag;
   return (std::filesystem::absolute(given.empty() ? "runs" : given) / "")
       .lexically_normal()
       .parent_path();
@@ -68,14 +61,14 @@ RunDatabase::~RunDatabase() = default;
 // A file that has been deleted or replaced may have taken in its successor's journal, so nothing
 // that was read from it counts.
 void RunDatabase::attempt(const std::function<void()>& work) {
-  throw_if_replaced(*db_);
+  db_->check_in_place();
   try {
     work();
   } catch (const UsageError&) {
-    throw_if_replaced(*db_);
+    db_->check_in_place();
     throw;
   }
-  throw_if_replaced(*db_);
+  db_->check_in_place();
 }
 
 // The files can always give an answer: through a repaired index, or else one in memory.
@@ -83,14 +76,14 @@ void RunDatabase::with_recovery(const std::function<void()>& work) {
   try {
     if (!db_) db_ = open_index(root_);
     return attempt(work);
-  } catch (const SQLite::Exception& error) {
+  } catch (const sqlite::Failure& error) {
     tell(fmt::format("rebuilding the run database from the files ({})", error.what()));
   }
   try {
     db_ = open_repaired_index(root_);
     read_sweeps(true);
     return attempt(work);
-  } catch (const SQLite::Exception& error) {
+  } catch (const sqlite::Failure& error) {
     tell(fmt::format("cannot keep the run database on disk ({}), so all runs are read each time",
                      error.what()));
   }
@@ -103,7 +96,7 @@ template <typename Question>
 auto RunDatabase::ask(const Question& question) {
   decltype(question()) answer;
   with_recovery([&] {
-    const SQLite::Transaction snapshot(*db_);
+    const sqlite::Transaction snapshot(*db_, sqlite::Transaction::Purpose::reading);
     answer = question();
   });
   return answer;
@@ -111,6 +104,7 @@ auto RunDatabase::ask(const Question& question) {
 
 void RunDatabase::read_sweeps(bool afresh) {
   constexpr std::size_t takes_a_while = 200;
+  catalog_.reset();
   const std::vector<job::SweepDir> changed = changed_sweeps(*db_, root_, afresh);
   if (changed.size() >= takes_a_while)
     report_once(fmt::format("reading {} sweeps", changed.size()));
@@ -129,6 +123,7 @@ void RunDatabase::refresh() {
 }
 
 void RunDatabase::refresh(const job::SweepDir& sweep, std::optional<int> index) {
+  catalog_.reset();
   with_recovery([&] {
     ingest_sweep(*db_, sweep, {Look::Depth::all, index},
                  std::bind_front(&RunDatabase::report_once, this));
@@ -145,36 +140,46 @@ void RunDatabase::rebuild() {
 
 std::vector<Run> RunDatabase::runs(const std::string& sweep, std::optional<int> index) {
   return ask([&] {
-    SQLite::Statement keys(
+    sqlite::Statement keys(
         *db_, fmt::format("SELECT number, idx FROM sweep_rows JOIN run_rows ON sweep = number "
                           "WHERE {} AND ?2 IN (idx, -1) ORDER BY created, name, idx",
                           sweep.empty() ? "true" : "name = ?1"));
-    SQLite::bind(keys, sweep, index.value_or(-1));
+    keys.start(sweep, index.value_or(-1));
     RunRows rows(*db_, root_);
     std::vector<Run> found;
-    while (keys.executeStep()) {
-      found.push_back(rows.get(keys.getColumn(0).getInt64(), keys.getColumn(1).getInt()).run);
+    while (keys.next()) {
+      found.push_back(rows.get(keys.integer(0), static_cast<int>(keys.integer(1))).run);
     }
     return found;
   });
 }
 
-Page RunDatabase::query(const Query& query) {
+Page<Run> RunDatabase::query(const Query& query) {
   return ask([&] {
-    const Hits hits = search_runs(*db_, query);
+    const Hits hits = search_runs(*db_, known_keys(query.sweep), query);
     RunRows rows(*db_, root_);
-    Page page{.total = hits.total};
+    Page<Run> page{.total = hits.total};
     for (const Hit& hit : hits.page) page.runs.push_back(rows.get(hit.sweep, hit.index).run);
+    return page;
+  });
+}
+
+Page<RunValues> RunDatabase::all_values(const Query& query) {
+  return ask([&] {
+    const Hits hits = search_runs(*db_, known_keys(query.sweep), query);
+    RunRows rows(*db_, root_);
+    Page<RunValues> page{.total = hits.total};
+    for (const Hit& hit : hits.page) page.runs.push_back(rows.values(hit.sweep, hit.index));
     return page;
   });
 }
 
 ValueTable RunDatabase::values(const Query& query, std::span<const Column> columns) {
   return ask([&] {
-    const Catalog keys = read_catalog(*db_);
     ValueTable table;
+    const Catalog keys = known_keys(query.sweep);
     for (const Column& column : columns) table.header.push_back(keys.title(column));
-    Hits hits = search_runs(*db_, query, columns);
+    Hits hits = search_runs(*db_, keys, query, columns);
     table.total = hits.total;
     for (Hit& hit : hits.page) {
       table.rows.push_back(std::move(hit.values));
@@ -187,32 +192,40 @@ ValueTable RunDatabase::sql(const std::string& statement) {
   return ask([&] { return run_select(*db_, statement); });
 }
 
-Catalog RunDatabase::catalog() {
-  return ask([this] { return read_catalog(*db_); });
+Catalog RunDatabase::known_keys(const std::string& sweep) {
+  if (!catalog_) catalog_ = std::make_shared<Catalog>(read_catalog(*db_));
+  if (sweep.empty()) return *catalog_;
+  Catalog own = read_catalog(*db_, sweep);
+  own.wider = catalog_;
+  return own;
+}
+
+Catalog RunDatabase::catalog(const std::string& sweep) {
+  return ask([&] { return known_keys(sweep); });
 }
 
 std::vector<SweepSummary> RunDatabase::sweeps() {
   return ask([this] {
-    SQLite::Statement rows(*db_,
+    sqlite::Statement rows(*db_,
                            "SELECT name, created, user, runs, live, succeeded, failed, command "
                            "FROM sweep_rows ORDER BY created DESC, name DESC");
     std::vector<SweepSummary> found;
-    while (rows.executeStep()) {
-      found.push_back({rows.getColumn(0).getString(), rows.getColumn(1).getDouble(),
-                       rows.getColumn(2).getString(), rows.getColumn(3).getInt(),
-                       rows.getColumn(4).getInt(), rows.getColumn(5).getInt(),
-                       rows.getColumn(6).getInt(), rows.getColumn(7).getString()});
+    while (rows.next()) {
+      SweepSummary& sweep = found.emplace_back();
+      rows.read(sweep.name, sweep.created, sweep.user, sweep.runs, sweep.live, sweep.succeeded,
+                sweep.failed, sweep.command);
     }
     return found;
   });
 }
 
-std::vector<std::string> RunDatabase::first_column(const char* sql, const std::string& argument) {
+std::vector<std::string> RunDatabase::first_column(const char* sql,
+                                                   const std::optional<std::string>& argument) {
   return ask([&] {
-    SQLite::Statement rows(*db_, sql);
-    if (rows.getBindParameterCount() > 0) rows.bind(1, argument);
+    sqlite::Statement rows(*db_, sql);
+    if (argument) rows.start(*argument);
     std::vector<std::string> found;
-    while (rows.executeStep()) found.push_back(rows.getColumn(0).getString());
+    while (rows.next()) found.emplace_back(rows.text(0));
     return found;
   });
 }
@@ -234,7 +247,8 @@ std::vector<job::SweepDir> RunDatabase::unfinished_sweeps() {
 Selection RunDatabase::select(const std::string& name) {
   std::string path = name;
   while (path.ends_with('/')) path.pop_back();
-  if (!path.empty() && path.find_first_not_of("0123456789abcdef") == std::string::npos) {
+  if (path.size() >= shortest_part_of_a_name &&
+      path.find_first_not_of("0123456789abcdef") == std::string::npos) {
     const auto jobs =
         first_column("SELECT run FROM runs WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 4", path);
     refuse_if_ambiguous(name, jobs);
@@ -243,8 +257,8 @@ Selection RunDatabase::select(const std::string& name) {
   // A path to the directory, as a shell completes it, is as good as the name.
   const job::Path given(path);
   const auto index = config::parse_index(given.filename().string());
-  if (!given.has_parent_path() || !index) return {{root_ / find_sweep(given.filename())}};
-  const std::string sweep = find_sweep(given.parent_path().filename());
+  if (!given.has_parent_path() || !index) return {{root_ / find_sweep(given)}};
+  const std::string sweep = find_sweep(given.parent_path());
   if (*index > INT_MAX || runs(sweep, static_cast<int>(*index)).empty()) {
     throw UsageError(
         fmt::format("sweep {} has no job {}. See 'xrun show {}'.", sweep, *index, sweep));
@@ -252,20 +266,22 @@ Selection RunDatabase::select(const std::string& name) {
   return {{root_ / sweep}, static_cast<int>(*index)};
 }
 
-std::string RunDatabase::find_sweep(const std::string& name) {
+std::string RunDatabase::find_sweep(const job::Path& given) {
+  const std::string name = given.filename();
+  if (std::error_code absent; given.has_parent_path() && !equivalent(given, root_ / name, absent)) {
+    throw UsageError(fmt::format("{} is no sweep in {}. For another folder of runs, give --root.",
+                                 given.string(), root_.string()));
+  }
+  const bool may_be_a_part = name.size() >= shortest_part_of_a_name && !given.has_parent_path();
   const auto sweeps =
       name == "last"
           ? first_column("SELECT name FROM sweep_rows WHERE user = ? ORDER BY created DESC LIMIT 1",
                          launchers::user_name())
-          : first_column(
-                "SELECT name FROM sweep_rows WHERE ?1 != '' AND instr(name, ?1) "
-                "ORDER BY name != ?1 LIMIT 4",
-                name);
-  if (sweeps.empty()) {
-    throw UsageError(
-        fmt::format("there is no run or sweep '{}' in {}. See 'xrun ls', or give --root.", name,
-                    root_.string()));
-  }
+          : first_column(may_be_a_part ? "SELECT name FROM sweep_rows WHERE instr(name, ?1) "
+                                         "ORDER BY name != ?1 LIMIT 4"
+                                       : "SELECT name FROM sweep_rows WHERE name = ?",
+                         name);
+  if (sweeps.empty()) refuse_unknown(name, root_);
   if (sweeps.front() != name) refuse_if_ambiguous(name, sweeps);
   return sweeps.front();
 }

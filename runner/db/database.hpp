@@ -7,14 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "job/layout.hpp"
 #include "runner/db/columns.hpp"
 #include "runner/db/query.hpp"
 #include "runner/db/run.hpp"
-
-namespace SQLite {
-class Database;
-}
+#include "runner/db/run_values.hpp"
+#include "runner/db/sqlite.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::runner {
 
@@ -44,12 +42,14 @@ class RunDatabase {
 
   // Oldest first. An empty name stands for all sweeps.
   std::vector<Run> runs(const std::string& sweep = "", std::optional<int> index = {});
-  Page query(const Query& query);
+  Page<Run> query(const Query& query);
+  Page<RunValues> all_values(const Query& query);
   // Only these values of the runs, which is far quicker for many.
   ValueTable values(const Query& query, std::span<const Column> columns);
   // Runs one SELECT over the views of docs/results.md. Anything else is a UsageError.
   ValueTable sql(const std::string& statement);
-  Catalog catalog();
+  // Of one sweep, or with an empty name of all.
+  Catalog catalog(const std::string& sweep);
   // Newest first.
   std::vector<SweepSummary> sweeps();
   std::set<std::string> succeeded_fingerprints();
@@ -64,13 +64,16 @@ class RunDatabase {
   void with_recovery(const std::function<void()>& work);
   template <typename Question>
   auto ask(const Question& question);
+  Catalog known_keys(const std::string& sweep);
   void read_sweeps(bool afresh);
   void report_once(const std::string& problem);
-  std::vector<std::string> first_column(const char* sql, const std::string& argument = "");
-  std::string find_sweep(const std::string& name);
+  std::vector<std::string> first_column(const char* sql,
+                                        const std::optional<std::string>& argument = {});
+  std::string find_sweep(const job::Path& given);
 
   job::Path root_;
-  std::unique_ptr<SQLite::Database> db_;  // opened on first use
+  std::unique_ptr<sqlite::Connection> db_;  // opened on first use
+  std::shared_ptr<const Catalog> catalog_;  // read once after each refresh
   std::set<std::string> reported_;
 };
 

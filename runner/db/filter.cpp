@@ -6,9 +6,9 @@
 #include <array>
 #include <utility>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
 #include "runner/db/comparison.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -18,21 +18,23 @@ namespace {
 // term: "not" term | "(" any ")" | KEY OP VALUE
 class FilterParser {
  public:
-  using Test = std::function<bool(Filter::Values)>;
+  using Test = Filter::Test;
+  using Matches = Filter::Matches;
+  using Values = std::span<const ColumnValues>;
 
   FilterParser(std::string_view text, const Catalog& catalog, std::vector<Column>& columns)
       : text_(text), catalog_(catalog), columns_(columns) {}
 
   Test parse() {
-    if (is_at_end()) return [](Filter::Values) { return true; };
+    if (is_at_end()) return [](Values, std::size_t jobs) { return Matches(true, jobs); };
     try {
       Test test = any();
       if (!is_at_end()) throw UsageError("expected 'and', 'or' or the end.");
       return test;
+    } catch (const UnknownKey& error) {
+      throw UnknownKey(with_place(error));
     } catch (const UsageError& error) {
-      const std::size_t column = config::count_code_points(text_.substr(0, token_));
-      throw UsageError(
-          fmt::format("in the filter, {}\n  {}\n  {:>{}}", error.what(), text_, '^', column + 1));
+      throw UsageError(with_place(error));
     }
   }
 
@@ -43,16 +45,21 @@ class FilterParser {
   Test any() {
     std::vector<Test> tests{all()};
     while (take_word("or")) tests.push_back(all());
-    return [tests](Filter::Values values) {
-      return std::ranges::any_of(tests, [&](const Test& test) { return test(values); });
+    if (tests.size() == 1) return tests.front();
+    return [tests](Values values, std::size_t jobs) {
+      Matches matches = tests.front()(values, jobs);
+      for (const Test& test : std::span(tests).subspan(1)) matches |= test(values, jobs);
+      return matches;
     };
   }
 
   Test all() {
     std::vector<Test> tests{term()};
     while (take_word("and")) tests.push_back(term());
-    return [tests](Filter::Values values) {
-      return std::ranges::all_of(tests, [&](const Test& test) { return test(values); });
+    return [tests](Values values, std::size_t jobs) {
+      Matches matches = tests.front()(values, jobs);
+      for (const Test& test : std::span(tests).subspan(1)) matches &= test(values, jobs);
+      return matches;
     };
   }
 
@@ -61,7 +68,9 @@ class FilterParser {
     if (++depth_ > deepest) throw UsageError("the brackets go too deep.");
     Test test;
     if (take_word("not")) {
-      test = [inner = term()](Filter::Values values) { return !inner(values); };
+      test = [inner = term()](Values values, std::size_t jobs) {
+        return Matches(!inner(values, jobs));
+      };
     } else if (take("(")) {
       test = any();
       if (!take(")")) throw UsageError("expected 'and', 'or' or ')'.");
@@ -72,14 +81,18 @@ class FilterParser {
     return test;
   }
 
+  std::string with_place(const Error& error) const {
+    const std::size_t column = config::count_code_points(text_.substr(0, token_));
+    return fmt::format("in the filter, {}\n  {}\n  {:>{}}", error.what(), text_, '^', column + 1);
+  }
+
   Test comparison() {
     const Column column = catalog_.find(key());
-    const auto slot = std::ranges::find(columns_, column) - columns_.begin();
-    if (std::cmp_equal(slot, columns_.size())) columns_.push_back(column);
+    const std::size_t slot = place_of(columns_, column);
     const Comparison::Op op = relation();
     const bool is_quoted = !is_at_end() && config::is_one_of(text_[position_], "'\"");
     return [slot, check = Comparison(column, op, value(is_quoted), is_quoted)](
-               Filter::Values values) { return check.holds_for(*values[slot]); };
+               Values values, std::size_t jobs) { return check.apply(values[slot], jobs); };
   }
 
   std::string_view key() {

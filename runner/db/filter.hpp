@@ -3,9 +3,10 @@
 #include <functional>
 #include <span>
 #include <string_view>
+#include <valarray>
 #include <vector>
 
-#include "config/value.hpp"
+#include "runner/db/column_values.hpp"
 #include "runner/db/columns.hpp"
 
 namespace xrun::runner {
@@ -13,18 +14,21 @@ namespace xrun::runner {
 // A condition on runs, as --where takes it. docs/results.md gives the language.
 class Filter {
  public:
-  // A run's values, in the order of columns(). More may follow.
-  using Values = std::span<const config::Value* const>;
+  using Matches = std::valarray<bool>;
+  using Test = std::function<Matches(std::span<const ColumnValues>, std::size_t)>;
 
   // Blank text matches every run. A mistake is a UsageError that points at its place.
   Filter(std::string_view text, const Catalog& catalog);
 
   const std::vector<Column>& columns() const { return columns_; }
-  bool matches(Values values) const { return test_(values); }
+  // Which of a sweep's jobs match, given their values in columns(). More columns may follow.
+  Matches apply(std::span<const ColumnValues> values, std::size_t jobs) const {
+    return test_(values, jobs);
+  }
 
  private:
   std::vector<Column> columns_;
-  std::function<bool(Values)> test_;
+  Test test_;
 };
 
 }  // namespace xrun::runner

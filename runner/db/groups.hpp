@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "config/value.hpp"
 #include "runner/db/query.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::runner {
 

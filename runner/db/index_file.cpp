@@ -1,6 +1,5 @@
 #include "runner/db/index_file.hpp"
 
-#include <SQLiteCpp/SQLiteCpp.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sqlite3.h>
@@ -11,9 +10,9 @@
 #include <algorithm>
 #include <array>
 
-#include "job/layout.hpp"
 #include "launchers/system/host.hpp"
 #include "runner/db/schema.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -47,29 +46,23 @@ job::Path index_file(const job::Path& root) {
 }
 
 Index open_with_schema(const std::string& file) {
-  constexpr int patience_ms = 600'000;  // another command may be reading a large root
-  auto db = std::make_unique<SQLite::Database>(
-      file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE | SQLite::OPEN_NOMUTEX, patience_ms);
-  // What a power cut loses is in the files.
-  db->exec("PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON");
-  const auto version = [&] { return db->execAndGet("PRAGMA user_version").getInt(); };
-  if (version() == 0) {
-    SQLite::Transaction transaction(*db, SQLite::TransactionBehavior::IMMEDIATE);
-    if (version() == 0) db->exec(schema_sql());
-    transaction.commit();
-  }
-  if (version() != schema_version) throw_damaged("it is of another version");
+  auto db = std::make_unique<sqlite::Connection>(file);
+  // What a power cut loses is in the files. A query reads most pages once, and new memory for each
+  // costs more than the reading.
+  db->run("PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON; PRAGMA cache_size = 12");
+  const auto version = [&] { return std::stoi(db->answer("PRAGMA user_version")); };
+  if (version() == schema_version) return db;
+  sqlite::Transaction transaction(*db, sqlite::Transaction::Purpose::writing);
+  if (version() == 0) db->run(schema_sql());
+  if (version() != schema_version) sqlite::throw_damaged("it is of another version");
+  transaction.commit();
   return db;
 }
 
-std::string first_answer(SQLite::Database& db, const char* sql) {
-  return db.execAndGet(sql).getString();
-}
-
-bool is_intact(SQLite::Database& db) {
+bool is_intact(sqlite::Connection& db) {
   constexpr const char* schema = "SELECT group_concat(sql) FROM sqlite_schema";
-  return first_answer(db, schema) == first_answer(*index_in_memory(), schema) &&
-         first_answer(db, "PRAGMA integrity_check(1)") == "ok";
+  return db.answer(schema) == index_in_memory()->answer(schema) &&
+         db.answer("PRAGMA integrity_check(1)") == "ok";
 }
 
 }  // namespace
@@ -90,20 +83,12 @@ Index open_repaired_index(const job::Path& root) {
   ::flock(folder.get(), LOCK_EX);
   try {
     if (Index db = open_with_schema(file); is_intact(*db)) return db;
-  } catch (const SQLite::Exception& error) {
-    if (error.getErrorCode() == SQLITE_BUSY) throw;
+  } catch (const sqlite::Failure& error) {
+    if (error.code() == SQLITE_BUSY) throw;
   }
   ::unlink((file.string() + "-journal").c_str());
   ::unlink(file.c_str());
   return open_with_schema(file);
 }
-
-void throw_if_replaced(SQLite::Database& db) {
-  int has_moved = 0;
-  sqlite3_file_control(db.getHandle(), "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
-  if (has_moved != 0) throw SQLite::Exception("it was deleted or replaced", SQLITE_READONLY);
-}
-
-void throw_damaged(const char* what) { throw SQLite::Exception(what, SQLITE_CORRUPT); }
 
 }  // namespace xrun::runner

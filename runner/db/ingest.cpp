@@ -1,24 +1,25 @@
 #include "runner/db/ingest.hpp"
 
-#include <SQLiteCpp/SQLiteCpp.h>
-#include <SQLiteCpp/VariadicBind.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <ctime>
 #include <utility>
 
-#include "config/error.hpp"
-#include "config/json.hpp"
-#include "config/yaml.hpp"
-#include "job/spec.hpp"
+#include "job/metrics.hpp"
 #include "job/sweep.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/shell.hpp"
+#include "runner/db/changes.hpp"
 #include "runner/db/column_store.hpp"
 #include "runner/db/labels.hpp"
 #include "runner/db/run_rows.hpp"
 #include "runner/db/summaries.hpp"
+#include "xrun/config/json.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -49,9 +50,19 @@ void set_state(Run& run, const job::Outcome& state, const job::History& history)
   run.ended = job::has_ended(state.status) ? last.ended : std::nullopt;
 }
 
+// Not for ever, since a user may have deleted the files, or left them out of a copy.
+bool awaits_metrics(const job::JobDir& dir, const job::History& history) {
+  constexpr std::time_t longest_wait = 3600;
+  struct stat events{};
+  return job::size_of(dir.metrics()) < history.metrics_bytes &&
+         ::stat(dir.events().c_str(), &events) == 0 &&
+         std::time(nullptr) - events.st_ctime < longest_wait &&
+         job::size_of_metrics(dir) < history.metrics_bytes;
+}
+
 class SweepIngest {
  public:
-  SweepIngest(SQLite::Database& db, const job::SweepDir& dir, const job::SweepManifest& manifest,
+  SweepIngest(sqlite::Connection& db, const job::SweepDir& dir, const job::SweepManifest& manifest,
               std::int64_t number, const Report& report)
       : db_(db),
         dir_(dir),
@@ -64,7 +75,7 @@ class SweepIngest {
         columns_(db, number),
         is_out_of_reach_(::access(dir.path.c_str(), W_OK) != 0 && !job::is_locked(dir.lock())) {}
 
-  void run(Look look, const std::string& stamp) {
+  void run(Look look, const Stamp& stamp) {
     std::vector<int> revisions(manifest_.jobs);
     for (const int index : records_.refresh()) ++revisions[index];
     int unfinished = 0;
@@ -82,15 +93,14 @@ class SweepIngest {
       }
     }
     columns_.save();
-    SQLite::Statement update(db_, R"(
-      UPDATE sweep_rows SET unfinished = ?2, stamp = nullif(?3, ''),
+    sqlite::Statement update(db_, R"(
+      UPDATE sweep_rows SET unfinished = ?2, stamp = ?3,
                             (runs, live, succeeded, failed) = (
         SELECT count(*), total(status IN ('queued', 'running')), total(status = 'succeeded'),
                total(status IN ('failed', 'lost'))
         FROM run_rows WHERE sweep = ?1)
       WHERE number = ?1)");
-    SQLite::bind(update, number_, unfinished, is_settled_ ? stamp : "");
-    update.exec();
+    update.run(number_, unfinished, is_settled_ ? std::optional(stamp.blob()) : std::nullopt);
   }
 
  private:
@@ -117,10 +127,12 @@ class SweepIngest {
     const job::DriverRecord& record = records_[index];
     const job::History history = job::read_history(dir);
     job::Outcome state = job::current_state(record, history);
-    // A job's own events may still be on their way, in a copy or through a network's cache.
-    const bool is_behind = std::cmp_less(history.attempts.size(), record.attempts);
-    reading.is_settled = record.outcome && job::has_ended(state.status) &&
-                         (!is_behind || ::access(dir.path.c_str(), F_OK) != 0);
+    // A job's own files may still be on their way, in a copy or through a network's cache.
+    const bool lacks_events = std::cmp_less(history.attempts.size(), record.attempts) &&
+                              ::access(dir.path.c_str(), F_OK) == 0;
+    const bool lacks_metrics = dir.path == dir_.job(index).path && awaits_metrics(dir, history);
+    reading.is_settled =
+        record.outcome && job::has_ended(state.status) && !lacks_events && !lacks_metrics;
     if (!job::has_ended(state.status)) state = state_without_driver(run, state, history);
     update_summaries(dir, run.summaries, reading.cursor);
 
@@ -135,8 +147,9 @@ class SweepIngest {
     set_state(run, state, history);
     run.tags.assign(labels_[index].tags.begin(), labels_[index].tags.end());
     run.note = labels_[index].note;
-    rows_.put(number_, row);
-    columns_.change(index, is_known ? &before.run : nullptr, &run);
+    const RunValues values(run);
+    columns_.change(index, is_known ? rows_.values(number_, index) : RunValues(), values);
+    rows_.put(number_, row, values);
   }
 
   // No driver will record the end of a job that was run again by hand, or of one whose sweep this
@@ -162,12 +175,11 @@ class SweepIngest {
 
   void forget(int index) {
     if (!rows_.reading(number_, index)) return;
-    const RunRow row = rows_.get(number_, index);
-    columns_.change(index, &row.run, nullptr);
+    columns_.change(index, rows_.values(number_, index), {});
     rows_.erase(number_, index);
   }
 
-  SQLite::Database& db_;
+  sqlite::Connection& db_;
   const job::SweepDir& dir_;
   const job::SweepManifest& manifest_;
   std::int64_t number_;
@@ -180,54 +192,49 @@ class SweepIngest {
   bool is_settled_ = true;
 };
 
-void forget_sweep(SQLite::Database& db, const job::SweepDir& dir) {
-  SQLite::Statement statement(db, "DELETE FROM sweep_rows WHERE name = ?");
-  statement.bind(1, dir.name());
-  statement.exec();
+void forget_sweep(sqlite::Connection& db, const job::SweepDir& dir) {
+  sqlite::Statement remove(db, "DELETE FROM sweep_rows WHERE name = ? RETURNING 1");
+  if (!remove.start(dir.name()).next()) return;
+  remove.next();
+  drop_unused_columns(db);
 }
 
 // The sweep's number. Deepens the look if files have changed under a sweep that had ended.
-std::int64_t find_or_add_sweep(SQLite::Database& db, const job::SweepDir& dir,
-                               const job::SweepManifest& manifest, const std::string& stamp,
-                               Look& look) {
+std::int64_t find_or_add_sweep(sqlite::Connection& db, const job::SweepDir& dir,
+                               const job::SweepManifest& manifest, const Stamp& stamp, Look& look) {
   if (look.depth != Look::Depth::afresh) {
-    SQLite::Statement known(db,
+    sqlite::Statement known(db,
                             "SELECT number, unfinished = 0 AND stamp IS NOT ? AND stamp NOT NULL "
                             "FROM sweep_rows WHERE name = ? AND created = ?");
-    SQLite::bind(known, stamp, dir.name(), manifest.created);
-    if (known.executeStep()) {
-      if (known.getColumn(1).getInt() != 0) look = {Look::Depth::all};
-      return known.getColumn(0).getInt64();
+    if (known.start(stamp.blob(), dir.name(), manifest.created).next()) {
+      if (known.integer(1) != 0) look = {Look::Depth::all};
+      return known.integer(0);
     }
   }
   forget_sweep(db, dir);
-  SQLite::Statement insert(
-      db, "INSERT INTO sweep_rows (name, created, user, host, command) VALUES (?, ?, ?, ?, ?)");
-  SQLite::bind(insert, dir.name(), manifest.created, manifest.user, manifest.host,
+  sqlite::Statement insert(db,
+                           "INSERT INTO sweep_rows (name, created, user, host, command) "
+                           "VALUES (?, ?, ?, ?, ?) RETURNING number");
+  insert.start(dir.name(), manifest.created, manifest.user, manifest.host,
                launchers::shell_join(manifest.command_line));
-  insert.exec();
-  return db.getLastInsertRowid();
+  insert.next();
+  return insert.integer(0);
 }
 
 }  // namespace
 
-std::string stamp_of(const job::SweepDir& dir) {
-  struct stat folder{};
-  ::stat(dir.path.c_str(), &folder);
-  return fmt::format("{}.{} {} {}", folder.st_ctim.tv_sec, folder.st_ctim.tv_nsec,
-                     job::size_of(dir.events()), job::size_of(dir.labels()));
-}
-
-void ingest_sweep(SQLite::Database& db, const job::SweepDir& dir, Look look, const Report& report) {
+void ingest_sweep(sqlite::Connection& db, const job::SweepDir& dir, Look look,
+                  const Report& report) {
+  db.run("PRAGMA cache_size = 2000");  // changes that outgrow it keep readers out until the end
   try {
-    SQLite::Transaction transaction(db, SQLite::TransactionBehavior::IMMEDIATE);
-    const std::string stamp = stamp_of(dir);  // first, so that no change can slip behind it
+    sqlite::Transaction transaction(db, sqlite::Transaction::Purpose::writing);
+    const Stamp stamp = stamp_of(dir);  // first, so that no change can slip behind it
     const job::SweepManifest manifest = job::read_manifest(dir);
     const std::int64_t number = find_or_add_sweep(db, dir, manifest, stamp, look);
     SweepIngest(db, dir, manifest, number, report).run(look, stamp);
     transaction.commit();
   } catch (const Error& error) {
-    if (::access(dir.manifest().c_str(), F_OK) == 0) {
+    if (may_be_a_sweep(dir)) {
       report(fmt::format("left out the sweep {}: {}", dir.name(), error.what()));
     }
     forget_sweep(db, dir);

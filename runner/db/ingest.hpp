@@ -4,16 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "job/layout.hpp"
-
-namespace SQLite {
-class Database;
-}
+#include "runner/db/sqlite.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::runner {
-
-// Changes when a sweep's driver, a user's label or a copy into its directory has news.
-std::string stamp_of(const job::SweepDir& dir);
 
 struct Look {
   enum class Depth {
@@ -28,7 +22,7 @@ struct Look {
 
 // Brings one sweep's rows up to date with its files, in one transaction. What cannot be read is
 // passed to `report` and left out, and is tried again each time.
-void ingest_sweep(SQLite::Database& db, const job::SweepDir& dir, Look look,
+void ingest_sweep(sqlite::Connection& db, const job::SweepDir& dir, Look look,
                   const std::function<void(const std::string&)>& report);
 
 }  // namespace xrun::runner

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "job/json.hpp"
+#include "runner/db/changes.hpp"
 
 namespace xrun::runner {
 
@@ -35,6 +36,8 @@ void change_labels(const job::SweepDir& dir, const LabelChange& change) {
   while (!job::try_lock(lock, job::Lock::exclusive)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
+  // Readers look for the file only in a directory that has changed.
+  if (job::size_of(dir.labels()) == 0) renew_stamp(dir);
   job::AppendFile(dir.labels()).append(job::event_line("labels", change));
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "job/layout.hpp"
+#include "xrun/job/layout.hpp"
 
 // A sweep's labels.jsonl: what users have said about its jobs. Each line is one change.
 namespace xrun::runner {

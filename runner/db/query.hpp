@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "config/value.hpp"
-#include "runner/db/run.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::runner {
 
@@ -21,8 +21,14 @@ struct Query {
   std::size_t limit = SIZE_MAX;
 };
 
+// The column that a key of Query::sort names.
+inline std::string_view without_minus(std::string_view key) {
+  return key.substr(key.starts_with('-') ? 1 : 0);
+}
+
+template <typename Item>
 struct Page {
-  std::vector<Run> runs;
+  std::vector<Item> runs;
   std::size_t total = 0;  // of the runs that match, whatever the offset and the limit
 };
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "config/json.hpp"
 #include "job/json.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::runner {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "job/events.hpp"
-#include "job/files.hpp"
+#include "xrun/job/events.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::runner {
 

@@ -1,13 +1,11 @@
 #include "runner/db/run_rows.hpp"
 
-#include <SQLiteCpp/SQLiteCpp.h>
-#include <SQLiteCpp/VariadicBind.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <utility>
 
 #include "job/json.hpp"
-#include "runner/db/index_file.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -18,10 +16,11 @@ std::string json_text(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+// Neither JSON nor SQL has NaN, so that is null. An infinity is text that overflows to one.
 Json summaries_to_json(const MetricSummaries& summaries) {
   const auto number = [](double value) {
     if (std::isfinite(value)) return Json(value);
-    return Json(std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+    return std::isnan(value) ? Json() : Json(value > 0 ? "9e999" : "-9e999");
   };
   Json json = Json::object();
   for (const auto& [name, each] : summaries) {
@@ -36,6 +35,7 @@ MetricSummaries summaries_from_json(const Json& json) {
   for (const auto& [name, each] : json.items()) {
     const auto number = [&](std::size_t place) {
       const Json& value = each.at(place);
+      if (value.is_null()) return double{NAN};
       return value.is_string() ? std::strtod(value.get<std::string>().c_str(), nullptr)
                                : value.get<double>();
     };
@@ -44,95 +44,88 @@ MetricSummaries summaries_from_json(const Json& json) {
   return summaries;
 }
 
-Reading reading_of(const SQLite::Statement& row) {
-  return {row.getColumn("revision").getInt(), row.getColumn("settled").getInt() != 0,
-          row.getColumn("stamp").getString(), row.getColumn("cursor").getString()};
-}
-
-Run run_of(const SQLite::Statement& row, const job::Path& root) {
-  const auto text = [&](const char* column) { return row.getColumn(column).getString(); };
-  const auto json = [&](const char* column) { return Json::parse(text(column)); };
-  const auto status = job::parse_status(text("status"));
-  if (!status || !Json::accept(text("config"))) throw_damaged("a run's row is garbled");
-  Run run{.id = text("id"),
-          .sweep = text("name"),
-          .index = row.getColumn("idx").getInt(),
-          .status = *status,
-          .launcher = text("launcher"),
-          .dir = root / text("dir"),
-          .config = text("config"),
-          .attempts = row.getColumn("attempts").getInt(),
-          .summaries = summaries_from_json(json("summaries")),
-          .commit = text("git_commit"),
-          .note = text("note")};
-  json("overrides").get_to(run.overrides);
-  json("swept").get_to(run.swept);
-  json("failure").get_to(run.failure);
-  json("ranks").get_to(run.ranks);
-  json("tags").get_to(run.tags);
-  for (const auto& [name, summary] : run.summaries) run.metrics[name] = summary.last;
-  if (!row.isColumnNull("exit_code")) run.exit_code = row.getColumn("exit_code").getInt();
-  if (!row.isColumnNull("started")) run.started = row.getColumn("started").getDouble();
-  if (!row.isColumnNull("ended")) run.ended = row.getColumn("ended").getDouble();
-  return run;
-}
+// In the order in which get() reads them and put() writes them.
+constexpr std::string_view stored_columns =
+    "revision, settled, stamp, cursor, fingerprint, id, launcher, git_commit, attempts, exit_code, "
+    "started, ended, note, config, status, dir, tags, overrides, swept, failure, ranks, summaries";
 
 }  // namespace
 
-RunRows::RunRows(SQLite::Database& db, job::Path root)
-    : db_(db),
-      root_(std::move(root)),
-      select_(db,
-              "SELECT run_rows.*, name FROM run_rows JOIN sweep_rows ON sweep = number "
-              "WHERE sweep = ? AND idx = ?") {}
+bool RunRows::find(std::int64_t sweep, int index) {
+  if (!select_) {
+    select_.emplace(db_, fmt::format("SELECT {}, (SELECT name FROM sweep_rows WHERE number = ?1) "
+                                     "FROM run_rows WHERE sweep = ?1 AND idx = ?2",
+                                     stored_columns));
+  }
+  return select_->start(sweep, index).next();
+}
 
 std::optional<Reading> RunRows::reading(std::int64_t sweep, int index) {
-  select_.reset();
-  SQLite::bind(select_, sweep, index);
-  return select_.executeStep() ? std::optional(reading_of(select_)) : std::nullopt;
+  if (!find(sweep, index)) return std::nullopt;
+  Reading found;
+  select_->read(found.revision, found.is_settled, found.stamp, found.cursor);
+  return found;
 }
 
 RunRow RunRows::get(std::int64_t sweep, int index) {
-  const auto found = reading(sweep, index);
-  if (!found) throw_damaged("a run's row is missing");
+  if (!find(sweep, index)) sqlite::throw_damaged("a run's row is missing");
+  RunRow row{{.index = index}};
+  auto& [run, fingerprint, read] = row;
+  std::string_view status, dir, tags, overrides, swept, failure, ranks, summaries;
+  select_->read(read.revision, read.is_settled, read.stamp, read.cursor, fingerprint, run.id,
+                run.launcher, run.commit, run.attempts, run.exit_code, run.started, run.ended,
+                run.note, run.config, status, dir, tags, overrides, swept, failure, ranks,
+                summaries, run.sweep);
+  const auto known_status = job::parse_status(status);
+  if (!known_status || !Json::accept(run.config)) sqlite::throw_damaged("a run's row is garbled");
+  run.status = *known_status;
+  run.dir = root_ / dir;
   try {
-    return {run_of(select_, root_), select_.getColumn("fingerprint").getString(), *found};
+    Json::parse(tags).get_to(run.tags);
+    Json::parse(overrides).get_to(run.overrides);
+    Json::parse(swept).get_to(run.swept);
+    Json::parse(failure).get_to(run.failure);
+    Json::parse(ranks).get_to(run.ranks);
+    run.summaries = summaries_from_json(Json::parse(summaries));
   } catch (const Json::exception& error) {
-    throw_damaged(error.what());
+    sqlite::throw_damaged(error.what());
   }
+  for (const auto& [name, summary] : run.summaries) run.metrics[name] = summary.last;
+  return row;
 }
 
-void RunRows::put(std::int64_t sweep, const RunRow& row) {
-  select_.reset();
+RunValues RunRows::values(std::int64_t sweep, int index) {
+  if (!select_values_) {
+    select_values_.emplace(db_, "SELECT run_values FROM run_rows WHERE sweep = ? AND idx = ?");
+  }
+  if (!select_values_->start(sweep, index).next()) sqlite::throw_damaged("a run's row is missing");
+  RunValues found = RunValues::from_bytes(std::string(select_values_->text(0)));
+  select_values_->stop();
+  return found;
+}
+
+void RunRows::put(std::int64_t sweep, const RunRow& row, const RunValues& values) {
+  if (select_) select_->stop();
   if (!replace_) {
+    std::string places = "?";
+    for (const char c : stored_columns) places += c == ',' ? ", ?" : "";
     replace_.emplace(
-        db_,
-        "REPLACE INTO run_rows (sweep, idx, id, revision, settled, stamp, cursor, status, "
-        "fingerprint, launcher, git_commit, dir, attempts, note, tags, overrides, swept, failure, "
-        "ranks, summaries, config, exit_code, started, ended) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, "
-        "?, "
-        "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, :exit_code, :started, :ended)");
+        db_, fmt::format("REPLACE INTO run_rows (sweep, idx, run_values, {}) VALUES (?, ?, ?, {})",
+                         stored_columns, places));
   }
   const auto& [run, fingerprint, read] = row;
-  replace_->reset();
-  replace_->clearBindings();
-  SQLite::bind(*replace_, sweep, run.index, run.id, read.revision, read.is_settled ? 1 : 0,
-               read.stamp, read.cursor, std::string(job::status_name(run.status)), fingerprint,
-               run.launcher, run.commit, run.dir.lexically_relative(root_).string(), run.attempts,
-               run.note, json_text(run.tags), json_text(run.overrides), json_text(run.swept),
-               json_text(run.failure), json_text(run.ranks),
-               json_text(summaries_to_json(run.summaries)), run.config);
-  if (run.exit_code) replace_->bind(":exit_code", *run.exit_code);
-  if (run.started) replace_->bind(":started", *run.started);
-  if (run.ended) replace_->bind(":ended", *run.ended);
-  replace_->exec();
+  replace_->run(sweep, run.index, sqlite::Blob{values.bytes()}, read.revision, read.is_settled,
+                read.stamp, read.cursor, fingerprint, run.id, run.launcher, run.commit,
+                run.attempts, run.exit_code, run.started, run.ended, run.note, run.config,
+                job::status_name(run.status), run.dir.lexically_relative(root_).string(),
+                json_text(run.tags), json_text(run.overrides), json_text(run.swept),
+                json_text(run.failure), json_text(run.ranks),
+                json_text(summaries_to_json(run.summaries)));
 }
 
 void RunRows::erase(std::int64_t sweep, int index) {
-  select_.reset();
-  SQLite::Statement statement(db_, "DELETE FROM run_rows WHERE sweep = ? AND idx = ?");
-  SQLite::bind(statement, sweep, index);
-  statement.exec();
+  if (select_) select_->stop();
+  sqlite::Statement(db_, "DELETE FROM run_rows WHERE sweep = ? AND idx = ?").run(sweep, index);
 }
 
 }  // namespace xrun::runner

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <SQLiteCpp/Statement.h>
-
 #include <cstdint>
 #include <optional>
 #include <string>
 
 #include "runner/db/run.hpp"
+#include "runner/db/run_values.hpp"
+#include "runner/db/sqlite.hpp"
 
 namespace xrun::runner {
 
@@ -27,19 +27,24 @@ struct RunRow {
 // The table of runs. A sweep goes by its number.
 class RunRows {
  public:
-  RunRows(SQLite::Database& db, job::Path root);
+  RunRows(sqlite::Connection& db, job::Path root) : db_(db), root_(std::move(root)) {}
 
   std::optional<Reading> reading(std::int64_t sweep, int index);
   // The row must be there.
   RunRow get(std::int64_t sweep, int index);
-  void put(std::int64_t sweep, const RunRow& row);
+  RunValues values(std::int64_t sweep, int index);
+  void put(std::int64_t sweep, const RunRow& row, const RunValues& values);
   void erase(std::int64_t sweep, int index);
 
  private:
-  SQLite::Database& db_;
+  bool find(std::int64_t sweep, int index);
+
+  sqlite::Connection& db_;
   job::Path root_;
-  SQLite::Statement select_;
-  std::optional<SQLite::Statement> replace_;
+  // Each is prepared when it is first used.
+  std::optional<sqlite::Statement> select_;
+  std::optional<sqlite::Statement> select_values_;
+  std::optional<sqlite::Statement> replace_;
 };
 
 }  // namespace xrun::runner

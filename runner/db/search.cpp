@@ -1,7 +1,5 @@
 #include "runner/db/search.hpp"
 
-#include <SQLiteCpp/SQLiteCpp.h>
-
 #include <algorithm>
 #include <functional>
 #include <utility>
@@ -12,110 +10,171 @@
 namespace xrun::runner {
 namespace {
 
-using config::Value;
+struct ScannedSweep {
+  std::int64_t number = 0;
+  std::size_t age = 0;  // how many are newer
+};
 
-// Keeps the best `count` of the hits that it is offered, in no more than twice that room.
+// In the order that a ColumnReader takes them.
+std::vector<ScannedSweep> sweeps_to_scan(sqlite::Connection& db, const std::string& only) {
+  sqlite::Statement rows(
+      db, "SELECT number FROM sweep_rows WHERE ? IN ('', name) ORDER BY created DESC, name DESC");
+  std::vector<ScannedSweep> sweeps;
+  for (rows.start(only); rows.next();) sweeps.push_back({rows.integer(0), sweeps.size()});
+  std::ranges::sort(sweeps, std::greater(), &ScannedSweep::number);
+  return sweeps;
+}
+
+// Keeps the best `count` of the runs that it is offered, in a heap with the worst on top.
 class Ranking {
  public:
   Ranking(std::vector<bool> descends, std::size_t count)
       : descends_(std::move(descends)), count_(count) {}
 
-  // The values to sort by come first. Of equals, the one that was offered earlier wins.
-  void offer(std::int64_t sweep, int index, Filter::Values values) {
-    if (count_ == 0) return;
-    const auto value = [&](std::size_t i) -> const Value& { return *values[i]; };
-    if (is_full_ && !precedes(value, hits_[count_ - 1])) return;
-    Hit& hit = hits_.emplace_back(Hit{sweep, index});
-    for (const Value* each : values) hit.values.push_back(*each);
-    if (hits_.size() / 2 >= count_) prune();
+  // Takes a sweep's matches. The columns to sort by come first. Ties go to the newer sweep, then to
+  // the lower index.
+  void offer(ScannedSweep sweep, Filter::Matches& matches, std::span<ColumnValues> columns) {
+    if (kept_.size() == count_ && count_ > 0 && !descends_.empty())
+      drop_hopeless(matches, columns[0]);
+    const bool* const first = std::begin(matches);
+    const bool* const end = std::end(matches);
+    for (const bool* match = first; (match = std::find(match, end, true)) != end; ++match) {
+      const auto index = static_cast<int>(match - first);
+      if (kept_.size() < count_ || beats_worst(sweep, index, columns)) keep(sweep, index, columns);
+    }
   }
 
-  std::vector<Hit> take() {
-    prune();
-    return std::move(hits_);
+  // Best first, with the values of the columns that it did not sort by.
+  std::vector<Hit> take(std::size_t skipped) {
+    std::ranges::sort(kept_, precedes());
+    std::vector<Hit> hits;
+    for (Kept& each : std::span(kept_).subspan(std::min(skipped, kept_.size()))) {
+      auto& values = hits.emplace_back(std::move(each.hit)).values;
+      values.erase(values.begin(), values.begin() + std::ssize(descends_));
+    }
+    return hits;
   }
 
  private:
-  template <typename ValueAt>
-  bool precedes(const ValueAt& value, const Hit& other) const {
-    for (std::size_t i = 0; i < descends_.size(); ++i) {
-      const auto order = rank_values(value(i), other.values[i], descends_[i]);
-      if (std::is_neq(order)) return std::is_lt(order);
+  struct Kept {
+    Hit hit;
+    std::size_t age = 0;
+
+    std::pair<std::size_t, int> place() const { return {age, hit.index}; }
+  };
+
+  struct Order {
+    const std::vector<bool>& descends;
+
+    bool operator()(const Kept& a, const Kept& b) const {
+      for (std::size_t i = 0; i < descends.size(); ++i) {
+        const auto order = rank_values(a.hit.values[i], b.hit.values[i], descends[i]);
+        if (std::is_neq(order)) return std::is_lt(order);
+      }
+      return a.place() < b.place();
     }
-    return false;
+  };
+
+  Order precedes() const { return {descends_}; }
+
+  // Most matches end here, with nothing decoded.
+  void drop_hopeless(Filter::Matches& matches, ColumnValues first_column) const {
+    const config::Value& worst = kept_.front().hit.values[0];
+    if (!worst.is_real()) return;
+    const double sign = descends_[0] ? -1 : 1;
+    const double bar = sign * worst.as_double();
+    bool* const is_match = std::begin(matches);
+    first_column.visit(
+        matches.size(),
+        [=](std::size_t index, double real) { is_match[index] &= !(sign * real > bar); },
+        [](std::size_t, std::size_t, StoredValue) {});
   }
 
-  void prune() {
-    std::ranges::stable_sort(hits_, [this](const Hit& a, const Hit& b) {
-      return precedes([&](std::size_t i) -> const Value& { return a.values[i]; }, b);
-    });
-    is_full_ = hits_.size() >= count_;
-    if (is_full_) hits_.resize(count_);
+  void keep(ScannedSweep sweep, int index, std::span<ColumnValues> columns) {
+    if (kept_.size() == count_) {
+      std::ranges::pop_heap(kept_, precedes());
+      kept_.pop_back();
+    }
+    Hit hit{sweep.number, index};
+    hit.values.reserve(columns.size());
+    for (ColumnValues& column : columns) hit.values.push_back(column.at(index).decode());
+    kept_.push_back({std::move(hit), sweep.age});
+    std::ranges::push_heap(kept_, precedes());
+  }
+
+  bool beats_worst(ScannedSweep sweep, int index, std::span<ColumnValues> columns) const {
+    if (kept_.empty()) return false;
+    const Kept& worst = kept_.front();
+    for (std::size_t i = 0; i < descends_.size(); ++i) {
+      const auto order =
+          rank_values(columns[i].at(index).decode(), worst.hit.values[i], descends_[i]);
+      if (std::is_neq(order)) return std::is_lt(order);
+    }
+    return std::pair(sweep.age, index) < worst.place();
   }
 
   std::vector<bool> descends_;
   std::size_t count_;
-  std::vector<Hit> hits_;
-  bool is_full_ = false;  // the first `count_` are then in order
+  std::vector<Kept> kept_;
 };
 
-// Visits each run, newest sweep first, with its values in these columns.
-void scan_runs(SQLite::Database& db, const std::string& only_sweep,
-               const std::vector<Column>& columns,
-               const std::function<void(std::int64_t, int, Filter::Values)>& visit) {
-  SQLite::Statement sweeps(
-      db, "SELECT number FROM sweep_rows WHERE ? IN ('', name) ORDER BY created DESC, name DESC");
-  sweeps.bind(1, only_sweep);
-  ColumnReader reader(db);
-  const Value null;
-  std::vector<const Value*> row(columns.size());
-  while (sweeps.executeStep()) {
-    const std::int64_t sweep = sweeps.getColumn(0).getInt64();
-    std::map<Column, ColumnValues> loaded;
-    const auto load = [&](const Column& column) {
-      const auto [entry, is_new] = loaded.try_emplace(column);
-      if (is_new) entry->second = reader.read(column, sweep);
-      return std::span<const Value>(entry->second);
-    };
-    std::vector<std::span<const Value>> values;
-    std::ranges::transform(columns, std::back_inserter(values), load);
-    const auto statuses = load({Column::Kind::field, "status"});  // every run has one
-    for (std::size_t index = 0; index < statuses.size(); ++index) {
-      if (statuses[index].is_null()) continue;
-      for (std::size_t i = 0; i < row.size(); ++i) {
-        row[i] = index < values[i].size() ? &values[i][index] : &null;
-      }
-      visit(sweep, static_cast<int>(index), row);
-    }
+// Reads some columns a sweep at a time; each once, however often it is named.
+class Scan {
+ public:
+  Scan(sqlite::Connection& db, const std::vector<Column>& columns) {
+    std::vector<Column> distinct;
+    for (const Column& column : columns) places_.push_back(place_of(distinct, column));
+    for (const Column& column : distinct) readers_.emplace_back(db, column);
   }
+
+  // Valid until the next call.
+  std::span<ColumnValues> read(std::int64_t sweep) {
+    values_.clear();
+    for (const std::size_t place : places_) values_.push_back(readers_[place].read(sweep));
+    return values_;
+  }
+
+ private:
+  std::vector<ColumnReader> readers_;
+  std::vector<std::size_t> places_;  // of each column's reader
+  std::vector<ColumnValues> values_;
+};
+
+// A job has no status if its run was removed, or could not be read.
+void drop_missing_runs(Filter::Matches& matches, ColumnValues statuses) {
+  statuses.visit(
+      matches.size(), [](std::size_t, double) {},
+      [&](std::size_t first, std::size_t end, StoredValue status) {
+        if (status.is_null()) matches[std::slice(first, end - first, 1)] = false;
+      });
 }
 
 }  // namespace
 
-Hits search_runs(SQLite::Database& db, const Query& query, std::span<const Column> wanted) {
-  const Catalog catalog = read_catalog(db);
+Hits search_runs(sqlite::Connection& db, const Catalog& catalog, const Query& query,
+                 std::span<const Column> wanted) {
   const Filter filter(query.where, catalog);
   std::vector<Column> columns = filter.columns();
+  columns.push_back({Column::Kind::field, "status"});
   std::vector<bool> descends;
   for (const std::string& key : query.sort) {
     descends.push_back(key.starts_with('-'));
-    columns.push_back(catalog.find(key.substr(descends.back() ? 1 : 0)));
+    columns.push_back(catalog.find(without_minus(key)));
   }
   columns.insert(columns.end(), wanted.begin(), wanted.end());
 
   Hits hits;
   Ranking ranking(descends, query.offset + std::min(query.limit, SIZE_MAX - query.offset));
-  scan_runs(db, query.sweep, columns, [&](std::int64_t sweep, int index, Filter::Values values) {
-    if (!filter.matches(values)) return;
-    ++hits.total;
-    ranking.offer(sweep, index, values.subspan(filter.columns().size()));
-  });
-  hits.page = ranking.take();
-  const auto skipped = static_cast<std::ptrdiff_t>(std::min(query.offset, hits.page.size()));
-  hits.page.erase(hits.page.begin(), hits.page.begin() + skipped);
-  for (Hit& hit : hits.page) {
-    hit.values.erase(hit.values.begin(), hit.values.begin() + std::ssize(descends));
+  Scan scan(db, columns);
+  for (const ScannedSweep sweep : sweeps_to_scan(db, query.sweep)) {
+    const std::span<ColumnValues> values = scan.read(sweep.number);
+    const ColumnValues statuses = values[filter.columns().size()];
+    Filter::Matches matches = filter.apply(values, statuses.size());
+    drop_missing_runs(matches, statuses);
+    hits.total += std::ranges::count(matches, true);
+    ranking.offer(sweep, matches, values.subspan(filter.columns().size() + 1));
   }
+  hits.page = ranking.take(query.offset);
   return hits;
 }
 

@@ -6,10 +6,7 @@
 
 #include "runner/db/columns.hpp"
 #include "runner/db/query.hpp"
-
-namespace SQLite {
-class Database;
-}
+#include "runner/db/sqlite.hpp"
 
 namespace xrun::runner {
 
@@ -25,6 +22,7 @@ struct Hits {
 };
 
 // Answers a query from the column store. Call it inside a transaction.
-Hits search_runs(SQLite::Database& db, const Query& query, std::span<const Column> wanted = {});
+Hits search_runs(sqlite::Connection& db, const Catalog& catalog, const Query& query,
+                 std::span<const Column> wanted = {});
 
 }  // namespace xrun::runner

@@ -1,13 +1,12 @@
 #include "runner/db/sql.hpp"
 
-#include <SQLiteCpp/SQLiteCpp.h>
 #include <fmt/format.h>
 #include <sqlite3.h>
 
 #include <memory>
 #include <string_view>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -27,7 +26,7 @@ int allow_only_reading(void* /*unused*/, int action, const char* table, const ch
 // While it lives, the connection takes only what allow_only_reading() allows.
 class UsersSelect {
  public:
-  explicit UsersSelect(SQLite::Database& db) : db_(db.getHandle()) {
+  explicit UsersSelect(sqlite::Connection& db) : db_(db.handle()) {
     sqlite3_set_authorizer(db_, allow_only_reading, nullptr);
   }
   UsersSelect(const UsersSelect&) = delete;
@@ -73,7 +72,7 @@ class UsersSelect {
   [[noreturn]] void fail(int code) const {
     const bool is_users = code == SQLITE_ERROR || code == SQLITE_AUTH || code == SQLITE_TOOBIG ||
                           code == SQLITE_MISMATCH;
-    if (!is_users) throw SQLite::Exception(db_, code);
+    if (!is_users) throw sqlite::Failure(sqlite3_errmsg(db_), code);
     throw UsageError(
         fmt::format("{}. 'xrun sql' reads the views runs, params, metrics, tags and sweeps, and "
                     "changes nothing.",
@@ -85,7 +84,7 @@ class UsersSelect {
 
 }  // namespace
 
-ValueTable run_select(SQLite::Database& db, const std::string& sql) {
+ValueTable run_select(sqlite::Connection& db, const std::string& sql) {
   return UsersSelect(db).run(sql.c_str());
 }
 

@@ -2,16 +2,16 @@
 
 #include <string>
 
-#include "job/layout.hpp"
 #include "runner/db/run.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::runner {
 
 // Adds the points that a job has logged since `cursor`, and moves the cursor on. The summaries are
 // those of the job's curves, so a value that a later one replaced does not count.
 //
-// Memory does not grow with the points, unless the very point that held a metric's minimum or
-// maximum is replaced. Then that metric's curve is read whole, to find the next in line.
+// Memory does not grow with the points. If the very point that held a metric's minimum or maximum
+// is replaced, that metric's curve goes through a temporary file, to find the next in line.
 void update_summaries(const job::JobDir& dir, MetricSummaries& summaries, std::string& cursor);
 
 }  // namespace xrun::runner

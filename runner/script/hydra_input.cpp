@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/override.hpp"
+#include "xrun/config/override.hpp"
 
 namespace xrun::runner {
 namespace {

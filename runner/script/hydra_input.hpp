@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/resolve.hpp"
-#include "job/spec.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 

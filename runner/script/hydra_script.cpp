@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 
+#include "config/environment.hpp"
 #include "config/repository.hpp"
 #include "config/text.hpp"
 #include "launchers/system/process.hpp"
@@ -46,7 +47,7 @@ job::Path file_of_module(const std::string& module, const job::Path& workdir) {
   const std::string path = config::replace_all(module, ".", "/");
   std::vector<job::Path> candidates;
   // A package that is installed as editable mostly lies under src.
-  const std::string roots = ":" + launchers::environment_variable("PYTHONPATH") + ":src";
+  const std::string roots = ":" + config::environment_variable("PYTHONPATH") + ":src";
   for (const std::string& root : config::split(roots, ':')) {
     for (const char* ending : {"/__main__.py", ".py"})
       candidates.push_back(workdir / root / (path + ending));

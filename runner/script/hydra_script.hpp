@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "config/composer.hpp"
-#include "job/spec.hpp"
 #include "runner/commands/config_options.hpp"
+#include "xrun/config/composer.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "config/resolve.hpp"
-#include "launchers/launcher.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/launchers/launcher.hpp"
 
 namespace xrun::runner {
 

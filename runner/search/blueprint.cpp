@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "config/error.hpp"
+#include <set>
 #include "config/text.hpp"
-#include "config/yaml.hpp"
-#include "runner/sweep/job_settings.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -59,14 +60,21 @@ Blueprint::Blueprint(Space space, const Task& task, TaskComposer& composer)
   note_variables(serialize() + config::join(task.command + task.on_restart, " "));
 }
 
+// A variable that is a secret to one combination of groups is stored for none.
 void Blueprint::note_variables(const std::string& text) {
   constexpr std::string_view mark = "oc.env:";
-  config::Resolver resolver(bases_.begin()->second, {});
+  std::set<std::string> names;
   for (std::size_t at = text.find(mark); at != std::string::npos; at = text.find(mark, at)) {
     at = text.find_first_not_of(" '\"\\", at + mark.size());
     std::string name;
     while (at < text.size() && config::is_word_char(text[at])) name += text[at++];
-    if (name.empty() || variables_.contains(name) || is_secret(name, resolver)) continue;
+    if (!name.empty()) names.insert(std::move(name));
+  }
+  for (const auto& [groups, base] : bases_) {
+    config::Resolver resolver(base, {});
+    std::erase_if(names, [&](const std::string& name) { return resolver.is_secret(name); });
+  }
+  for (const std::string& name : names) {
     const char* value = std::getenv(name.c_str());
     variables_[name] = value != nullptr ? std::optional<std::string>(value) : std::nullopt;
   }

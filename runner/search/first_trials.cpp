@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
 #include "runner/search/search.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 

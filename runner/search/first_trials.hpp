@@ -1,8 +1,8 @@
 #pragma once
 
-#include "config/sweep.hpp"
 #include "job/sweep.hpp"
 #include "runner/sweep/plan.hpp"
+#include "xrun/config/sweep.hpp"
 
 // A search at submission. All errors are UsageErrors.
 namespace xrun::runner {

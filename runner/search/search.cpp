@@ -7,8 +7,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "config/error.hpp"
 #include "launchers/local/slots.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -29,7 +29,7 @@ Pruner make_pruner(const job::SearchSettings& search) {
 // A trial is drawn only when it can start, so that it has as many results as possible to go by.
 int slots_for(const job::SearchSettings& search, const job::JobSpec& trial) {
   const int asked = trial.resources.parallel > 0 ? trial.resources.parallel : search.parallel;
-  if (trial.launcher != "local") return asked > 0 ? asked : slots_on_a_cluster;
+  if (!trial.is_local()) return asked > 0 ? asked : slots_on_a_cluster;
   const int fitting = launchers::jobs_that_fit(trial.resources);
   return asked > 0 && (asked < fitting || trial.resources.cpus_per_proc == 0) ? asked : fitting;
 }
@@ -68,7 +68,7 @@ Search::Search(launchers::EventLoop& loop, Driver& driver, job::SweepDir dir, bo
       dir_(std::move(dir)),
       settings_(driver.manifest().search.value()),
       first_(job::read_spec(dir_.spec(0))),
-      goes_on_(is_new || first_.launcher != "local"),
+      goes_on_(is_new || !first_.is_local()),
       pruner_(make_pruner(settings_)),
       slots_(slots_for(settings_, first_)) {
   if (settings_.sweeper != "grid") {

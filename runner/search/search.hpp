@@ -25,7 +25,7 @@ class Search : public Driver::Observer {
   Search(launchers::EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new);
 
   // This command is ending, and with it a local search.
-  void interrupt() { goes_on_ = first_.launcher != "local"; }
+  void interrupt() { goes_on_ = !first_.is_local(); }
 
   void on_concluding(int index, job::Outcome& outcome) override;
   void on_request(const Request& request) override;

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
 #include "config/limits.hpp"
-#include "config/resolve.hpp"
 #include "config/text.hpp"
 #include "launchers/settings.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -40,29 +40,37 @@ void take_optuna_settings(const config::Composition& composition, Value& sweeper
                                                        : "tpe");
 }
 
-std::string one_of(const std::string& key, const Value& value,
-                   const std::vector<std::string>& words) {
-  if (!value.is_string() || std::ranges::count(words, value.as_string()) == 0) {
-    launchers::refuse_setting(key, value, "one of " + config::join(words, ", "));
+void check_setting(const std::string& name, const Value& value) {
+  const auto found = sweeper_keys().find(name);
+  if (found == sweeper_keys().end()) {
+    std::vector<std::string> names;
+    for (const auto& [known, words] : sweeper_keys()) names.push_back(known);
+    value.place().fail(
+        fmt::format("no sweeper has the setting '{}'.{}", name, did_you_mean(name, names)));
   }
-  return value.as_string();
+  const std::vector<std::string>& words = found->second;
+  if (!words.empty() && (!value.is_string() || std::ranges::count(words, value.as_string()) == 0)) {
+    launchers::refuse_setting(name == "name" ? "sweeper" : "sweeper." + name, value,
+                              "one of " + config::join(words, ", "));
+  }
 }
 
 void apply_setting(job::SearchSettings& search, const std::string& name, const Value& value) {
   using launchers::whole_setting;
+  check_setting(name, value);
   const std::string key = "sweeper." + name;
   if (name == "name") {
-    search.sweeper = one_of("sweeper", value, {"grid", "random", "tpe"});
+    search.sweeper = value.as_string();
   } else if (name == "trials") {
     search.trials = trials_setting(value);
   } else if (name == "metric") {
     search.metric = launchers::text_setting(key, value);
   } else if (name == "direction") {
-    search.maximize = one_of(key, value, {"minimize", "maximize"}) == "maximize";
+    search.maximize = value.as_string() == "maximize";
   } else if (name == "reduce") {
-    search.reduce_best = one_of(key, value, {"last", "best"}) == "best";
+    search.reduce_best = value.as_string() == "best";
   } else if (name == "pruner") {
-    search.pruner = one_of(key, value, {"none", "asha", "median"});
+    search.pruner = value.as_string();
   } else if (name == "seed") {
     search.seed = whole_setting(key, value, 0);
   } else if (name == "parallel") {
@@ -73,15 +81,27 @@ void apply_setting(job::SearchSettings& search, const std::string& name, const V
     search.first_report = whole_setting(key, value, 1);
   } else if (name == "factor") {
     search.factor = whole_setting(key, value, 2);
-  } else {
-    value.place().fail(
-        fmt::format("no sweeper has the setting '{}'.{}", name,
-                    did_you_mean(name, {"trials", "metric", "direction", "reduce", "pruner", "seed",
-                                        "parallel", "startup_trials", "first_report", "factor"})));
   }
 }
 
 }  // namespace
+
+const std::map<std::string, std::vector<std::string>>& sweeper_keys() {
+  static const std::map<std::string, std::vector<std::string>> keys = {
+      {"name", {"grid", "random", "tpe"}},
+      {"trials", {}},
+      {"metric", {}},
+      {"direction", {"minimize", "maximize"}},
+      {"reduce", {"last", "best"}},
+      {"pruner", {"none", "asha", "median"}},
+      {"seed", {}},
+      {"parallel", {}},
+      {"startup_trials", {}},
+      {"first_report", {}},
+      {"factor", {}},
+  };
+  return keys;
+}
 
 int trials_setting(const Value& value) {
   const int trials = launchers::whole_setting("sweeper.trials", value, 1);
@@ -93,8 +113,8 @@ int trials_setting(const Value& value) {
 
 std::optional<job::SearchSettings> search_settings(const config::Composition& composition,
                                                    bool multirun) {
-  config::Composition reduced =
-      composition;  // the launcher's settings may need a job to be resolved
+  // The launcher's settings may need a job to be resolved.
+  config::Composition reduced = composition;
   Value written = composition.xrun.at("sweeper");
   if (multirun) take_optuna_settings(composition, written);
   reduced.xrun = Value(Value::Map{{"sweeper", written}});
@@ -112,8 +132,7 @@ std::optional<job::SearchSettings> search_settings(const config::Composition& co
     } else if (search.sweeper == "tpe" || search.pruner != "none") {
       throw UsageError(
           "the search needs a metric to go by. Add sweeper.metric=NAME, such as val/loss. It must "
-          "be "
-          "one that the job logs: xrun cannot see a Python function's return value.");
+          "be one that the job logs: xrun cannot see a Python function's return value.");
     }
   }
   if (search.sweeper == "grid" && (search.metric.empty() || !multirun)) return std::nullopt;

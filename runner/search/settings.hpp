@@ -1,9 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
+#include <vector>
 
-#include "config/composer.hpp"
 #include "job/sweep.hpp"
+#include "xrun/config/composer.hpp"
 
 namespace xrun::runner {
 
@@ -11,6 +14,9 @@ namespace xrun::runner {
 // sweeper. Nothing for a plain grid. Throws a UsageError.
 std::optional<job::SearchSettings> search_settings(const config::Composition& composition,
                                                    bool multirun);
+
+// The keys of `xrun.sweeper`, each with the words that it may be, if it is a word.
+const std::map<std::string, std::vector<std::string>>& sweeper_keys();
 
 // The value of `sweeper.trials`, checked.
 int trials_setting(const config::Value& value);

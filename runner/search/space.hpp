@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "config/sweep.hpp"
+#include "xrun/config/sweep.hpp"
 
 namespace xrun::runner {
 

@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "config/text.hpp"
-#include "job/spec.hpp"
 #include "runner/terminal/run_report.hpp"
 #include "runner/terminal/table.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -43,7 +43,7 @@ std::string render_search(const job::SweepDir& dir, const std::vector<Run>& runs
                      render_table({"trial", "best so far", "at"}, improvements, screen),
                      screen.paint("best:", Colour::bold), best->id, printable(search->metric),
                      format_metric(best_score), printable(config::join(best->swept, " ")),
-                     repeat_command(job::read_spec(dir.spec(best->index))));
+                     repeat_command(best->id, dir));
 }
 
 }  // namespace xrun::runner

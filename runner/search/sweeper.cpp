@@ -9,15 +9,6 @@
 namespace xrun::runner {
 namespace {
 
-class GridSweeper : public Sweeper {
- public:
-  explicit GridSweeper(config::Sweep grid) : grid_(std::move(grid)) {}
-  Overrides ask(std::size_t trial) override { return grid_.swept(trial); }
-
- private:
-  config::Sweep grid_;
-};
-
 std::size_t prime_after(std::size_t number) {
   for (std::size_t candidate = number + 1;; ++candidate) {
     std::size_t divisor = 2;
@@ -59,10 +50,6 @@ class RandomSweeper : public Sweeper {
 };
 
 }  // namespace
-
-std::unique_ptr<Sweeper> grid_sweeper(config::Sweep grid) {
-  return std::make_unique<GridSweeper>(std::move(grid));
-}
 
 std::unique_ptr<Sweeper> random_sweeper(Space space, std::uint64_t seed) {
   return std::make_unique<RandomSweeper>(std::move(space), seed);

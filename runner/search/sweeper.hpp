@@ -5,7 +5,6 @@
 #include <limits>
 #include <memory>
 
-#include "config/sweep.hpp"
 #include "runner/search/space.hpp"
 
 namespace xrun::runner {
@@ -18,7 +17,7 @@ struct Result {
   std::size_t pruned_at = SIZE_MAX;
 };
 
-// Chooses the jobs of a sweep. What ask() gives depends only on the seed, the trial's number and
+// Samples a search's trials. What ask() gives depends only on the seed, the trial's number and
 // what it was told, so telling a new sweeper the past takes up a search where it was.
 class Sweeper {
  public:
@@ -30,7 +29,6 @@ class Sweeper {
   virtual void tell(std::size_t /*trial*/, const Overrides& /*swept*/, const Result& /*result*/) {}
 };
 
-std::unique_ptr<Sweeper> grid_sweeper(config::Sweep grid);
 // A scrambled Halton sequence, which covers the space more evenly than independent draws.
 std::unique_ptr<Sweeper> random_sweeper(Space space, std::uint64_t seed);
 // A multivariate tree-structured Parzen estimator. Its first trials are the random sweeper's.

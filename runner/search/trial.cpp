@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "config/environment.hpp"
 #include "config/text.hpp"
 #include "launchers/node/program.hpp"
 #include "launchers/system/process.hpp"
@@ -107,11 +108,10 @@ CodeState CodeState::of(const job::Path& directory, const job::Path& runs) {
 std::string CodeState::fingerprint(const std::vector<std::string>& command,
                                    const job::Path& directory) const {
   std::string facts = commit + job::digest(diff);
-  const auto program =
-      command.front() == job::trainer_program
-          ? launchers::find_trainer()
-          : launchers::find_program(command.front(), launchers::environment_variable("PATH"),
-                                    directory);
+  const auto program = command.front() == job::trainer_program
+                           ? launchers::find_trainer()
+                           : launchers::find_program(
+                                 command.front(), config::environment_variable("PATH"), directory);
   std::error_code missing;
   if (program)
     facts += std::to_string(fs::last_write_time(*program, missing).time_since_epoch().count());

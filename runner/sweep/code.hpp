@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "job/layout.hpp"
-#include "job/spec.hpp"
+#include "xrun/job/layout.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 

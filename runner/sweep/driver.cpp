@@ -7,8 +7,8 @@
 #include <numeric>
 #include <utility>
 
-#include "config/error.hpp"
 #include "launchers/manual/manual_launcher.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 

@@ -4,24 +4,15 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
 #include "launchers/system/shell.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/search/summary.hpp"
 #include "runner/sweep/follower.hpp"
 #include "runner/terminal/run_views.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
-
-// A command for this sweep, as the user would type it here.
-std::string command_for(const std::string& verb, const job::SweepDir& dir) {
-  std::vector<std::string> words{"xrun", verb, dir.name()};
-  if (const job::Path root = dir.path.parent_path(); root != runs_root()) {
-    words.insert(words.end(), {"--root", short_path(root)});
-  }
-  return "'" + launchers::shell_join(words) + "'";
-}
 
 void tell_detached(const job::SweepDir& dir) {
   tell(fmt::format("follow it with {}, or stop it with {}", command_for("wait", dir),
@@ -73,10 +64,17 @@ int close_with_report(Follower& follower, const Selection& selection) {
 
 }  // namespace
 
+std::string command_for(const std::string& verb, const job::SweepDir& dir) {
+  std::vector<std::string> words{dir.name()};
+  if (const job::Path root = dir.path.parent_path(); root != runs_root()) {
+    words.insert(words.end(), {"--root", short_path(root)});
+  }
+  return fmt::format("'xrun {} {}'", verb, launchers::shell_join(words));
+}
+
 int run_sweep(const job::SweepDir& dir, job::Fd lock, const std::vector<launchers::Job>& jobs,
               bool detach) {
-  const auto is_local = [](const launchers::Job& job) { return job->launcher == "local"; };
-  if (detach && std::ranges::any_of(jobs, is_local)) {
+  if (detach && std::ranges::any_of(jobs, &job::JobSpec::is_local)) {
     start_in_background(dir, "drive", lock.get());
     tell_detached(dir);
     return exit_success;

@@ -3,13 +3,16 @@
 #include <memory>
 #include <vector>
 
-#include "job/layout.hpp"
-#include "launchers/launcher.hpp"
 #include "runner/db/database.hpp"
+#include "xrun/job/layout.hpp"
+#include "xrun/launchers/launcher.hpp"
 
 // What commands do with a sweep. Each drives it if nobody else does, and otherwise goes through the
 // driver. Those that return a number return the command's exit status.
 namespace xrun::runner {
+
+// A command for this sweep, in quotes, as the user would type it here.
+std::string command_for(const std::string& verb, const job::SweepDir& dir);
 
 // Starts the jobs of a new sweep and, unless `detach` is set, follows them to their end.
 int run_sweep(const job::SweepDir& dir, job::Fd lock, const std::vector<launchers::Job>& jobs,

@@ -2,19 +2,22 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <csignal>
 #include <numeric>
 #include <utility>
 
 #include "launchers/system/process.hpp"
+#include "runner/command_line.hpp"
+#include "runner/library/words.hpp"
 
 namespace xrun::runner {
 
 void start_in_background(const job::SweepDir& dir, const std::string& command, int lock) {
   const job::Fd log = job::open_file(dir.driver_log(), O_WRONLY | O_CREAT | O_APPEND);
-  launchers::spawn(
-      {.argv = {launchers::own_executable(), command, dir.name(), "--root", dir.path.parent_path()},
-       .descriptors = {-1, log.get(), log.get(), lock}});
+  launchers::spawn({.argv = {launchers::own_executable(), background_word, command, dir.name(),
+                             "--root", dir.path.parent_path()},
+                    .descriptors = {-1, log.get(), log.get(), lock}});
 }
 
 Follower::Follower(Selection selection)
@@ -84,7 +87,10 @@ void Follower::leave_driving_to_background() {
 }
 
 void Follower::hand_over() {
-  const bool is_needed = driver_ && driver_->is_needed();
+  // A driver in the background that was told to end leaves no successor.
+  const bool is_dismissed =
+      interrupted_ && std::ranges::count(own_command_line(), background_word) > 0;
+  const bool is_needed = driver_ && driver_->is_needed() && !is_dismissed;
   stop_driving();
   if (is_needed) start_in_background(selection_.sweep, "wait");
 }

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "config/text.hpp"
-#include "config/yaml.hpp"
 #include "runner/script/hydra_input.hpp"
 #include "runner/script/lightning.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::runner {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "config/resolve.hpp"
-#include "job/spec.hpp"
 #include "runner/sweep/snapshot.hpp"
 #include "runner/sweep/task.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 

@@ -30,30 +30,28 @@ void refuse_unknown_settings(const Value& settings) {
   }
 }
 
-bool is_secret(const std::string& variable, config::Resolver& resolver) {
-  // Only a secret stays an interpolation when it is frozen.
-  return config::contains(resolver.frozen_text("${oc.env:'" + variable + "',0}"), "${oc.env:");
-}
-
 void refuse_stored_secrets(const job::JobSpec& spec, const config::Composition& composition,
                            config::Resolver& resolver) {
-  const auto check = [](config::Resolver& asked, std::string_view map, const std::string& name,
-                        const std::string& value) {
-    if (!is_secret(name, asked) || config::contains(value, "${oc.env:")) return;
+  const auto check = [&](std::string_view map, const std::string& name, const std::string& value) {
+    if (!resolver.is_secret(name) || config::contains(value, "${oc.env:")) return;
     throw UsageError(fmt::format(
         "{1}.{0} is a secret, and xrun stores none. Export {0} instead; where jobs do not "
         "inherit your environment, add 'launcher.env.{0}=${{oc.env:{0}}}'.",
         name, map));
   };
-  for (const auto& [name, value] : spec.resources.env) check(resolver, "launcher.env", name, value);
-
+  for (const auto& [name, value] : spec.resources.env) check("launcher.env", name, value);
   const Value* set_by_hydra = composition.hydra.find("job.env_set");
-  if (!set_by_hydra || set_by_hydra->keys().empty()) return;
-  config::Composition without = composition;  // `oc.env` would answer from that map
-  without.hydra.erase("job.env_set");
-  config::Resolver of_environment(without, {});
+  if (!set_by_hydra || !set_by_hydra->is_map()) return;
   for (const auto& [name, value] : set_by_hydra->as_map())
-    check(of_environment, "hydra.job.env_set", name.text(), value.text());
+    check("hydra.job.env_set", name.text(), value.text());
+}
+
+void settle_for_app(Value& settings, const std::string& name, bool shares_files) {
+  settings.set("launcher.rank_env", true);  // or each rank would take itself for the only one
+  const Value* place = settings.find("launcher.xrun");
+  if (shares_files || name == "xrun" || (place != nullptr && !place->is_null())) return;
+  settings.set("launcher.xrun", config::escape_interpolations(name));
+  settings.edit_child("launcher")->erase_child("xrun_image");  // a site's, which has plain xrun
 }
 
 Value gpus_for_trainer(const Value& config) {

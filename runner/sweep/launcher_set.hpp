@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "launchers/registry.hpp"
+#include "xrun/launchers/registry.hpp"
 
 namespace xrun::runner {
 

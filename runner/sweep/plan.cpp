@@ -5,19 +5,20 @@
 
 #include <algorithm>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
-#include "config/yaml.hpp"
 #include "launchers/node/program.hpp"
 #include "launchers/settings.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/process.hpp"
+#include "runner/command_line.hpp"
 #include "runner/script/hydra_input.hpp"
 #include "runner/script/lightning.hpp"
 #include "runner/sweep/driver.hpp"
 #include "runner/sweep/job_program.hpp"
 #include "runner/sweep/job_settings.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -32,12 +33,6 @@ std::string new_sweep_name(std::chrono::system_clock::time_point now) {
   std::ranges::replace(name, ' ', '_');
   std::ranges::replace(name, ':', '-');
   return name + "_" + job::random_hex(6);
-}
-
-std::vector<std::string> own_command_line() {
-  auto words = config::split(job::read_file("/proc/self/cmdline").value_or(""), '\0');
-  words.pop_back();
-  return words;
 }
 
 }  // namespace
@@ -95,7 +90,7 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
                                                   .index = index,
                                                   .dir = dir_.job(index).path,
                                                   .xrun_version = std::string(job::xrun_version()),
-                                                  .xrun = own_executable_,
+                                                  .xrun = xrun_,
                                                   .overrides = composition.overrides,
                                                   .swept = std::move(swept),
                                                   .meeting = {.token_file = dir_.token()},
@@ -110,7 +105,10 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
   spec->recipe = {task_.kind,  write_recipe_(composed), task_.command, cwd_,
                   task_.hydra, task_.on_restart};
   spec->fingerprint = fingerprint(*spec, composed);
-  if (spec->xrun == dir_.programs() / "xrun" && task_.kind != "train") {
+  if (task_.is_app()) {
+    spec->command.front() = config::escape_interpolations(spec->xrun);
+    if (spec->restart) spec->restart->command.front() = spec->command.front();
+  } else if (spec->xrun == dir_.programs() / "xrun" && task_.kind == "run") {
     if (!snapshot_) snapshot_.emplace(code_, dir_);
     run_from_snapshot(*spec, *snapshot_);
   }
@@ -139,6 +137,7 @@ void Plan::settle_launch(job::JobSpec& spec, const config::Composition& composit
   // Jobs side by side would otherwise each start a thread for every core.
   if (is_unset("launcher.cpus_per_proc") && facts_.multirun && launcher.is_local())
     settings.set("launcher.cpus_per_proc", 1);
+  if (task_.is_app()) settle_for_app(settings, xrun_.filename(), launcher.shares_files());
   const bool freezes = is_unset("snapshot")
                            ? launcher.prefers_snapshot()
                            : launchers::flag_setting("xrun.snapshot", settings.at("snapshot"));
@@ -158,12 +157,7 @@ void Plan::settle_launch(job::JobSpec& spec, const config::Composition& composit
   if (!launcher.shares_files()) return;
   spec.resources.workdir = (cwd_ / spec.resources.workdir / "").lexically_normal().parent_path();
   if (!is_training) return;
-  if (!launchers::find_trainer()) {
-    throw Error(
-        fmt::format("this xrun has no trainer: {} is neither beside it nor on PATH. Build xrun "
-                    "with libtorch, or run your own program with 'xrun run'.",
-                    job::trainer_program));
-  }
+  if (!launchers::find_trainer()) throw Error(launchers::missing_trainer_advice());
   if (settings.at("launcher.gpus_per_proc") == Value("auto") && spec.resources.gpus_per_proc == 0 &&
       told_.insert(no_gpu_notice).second) {
     tell(no_gpu_notice);
@@ -211,7 +205,10 @@ std::string Plan::describe() {
 
 job::Fd Plan::create(bool fail_fast) {
   std::error_code told_below;
-  std::filesystem::create_directories(dir_.path.parent_path(), told_below);
+  const job::Path root = dir_.path.parent_path();
+  // The sweeps hold tokens, and the root often lies in a checkout.
+  if (std::filesystem::create_directories(root, told_below))
+    job::write_atomically(root / ".gitignore", "*\n");
   if (::mkdir(dir_.path.c_str(), 0777) != 0) {
     if (told_below) errno = told_below.value();
     job::throw_system_error(
@@ -229,7 +226,8 @@ job::Fd Plan::create(bool fail_fast) {
     if (snapshot_) snapshot_->take();
     const job::Path frozen_xrun = dir_.programs() / "xrun";
     const auto is_frozen = [&](const launchers::Job& job) { return job->xrun == frozen_xrun; };
-    if (std::ranges::any_of(jobs_, is_frozen)) freeze_programs(dir_, task_.kind == "train");
+    if (std::ranges::any_of(jobs_, is_frozen))
+      freeze_programs(dir_, xrun_, jobs_.front()->uses_trainer());
     job::write_manifest(
         dir_, {job::Seconds(facts_.now.time_since_epoch()).count(), launchers::user_name(),
                launchers::host_name(), cwd_, own_command_line(), static_cast<int>(jobs_.size()),

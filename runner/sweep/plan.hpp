@@ -6,8 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "config/composer.hpp"
-#include "config/resolve.hpp"
 #include "job/sweep.hpp"
 #include "launchers/system/process.hpp"
 #include "runner/sweep/code.hpp"
@@ -15,6 +13,8 @@
 #include "runner/sweep/snapshot.hpp"
 #include "runner/sweep/spec_files.hpp"
 #include "runner/sweep/task.hpp"
+#include "xrun/config/composer.hpp"
+#include "xrun/config/resolve.hpp"
 
 namespace xrun::runner {
 
@@ -59,7 +59,9 @@ class Plan {
   CodeState code_;
   job::Code recorded_code_;
   RecipeWriter write_recipe_;
-  job::Path own_executable_ = launchers::own_executable();
+  // What starts the jobs: an app, or else this program.
+  job::Path xrun_ = task_.is_app() ? job::Path(config::thaw_text(task_.command.front(), {}))
+                                   : launchers::own_executable();
   int next_index_ = 0;
   std::optional<job::SearchSettings> search_;
   std::string blueprint_;

@@ -5,7 +5,7 @@
 #include <set>
 #include <sstream>
 
-#include "job/units.hpp"
+#include "xrun/job/units.hpp"
 
 namespace xrun::runner {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "job/layout.hpp"
+#include "xrun/job/layout.hpp"
 
 // How a command asks a sweep's driver to do something: through a file, which the driver removes
 // when it has acted.

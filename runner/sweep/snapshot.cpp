@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "config/error.hpp"
 #include "launchers/node/program.hpp"
-#include "launchers/system/process.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -101,17 +100,26 @@ void Snapshot::mirror(const job::Path& folder) const {
   }
 }
 
-void freeze_programs(const job::SweepDir& sweep, bool with_trainer) {
+void freeze_programs(const job::SweepDir& sweep, const job::Path& xrun, bool with_trainer) {
   namespace fs = std::filesystem;
   fs::create_directory(sweep.programs());
-  fs::copy_file(fs::canonical(launchers::own_executable()), sweep.programs() / "xrun");
-  if (const auto trainer = with_trainer ? launchers::find_trainer() : std::nullopt) {
-    fs::copy_file(*trainer, sweep.programs() / job::trainer_program);
-  }
-  // An installed xrun finds its libraries beside its own folder.
-  const job::Path libraries = launchers::own_executable().parent_path().parent_path() / "lib";
-  if (fs::exists(libraries))
-    fs::create_directory_symlink(libraries, sweep.programs().parent_path() / "lib");
+  fs::copy_file(xrun, sweep.programs() / "xrun");
+  // An installed program finds its libraries beside its own folder.
+  const auto libraries_of = [](const job::Path& program) {
+    return program.parent_path().parent_path() / "lib";
+  };
+  const auto link = [](const job::Path& folder, const job::Path& name) {
+    if (fs::exists(folder)) fs::create_directory_symlink(folder, name);
+  };
+  const job::Path libraries = libraries_of(sweep.programs() / "xrun");
+  const auto trainer = with_trainer ? launchers::find_trainer() : std::nullopt;
+  if (!trainer) return link(libraries_of(xrun), libraries);
+  fs::copy_file(*trainer, sweep.programs() / job::trainer_program);
+  const job::Path trainers = libraries_of(fs::canonical(*trainer));
+  if (trainers == libraries_of(xrun)) return link(trainers, libraries);
+  fs::create_directory(libraries);
+  link(libraries_of(xrun) / "xrun", libraries / "xrun");
+  link(trainers / job::trainer_program, libraries / job::trainer_program);
 }
 
 }  // namespace xrun::runner

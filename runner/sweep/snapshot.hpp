@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "job/layout.hpp"
 #include "runner/sweep/code.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::runner {
 
@@ -31,7 +31,7 @@ class Snapshot {
   std::set<job::Path> included_;  // with the folders that lead to them
 };
 
-// Copies xrun and its trainer into a sweep's directory, out of reach of a rebuild.
-void freeze_programs(const job::SweepDir& sweep, bool with_trainer);
+// Copies xrun, or an app, and the trainer into a sweep's directory, out of reach of a rebuild.
+void freeze_programs(const job::SweepDir& sweep, const job::Path& xrun, bool with_trainer);
 
 }  // namespace xrun::runner

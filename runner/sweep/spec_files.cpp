@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <future>
 
-#include "config/yaml.hpp"
 #include "launchers/system/host.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::runner {
 

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "config/composer.hpp"
-#include "launchers/launcher.hpp"
+#include "xrun/config/composer.hpp"
+#include "xrun/launchers/launcher.hpp"
 
 // The parts of making specs that dominate a large sweep's submission.
 namespace xrun::runner {

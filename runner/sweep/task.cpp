@@ -6,8 +6,10 @@
 
 #include "config/settings.hpp"
 #include "config/text.hpp"
+#include "launchers/system/process.hpp"
 #include "runner/script/hydra_script.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/config/resolve.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -21,6 +23,13 @@ void record_in_config(config::Composition& composition, const config::Override& 
 }
 
 }  // namespace
+
+Task Task::of_this_program(const std::vector<std::string>& arguments) {
+  Task task{"app", {config::escape_interpolations(launchers::own_executable().string())}};
+  for (const std::string& word : arguments)
+    task.command.push_back(config::escape_interpolations(word));
+  return task;
+}
 
 void Task::amend(config::Composition& composition,
                  const std::vector<std::string>& overrides) const {
@@ -58,8 +67,8 @@ config::Composition TaskComposer::compose(const std::vector<std::string>& overri
   try {
     config::Composition composition =
         script_.composes() ? compose_what_is_known(overrides) : composer_.compose(overrides);
-    for (const std::string& notice : composer_.take_notices()) {
-      if (!script_ || !config::contains(notice, "xrun run --hydra")) tell(notice);
+    for (const config::Notice& notice : composer_.take_notices()) {
+      if (!script_ || !notice.spares_hydra_scripts) tell(notice.text);
     }
     return composition;
   } catch (const config::MissingConfig& error) {

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "config/composer.hpp"
-#include "job/spec.hpp"
+#include "xrun/config/composer.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 
 // What the jobs of a sweep run.
 struct Task {
-  std::string kind;                  // "train" or "run"
+  std::string kind;                  // "train", "run" or "app"
   std::vector<std::string> command;  // its words may hold interpolations
   job::HydraScript hydra;
   std::vector<std::string> on_restart;  // overrides, from the second attempt on
@@ -19,6 +19,10 @@ struct Task {
   static Task of(const job::Recipe& recipe) {
     return {recipe.kind, recipe.command, recipe.hydra, recipe.on_restart};
   }
+
+  // An app is a program on xrun's library. It is its own jobs' supervisor and worker too.
+  static Task of_this_program(const std::vector<std::string>& arguments);
+  bool is_app() const { return kind == "app"; }
 
   // Applies more overrides to one of its jobs, with no tree at hand. Throws a UsageError.
   void amend(config::Composition& composition, const std::vector<std::string>& overrides) const;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {

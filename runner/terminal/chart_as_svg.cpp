@@ -17,6 +17,7 @@ constexpr double top = 44;
 constexpr double bottom = 380;
 constexpr double legend_top = 436;
 constexpr double line_height = 20;
+constexpr std::size_t longest_label = 100;
 
 double x_of(double place) { return left + place * (right - left); }
 double y_of(double place) { return bottom - place * (bottom - top); }
@@ -75,7 +76,8 @@ std::string draw_as_svg(const Chart& chart) {
     body += fmt::format("<g {}>\n", svg::pen(curve));
     for (const Stroke& stroke : layout.strokes[curve]) body += svg::line(stroke);
     body += fmt::format("<path stroke-width='2' d='M{} {}h24'/></g>\n", svg::left, y - 4);
-    body += svg::text(svg::left + 32, y, chart.series[curve].label);
+    body += svg::text(svg::left + 32, y, fit(chart.series[curve].label, svg::longest_label),
+                      "xml:space='preserve'");
   }
   return fmt::format(
       "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
 #include "launchers/system/host.hpp"
 #include "launchers/system/process.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "job/layout.hpp"
-#include "job/spec.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/job/layout.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "config/error.hpp"
-#include "config/json.hpp"
 #include "config/text.hpp"
 #include "runner/terminal/table.hpp"
+#include "xrun/config/json.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -26,6 +26,23 @@ std::string csv_line(const std::vector<config::Value>& values) {
   for (const config::Value& value : values) cells.push_back(csv_cell(value));
   const std::string line = config::join(cells, ",");
   return (line.empty() ? "\"\"" : line) + '\n';  // readers skip a blank line
+}
+
+// RFC 4180, with LF. Text that a spreadsheet would take for a formula gets a `'` before it.
+std::string to_csv(const ValueTable& table) {
+  std::string text = csv_line({table.header.begin(), table.header.end()});
+  for (const auto& row : table.rows) text += csv_line(row);
+  return text;
+}
+
+std::string to_json_lines(const ValueTable& table) {
+  std::string text;
+  for (const auto& row : table.rows) {
+    config::Value::Map object;
+    for (std::size_t i = 0; i < row.size(); ++i) object.emplace_back(table.header[i], row[i]);
+    text += config::to_json(config::Value(std::move(object))) + '\n';
+  }
+  return text;
 }
 
 }  // namespace
@@ -51,22 +68,6 @@ std::string OutputFormat::render(const ValueTable& table, const Screen& screen) 
     for (const config::Value& value : values) row.push_back({plain_text(value)});
   }
   return render_table(table.header, std::move(rows), screen);
-}
-
-std::string to_csv(const ValueTable& table) {
-  std::string text = csv_line({table.header.begin(), table.header.end()});
-  for (const auto& row : table.rows) text += csv_line(row);
-  return text;
-}
-
-std::string to_json_lines(const ValueTable& table) {
-  std::string text;
-  for (const auto& row : table.rows) {
-    config::Value::Map object;
-    for (std::size_t i = 0; i < row.size(); ++i) object.emplace_back(table.header[i], row[i]);
-    text += config::to_json(config::Value(std::move(object))) + '\n';
-  }
-  return text;
 }
 
 std::string plain_text(const config::Value& value) {

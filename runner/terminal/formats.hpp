@@ -19,11 +19,6 @@ struct OutputFormat {
   std::string render(const ValueTable& table, const Screen& screen) const;
 };
 
-// RFC 4180, with LF. Text that a spreadsheet would take for a formula gets a `'` before it.
-std::string to_csv(const ValueTable& table);
-// One object a line.
-std::string to_json_lines(const ValueTable& table);
-
 // As an override would spell it, but empty for null.
 std::string plain_text(const config::Value& value);
 

@@ -1,26 +1,19 @@
 #include "runner/terminal/listing.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "job/units.hpp"
+#include "runner/db/differing_keys.hpp"
 #include "runner/db/groups.hpp"
+#include "xrun/job/units.hpp"
 
 namespace xrun::runner {
 namespace {
 
 using config::Value;
-
-// The place of a column, which is added if it is not there.
-std::size_t place_of(std::vector<Column>& columns, const Column& column) {
-  const auto place = static_cast<std::size_t>(std::ranges::find(columns, column) - columns.begin());
-  if (place == columns.size()) columns.push_back(column);
-  return place;
-}
 
 std::vector<Column> find_columns(const Catalog& catalog, const std::vector<std::string>& names) {
   std::vector<Column> columns;
@@ -35,11 +28,12 @@ struct DefaultColumns {
   std::vector<Column> spare;  // in the order in which a narrow screen gives them up
 };
 
-DefaultColumns default_columns(const std::vector<Run>& runs, const std::vector<Column>& sorted_by,
-                               std::size_t most_metrics) {
-  const std::vector<Column> keys = differing_keys(runs);
+DefaultColumns default_columns(std::span<const RunValues> runs,
+                               const std::vector<Column>& sorted_by, std::size_t most_metrics) {
+  const auto [keys, overridden] = differing_keys(runs);
   const std::vector<Column> metrics = main_metric_columns(runs, most_metrics);
-  const bool has_tags = std::ranges::any_of(runs, [](const Run& run) { return !run.tags.empty(); });
+  const bool has_tags = std::ranges::any_of(
+      runs, [](const RunValues& run) { return !run.stored(field_column("tags")).is_null(); });
   const std::vector<Column> tags(has_tags ? 1 : 0, field_column("tags"));
   DefaultColumns columns{{field_column("id"), field_column("run"), field_column("status")}};
   for (const auto* part : {&keys, &sorted_by, &metrics, &tags}) {
@@ -50,12 +44,26 @@ DefaultColumns default_columns(const std::vector<Run>& runs, const std::vector<C
       if (std::ranges::count(sorted_by, part[i]) == 0) place_of(columns.spare, part[i]);
     }
   };
-  give_up_all_but(keys, 4);
+  give_up_all_but(keys, overridden > 0 ? std::min<std::size_t>(overridden, 4) : 4);
   give_up_all_but({field_column("run")}, 0);
   give_up_all_but(metrics, 1);
   give_up_all_but(tags, 0);
   give_up_all_but(keys, 1);
   return columns;
+}
+
+// Names as many as fit on a line, and at least one.
+std::string remark_on_hidden(const std::vector<std::string>& keys, std::size_t width) {
+  constexpr std::string_view around = "xrun:  and 999 more";
+  std::string text = "also different: " + keys.front();
+  for (std::size_t i = 1; i < keys.size(); ++i) {
+    const std::string longer = text + ", " + keys[i];
+    if (width_of(longer) + around.size() > width) {
+      return fmt::format("{} and {} more", text, keys.size() - i);
+    }
+    text = longer;
+  }
+  return text;
 }
 
 Listing render_columns(std::vector<Column> columns, ValueTable table,
@@ -80,10 +88,8 @@ Listing render_columns(std::vector<Column> columns, ValueTable table,
     table.header.erase(table.header.begin() + place);
     for (Row& row : rows) row.erase(row.begin() + place);
   }
-  Listing listing{render_table(table.header, std::move(rows), screen)};
-  if (!hidden.empty()) {
-    listing.remarks.push_back(fmt::format("also different: {}", fmt::join(hidden, ", ")));
-  }
+  Listing listing{render_table(table.header, std::move(rows), screen, LastColumn::like_the_others)};
+  if (!hidden.empty()) listing.remarks.push_back(remark_on_hidden(hidden, screen.columns));
   return listing;
 }
 
@@ -92,10 +98,6 @@ void remark_on_count(Listing& listing, std::size_t shown, std::size_t total, con
   if (shown < total) {
     listing.remarks.push_back(fmt::format("{} of {} {}; --limit shows more", shown, total, things));
   }
-}
-
-std::string_view without_minus(std::string_view key) {
-  return key.substr(key.starts_with('-') ? 1 : 0);
 }
 
 // `places` has, for each key to sort by, its place among the columns; none for the number of runs.
@@ -161,19 +163,22 @@ Cell cell_of(const Column& column, const Value& value) {
   return {plain_text(value), column.is_field("run") ? Colour::dim : Colour::plain};
 }
 
-Listing list_runs(RunDatabase& database, const ListRequest& request, const Screen& screen) {
-  const Catalog catalog = database.catalog();
+Listing list_runs(RunDatabase& database, const Catalog& catalog, const ListRequest& request,
+                  const Screen& screen) {
+  if (request.format.json && request.columns.empty()) {
+    std::string lines;
+    for (const Run& run : database.query(request.query).runs) lines += to_json_line(run, false);
+    return {screen.is_terminal ? printable(lines, true) : lines};
+  }
   DefaultColumns columns{find_columns(catalog, request.columns)};
   ValueTable table;
   if (!columns.all.empty()) {
     table = database.values(request.query, columns.all);
   } else {
-    const Page page = database.query(request.query);
-    if (request.format.json) {
-      Listing listing;
-      for (const Run& run : page.runs) listing.text += to_json_line(run, false);
-      return listing;
-    }
+    // One run differs from nothing, so the next few help to choose its columns.
+    Query query = request.query;
+    if (query.limit == 1) query.limit = 20;
+    const Page<RunValues> page = database.all_values(query);
     std::vector<std::string> sorted_by;
     sorted_by.reserve(request.query.sort.size());
     for (const std::string& key : request.query.sort) sorted_by.emplace_back(without_minus(key));
@@ -181,8 +186,8 @@ Listing list_runs(RunDatabase& database, const ListRequest& request, const Scree
                               request.format.csv ? SIZE_MAX : 3);
     table.total = page.total;
     for (const Column& column : columns.all) table.header.push_back(catalog.title(column));
-    for (const Run& run : page.runs) {
-      const RunValues values(run);
+    for (const RunValues& values : page.runs) {
+      if (table.rows.size() == request.query.limit) break;
       auto& row = table.rows.emplace_back();
       for (const Column& column : columns.all) row.push_back(values[column]);
     }
@@ -195,9 +200,9 @@ Listing list_runs(RunDatabase& database, const ListRequest& request, const Scree
   return listing;
 }
 
-Listing list_groups(RunDatabase& database, const ListRequest& request, const Screen& screen) {
+Listing list_groups(RunDatabase& database, const Catalog& catalog, const ListRequest& request,
+                    const Screen& screen) {
   constexpr std::size_t runs_that_choose_metrics = 200;
-  const Catalog catalog = database.catalog();
   const Query matching{.where = request.query.where, .sweep = request.query.sweep};
   std::vector<Column> columns = find_columns(catalog, request.group_by);
   const std::size_t keys = columns.size();
@@ -205,7 +210,7 @@ Listing list_groups(RunDatabase& database, const ListRequest& request, const Scr
   if (summed.empty()) {
     Query newest = matching;
     newest.limit = runs_that_choose_metrics;
-    summed = main_metric_columns(database.query(newest).runs,
+    summed = main_metric_columns(database.all_values(newest).runs,
                                  request.format.is_for_scripts() ? SIZE_MAX : 3);
   }
   for (const Column& column : summed) place_of(columns, column);

@@ -22,8 +22,10 @@ struct Listing {
   std::vector<std::string> remarks;  // what was left out
 };
 
-Listing list_runs(RunDatabase& database, const ListRequest& request, const Screen& screen);
-Listing list_groups(RunDatabase& database, const ListRequest& request, const Screen& screen);
+Listing list_runs(RunDatabase& database, const Catalog& catalog, const ListRequest& request,
+                  const Screen& screen);
+Listing list_groups(RunDatabase& database, const Catalog& catalog, const ListRequest& request,
+                    const Screen& screen);
 
 // How a value of this column looks in a table.
 Cell cell_of(const Column& column, const config::Value& value);

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "job/files.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::runner {
 

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <utility>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
-#include "job/spec.hpp"
 #include "runner/terminal/run_views.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 namespace {

@@ -6,15 +6,15 @@
 #include <cmath>
 #include <map>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
-#include "config/yaml.hpp"
 #include "job/sweep.hpp"
 #include "launchers/system/shell.hpp"
 #include "runner/db/database.hpp"
 #include "runner/terminal/formats.hpp"
 #include "runner/terminal/run_views.hpp"
 #include "runner/terminal/table.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -23,13 +23,12 @@ std::string time_taken(double started, const std::optional<double>& ended) {
   return ended ? job::format_duration(job::Seconds(*ended - started)) : "";
 }
 
-std::string render_facts(const Run& run, job::JobSpec spec, const job::SweepDir& sweep,
+std::string render_facts(const Run& run, const job::JobSpec& spec, const job::SweepDir& sweep,
                          const Screen& screen) {
   const job::SweepManifest manifest = job::read_manifest(sweep);
   job::SweepState records(sweep, manifest.jobs);
   records.refresh();
   const job::DriverRecord& record = records[run.index];
-  spec.dir = sweep.job(run.index).path;  // the root may have moved
 
   std::vector<Row> facts;
   const auto add = [&](const char* name, const std::string& text, Colour colour = Colour::plain) {
@@ -51,7 +50,7 @@ std::string render_facts(const Run& run, job::JobSpec spec, const job::SweepDir&
   add("code", describe_code(spec.code));
   if (spec.code.dirty) add("changes", short_path(sweep.code_diff()));
   add("xrun", spec.xrun_version);
-  add("repeat", repeat_command(spec));
+  add("repeat", repeat_command(run.id, sweep));
   return render_table({}, std::move(facts), screen);
 }
 
@@ -118,17 +117,6 @@ std::string render_ranks(const std::vector<job::RankRecord>& ranks, const Screen
   return rows.empty() ? "" : render_table(header, std::move(rows), screen);
 }
 
-std::string format_bytes(std::uint64_t bytes) {
-  auto size = static_cast<double>(bytes);
-  const char* unit = "B";
-  for (const char* larger : {"kB", "MB", "GB", "TB"}) {
-    if (size < 999.5) break;
-    size /= 1000;
-    unit = larger;
-  }
-  return fmt::format("{:.3g} {}", size, unit);
-}
-
 // The trainer's folder, and the files that Lightning and others name *.ckpt.
 std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
   namespace fs = std::filesystem;
@@ -144,7 +132,8 @@ std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
     if (is_checkpoint || entry.depth() == deepest) entry.disable_recursion_pending();
     if (!is_checkpoint || path.filename().string().starts_with('.')) continue;
     std::error_code gone;
-    sizes[path] = entry->is_directory(gone) ? "folder" : format_bytes(job::size_of(path));
+    sizes[path] = entry->is_directory(gone) ? "folder"
+                                            : format_bytes(static_cast<double>(job::size_of(path)));
   }
   std::vector<Row> rows;
   rows.reserve(sizes.size());
@@ -180,9 +169,9 @@ std::string render_run(const Run& run, const job::SweepDir& sweep, const Screen&
   return config::join(parts, "\n");
 }
 
-std::string repeat_command(const job::JobSpec& spec) {
-  std::vector<std::string> words{"xrun", "rerun", spec.id};
-  if (const job::Path root = job::Path(spec.dir).parent_path().parent_path(); root != runs_root()) {
+std::string repeat_command(const std::string& id, const job::SweepDir& sweep) {
+  std::vector<std::string> words{"xrun", "rerun", id};
+  if (const job::Path root = sweep.path.parent_path(); root != runs_root()) {
     words.insert(words.end(), {"--root", short_path(root)});
   }
   return launchers::shell_join(words);

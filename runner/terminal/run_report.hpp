@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "job/layout.hpp"
-#include "job/spec.hpp"
 #include "runner/db/run.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/job/layout.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 
@@ -14,7 +14,7 @@ std::string render_run(const Run& run, const job::SweepDir& sweep, const Screen&
 
 // The shell command that starts this job anew, from its stored config, as it would be typed here.
 // The root is taken from `spec.dir`.
-std::string repeat_command(const job::JobSpec& spec);
+std::string repeat_command(const std::string& id, const job::SweepDir& sweep);
 
 // "3f2a91c07be4", with a word on uncommitted changes.
 std::string describe_code(const job::Code& code);

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "job/events.hpp"
 #include "runner/db/columns.hpp"
 #include "runner/db/run.hpp"
 #include "runner/terminal/style.hpp"
+#include "xrun/job/events.hpp"
 
 namespace xrun::runner {
 

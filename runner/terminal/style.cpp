@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <clocale>
@@ -11,6 +12,7 @@
 #include <ctime>
 #include <cwchar>
 
+#include "config/environment.hpp"
 #include "config/text.hpp"
 #include "launchers/system/process.hpp"
 
@@ -26,14 +28,18 @@ std::size_t cells_of(char32_t code) {
   return cells < 0 ? 1 : cells;
 }
 
+bool is_plain_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+}
+
 }  // namespace
 
 Screen Screen::of(std::FILE* stream) {
-  using launchers::environment_variable;
   Screen screen;
-  screen.is_terminal = ::isatty(::fileno(stream)) == 1 && environment_variable("TERM") != "dumb";
+  screen.is_terminal =
+      ::isatty(::fileno(stream)) == 1 && config::environment_variable("TERM") != "dumb";
   if (!screen.is_terminal) return screen;
-  screen.has_colour = environment_variable("NO_COLOR").empty();
+  screen.has_colour = config::environment_variable("NO_COLOR").empty();
   winsize size{};
   ::ioctl(::fileno(stream), TIOCGWINSZ, &size);
   screen.columns = size.ws_col > 0 ? size.ws_col : 80;
@@ -76,6 +82,7 @@ void write_result(std::string_view text) {
 void tell(std::string_view text) { write_out(stderr, "xrun: " + printable(text, true) + '\n'); }
 
 std::string printable(std::string_view text, bool keep_newlines) {
+  if (is_plain_ascii(text)) return std::string(text);
   std::string shown;
   for (std::size_t position = 0; position < text.size();) {
     char32_t code = config::next_code_point(text, position);
@@ -91,6 +98,7 @@ std::string printable(std::string_view text, bool keep_newlines) {
 }
 
 std::size_t width_of(std::string_view text) {
+  if (is_plain_ascii(text)) return text.size();
   std::size_t width = 0;
   for (std::size_t position = 0; position < text.size();) {
     width += cells_of(config::next_code_point(text, position));
@@ -113,6 +121,13 @@ std::string format_metric(double value) {
   const bool is_whole =
       (value == std::floor(value) || std::abs(value) >= 1000) && std::abs(value) < 1e12;
   return is_whole ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);
+}
+
+std::string format_bytes(double bytes) {
+  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+  std::size_t unit = 0;
+  for (; bytes >= 1024 && unit + 1 < units.size(); ++unit) bytes /= 1024;
+  return fmt::format("{:.{}f} {}", bytes, bytes < 100 && unit > 0 ? 1 : 0, units.at(unit));
 }
 
 std::string format_time(double wall_time) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "job/events.hpp"
-#include "job/files.hpp"
+#include "xrun/job/events.hpp"
+#include "xrun/job/files.hpp"
 
 // How values look on a terminal.
 namespace xrun::runner {
@@ -42,6 +42,8 @@ std::string fit(std::string_view text, std::size_t width);
 
 // Four significant digits, but whole numbers in full.
 std::string format_metric(double value);
+// "512 B", "2.4 KiB" or "120 GiB".
+std::string format_bytes(double bytes);
 // Local date and time, to the second.
 std::string format_time(double wall_time);
 // Relative to the working directory if it lies below that.

@@ -40,11 +40,13 @@ std::size_t table_width(const std::vector<std::string>& header, std::vector<Row>
 }
 
 std::string render_table(const std::vector<std::string>& header, std::vector<Row> rows,
-                         const Screen& screen) {
+                         const Screen& screen, LastColumn last) {
   constexpr std::size_t narrowest_cut = 14;
-  std::vector<std::size_t> widths = prepare_rows(header, rows);
+  const std::vector<std::size_t> whole_widths = prepare_rows(header, rows);
+  std::vector<std::size_t> widths = whole_widths;
   while (widths.size() > 1 && total_width(widths) > screen.columns) {
-    const auto widest = std::max_element(widths.begin(), widths.end() - 1);
+    const auto widest =
+        std::max_element(widths.begin(), widths.end() - (last == LastColumn::whole ? 1 : 0));
     if (*widest <= narrowest_cut) break;
     --*widest;
   }
@@ -53,9 +55,11 @@ std::string render_table(const std::vector<std::string>& header, std::vector<Row
   for (const Row& row : rows) {
     std::size_t padding = 0;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string shown = fit(row[i].text, widths[i]);
-      if (!shown.empty())
-        text += std::string(std::exchange(padding, 0), ' ') + screen.paint(shown, row[i].colour);
+      const bool is_cut = widths[i] < whole_widths[i];
+      const std::string shown = is_cut ? fit(row[i].text, widths[i]) : row[i].text;
+      if (!shown.empty()) {
+        text.append(std::exchange(padding, 0), ' ') += screen.paint(shown, row[i].colour);
+      }
       padding += widths[i] - width_of(shown) + column_gap;
     }
     text += '\n';

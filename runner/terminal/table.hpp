@@ -14,10 +14,12 @@ struct Cell {
 
 using Row = std::vector<Cell>;
 
-// Aligned columns under a header, which may be empty. On a narrow screen the widest columns are
-// cut, but never the last, which is for a path to copy.
+// The last column is often a path to copy.
+enum class LastColumn { whole, like_the_others };
+
+// Aligned columns under a header, which may be empty. On a narrow screen the widest are cut.
 std::string render_table(const std::vector<std::string>& header, std::vector<Row> rows,
-                         const Screen& screen);
+                         const Screen& screen, LastColumn last = LastColumn::whole);
 
 // How many cells the table takes if nothing is cut.
 std::size_t table_width(const std::vector<std::string>& header, std::vector<Row> rows);

@@ -11,6 +11,12 @@
 
 namespace xrun::runner::ui {
 
+// Both ends count.
+struct StepRange {
+  std::int64_t first = INT64_MIN;
+  std::int64_t last = INT64_MAX;
+};
+
 // What it takes to draw a curve, however long that is.
 struct Drawing {
   std::vector<CurvePoint> points;  // with every spike

@@ -6,9 +6,16 @@
 #include <memory>
 #include <string>
 
-#include "job/files.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::runner::ui {
+
+// A run or a file that is not there, or that may not be served.
+class NotFound : public Error {
+ public:
+  using Error::Error;
+};
 
 struct Request {
   std::string method;

@@ -5,16 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "config/error.hpp"
-#include "job/files.hpp"
+#include "runner/ui/http.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::runner::ui {
-
-// A run or a file that is not there, or that may not be served.
-class NotFound : public Error {
- public:
-  using Error::Error;
-};
 
 // The files in one run's directory, and no others. A symbolic link is followed only if it ends
 // inside. Paths are relative to the directory; one that is missing or leads out is a NotFound.

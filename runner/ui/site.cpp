@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "config/text.hpp"
+#include "runner/ui/files_api.hpp"
 #include "runner/ui/page.hpp"
-#include "runner/ui/run_files.hpp"
+#include "runner/ui/runs_api.hpp"
 
 namespace xrun::runner::ui {
 namespace {
@@ -20,14 +19,6 @@ bool names_loopback(std::string_view host) {
   if (colon != std::string_view::npos && config::parse_index(host.substr(colon + 1)))
     host = host.substr(0, colon);
   return host == "127.0.0.1" || host == "[::1]" || config::lower_case(host) == "localhost";
-}
-
-// Its time does not tell how much of a guess was right.
-bool is_same_secret(std::string_view guess, std::string_view secret) {
-  if (guess.size() != secret.size()) return false;
-  int difference = 0;
-  for (std::size_t i = 0; i < secret.size(); ++i) difference |= guess[i] ^ secret[i];
-  return difference == 0;
 }
 
 Response refusal(int status, std::string reason) {
@@ -60,7 +51,7 @@ Response Site::route(const Request& request) {
   if (!names_loopback(request.host))
     return refusal(403, "xrun ui answers only to the names localhost, 127.0.0.1 and [::1].");
   const auto token = request.fields.find("token");
-  if (token == request.fields.end() || !is_same_secret(token->second, token_))
+  if (token == request.fields.end() || !config::is_same_secret(token->second, token_))
     return refusal(401, "The token is missing or old. Open the whole URL that xrun ui printed.");
   if (request.method != "GET" && request.method != "HEAD")
     return {.status = 405, .body = "xrun ui only reads.", .headers = {{"Allow", "GET, HEAD"}}};
@@ -72,21 +63,15 @@ Response Site::route(const Request& request) {
             .body = std::string(page.html),
             .headers = {{policy_header, std::string(page.policy)}}};
   }
-  using Route = std::pair<std::string_view, Response (Api::*)(const Request&)>;
-  static constexpr auto routes = std::to_array<Route>({
-      {"/api/overview", &Api::overview},
-      {"/api/keys", &Api::keys},
-      {"/api/runs", &Api::runs},
-      {"/api/values", &Api::values},
-      {"/api/details", &Api::details},
-      {"/api/curves", &Api::curves},
-      {"/api/folder", &Api::folder},
-      {"/api/file", &Api::file},
-      {"/api/tail", &Api::tail},
-  });
-  for (const auto& [path, method] : routes) {
-    if (path == request.path) return (api_.*method)(request);
-  }
+  if (request.path == "/api/overview") return lists_.overview(request);
+  if (request.path == "/api/keys") return lists_.keys(request);
+  if (request.path == "/api/runs") return lists_.runs(request);
+  if (request.path == "/api/values") return lists_.values(request);
+  if (request.path == "/api/details") return answer_details(database_, request);
+  if (request.path == "/api/curves") return answer_curves(database_, curves_, request);
+  if (request.path == "/api/folder") return answer_folder(database_, request);
+  if (request.path == "/api/file") return answer_file(database_, request);
+  if (request.path == "/api/tail") return answer_tail(database_, request);
   throw NotFound(fmt::format("there is nothing at {}", request.path));
 }
 

@@ -3,14 +3,16 @@
 #include <atomic>
 #include <string>
 
-#include "runner/ui/api.hpp"
+#include "runner/ui/curve_cache.hpp"
+#include "runner/ui/lists_api.hpp"
+#include "runner/ui/shared_database.hpp"
 
 namespace xrun::runner::ui {
 
 // Decides who may ask, and what answers. Any thread may call.
 class Site {
  public:
-  explicit Site(job::Path root) : api_(std::move(root)) {}
+  explicit Site(job::Path root) : database_(std::move(root)) {}
 
   // Each request must carry it as the field `token`. A cookie would not do: browsers send those to
   // every port of a host, and so to other users' servers.
@@ -23,7 +25,9 @@ class Site {
  private:
   Response route(const Request& request);
 
-  Api api_;
+  SharedDatabase database_;
+  ListsApi lists_{database_};
+  CurveCache curves_;
   std::string token_ = job::random_hex(32);
   std::atomic<bool> visited_ = false;
 };

@@ -1,12 +1,9 @@
 # `xrun ui`: its server, and the page that is built into it.
 
-# Only the header is wanted. The imported target would have every command load OpenSSL.
-find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
-target_include_directories(xrun_runner SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
-
 xrun_unit(runner ui_http ui/http.cpp)
 xrun_unit(runner ui_site
-  ui/api.cpp ui/curve_cache.cpp ui/run_files.cpp ui/site.cpp ui/swept_keys.cpp commands/ui.cpp)
+  ui/answers.cpp ui/curve_cache.cpp ui/files_api.cpp ui/lists_api.cpp ui/run_files.cpp
+  ui/runs_api.cpp ui/shared_database.cpp ui/site.cpp commands/ui.cpp)
 
 option(XRUN_UI "Build the page of `xrun ui`, if node and npm are there" ON)
 find_program(NODE node)

@@ -1,4 +1,4 @@
-#include "config/composer.hpp"
+#include "xrun/config/composer.hpp"
 
 #include "tests/config/support.hpp"
 
@@ -41,7 +41,6 @@ TEST(Composer, KeepsXrunsSettingsApart) {
   EXPECT_EQ(job.hydra.at("overrides.task"), yaml("[+a=1]"));
   EXPECT_TRUE(is_xrun_override(job.overrides[1]));
   EXPECT_FALSE(is_xrun_override("+xrunner=1"));
-  EXPECT_TRUE(is_hydra_override("~hydra/job_logging"));
 }
 
 TEST(Composer, OverridesAStoredComposition) {

@@ -3,10 +3,10 @@
 #include <bit>
 
 #include "config/merge.hpp"
-#include "config/override.hpp"
-#include "config/resolve.hpp"
 #include "config/text.hpp"
 #include "tests/config/support.hpp"
+#include "xrun/config/override.hpp"
+#include "xrun/config/resolve.hpp"
 
 namespace xrun::config {
 namespace {

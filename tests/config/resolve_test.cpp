@@ -1,4 +1,4 @@
-#include "config/resolve.hpp"
+#include "xrun/config/resolve.hpp"
 
 #include <array>
 #include <cstdlib>

@@ -5,8 +5,8 @@
 #include <ostream>
 #include <string>
 
-#include "config/error.hpp"
-#include "config/yaml.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 

@@ -1,11 +1,11 @@
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 #include <gmock/gmock.h>
 
-#include "config/error.hpp"
-#include "config/json.hpp"
-#include "config/yaml.hpp"
 #include "tests/config/support.hpp"
+#include "xrun/config/json.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 

@@ -15,6 +15,9 @@ import pytest
 
 BUILD = Path(os.environ["XRUN_BUILD"])
 XRUN = str(BUILD / "bin" / "xrun")
+TRAINER = BUILD / "bin" / "xrun-train"
+# The address sanitizer maps terabytes and holds freed memory back, so no bound on memory holds.
+SANITIZED = "-fsanitize=address" in (BUILD / "CMakeCache.txt").read_text()
 REPOSITORY = Path(__file__).resolve().parents[2]
 PYTHON = sys.executable
 # Third-party files that some tests use where they are present.
@@ -43,6 +46,18 @@ def require(*programs, root=False):
         missing.append("root")
     if missing:
         unavailable(f"needs {', '.join(missing)}")
+
+
+def require_release_build():
+    """The presets `quick` and `sanitize` have no trainer, and are not for installing."""
+    if not TRAINER.exists():
+        unavailable("needs a release build, with libtorch")
+
+
+def output_of(*argv, **options):
+    result = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
 def json_lines(text):
@@ -86,6 +101,7 @@ class Xrun:
 
     def __call__(self, *args, status=0, env=None, cwd=None, input=""):
         """Runs xrun to its end. `status=None` accepts any."""
+        self.check_build_for(args)
         result = subprocess.run(
             [*self.prefix, XRUN, *map(str, args)],
             cwd=cwd or self.folder,
@@ -98,7 +114,13 @@ class Xrun:
         assert status in (None, result.returncode), result.stdout[-4000:] + result.stderr[-4000:]
         return result
 
+    @staticmethod
+    def check_build_for(args):
+        if args[:1] == ("train",) and not {"--cfg", "--help"} & set(args):
+            require_release_build()
+
     def start(self, *args, env=None):
+        self.check_build_for(args)
         return self.start_command([*self.prefix, XRUN, *args], env=env)
 
     def start_command(self, argv, env=None):

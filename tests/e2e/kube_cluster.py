@@ -12,24 +12,16 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import uuid
 from pathlib import Path
 
 import pytest
-from harness import BUILD, REPOSITORY, XRUN, require, unavailable, wait_until
+from harness import BUILD, REPOSITORY, TRAINER, XRUN, output_of, require, unavailable, wait_until
 
 SCRIPT = REPOSITORY / "tests/clusters/kube-cluster"
 IMAGE = "localhost/base:1"
-TRAINER = BUILD / "bin/xrun-train"
-
-
-def output_of(*argv, **options):
-    result = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def libraries_of(program):
@@ -47,8 +39,10 @@ def library_paths():
 
 def require_cluster():
     require("containerd", "runc", "busybox", "ip", "openssl", "/usr/lib/cni/bridge", root=True)
-    if not Path("/sys/fs/cgroup/memory/tasks").exists():
-        unavailable("kube-cluster needs cgroup v1 to run pods")
+    v2 = Path("/sys/fs/cgroup/cgroup.subtree_control")
+    has_v2 = v2.exists() and {"cpu", "memory", "pids"} <= set(v2.read_text().split())
+    if not has_v2 and not Path("/sys/fs/cgroup/memory/tasks").exists():
+        unavailable("kube-cluster needs cgroup v1, or v2 with cpu, memory and pids enabled")
 
 
 class Cluster:
@@ -133,7 +127,8 @@ class Space:
     def pod_of(self, node):
         """The name of the running pod of one node of the namespace's only running job."""
         selector = f"--selector=batch.kubernetes.io/job-completion-index={node}"
-        [pod] = self.get("pods", selector, "--field-selector=status.phase=Running")
+        running = ("pods", selector, "--field-selector=status.phase=Running")
+        [pod] = wait_until(lambda: self.get(*running), "the kubelet to report the pod")
         return pod["metadata"]["name"]
 
     def job_dirs(self):

@@ -40,6 +40,14 @@ class Cluster:
         """node-down, node-up, exec, ...: see tests/clusters/slurm-cluster."""
         return self(SCRIPT, command, self.folder, *args)
 
+    def hide(self, node, *folders):
+        """Empties folders for one node, and returns the words that run a command there."""
+        pid = (self.folder / "run" / f"{node}.pid").read_text().split()[0]
+        on_node = ["nsenter", "--mount", "--target", pid]
+        for folder in folders:
+            self(*on_node, "mount", "-t", "tmpfs", "none", folder)
+        return on_node
+
     def serve(self, xrun):
         xrun.env |= self.env
         return self

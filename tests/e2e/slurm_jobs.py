@@ -7,7 +7,7 @@ from harness import wait_until
 WORKER = """
     cd "$XRUN_OUTPUT_DIR"
     attempt=$TORCHELASTIC_RESTART_COUNT
-    trap 'trap "" TERM; sleep ${SAVE:-0}; touch saved.$attempt.$RANK; exit 0' TERM
+    trap 'trap "" TERM; sleep ${SAVE:-2} && touch saved.$attempt.$RANK; exit 0' TERM
     echo "$(hostname) $WORLD_SIZE" > started.$attempt.$RANK
     [ $attempt -gt 0 ] && [ -z "$FOREVER" ] && exit 0
     until [ -e "$TEST_MARK/go" ]; do sleep 0.3 & wait; done
@@ -38,6 +38,12 @@ def marks(xrun, kind, index=0):
 
 def reason(xrun, run="last/0"):
     return xrun.show(run)["failure"]["reason"]
+
+
+def runs_by_slurms_word(xrun):
+    """`ls` gives a slow Slurm only a glance, so this asks until Slurm has answered."""
+    wait_until(lambda: "cannot reach Slurm" not in xrun("ls").stderr, "Slurm to answer")
+    return xrun.runs()
 
 
 def spy_on(xrun, cluster, command, before=""):

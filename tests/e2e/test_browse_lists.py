@@ -76,6 +76,28 @@ def test_ls_fits_the_terminal_and_colour_follows_it(grid):
     assert "\033" not in on_terminal(grid, "ls") + grid("ls").stdout
 
 
+def test_infinite_metrics_stay_numbers_in_sql_and_in_lists(xrun):
+    line = '{"up": Infinity, "down": -Infinity}'
+    xrun("run", "--", "sh", "-c", 'echo "$0" >$XRUN_METRICS', line)
+    answer = xrun("sql", "--csv", "SELECT key FROM metrics WHERE abs(last) > 1e308 ORDER BY min")
+    assert answer.stdout.split() == ["key", "down", "up"]
+    assert xrun.runs()[0]["metrics"] == {"down": "-Infinity", "up": "Infinity"}
+
+
+def test_a_config_group_goes_by_its_name(xrun):
+    xrun.write("conf/config.yaml", "defaults: [{model: a}, _self_]\nlr: 1\nadam:\n  lr: ${lr}\n")
+    for size, name in enumerate("ab"):
+        others = "".join(f"key{i}: {size}\n" for i in range(12))
+        xrun.write(f"conf/model/{name}.yaml", f"hidden: [{size}]\n{others}name: {name}\n")
+    xrun("run", "-m", "model=a,b", "lr=1,2", "--", "true")
+    header, *_, remark = on_terminal(xrun, "ls", "last", columns=50).splitlines()
+    assert header.split() == ["id", "status", "lr", "model.name"]
+    assert remark == "xrun: also different: adam.lr and 13 more"
+    assert listed(xrun, "index", "--where", "model=b") == [2, 3]
+    assert xrun("ls", "--group-by", "model", "--csv").stdout == "model.name,runs\na,2\nb,2\n"
+    assert "is one run" in xrun("ls", "--sweep", "last/0", status=2).stderr
+
+
 def test_users_text_stays_text(xrun):
     formulas = ["=1+1", "+1", "-x", "@x", " =1"]
     others = ['a,"b"\nc', "a;=1", "\033[2J\x9b\x07"]
@@ -106,6 +128,41 @@ def test_watch_shows_new_runs_until_it_is_interrupted(xrun):
     wait_until(lambda: "succeeded  0.77" in watch.output(), "the run to be listed")
     watch.send_signal(signal.SIGINT)
     watch.ends_with(130)
+
+
+def test_watch_waits_for_a_metric_that_is_yet_to_come(xrun):
+    script = """until [ -e go ]; do sleep 0.05; done; echo '{"gain": 77}' >> "$XRUN_METRICS" """
+    xrun("run", "--detach", "--", "sh", "-c", script)
+    watch = xrun.start("ls", "--watch", "--sort=-gain", "--where", "gain>1")
+    wait_until(lambda: "so far" in watch.output(), "a notice")
+    xrun.write("go", "")
+    wait_until(lambda: "succeeded  77" in watch.output(), "the metric")
+    assert "Did you mean 'gain'" in xrun("ls", "--watch", "--sort=gian", status=2).stderr
+
+
+def test_watch_ends_with_its_reader(grid):
+    grid.start_command(["sh", "-c", '"$0" ls --watch | head -n 1', XRUN]).ends_with(0)
+
+
+def test_within_a_sweep_a_name_means_that_sweeps_key(xrun):
+    first = sweep(xrun, "+score=1", "+opt.lr=0.1,0.01").name
+    xrun("run", "+lr=0.5", "+loss=ce", "--", "true")
+    assert listed(xrun, "opt.lr", first, "--where", "lr<0.05 and loss=1") == [0.01]
+    assert listed(xrun, "loss", first) == [1, 1]
+    assert listed(xrun, "val/accuracy", "last") == [None]
+
+
+def test_a_long_note_is_cut_to_the_terminal(xrun):
+    sweep(xrun, "+score=1")
+    xrun("tag", "last", "--note", "long " * 40)
+    assert max(map(len, on_terminal(xrun, "ls", "--columns", "id,note").splitlines())) == 80
+
+
+def test_a_key_with_brackets_is_among_the_params(xrun):
+    xrun.write("conf/config.yaml", "'w[0]': 1\nl: [{a: 2}]")
+    xrun("run", "--", "true")
+    rows = json_lines(xrun("sql", "--json", "SELECT key FROM params ORDER BY key").stdout)
+    assert rows == [{"key": "l"}, {"key": "w[0]"}]
 
 
 def test_an_empty_root_says_how_to_start_and_is_not_made(xrun):

@@ -43,7 +43,7 @@ def test_show_tells_why_a_run_failed_and_how_to_repeat_it(xrun):
         rf"code +{head[:12]} with uncommitted changes\n",
         rf"xrun +{xrun('--version').stdout.split()[1]}\n",
         r"val/accuracy +0 +1 +0 at 1 +0.99 at 0\n",
-        r"2.5 kB +\S+/checkpoints/last.pt\n1 B +\S+/epoch=1.ckpt\n",
+        r"2.4 KiB +\S+/checkpoints/last.pt\n1 B +\S+/epoch=1.ckpt\n",
         r"attempt .*\n0 .*status 1\n1 .*status 1\n",
         rf"rank +host +exit\n0 +{run['hosts'][0]} +1\n",
         r"first cause\nrank 0 .*status 1\n +\| score 0\n",
@@ -185,3 +185,26 @@ def test_rm_deletes_nothing_outside_the_root(xrun):
     xrun("rm", "--yes", "linked", f"{folder.name}/0", f"{folder.name}/1")
     assert sorted(outside.rglob("*")) == before
     assert listed(xrun, "run") == [f"{folder.name}/2"]
+
+
+def test_a_path_names_only_what_lies_there(xrun):
+    folder = sweep(xrun, "+score=1,2")
+    shutil.copytree(folder, xrun.folder / "backup" / folder.name)
+    for path in (f"backup/{folder.name}", f"backup/{folder.name}/1", f"/nowhere/{folder.name}"):
+        assert "give --root" in xrun("rm", path, "--yes", status=2).stderr
+    xrun("rm", f"runs/{folder.name}/1/", "--yes")
+    assert listed(xrun, "index") == [0]
+
+
+def test_a_few_characters_name_nothing(xrun):
+    folder = sweep(xrun, "+score=1")
+    [run] = xrun.runs()
+    for name in ("0", folder.name[-3:], run["id"][:3]):
+        assert "at least 4 characters" in xrun("rm", name, "--yes", status=2).stderr
+    assert xrun.show(run["id"][:4])["id"] == xrun.show(folder.name[-6:])["id"] == run["id"]
+
+
+def test_diff_tells_numbers_in_a_list_from_text(xrun):
+    sweep(xrun, "+score=1", "+l=[1,2],['1','2'],['1,2'],[nan]")
+    assert listed(xrun, "l") == ["[1,2]", "['1','2']", r"[1\,2]", "[NaN]"]
+    assert "['1','2']" in xrun("diff", "last/0", "last/1").stdout

@@ -373,6 +373,12 @@ def test_the_trainers_groups_stay_out_of_other_trees(project):
         ("config -cp conf net=conv net.", ["net.width="]),
         ("config net.bias=f", ["false"]),
         ("config launcher=sl", ["slurm"]),
+        ("config launcher.max", ["launcher.max_restarts="]),
+        ("config launcher.part", []),
+        ("config launcher=slurm launcher.part", ["launcher.partition="]),
+        ("config sweeper=", ["grid", "random", "tpe"]),
+        ("config xrun.sweeper.tr", ["xrun.sweeper.trials="]),
+        ("config sweeper.pruner=a", ["asha"]),
     ],
 )
 def test_bash_completes(project, line, expected):

@@ -7,10 +7,12 @@ import sqlite3
 import subprocess
 
 import pytest
-from harness import XRUN, require, wait_until
+from harness import SANITIZED, XRUN, require, wait_until
 from results import listed, sweep
 
 WAITS = ["sh", "-c", "touch up; while [ ! -e stop ]; do sleep 0.05; done"]
+bounds_memory = pytest.mark.skipif(SANITIZED, reason="the sanitizers cannot run in little memory")
+SMALL_MEMORY = ["sh", "-c", 'ulimit -d 16384 && exec "$@"', "sh"]
 
 
 def run_sql(xrun, script):
@@ -41,6 +43,7 @@ DAMAGE = {
     "garbled row": lambda xrun: run_sql(xrun, "UPDATE run_rows SET summaries = '{'"),
     "missing row": lambda xrun: run_sql(xrun, "DELETE FROM run_rows WHERE idx = 1"),
     "garbled column": lambda xrun: run_sql(xrun, "UPDATE column_rows SET data = x'05ff'"),
+    "garbled values": lambda xrun: run_sql(xrun, "UPDATE run_rows SET run_values = x'06ff'"),
     "unusable": lambda xrun: [(xrun.root / "xrun.db").unlink(), (xrun.root / "xrun.db").mkdir()],
 }
 
@@ -48,13 +51,14 @@ DAMAGE = {
 def test_a_damaged_database_is_rebuilt_with_nothing_lost(xrun, subtests):
     sweep(xrun, "+score=5,nan")
     xrun("tag", "last/1", "odd", "--note", "it diverged")
-    before = xrun.runs()
+    before, table = xrun.runs(), xrun("ls").stdout
     assert (before[1]["tags"], before[1]["note"]) == (["odd"], "it diverged")
 
     for name, damage in DAMAGE.items():
         with subtests.test(name):
             damage(xrun)
             assert xrun.runs() == before
+            assert xrun("ls").stdout == table
             assert name == "unusable" or xrun("ls").stderr == ""
 
 
@@ -80,7 +84,10 @@ def test_many_commands_at_once_agree_even_about_a_damaged_database(xrun):
 
 def test_an_ended_sweep_is_not_read_again(xrun):
     require("strace")
-    folder = sweep(xrun, "+score=1,2")
+    unreadable = "echo no,steps > $XRUN_OUTPUT_DIR/metrics.csv; echo {} > $XRUN_METRICS"
+    xrun("run", "-m", "+score=1,2", "--", "sh", "-c", unreadable)
+    folder = xrun.job_dirs()[0].parent
+    xrun.env["LSAN_OPTIONS"] = "detect_leaks=0"  # which needs ptrace for itself
     xrun.prefix = ["strace", "-f", "-e", "trace=open,openat", "-o", "trace"]
     assert xrun.statuses() == ["succeeded"] * 2
     trace = (xrun.folder / "trace").read_text()
@@ -101,6 +108,41 @@ def test_a_live_run_is_current_at_each_read(xrun):
     xrun.write("stop", "")
     job.ends_with(0)
     assert listed(xrun, "status") == ["succeeded"]
+
+
+@bounds_memory
+def test_a_replaced_extreme_takes_no_more_memory_than_any_line(xrun):
+    folder = sweep(xrun, "+score=1")
+    steps = 1_500_000  # as a curve in memory, 24 MB
+    with (folder / "0/metrics.jsonl").open("w") as metrics:
+        metrics.writelines(f'{{"step":{step},"x":{step}}}\n' for step in range(steps))
+        metrics.writelines(
+            f'{{"step":{step},"x":7}}\n' for step in [0, *range(steps - 5000, steps)]
+        )
+    xrun.prefix = SMALL_MEMORY
+    xrun("reindex")
+    assert [listed(xrun, key) for key in ("min(x)", "max(x)", "x")] == [[1], [steps - 5001], [7]]
+
+
+@bounds_memory
+def test_long_logs_in_two_formats_are_taken_in_with_little_memory(xrun):
+    folder = sweep(xrun, "+score=1")
+    with (folder / "0/metrics.csv").open("w") as log:
+        log.write("step,a,b,c,d\n")
+        log.writelines(f"{step},{step},1,1,1\n" for step in range(500_000))
+    with (folder / "0/metrics.jsonl").open("w") as better:
+        better.writelines(f'{{"step":{step},"b":2,"c":2,"d":2,"e":2}}\n' for step in range(500_000))
+    xrun.prefix = SMALL_MEMORY
+    xrun("reindex")
+    assert [listed(xrun, key) for key in ("a", "min(b)")] == [[499_999], [2]]
+
+
+def test_the_keys_of_a_deleted_sweep_go_with_it(xrun):
+    sweep(xrun, "+score=1")
+    folder = sweep(xrun, "+score=2", "+depth=3")
+    assert listed(xrun, "depth") == [3, None]
+    shutil.rmtree(folder)
+    assert "no run has" in xrun("ls", "--sort", "depth", status=2).stderr
 
 
 def test_a_moved_root_opens_and_follows_copied_and_deleted_sweeps(xrun):
@@ -128,6 +170,87 @@ def test_a_sweep_that_is_read_while_it_is_copied_becomes_whole(xrun):
     assert listed(xrun, "val/accuracy", "--root", copy.parent) == [None, 0.2]
     shutil.copytree(source / "0", copy / "0")
     assert listed(xrun, "val/accuracy", "--root", copy.parent) == [0.1, 0.2]
+
+
+@pytest.mark.parametrize("arrived", [None, 20])
+def test_metrics_that_are_copied_last_are_waited_for(xrun, arrived):
+    source = sweep(xrun, "+score=1")
+    copy = xrun.folder / "home" / source.name
+    shutil.copytree(source, copy, ignore=shutil.ignore_patterns("metrics.jsonl"))
+    metrics = (source / "0/metrics.jsonl").read_text()
+    if arrived:
+        (copy / "0/metrics.jsonl").write_text(metrics[:-arrived])
+    assert listed(xrun, "status", "--root", copy.parent) == ["succeeded"]
+    (copy / "0/metrics.jsonl").write_text(metrics)
+    assert listed(xrun, "val/accuracy", "--root", copy.parent) == [0.1]
+
+
+def test_a_copy_of_a_live_sweep_leaves_the_original_alone(xrun):
+    job = xrun.start("run", "--", *WAITS)
+    xrun.wait_for_files("up")
+    [folder] = xrun.job_dirs()
+    shutil.copytree(folder.parent, xrun.folder / "backup" / folder.parent.name)
+    assert listed(xrun, "status", "--root", "backup") == ["lost"]
+    xrun.write("stop", "")
+    job.ends_with(0)
+
+
+def test_a_file_of_metrics_that_is_written_anew_replaces_the_old(xrun):
+    xrun.start("run", "--", *WAITS)
+    xrun.wait_for_files("up")
+    metrics = xrun.job_dirs()[0] / "metrics.jsonl"
+    for written in [{"loss": 0.11}, {"loss": 0.99}, {"x": 1}, {"x": 2, "longer": 3}]:
+        metrics.write_text(json.dumps(written) + "\n")
+        assert xrun.runs()[0]["metrics"] == written
+    metrics.unlink()
+    assert xrun.runs()[0]["metrics"] == {}
+
+
+def test_a_last_line_with_no_end_counts_once_the_attempt_is_over(xrun):
+    attempt = "$TORCHELASTIC_RESTART_COUNT"
+    script = f"""printf '{{"a%s": 1}}' {attempt} >> "$XRUN_METRICS"; [ {attempt} = 1 ]"""
+    xrun("run", "launcher.max_restarts=1", "--", "sh", "-c", script)
+    assert xrun.runs()[0]["metrics"] == {"a0": 1, "a1": 1}
+
+
+def test_a_command_says_when_another_holds_the_database(xrun):
+    sweep(xrun, "+score=1")
+    with contextlib.closing(sqlite3.connect(xrun.root / "xrun.db")) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        lister = xrun.start("ls")
+        wait_until(lambda: "waiting for another xrun command" in lister.output(), "a notice")
+    assert "succeeded" in lister.ends_with(0)
+
+
+def test_a_sweep_that_has_lost_its_manifest_is_reported(xrun):
+    folder = sweep(xrun, "+score=1")
+    (folder / "sweep.json").unlink()
+    (xrun.root / "notes").mkdir()
+    for _ in ("in the index", "no longer"):
+        [notice, _empty] = xrun("ls").stderr.splitlines()
+        assert notice.endswith(f"{folder}/sweep.json is missing")
+    assert "Mend it, or delete that folder" in xrun("rm", folder.name, status=2).stderr
+
+
+def test_a_sweep_that_the_user_may_not_read_is_reported(xrun):
+    require("setpriv", root=True)
+    sweep(xrun, "+score=1").chmod(0)
+    sweep(xrun, "+score=2")
+    xrun.prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    xrun("reindex")
+    assert "Permission denied" in xrun("ls").stderr
+    assert listed(xrun, "score") == [2]
+
+
+def test_labels_that_another_machine_gives_are_noticed(xrun):
+    folder = sweep(xrun, "+score=1")
+    elsewhere = xrun.folder / "elsewhere"  # with an index of its own
+    elsewhere.mkdir()
+    (elsewhere / folder.name).symlink_to(folder)
+    assert listed(xrun, "tags") == [None]
+    for tag, tags in [("first", "first"), ("second", "first,second")]:
+        xrun("tag", "last", tag, "--root", elsewhere)
+        assert listed(xrun, "tags") == [tags]
 
 
 def test_a_copy_of_a_sweep_shares_its_ids_but_not_its_tags(xrun):

@@ -51,7 +51,7 @@ def test_an_elastic_job_starts_small_grows_and_shrinks_without_using_restarts(xr
 
 def test_no_world_is_smaller_than_min_nodes(xrun, hosts):
     job = ManualJob(
-        xrun, hosts, "launcher.nodes=3", "launcher.min_nodes=2", "launcher.join_timeout=8"
+        xrun, hosts, "launcher.nodes=3", "launcher.min_nodes=2", "launcher.join_timeout=15"
     )
     first, second = job.start(0), job.start(1)
     job.wait_for_world(2)

@@ -1,14 +1,13 @@
 """The Kubernetes launcher, on a real cluster. Scenarios mostly wait, so they run side by side."""
 
-import functools
 import json
-import os
+import shutil
 import signal
-import tarfile
 import time
 
 import pytest
-from harness import SHARED, XRUN, json_lines, wait_until
+from harness import XRUN, json_lines, wait_until
+from installed import make_image
 from kube_cluster import (  # noqa: F401
     TRAINER,
     Space,
@@ -32,11 +31,7 @@ from kube_scenarios import (
     wait_for_job_to_end,
     wait_for_marks,
 )
-
-KUBEFLOW_CRD = SHARED / "clusters/kubeflow-crds/kubeflow.org_pytorchjobs.yaml"
-
-pytestmark = pytest.mark.timeout(900)  # a test may wait for the scenarios before it
-
+from kubeflow import KUBEFLOW_CRD, install_kubeflow_crd, operators_objects
 
 ONE_METRIC = """echo '{"step": 1, "loss": 0.5}' >> $XRUN_METRICS"""
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.2; done"
@@ -54,8 +49,6 @@ TWO_ATTEMPTS = f"""
 
 @scenario
 def test_train_sweeps_over_pods(xrun, kube):
-    if not TRAINER.exists():
-        pytest.skip("this build has no trainer")
     shape = ["trainer.gpus=2", "trainer.nodes=2", "trainer.accelerator=cpu", "trainer.epochs=2"]
     xrun("train", "lr=0.1,0.01", *shape, "-m", *kube.settings)
     runs = xrun.runs()
@@ -158,17 +151,8 @@ def test_parallel_holds_for_a_detached_sweep(xrun, kube):
 
 @scenario
 def test_an_init_container_brings_xrun(xrun, kube):
-    with tarfile.open(xrun.private / "image.tar", "w") as image:
-        image.add(XRUN, "opt/xrun/bin/xrun")
-        for library in libraries_of(XRUN):
-            file = library.resolve()
-            image.add(file, f"libraries/{file.name}")
-            for name in library.parent.glob(library.name.split(".so")[0] + ".so*"):
-                link = tarfile.TarInfo(os.path.normpath(name).lstrip("/"))
-                link.type, link.linkname = tarfile.SYMTYPE, f"/libraries/{file.name}"
-                image.addfile(link)
-    kube.cluster.add_image("localhost/xrun:1", xrun.private / "image.tar")
-    settings = [*kube.settings, f"launcher.host_paths=[{','.join(kube.host_paths)}]"]
+    kube.cluster.add_image("localhost/xrun:1", make_image(xrun.private))
+    settings = [*kube.settings, "launcher.host_paths=[/usr]"]  # glibc, for the busybox image
     lacking = xrun("run", *settings, "--", "true", status=1)
     assert "Put xrun in the image, or set launcher.xrun or launcher.xrun_image" in lacking.stderr
 
@@ -176,6 +160,36 @@ def test_an_init_container_brings_xrun(xrun, kube):
     settings += ["launcher.pod.securityContext.runAsUser=4321"]
     assert "/xrun/tools/bin/xrun" in xrun("run", *settings, "--", "readlink", "/proc/1/exe").stdout
     xrun("pull", "last")
+
+    # The archive's own image has no shell, and this pod sees nothing of the machine.
+    alone = [*settings[:2], "launcher.image=localhost/xrun:1", "launcher.xrun=/opt/xrun/bin/xrun"]
+    assert "xrun 0." in xrun("run", *alone, "--", "/opt/xrun/bin/xrun", "--version").stdout
+
+
+@scenario
+def test_the_doctor_sums_over_pods_and_names_what_is_wrong(xrun, kube):
+    def doctor(*args, status=0, env=None):
+        env = {"SLURM_CONF": "/dev/null"} | (env or {})
+        result = xrun("doctor", "--json", *kube.settings, *args, status=status, env=env)
+        report = json.loads(result.stdout)
+        return report["kubernetes"], report["all_reduce"]
+
+    # The pods decide, whatever lies beside the submitter's xrun.
+    alone = shutil.copy(XRUN, kube.shared)
+    for program, backend in {alone: "tcp", XRUN: "gloo" if TRAINER.exists() else "tcp"}.items():
+        seen, summed = doctor("launcher.nodes=2", f"launcher.xrun={program}")
+        assert (seen["status"], seen["namespace"], seen["denied"]) == ("ok", kube.name, [])
+        assert (summed["backend"], summed["ranks"], len(summed["hosts"])) == (backend, 2, 2)
+        assert not xrun.root.exists() and not kube.get("jobs")
+
+    guest = changed_kubeconfig(xrun, kube, lambda c: c["users"][0]["user"].update({"as": "guest"}))
+    seen, summed = doctor(status=1, env=guest)
+    assert "create jobs" in seen["denied"] and summed["status"] == "skipped"
+    seen, _ = doctor("launcher.context=absent", status=1)
+    assert "absent" in seen["lines"][-1]
+    _, summed = doctor("launcher.node_selector.disk=none", "--timeout=30", status=1)
+    assert "did not start within 30" in summed["lines"][0]
+    assert xrun.statuses() == ["cancelled"] and not kube.live_pods()
 
 
 # ---- Lost pods and failures
@@ -323,6 +337,7 @@ def test_a_rotated_log_is_made_up_for(xrun, kube, case):
         patiently(lambda: look_in(xrun)["metrics"] == {"loss": 0.5}, "the lost metric")
     (kube.shared / "go").touch()
     wait_for_job_to_end(kube)
+    patiently(lambda: look_in(xrun)["status"] not in ("queued", "running"), "a look that sees it")
     run = look_in(xrun)
     assert (run["status"], run["attempts"], run["metrics"]["late"]) == ("succeeded", 1, 1)
     log = (mirror_of(xrun) / "logs/rank0.log").read_text()
@@ -433,43 +448,6 @@ def test_a_refusal_is_explained_and_leaves_nothing(xrun, kube):
 
 
 # ---- Kubeflow
-
-
-@functools.cache
-def install_kubeflow_crd(on):
-    on.kubectl("apply", "--server-side", "--filename", KUBEFLOW_CRD)
-    on.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
-
-
-def operators_objects(job):
-    """The pods and services that training-operator 1.9 makes of a PyTorchJob."""
-    name, spec = job["metadata"]["name"], job["spec"]
-    groups = spec["pytorchReplicaSpecs"]
-    pods = [(kind, index) for kind in groups for index in range(groups[kind]["replicas"])]
-    for rank, (kind, index) in enumerate(pods):
-        variables = {"PET_NPROC_PER_NODE": spec["nprocPerNode"], "PET_NNODES": len(pods)}
-        if elastic := spec.get("elasticPolicy"):
-            variables["PET_NNODES"] = f"{elastic['minReplicas']}:{elastic['maxReplicas']}"
-            variables["PET_RDZV_ENDPOINT"] = f"{name}-worker-0:23456"
-        else:
-            variables |= {"MASTER_ADDR": f"{name}-master-0", "MASTER_PORT": 23456, "RANK": rank}
-            variables |= {
-                "WORLD_SIZE": len(pods) * int(spec["nprocPerNode"]),
-                "PET_NODE_RANK": rank,
-            }
-        own = {"job-name": name, "replica-type": kind.lower(), "replica-index": str(index)}
-        labels = {f"training.kubeflow.org/{key}": value for key, value in own.items()}
-        template = json.loads(json.dumps(groups[kind]["template"]))
-        pod = manifest("Pod", f"{name}-{kind.lower()}-{index}", spec=template["spec"])
-        pod["metadata"]["labels"] = template["metadata"]["labels"] | labels
-        pod["spec"]["restartPolicy"] = "Never"
-        pod["spec"]["containers"][0]["env"] += [
-            {"name": key, "value": str(value)} for key, value in variables.items()
-        ]
-        yield pod
-        yield manifest(
-            "Service", pod["metadata"]["name"], spec={"clusterIP": "None", "selector": labels}
-        )
 
 
 @each(with_master=([], "master"), elastic=(["launcher.min_nodes=2"], "worker"))

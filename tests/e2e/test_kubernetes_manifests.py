@@ -26,6 +26,27 @@ def test_the_output_is_manifests_alone_with_no_secret_and_no_owner(xrun):
     assert (spec["xrun"], spec["resources"]["workdir"]) == ("xrun", "")
 
 
+def test_a_secret_that_only_a_restart_reads_reaches_the_pod(xrun):
+    restart = ["--on-restart", "+token=${oc.env:HUB_TOKEN}"]
+    objects = dry_run(xrun, *restart, env={"HUB_TOKEN": "hunter2"})
+    assert set(objects[2]["stringData"]) == {"token", "env.HUB_TOKEN"}
+
+
+def test_literal_text_sends_no_variable_to_the_cluster(xrun):
+    xrun.write("conf/config.yaml", "help: |\n  Write \\${oc.env:A_KEY}.\n")
+    assert set(dry_run(xrun, env={"A_KEY": "hunter2"})[2]["stringData"]) == {"token"}
+
+
+@pytest.mark.parametrize("mode", ["--hydra", "--hydra=overrides"])
+def test_a_secret_that_only_a_hydra_script_resolves_reaches_the_pod(xrun, mode):
+    xrun.write("conf/config.yaml", "a: 1\n")
+    xrun.write("app.py", '@hydra.main("conf", "config", "1.3")\ndef main(cfg): ...\n')
+    reads = [f"+hydra.job.env_set.{name}=${{oc.env:{name}}}" for name in ("A_KEY", "PLAIN")]
+    words = ["run", "--dry-run", mode, *BASE, *reads, "--", "python", "app.py"]
+    objects = list(yaml.safe_load_all(xrun(*words, env={"A_KEY": "x", "PLAIN": "y"}).stdout))
+    assert set(objects[2]["stringData"]) == {"token", "env.A_KEY"}
+
+
 def test_settings_reach_the_pod(xrun):
     xrun.write(
         "conf/xrun/launcher/site.yaml",

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 
+import psutil
 import pytest
 from harness import PYTHON, XRUN, require, wait_until
 from manual_job import ManualJob
@@ -85,7 +86,7 @@ def test_a_program_that_starts_its_own_ranks(xrun, hosts):
                                     rank=2 * args.machine_rank + local_rank)
             total = torch.tensor(dist.get_rank())
             dist.all_reduce(total)
-            print("sum", total.item())
+            os.write(1, f"sum {total.item()}\\n".encode())  # at once, since two share a log
             dist.destroy_process_group()
 
         assert "RANK" not in os.environ
@@ -139,7 +140,7 @@ def test_strangers_and_stray_bytes_are_turned_away(xrun, hosts):
 
 
 def test_a_job_that_is_not_whole_says_who_came(xrun, hosts):
-    job = ManualJob(xrun, hosts, "launcher.nodes=4", "launcher.join_timeout=6")
+    job = ManualJob(xrun, hosts, "launcher.nodes=4", "launcher.join_timeout=15")
     first, third = job.start(0), job.start(2)
 
     who = "node 0 (host0), node 2 (host2); missing: 1, 3"
@@ -208,8 +209,9 @@ def test_a_second_attempt_waits_until_the_first_is_dead(xrun):
     first.wait()
 
     second = xrun.start_command(command)
+    node = psutil.Process(second.pid)
     wait_until(
-        lambda: any(f.path.endswith(".lease") for f in xrun.processes("node")[0].open_files()),
+        lambda: any(file.path.endswith(".lease") for file in node.open_files()),
         "node 0 to ask for the lease",
     )
     xrun.write("saved", "")
@@ -293,3 +295,15 @@ def test_a_manual_job_that_is_started_again_shows_and_can_be_cancelled(xrun):
     xrun("cancel", "last")
     node.ends_with(75)
     assert xrun.statuses() == ["cancelled"]
+
+
+@pytest.mark.parametrize(("reaches_supervisor", "status"), [(True, "cancelled"), (False, "failed")])
+def test_a_schedulers_sigterm_may_reach_the_rank_first(xrun, hosts, reaches_supervisor, status):
+    job = ManualJob(xrun, hosts, command=("sleep", "600"))
+    node = job.start(0)
+    wait_until(lambda: xrun.processes("600"), "the rank")[0].terminate()
+    wait_until(lambda: job.events("rank_ended"), "the rank's end")
+    if reaches_supervisor:
+        node.terminate()
+    node.ends_with(75 if reaches_supervisor else 1)
+    assert [event["status"] for event in job.events("finished")] == [status]

@@ -7,7 +7,7 @@ import re
 import subprocess
 
 import pytest
-from harness import XRUN
+from harness import XRUN, output_of
 
 SECRET = "hunter2-0f9e8d"
 
@@ -198,3 +198,20 @@ def test_a_terminal_gets_live_progress_and_then_a_table(xrun):
     assert process.returncode == 0
     assert b"\033[32msucceeded" in shown
     assert "\033" not in xrun("run", "-m", "+a=1,2", "--", "sh", "job.sh").stderr
+
+
+def test_a_new_root_stays_out_of_a_checkout(xrun):
+    output_of("git", "init", xrun.folder)
+    xrun("run", "--", "true")
+    assert output_of("git", "status", "--porcelain", cwd=xrun.folder) == ""
+
+
+def test_help_takes_a_command(xrun):
+    assert "--where" in xrun("help", "ls").stdout
+
+
+def test_ls_shows_what_was_swept_for_one_run_and_never_its_own_paths(xrun):
+    xrun("run", "-m", "+lr=1,2", "+out=${hydra:runtime.output_dir}/logs", "--", "true")
+    for limit in (1, 2):
+        header, *rows = xrun("ls", "--limit", limit).stdout.splitlines()
+        assert (header.split(), len(rows)) == (["id", "run", "status", "lr"], limit)

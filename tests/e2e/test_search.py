@@ -79,6 +79,7 @@ def test_random_covers_a_log_scale_evenly_and_draws_groups(xrun):
         "-m",
         "sweeper=random",
         "sweeper.trials=16",
+        "sweeper.seed=1",
         "lr=tag(log,interval(1e-4,1))",
         "opt=a,b",
         "--",
@@ -115,6 +116,22 @@ def test_a_killed_search_resumes_to_the_trials_of_an_unbroken_one_and_can_be_ext
     assert first == second
     assert not [path for path in xrun.root.glob("*/search.yaml") if "hunter2" in path.read_text()]
     assert sorted(run["attempts"] for run in xrun.runs()) == [1] * 23 + [2]
+
+
+@pytest.mark.parametrize(
+    ("variable", "overrides"),
+    [("DB_URL", ["+db=a,b"]), ("A_KEY", ["+db=a", "+hydra.job.env_set.A_KEY=${oc.env:HOME}"])],
+)
+def test_a_search_stores_no_secret(xrun, bowl, variable, overrides):
+    xrun.write("conf/config.yaml", "key: ${oc.env:A_KEY,none}\n")
+    xrun.write("conf/db/a.yaml", "url: none\n")
+    xrun.write(
+        "conf/db/b.yaml", "# @package _global_\nurl: ${oc.env:DB_URL}\nxrun: {secrets: [DB_URL]}\n"
+    )
+    search = ["run", "-m", "sweeper=random", "sweeper.trials=2", "+x=interval(0,1)"]
+    xrun(*search, *overrides, *bowl, env={variable: "hunter2"})
+    (stored,) = xrun.root.glob("*/search.yaml")
+    assert "hunter2" not in stored.read_text()
 
 
 def test_the_next_trial_does_not_wait_for_a_slow_one(xrun, bowl):

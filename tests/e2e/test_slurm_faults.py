@@ -20,6 +20,7 @@ from slurm_jobs import (
     marks,
     on_slurm,
     reason,
+    runs_by_slurms_word,
     spy_on,
     start_workers,
     wait_for_output,
@@ -72,9 +73,11 @@ def time_limit_with_no_warning(xrun, slurm):
 @scenario()
 def requeue_by_an_operator(xrun, slurm):
     start_workers(xrun, "launcher.nodes=2", ranks=2)
-    slurm("scontrol", "requeue", slurm.jobs(xrun)[0]["id"])
+    job = slurm.jobs(xrun)[0]["id"]
+    slurm("scontrol", "requeuehold", job)
     slurm.wait_for_states(xrun, "PENDING")
-    assert xrun.statuses() == ["queued"]
+    assert [run["status"] for run in runs_by_slurms_word(xrun)] == ["queued"]
+    slurm("scontrol", "release", job)
     went_on_in_its_directory(xrun, slurm)
 
 
@@ -86,6 +89,16 @@ def the_last_task_of_an_array_requeues_only_itself(xrun, slurm):
     let_workers_finish(xrun)
     xrun("wait", "last")
     assert [job["requeues"] for job in slurm.jobs(xrun)] == [0, 1]
+
+
+@scenario()
+def a_requeue_may_kill_the_scontrol_that_asked_for_it(xrun, slurm):
+    real = slurm.folder / "bin/scontrol"
+    killed = f'[ "$1" != requeue ] || {{ {real} "$@" || exit; kill -TERM $$; }}'
+    spy_on(xrun, slurm, "scontrol", before=killed)
+    start_workers(xrun)
+    slurm("scancel", "--batch", "--signal=USR1", slurm.jobs(xrun)[0]["id"])
+    went_on_in_its_directory(xrun, slurm, ranks=1)
 
 
 @scenario()
@@ -149,6 +162,14 @@ def a_lost_node_with_no_requeues(xrun, slurm):
     assert slurm.jobs(xrun)[0]["state"] in ("NODE_FAIL", "FAILED")
 
 
+def kill_together(processes):
+    """None of them gets to see another's end."""
+    for each in (signal.SIGSTOP, signal.SIGKILL):
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(each)
+
+
 def end_in_every_way_unwatched(xrun, slurm):
     """Returns the statuses once Slurm's controller has forgotten all of the jobs."""
     xrun.write("job.sh", 'touch "$XRUN_OUTPUT_DIR/started"; exec $1')
@@ -167,11 +188,9 @@ def end_in_every_way_unwatched(xrun, slurm):
     xrun.wait_for_files("runs/*/0/started", 4)
     slurm("scancel", ids[3][1], ids[4][1])
     (batch,) = xrun.processes("slurm-job", str(xrun.root / ids[5][0]))
-    for process in [batch, *xrun.processes("sleep", "602")[0].parents()[:2]]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
+    kill_together([batch, *xrun.processes("sleep", "602")[0].parents()[:2]])
     wait_until(lambda: not slurm.jobs(xrun) or time.sleep(1), "Slurm to forget the jobs", 180)
-    statuses = {run["sweep"]: run["status"] for run in xrun.runs()}
+    statuses = {run["sweep"]: run["status"] for run in runs_by_slurms_word(xrun)}
     assert "launcher.setup failed at: /bin/false" in reason(xrun, f"{ids[2][0]}/0")
     return [statuses[sweep] for sweep, _ in ids]
 
@@ -186,6 +205,20 @@ def forgotten_jobs_without_sacct(xrun, slurm):
 def forgotten_jobs_with_sacct(xrun, slurm):
     statuses = end_in_every_way_unwatched(xrun, slurm)
     assert statuses == ["succeeded", "failed", "failed", "cancelled", "cancelled", "failed"]
+
+
+@scenario(*FORGETFUL)
+def a_slow_sacct_is_asked_again(xrun, slurm):
+    start_workers(xrun)
+    (batch,) = xrun.processes("slurm-job")
+    kill_together([batch, *xrun.processes("slurm-node"), *xrun.processes("worker")])
+    wait_until(lambda: not slurm.jobs(xrun) or time.sleep(1), "Slurm to forget the job", 180)
+    slow = xrun.write("slow", "")
+    spy_on(xrun, slurm, "sacct", before=f"[ ! -e {slow} ] || sleep 600")
+    wait_until(lambda: "accounting in time" in xrun("ls").stderr, "sacct to be asked")
+    assert xrun.statuses() == ["running"]
+    slow.unlink()
+    assert [run["status"] for run in runs_by_slurms_word(xrun)] == ["lost"]
 
 
 @scenario("--nodes", "1", "--accounting", "--conf", "AccountingStorageEnforce=limits")

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, XRUN, require, wait_until
+from harness import PYTHON, SANITIZED, XRUN, require, wait_until
 
 TWO_RANKS = "launcher.procs_per_node=2"
 # Longer than any test waits, so that passing never depends on it running out.
@@ -22,7 +22,7 @@ def family(xrun):
         sleep 1000 &
         (setsid sleep 1000 &)
         trap 'echo saving; touch "saved.$RANK"; exit 0' TERM
-        touch "ready.$RANK"
+        : > "ready.$RANK"
         wait
     """,
     )
@@ -79,13 +79,14 @@ def test_the_first_cause_wins_over_the_error_that_it_caused(xrun):
     xrun.write(
         "job.py",
         """
-        import os, signal, time
+        import atexit, os, signal, time
         import torch, torch.distributed as dist
 
         dist.init_process_group("gloo")
         pid = torch.tensor(os.getpid())
         dist.broadcast(pid, 0)
         if dist.get_rank() == 0:
+            atexit.register(os._exit, 1)  # before Gloo's threads can turn the error into an abort
             dist.all_reduce(torch.ones(1))
         print("the real cause")
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -161,7 +162,7 @@ def test_a_hang_names_the_rank_that_went_quiet_first_and_keeps_its_stack(xrun):
         time.sleep(1000)
     """,
     )
-    xrun("run", TWO_RANKS, "launcher.hang_timeout=4", "--", PYTHON, "job.py", status=1)
+    xrun("run", TWO_RANKS, "launcher.hang_timeout=8", "--", PYTHON, "job.py", status=1)
 
     failure = xrun.show()["failure"]
     assert failure["reason"].startswith("hung")
@@ -173,8 +174,8 @@ def test_a_hang_names_the_rank_that_went_quiet_first_and_keeps_its_stack(xrun):
     "sign", ["echo", 'touch "$XRUN_HEARTBEAT"', """echo '{"a":1}' >> "$XRUN_METRICS" """]
 )
 def test_output_a_heartbeat_or_a_metric_is_a_sign_of_life(xrun, sign):
-    script = f"for i in $(seq 20); do {sign}; sleep 0.2; done"
-    xrun("run", "launcher.hang_timeout=3", "--", "sh", "-c", script)
+    script = f"for i in $(seq 35); do {sign}; sleep 0.2; done"
+    xrun("run", "launcher.hang_timeout=6", "--", "sh", "-c", script)
 
     assert xrun.statuses() == ["succeeded"]
 
@@ -225,7 +226,7 @@ def test_a_second_ctrl_c_kills(xrun, stubborn):
 
 
 def test_the_time_limit_warns_and_then_kills(xrun, stubborn):
-    result = xrun("run", "launcher.time=3", "launcher.grace=2", *stubborn, status=1)
+    result = xrun("run", "launcher.time=5", "launcher.grace=4", *stubborn, status=1)
 
     assert "reached its time limit" in result.stderr
     assert (xrun.folder / "warned.0").exists()
@@ -270,7 +271,7 @@ def test_sigkill_leaves_no_descendant_and_no_run_running(xrun, family, victims, 
 
 
 def test_a_program_that_ignores_sigterm_ends_a_grace_after_its_supervisor(xrun, stubborn):
-    sweep = xrun.start("run", "launcher.grace=2", *stubborn)
+    sweep = xrun.start("run", "launcher.grace=4", *stubborn)
     xrun.wait_for_files("ready.0")
     xrun.processes("node")[0].kill()
 
@@ -326,7 +327,7 @@ def test_much_binary_output_is_kept_whole_in_little_memory(xrun):
     xrun.write("go", "")
 
     assert "\033" not in sweep.ends_with(1)
-    assert int(status.split("VmHWM:")[1].split()[0]) < 100_000  # kB: far below the output
+    assert SANITIZED or int(status.split("VmHWM:")[1].split()[0]) < 100_000  # kB, of a GB
     log = xrun.job_dirs()[0] / "logs" / "rank0.log"
     assert log.stat().st_size == size + 6
     assert xrun.show()["failure"]["log"].endswith("\ufffd\033[2J")

@@ -6,8 +6,9 @@ import signal
 
 import pytest
 import torch
+from harness import TRAINER
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from training import ENDLESS_RUN, TRAINER, Training, train
+from training import ENDLESS_RUN, Training, train
 
 TWO_RANKS = (*ENDLESS_RUN, "trainer.gpus=2")
 
@@ -65,6 +66,22 @@ def test_resuming_on_another_number_of_ranks_takes_each_sample_once(xrun):
     assert samples[0] + samples[1] == samples[2]
     weights = [job.checkpoint()["state_dict"] for job in (stopped, unbroken)]
     torch.testing.assert_close(*weights, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("batch_size=64", "batch_size=8"),
+        ("batch_size=8", "batch_size=64"),
+        ("trainer.max_steps=5", "trainer.max_steps=50"),
+    ],
+)
+def test_a_checkpoint_whose_step_no_longer_lies_in_its_epoch_is_refused(xrun, before, after):
+    job = train(xrun, "trainer.epochs=1", before)
+    step = job.step
+    refused = continued(xrun, job, "trainer.epochs=3", after, succeeds=False)
+    assert f"has done 1 epoch(s) in {step} steps, but an epoch now has" in refused.log
+    assert job.step == step
 
 
 @pytest.mark.parametrize("backend", ["shm", "gloo"])

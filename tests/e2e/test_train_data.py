@@ -4,12 +4,14 @@ import functools
 import hashlib
 import http.server
 import os
+import ssl
 import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from harness import output_of
 from PIL import Image
 from training import train, write_idx, write_images
 
@@ -25,8 +27,18 @@ def write_small_idx(folder, suffix=""):
     write_idx(folder, pixels, np.arange(20, dtype=np.uint8) % 2, suffix)
 
 
+def serve_over_tls(server, certificate):
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=mirror"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1"]
+    key = certificate.with_suffix(".key")
+    output_of("openssl", *request, "-keyout", key, "-out", certificate)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+
+
 @pytest.fixture
-def mirror(tmp_path):
+def mirror(tmp_path, request):
     """The overrides that download MNIST from a local server, and what it was asked for."""
     write_small_idx(tmp_path / "served", ".gz")
     requests = []
@@ -37,12 +49,15 @@ def mirror(tmp_path):
 
     handler = functools.partial(Handler, directory=tmp_path / "served")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        scheme = getattr(request, "param", "http")
+        if scheme == "https":
+            serve_over_tls(server, tmp_path / "mirror.crt")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         sums = [
             f"data.md5.{file.stem}='{hashlib.md5(file.read_bytes()).hexdigest()}'"
             for file in (tmp_path / "served").iterdir()
         ]
-        url = f"data.url=http://127.0.0.1:{server.server_port}"
+        url = f"data.url={scheme}://127.0.0.1:{server.server_port}"
         yield (
             ["data=mnist", "data.root=mnist", url, "launcher.env.no_proxy=127.0.0.1", *sums],
             requests,
@@ -55,6 +70,15 @@ def test_one_of_several_ranks_downloads_each_file_once(xrun, mirror):
     train(xrun, *overrides, *SMALL, "trainer.gpus=3")
     train(xrun, *overrides, *SMALL)
     assert len(requests) == len(set(requests)) == 4
+
+
+@pytest.mark.parametrize("mirror", ["https"], indirect=True)
+def test_a_download_trusts_the_certificates_of_the_machine_that_it_runs_on(xrun, mirror):
+    xrun.env.pop("SSL_CERT_FILE", None)
+    assert "certificate" in train(xrun, *mirror[0], *SMALL, succeeds=False).log
+    script = 'mount --bind mirror.crt /etc/ssl/certs/ca-certificates.crt && exec "$@"'
+    xrun.prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    train(xrun, *mirror[0], *SMALL)
 
 
 def test_a_download_with_the_wrong_checksum_is_not_kept(xrun, tmp_path, mirror):
@@ -162,6 +186,15 @@ def test_imagenets_and_tiny_imagenets_layouts_give_the_same_run(xrun, tmp_path):
     assert tiny.last("val/loss") == pytest.approx(big.last("val/loss"), abs=1e-6)
     assert tiny.last("val/accuracy") == 1
     assert tiny.checkpoint()["data"]["classes"] == ["blue", "red"]
+
+
+def test_a_class_may_be_named_train(xrun, tmp_path):
+    write_images(tmp_path / "images/{label}", 20)
+    (tmp_path / "images/red").rename(tmp_path / "images/train")
+    overrides = ("data=image_folder", "data.root=images", "data.size=8", *SMALL)
+    assert "16 samples to train" in train(xrun, *overrides).log
+    (tmp_path / "images/blue").rename(tmp_path / "images/test")
+    assert "at least 2 classes" in train(xrun, *overrides, succeeds=False).log
 
 
 def test_an_image_that_is_cut_short_is_named(xrun, tmp_path):

@@ -1,12 +1,12 @@
 """How the trainer's ranks find each other and stay equal, and programs of one's own."""
 
-import os
 import shlex
+from pathlib import Path
 
 import psutil
 import pytest
-from harness import BUILD, REPOSITORY, require
-from training import TRAINER, Job, Training, train, write_images
+from harness import TRAINER, require
+from training import Job, Training, train, write_images
 
 
 def test_resnet50_trains_on_an_image_folder_on_two_nodes(xrun, hosts, tmp_path):
@@ -43,9 +43,9 @@ def test_ranks_listen_on_loopback_alone_and_share_memory_that_has_no_name(xrun, 
     ranks = [running.rank_process(rank) for rank in (0, 1)]
     sockets = [c for rank in ranks for c in rank.net_connections()]
     assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
-    shared = [m.path for m in ranks[1].memory_maps() if m.path.startswith("/dev/shm/#")]
-    assert len(shared) == (backend == "auto")
-    assert not any(os.path.exists(path) for path in shared)
+    shared = [m.path for m in ranks[1].memory_maps() if m.path.startswith("/dev/shm/")]
+    assert sum(path.startswith("/dev/shm/#") for path in shared) == (backend == "auto")
+    assert not any(Path(path).exists() for path in shared)
 
 
 def test_shared_memory_gives_way_to_gloo_when_there_is_no_room(xrun):
@@ -57,6 +57,13 @@ def test_shared_memory_gives_way_to_gloo_when_there_is_no_room(xrun):
     assert [rank["backend"] for rank in job.ranks] == ["gloo", "gloo"]
 
 
+def test_a_rank_leaves_nothing_in_shared_memory(xrun):
+    before = set(Path("/dev/shm").iterdir())
+    train(xrun, "trainer.epochs=1", program=("sh", "-c", 'echo $$ >pid; exec "$0"', TRAINER))
+    pid = (xrun.folder / "pid").read_text().strip()
+    assert not set(Path("/dev/shm").glob(f"*_{pid}_*")) - before
+
+
 def test_replicas_that_differ_fail_the_job(xrun):
     script = """
         sed "s/momentum: 0.9/momentum: 0.$RANK/" "$XRUN_CONFIG" >$RANK.yaml
@@ -66,15 +73,6 @@ def test_replicas_that_differ_fail_the_job(xrun):
     job = train(xrun, "trainer.gpus=2", "trainer.epochs=1", program=program, succeeds=False)
     assert "the ranks' models differ" in job.log
     assert len(job.hashes) == 2
-
-
-def test_a_task_of_ones_own(xrun):
-    tree = ("-cd", str(REPOSITORY / "examples/custom_task/conf"))
-    job = train(
-        xrun, *tree, "task=quantile", "trainer.gpus=2", program=[BUILD / "bin/quantile-train"]
-    )
-    assert job.last("test/coverage") == pytest.approx(0.9, abs=0.04)
-    assert job.last("test/loss") < 0.06  # the best curve has 0.045, and the best constant 0.12
 
 
 @pytest.mark.parametrize(

@@ -222,9 +222,27 @@ def test_a_bad_request_is_explained(ui, target, fields, status, words):
     assert words in response.body.decode()
 
 
+def test_an_answer_has_all_that_was_written_before_the_request(xrun, ui):
+    for tag in ("first", "second", "third"):
+        xrun("tag", "last", tag)
+        assert tag in ui.api("runs")["rows"][0]["tags"]
+
+
+def test_a_run_whose_spec_is_damaged_is_still_compared(ui, run_dir):
+    (run_dir.parent / "specs/0.json").write_text("x")
+    assert ui.api("details", run="last/0")[0]["world_size"] == 1
+
+
+def test_a_curve_follows_a_file_that_is_written_anew(ui, run_dir):
+    for values in ([1, 2, 3], [5]):
+        lines = [json.dumps({"loss": value}) + "\n" for value in values]
+        (run_dir / "metrics.jsonl").write_text("".join(lines))
+        assert ui.api("curves", run="last/0", metric="loss")[0]["values"] == values
+
+
 def test_sweeps_are_listed_searched_and_dropped_when_removed(xrun, ui, run_dir):
     xrun("run", "-m", "+code=0,0,1", "--", "sh", "-c", "exit ${code}", status=1)
-    wait_until(lambda: ui.api("overview")["runs"] == 4, "the new sweep")
+    assert ui.api("overview")["runs"] == 4
     overview = ui.api("overview", limit=1)
     [newest] = overview["sweeps"]
     assert overview["more"]
@@ -234,7 +252,7 @@ def test_sweeps_are_listed_searched_and_dropped_when_removed(xrun, ui, run_dir):
     assert older["name"] == run_dir.parent.name
 
     shutil.rmtree(run_dir.parent)
-    wait_until(lambda: ui.api("overview")["total"] == 1, "the sweep to go")
+    assert ui.api("overview")["total"] == 1
     picked = [f"{older['name']}/0", f"{newest['name']}/2"]
     assert [run["name"] for run in ui.api("details", run=picked)] == picked[1:]
 

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from harness import BUILD, REPOSITORY, json_lines, wait_until
+from harness import REPOSITORY, json_lines, require_release_build, wait_until
 from PIL import Image
 
-TRAINER = BUILD / "bin" / "xrun-train"
 # Has everything that a resume could get wrong: dropout, batch norm, augmentation, Adam and a
 # schedule. It never ends by itself, so that a test cannot be too late to disturb it.
 ENDLESS_RUN = (
@@ -67,6 +66,7 @@ class Training:
     """`xrun train` in the background, or `xrun run` of another `program` on the same config."""
 
     def __init__(self, xrun, *overrides, program=()):
+        require_release_build()
         self.xrun = xrun
         self.earlier = set(xrun.job_dirs())
         tree = ("-cp", REPOSITORY / "conf", "-cn", "train", "launcher.gpus_per_proc=0")

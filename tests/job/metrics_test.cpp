@@ -82,6 +82,20 @@ class MetricsSources : public testing::Test {
   std::string cursor_;
 };
 
+TEST_F(MetricsSources, AFileThatIsWrittenAnewComesAgainOnlyToThoseWhoCanForget) {
+  std::vector<std::string> kept;
+  std::vector<std::string> renewed;
+  MetricsReader keeper(dir_);
+  MetricsReader forgetter(dir_);
+  for (const char* text : {"{\"a\": 1}\n", "", "{\"a\": 1}\n{\"a\": 2}\n"}) {
+    write("metrics.jsonl", text, std::ios::trunc);
+    keeper.read(print_into(kept));
+    forgetter.read(print_into(renewed), [&] { renewed.assign({"anew"}); });
+  }
+  EXPECT_THAT(kept, ElementsAre("a@=1", "a@=2"));
+  EXPECT_THAT(renewed, ElementsAre("anew", "a@=1", "a@=2"));
+}
+
 TEST_F(MetricsSources, ATornLineWaits) {
   EXPECT_THAT(news(), IsEmpty());
   write("metrics.jsonl", "{\"a\": 1}\n{\"a\":");

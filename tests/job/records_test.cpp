@@ -3,10 +3,10 @@
 
 #include <filesystem>
 
-#include "job/events.hpp"
-#include "job/files.hpp"
 #include "job/sweep.hpp"
-#include "job/units.hpp"
+#include "xrun/job/events.hpp"
+#include "xrun/job/files.hpp"
+#include "xrun/job/units.hpp"
 
 namespace xrun::job {
 namespace {

@@ -2,14 +2,17 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
-#include "config/error.hpp"
 #include "config/text.hpp"
+#include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/mirror.hpp"
 #include "launchers/kubernetes/parcel.hpp"
 #include "launchers/kubernetes/sender.hpp"
 #include "launchers/kubernetes/submission.hpp"
+#include "launchers/kubernetes/workload.hpp"
 #include "launchers/system/host.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -121,6 +124,23 @@ TEST(KubernetesParcel, AStreamThatIsCutShortLeavesNoPartOfAFile) {
   EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
 }
 
+TEST(KubernetesVisitor, StaysOneSmallContainerWhateverThePodSettingsSay) {
+  for (const std::string kind : {"job", "pytorchjob"}) {
+    const job::JobSpec spec{
+        .launcher_options =
+            "{image: app, kind: " + kind +
+            ", pod: {containers: [{name: " + (kind == "job" ? "xrun" : "pytorch") +
+            ", workingDir: /w, livenessProbe: {}, resources: {limits: {nvidia.com/gpu: 8}}}]}}"};
+    const Json visitor = visitor_manifest(spec, "visit");
+    const Json& containers = part_at(visitor, "/spec/template/spec/containers");
+    ASSERT_EQ(containers.size(), 1) << kind;
+    EXPECT_EQ(text_at(containers, "/0/name"), "xrun");
+    EXPECT_EQ(text_at(containers, "/0/workingDir"), "/w");
+    EXPECT_FALSE(containers[0].contains("livenessProbe"));
+    EXPECT_FALSE(part_at(containers, "/0/resources/limits").contains("nvidia.com/gpu"));
+  }
+}
+
 TEST(KubernetesSecrets, AreThoseThatTheWorkerLooksUp) {
   job::JobSpec spec{.config = "a: ${oc.env:A_KEY}\nb: ${oc.env:'B_KEY',x}\nc: \\${oc.env:C_KEY}\n",
                     .command = {"${oc.env:A_KEY,x}", R"(\\${oc.env:D_KEY,${oc.env:E_KEY}})"}};
@@ -128,6 +148,30 @@ TEST(KubernetesSecrets, AreThoseThatTheWorkerLooksUp) {
   const std::map<std::string, bool> has_default{
       {"A_KEY", false}, {"B_KEY", true}, {"D_KEY", true}, {"E_KEY", false}, {"DB_URL", false}};
   EXPECT_EQ(secret_variables(spec), has_default);
+}
+
+TEST(KubernetesInstaller, BringsTheTrainerToJobsThatUseIt) {
+  const auto brings_trainer = [](const Words& command) {
+    const job::JobSpec spec{.command = command, .launcher_options = "{image: a, xrun_image: b}"};
+    return config::contains(job_manifests(spec, "name", {}).dump(), "\"--trainer\"");
+  };
+  EXPECT_TRUE(brings_trainer({job::trainer_program}));
+  EXPECT_TRUE(brings_trainer({"xrun", job::all_reduce_word, "nccl"}));
+  EXPECT_FALSE(brings_trainer({"xrun", job::all_reduce_word, "tcp"}));
+  EXPECT_FALSE(brings_trainer({"python"}));
+}
+
+TEST(KubernetesSelectors, NameEachOfManyJobsOnceAndFitAUrl) {
+  Words names(10'001);
+  for (std::string& name : names) name = "xrun-" + job::random_hex(12) + "-r10";
+  Words selected;
+  for (const std::string& selector : selectors_for(names)) {
+    const auto commas = static_cast<std::size_t>(std::ranges::count(selector, ','));
+    EXPECT_LT(selector.size() + 2 * commas, 7000U);  // a URL spells a comma %2C
+    const std::string list = config::split(config::split(selector, '(').at(1), ')').at(0);
+    std::ranges::copy(config::split(list, ','), std::back_inserter(selected));
+  }
+  EXPECT_EQ(selected, names);
 }
 
 }  // namespace

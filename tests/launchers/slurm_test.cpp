@@ -2,11 +2,11 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "config/error.hpp"
-#include "config/yaml.hpp"
 #include "launchers/slurm/client.hpp"
 #include "launchers/slurm/handle.hpp"
 #include "launchers/slurm/script.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -141,10 +141,11 @@ TEST(SlurmThrottle, SingleJobsRunSideBySide) {
 TEST(SlurmAnswers, Squeue) {
   const auto rows = parse_squeue(
       "CLUSTER: a\n"
-      "3|7|FAILED|768|2|N/A|1-00:00:01|n|NonZeroExitCode\n"
+      "3|7|FAILED|768|2|N/A|1-00:00:01|n|NonZeroExitCode|/a|b/slurm/c.sh\n"
       "4|N/A|RUNNING|0|0|2026-01-01T00:00:00|1:05|m|None\n"
       "5|N/A|NEW_STATE|0|0|N/A|UNLIMITED|m|None\n");
   ASSERT_EQ(rows.size(), 3);
+  EXPECT_EQ(rows[0].script, "c.sh");
   EXPECT_EQ(std::tuple(rows[0].id, rows[0].task, rows[0].exit.code, rows[0].requeues),
             std::tuple("3_7", 7, 3, 2));
   EXPECT_EQ(rows[0].time_left, Seconds(86401));

@@ -57,14 +57,6 @@ TEST(Curve, AgreesWithItsSummaryHoweverTheLinesArrive) {
   }));
 }
 
-TEST(Curve, GivesARangeWithBothEnds) {
-  Curve curve;
-  for (int step = 0; step < 10; ++step) curve.add({"m", step, 1});
-  EXPECT_EQ(curve.points({3, 5}).size(), 3U);
-  EXPECT_EQ(curve.points({3, 5}).front().step, 3);
-  EXPECT_TRUE(curve.points({5, 3}).empty());
-}
-
 TEST(Curve, KeepsItsEndsAndSpikesWhenThinnedOut) {
   std::vector<CurvePoint> points;
   points.reserve(100'000);

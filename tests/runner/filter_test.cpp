@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "config/error.hpp"
+#include "runner/db/run_values.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -32,9 +33,9 @@ bool holds(const std::string& text) {
        .tags = {"best", "paper"}});
   const Catalog catalog = known_keys();
   const Filter filter(text, catalog);
-  std::vector<const config::Value*> row;
-  for (const Column& column : filter.columns()) row.push_back(&values[column]);
-  return filter.matches(row);
+  std::vector<ColumnValues> columns;
+  for (const Column& column : filter.columns()) columns.emplace_back(values.stored(column).bytes());
+  return filter.apply(columns, 1)[0];
 }
 
 std::string refusal_of(const std::string& text) {
@@ -110,6 +111,7 @@ TEST(Filter, PointsAtTheMistake) {
       {"lr<1 and", "expected a config key or a metric"},
       {"name='a", "the closing ' is missing"},
       {"depth=1", "'depth' may mean a.depth or b.depth"},
+      {"optimizer=sgd", "Name one, such as 'optimizer.momentum'"},
       {"momentun=1", "Did you mean 'momentum'?"},
       {"max(los)>1", "no run has a metric 'los'. Did you mean 'loss'?"},
       {"status=succeded", "Did you mean 'succeeded'?"},
@@ -134,6 +136,32 @@ TEST(Filter, TakesOrRefusesAnyText) {
     if (refusal_of(text).empty() && text.find_first_not_of(' ') != std::string::npos) {
       RC_ASSERT(holds("not (" + text + ")") != holds(text));
     }
+  }));
+}
+
+TEST(ColumnValues, GivesBackEachJobsValueHoweverLongItsStretch) {
+  using config::Value;
+  EXPECT_TRUE(rc::check([] {
+    Value::List values;
+    for (int stretches = *rc::gen::inRange(0, 6); stretches-- > 0;) {
+      const Value::List kinds{Value(),
+                              true,
+                              0,
+                              0.5,
+                              double{NAN},
+                              "",
+                              std::string(1, '\0'),
+                              Value::integer("123456789012345678901234567890")};
+      values.insert(values.end(), *rc::gen::element(1, 2, 255, 256, 600),
+                    kinds[*rc::gen::elementOf(std::vector{0, 1, 2, 3, 4, 5, 6, 7})]);
+    }
+    std::vector<std::string> encoded;
+    std::ranges::transform(values, std::back_inserter(encoded), StoredValue::encode);
+    const std::string bytes = ColumnValues::encode(encoded);
+    ColumnValues column(bytes);
+    RC_ASSERT(column.size() == values.size());
+    for (std::size_t i = 0; i < values.size(); ++i) RC_ASSERT(column.at(i).decode() == values[i]);
+    RC_ASSERT(column.at(values.size()).is_null());
   }));
 }
 

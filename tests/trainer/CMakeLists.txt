@@ -2,5 +2,4 @@
 xrun_test(trainer
   csv_test.cpp progress_test.cpp rank_env_test.cpp sampler_test.cpp shared_memory_test.cpp)
 
-add_subdirectory(${PROJECT_SOURCE_DIR}/examples/custom_task custom_task)
-target_compile_options(quantile-train PRIVATE -O0)
+xrun_lint_only(quantile trainer ${PROJECT_SOURCE_DIR}/examples/custom_task/quantile.cpp)

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "config/error.hpp"
 #include "trainer/data/csv_number.hpp"
 #include "trainer/data/csv_table.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {
@@ -58,6 +58,31 @@ TEST(CsvTable, TellsAHeaderFromData) {
               ElementsAre("0", "1", "2", "kind"));
   EXPECT_THAT(CsvTable("2023,2024\n4,9\n", "", {.has_header = true}).names(),
               ElementsAre("2023", "2024"));
+}
+
+TEST(CsvTable, AsksWhetherNumbersBesideALoneLabelAreAHeader) {
+  const std::string rows = "1,2,oak\n3,4,ash\n5,6,oak\n7,8,ash\n";
+  const std::string text = "400,410,class\n" + rows;
+  EXPECT_THAT(
+      csv_error(text),
+      HasSubstr("t.csv:1: this row has numbers, as data does, but no other row has 'class'"));
+  EXPECT_EQ(CsvTable(text, "", {.has_header = true}).size(), 4);
+  EXPECT_EQ(CsvTable(text, "", {.has_header = false}).size(), 5);
+  EXPECT_EQ(CsvTable("400,410,ash\n" + rows, "", {}).size(), 5);
+}
+
+TEST(CsvTable, KeepsARowThatEqualsAHeaderOfNumbers) {
+  EXPECT_THAT(CsvTable("0,1,2\n5,6,7\n0,1,2\n", "", {}).numbers("1", ""), ElementsAre(6, 1));
+}
+
+TEST(CsvTable, SaysWhenACommentMayBeARow) {
+  const auto notice = [](const std::string& line) {
+    testing::internal::CaptureStderr();
+    EXPECT_EQ(CsvTable("a,b\n1,2\n" + line + "\n3,4\n", "t.csv", {}).size(), 2);
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_THAT(notice("#####,2"), HasSubstr("t.csv:3: leaving out 1 line(s) as comments"));
+  EXPECT_EQ(notice("# Measured again"), "");
 }
 
 TEST(CsvTable, FindsAColumnAsPeopleTypeIt) {

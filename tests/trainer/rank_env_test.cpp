@@ -4,14 +4,14 @@
 
 #include <vector>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {
 
 std::vector<int> gpus_of_ranks(int ranks, double gpus_per_proc, int visible) {
   std::vector<int> gpus;
-  for (RankEnv env{.local_world_size = ranks, .gpus_per_proc = gpus_per_proc};
+  for (RankEnv env{{.local_world_size = ranks, .gpus_per_proc = gpus_per_proc}};
        env.local_rank < ranks; ++env.local_rank) {
     gpus.push_back(env.gpu_index(visible));
   }
@@ -26,7 +26,7 @@ TEST(RankEnv, DealsOutWholeAndFractionalGpus) {
 }
 
 TEST(RankEnv, EveryRankRefusesTooFewGpus) {
-  const RankEnv first_of_three{.local_world_size = 3, .gpus_per_proc = 1};
+  const RankEnv first_of_three{{.local_world_size = 3, .gpus_per_proc = 1}};
   EXPECT_THROW(first_of_three.gpu_index(2), Error);
   EXPECT_THROW(gpus_of_ranks(3, 0.5, 1), Error);
 }

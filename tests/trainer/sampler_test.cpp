@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "trainer/data/dataset.hpp"
+#include "xrun/trainer/dataset.hpp"
 
 namespace xrun::trainer {
 namespace {

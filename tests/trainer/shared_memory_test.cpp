@@ -7,8 +7,8 @@
 #include <ctime>
 #include <thread>
 
-#include "config/error.hpp"
-#include "trainer/random.hpp"
+#include "xrun/error.hpp"
+#include "xrun/trainer/random.hpp"
 
 namespace xrun::trainer {
 namespace {

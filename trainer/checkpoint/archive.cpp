@@ -6,11 +6,11 @@
 #include <fmt/format.h>
 #include <torch/csrc/jit/serialization/pickler.h>
 
-#include "config/json.hpp"
 #include "trainer/checkpoint/pickle.hpp"
 #include "trainer/digest.hpp"
 #include "trainer/files.hpp"
 #include "trainer/supervision.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -6,12 +6,11 @@
 #include <map>
 #include <string>
 
-#include "config/error.hpp"
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
+#include "xrun/error.hpp"
+#include "xrun/trainer/replica.hpp"
 
 namespace xrun::trainer {
-
-using NamedTensors = std::map<std::string, at::Tensor>;
 
 // SHA-256 of the names and the values, whatever the tensors' device and memory format.
 std::string hash_tensors(const NamedTensors& tensors);

@@ -2,9 +2,11 @@
 
 #include <filesystem>
 
-#include "trainer/data/dataset.hpp"
-#include "trainer/optimizer.hpp"
+#include "trainer/checkpoint/archive.hpp"
+#include "trainer/distributed/group.hpp"
 #include "trainer/progress.hpp"
+#include "xrun/trainer/dataset.hpp"
+#include "xrun/trainer/optimizer.hpp"
 
 namespace xrun::trainer {
 

@@ -6,7 +6,7 @@
 #include <bit>
 #include <deque>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

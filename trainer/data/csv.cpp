@@ -4,10 +4,10 @@
 #include <cmath>
 #include <set>
 
-#include "config/error.hpp"
 #include "trainer/data/csv_table.hpp"
 #include "trainer/data/sources.hpp"
 #include "trainer/files.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
-#include "config/error.hpp"
 #include "trainer/data/text_encoding.hpp"
 #include "trainer/supervision.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {
@@ -22,7 +22,7 @@ class CsvScanner {
       CsvRecord record{line_, {}};
       // "#" alone, or "#id", may well be a column's name.
       const bool is_comment = rest_.starts_with("# ") || rest_.starts_with("##");
-      if (is_comment) take_until("\r\n");
+      if (is_comment) skip_comment();
       do {
         record.cells.emplace_back(trim_spaces(take_cell()));
       } while (take(separator_));
@@ -37,7 +37,15 @@ class CsvScanner {
 
   int unclosed_quote_line() const { return unclosed_quote_line_; }
 
+  // The comments that hold the separator, and so may be records.
+  const std::vector<int>& doubtful_lines() const { return doubtful_lines_; }
+
  private:
+  void skip_comment() {
+    if (take_until("\r\n").find(separator_) != std::string_view::npos)
+      doubtful_lines_.push_back(line_);
+  }
+
   bool take(char wanted) {
     const bool found = rest_.starts_with(wanted);
     if (found) rest_.remove_prefix(1);
@@ -72,6 +80,7 @@ class CsvScanner {
   char separator_;
   int line_ = 1;
   int unclosed_quote_line_ = 0;
+  std::vector<int> doubtful_lines_;
 };
 
 // How many of the first records have the most common number of cells, if that is 2 or more.
@@ -120,6 +129,12 @@ CsvRecords split_csv(std::string_view text, std::optional<char> separator, std::
   }
   if (const int line = scanner.unclosed_quote_line(); line > 0) {
     throw Error(fmt::format("{}:{}: a quote opens here and never closes", name, line));
+  }
+  if (const auto& lines = scanner.doubtful_lines(); !lines.empty()) {
+    notice(
+        fmt::format("{}:{}: leaving out {} line(s) as comments; if this one is a row, put its "
+                    "first cell in quotes",
+                    name, lines.front(), lines.size()));
   }
   return result;
 }

@@ -8,11 +8,11 @@
 #include <ranges>
 #include <set>
 
-#include "config/error.hpp"
 #include "trainer/data/csv_number.hpp"
 #include "trainer/data/text_encoding.hpp"
 #include "trainer/files.hpp"
 #include "trainer/supervision.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {
@@ -20,6 +20,8 @@ namespace {
 std::size_t filled_cells(const CsvRecord& record) {
   return record.cells.size() - std::ranges::count(record.cells, "");
 }
+
+bool is_text(const std::string& cell) { return !cell.empty() && !looks_like_number(cell); }
 
 }  // namespace
 
@@ -36,10 +38,13 @@ CsvTable::CsvTable(std::string bytes, std::string name, const CsvFormat& format)
                     "data.path and data.separator",
                     name_));
   }
-  if (format.has_header.value_or(first_row_is_header())) {
+  if (format.has_header ? *format.has_header : first_row_is_header()) {
     const auto header = rows_.front();
-    // Files that were joined, and printouts, repeat it.
-    std::erase_if(rows_, [&](const CsvRecord& row) { return row.cells == header.cells; });
+    rows_.erase(rows_.begin());
+    // Files that were joined, and printouts, repeat it. A row of numbers may just be alike.
+    if (std::ranges::any_of(header.cells, is_text)) {
+      std::erase_if(rows_, [&](const CsvRecord& row) { return row.cells == header.cells; });
+    }
     if (rows_.empty()) throw Error(fmt::format("{} has a header but no rows", name_));
     name_columns(&header);
   } else {
@@ -53,12 +58,11 @@ void CsvTable::skip_titles() {
   std::vector<std::size_t> filled(rows_.size());
   std::ranges::transform(rows_, filled.begin(), filled_cells);
   const auto usual = most_common(filled);
-  const auto is_text = [](const std::string& cell) { return !looks_like_number(cell); };
   std::size_t titles = 0;
   for (; titles + 1 < rows_.size() && filled[titles] < usual; ++titles) {
     const auto& cells = rows_[titles].cells;
-    const bool is_above_names =
-        filled[titles + 1] < usual || std::ranges::all_of(rows_[titles + 1].cells, is_text);
+    const bool is_above_names = filled[titles + 1] < usual ||
+                                std::ranges::none_of(rows_[titles + 1].cells, looks_like_number);
     const auto first = std::ranges::find_if_not(cells, &std::string::empty);
     const bool is_lone_text = filled[titles] == 1 && first == cells.begin();
     if (!is_text(*first) || !(is_above_names || is_lone_text)) break;
@@ -86,7 +90,23 @@ bool CsvTable::first_row_is_header() const {
     };
     if (zero[1] == "1" && zero[2] == "2" && std::ranges::all_of(cells, is_counted)) return true;
   }
+  refuse_lone_label();
   return false;
+}
+
+// Columns may be named by numbers, such as wavelengths or years, beside one named "class".
+void CsvTable::refuse_lone_label() const {
+  for (std::size_t column = 0; column < rows_[0].width(); ++column) {
+    const auto& first = rows_[0].cell(column);
+    if (!is_text(first)) continue;
+    std::set<std::string_view> others;
+    for (const auto& row : rows_ | std::views::drop(1)) others.insert(row.cell(column));
+    if (others.contains(first) || 2 * others.size() >= rows_.size()) continue;
+    throw Error(
+        fmt::format("{}:{}: this row has numbers, as data does, but no other row has '{}'; "
+                    "set data.header=true if it names the columns, or else data.header=false",
+                    name_, rows_[0].line, first));
+  }
 }
 
 void CsvTable::name_columns(const CsvRecord* header) {

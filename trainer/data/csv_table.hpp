@@ -48,6 +48,7 @@ class CsvTable {
 
   void skip_titles();
   bool first_row_is_header() const;
+  void refuse_lone_label() const;
   void name_columns(const CsvRecord* header);
   std::size_t position(const std::string& column) const;
   std::vector<std::string> texts(const std::string& column) const;

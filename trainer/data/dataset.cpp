@@ -1,4 +1,4 @@
-#include "trainer/data/dataset.hpp"
+#include "xrun/trainer/dataset.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -3,15 +3,17 @@
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <array>
 #include <chrono>
+#include <cstdlib>
 #include <thread>
 
-#include "config/error.hpp"
 #include "trainer/digest.hpp"
 #include "trainer/files.hpp"
 #include "trainer/supervision.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {
@@ -36,6 +38,16 @@ std::size_t on_bytes(char* bytes, std::size_t /*one*/, std::size_t size, void* c
   return size;
 }
 
+// libcurl's own default is a path on the machine that built it.
+const char* trusted_certificates() {
+  for (const char* file : std::initializer_list<const char*>{
+           std::getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
+           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (file != nullptr && ::access(file, R_OK) == 0) return file;
+  }
+  return nullptr;
+}
+
 int on_progress(void* context, curl_off_t total, curl_off_t done, curl_off_t /*to_upload*/,
                 curl_off_t /*uploaded*/) {
   auto& transfer = *static_cast<Transfer*>(context);
@@ -55,6 +67,7 @@ void fetch(const std::string& url, const std::filesystem::path& file, const std:
   const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
   auto* curl = handle.get();
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  if (const char* roots = trusted_certificates()) curl_easy_setopt(curl, CURLOPT_CAINFO, roots);
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 30L);

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "trainer/data/dataset.hpp"
-#include "trainer/settings.hpp"
+#include "xrun/trainer/dataset.hpp"
+#include "xrun/trainer/settings.hpp"
 
 namespace xrun::trainer {
 

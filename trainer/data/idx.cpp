@@ -4,11 +4,12 @@
 #include <array>
 #include <cstdlib>
 
-#include "config/error.hpp"
+#include "config/environment.hpp"
 #include "trainer/data/download.hpp"
 #include "trainer/data/gray_images.hpp"
 #include "trainer/data/sources.hpp"
 #include "trainer/files.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {
@@ -37,11 +38,11 @@ fs::path find_idx(const fs::path& folder, const std::string& name) {
 }
 
 fs::path cache_folder() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && *cache != '\0') return fs::path(cache) / "xrun/data";
-  const char* home = std::getenv("HOME");
-  if (home == nullptr) throw UsageError("HOME is not set; choose a folder with data.root");
-  return fs::path(home) / ".cache/xrun/data";
+  const fs::path cache = config::environment_variable("XDG_CACHE_HOME");
+  if (!cache.empty()) return cache / "xrun/data";
+  const fs::path home = config::environment_variable("HOME");
+  if (home.empty()) throw UsageError("HOME is not set; choose a folder with data.root");
+  return home / ".cache/xrun/data";
 }
 
 fs::path idx_folder(const Settings& settings) {

@@ -10,8 +10,8 @@
 #include <memory>
 #include <numeric>
 
-#include "config/error.hpp"
 #include "trainer/files.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

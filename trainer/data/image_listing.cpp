@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <sstream>
 
-#include "config/error.hpp"
+#include "config/text.hpp"
 #include "trainer/files.hpp"
 #include "trainer/supervision.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {
@@ -22,10 +22,7 @@ bool is_clutter(const fs::path& path) {
 }
 
 bool is_named_like_an_image(const fs::path& path) {
-  auto extension = path.extension().string();
-  for (auto& letter : extension) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  const auto extension = config::lower_case(path.extension().string());
   return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
 }
 
@@ -114,7 +111,11 @@ ImageListing list_images(const fs::path& root) {
   if (!is_directory(root)) {
     throw UsageError(fmt::format("there is no folder {}; check data.root", root.string()));
   }
-  const bool has_splits = is_directory(root / "train");
+  // Among other classes, a folder of pictures alone is one of trains. Beside a `val` or a `test`
+  // it is a split that lacks its labels.
+  const auto has = [&](const char* name) { return is_directory(root / name); };
+  const bool has_splits = has("train") && (!subfolders(root / "train").empty() || has("val") ||
+                                           has("valid") || has("validation") || has("test"));
   const auto train = has_splits ? root / "train" : root;
   ImageListing listing{.classes = subfolders(train)};
   listing.train = list_by_folder(train, listing.classes);

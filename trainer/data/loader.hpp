@@ -3,9 +3,9 @@
 #include <deque>
 #include <future>
 
-#include "trainer/data/batch.hpp"
-#include "trainer/data/dataset.hpp"
 #include "trainer/data/sampler.hpp"
+#include "xrun/trainer/batch.hpp"
+#include "xrun/trainer/dataset.hpp"
 
 namespace xrun::trainer {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trainer/random.hpp"
+#include "xrun/trainer/random.hpp"
 
 namespace xrun::trainer {
 

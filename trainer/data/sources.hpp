@@ -1,7 +1,7 @@
 #pragma once
 
-#include "trainer/data/dataset.hpp"
-#include "trainer/settings.hpp"
+#include "xrun/trainer/dataset.hpp"
+#include "xrun/trainer/settings.hpp"
 
 // The built-in options of the config group `data`.
 namespace xrun::trainer {

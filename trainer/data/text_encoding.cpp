@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 #include <iconv.h>
 
-#include <bit>
 #include <clocale>
 #include <cstdint>
 #include <cwctype>
 #include <optional>
 
-#include "config/error.hpp"
+#include "config/text.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {
@@ -33,16 +33,6 @@ const char* likely_encoding(std::string_view bytes) {
   if (bytes.starts_with("\xff\xfe") || bytes.find('\0') == 1) return "UTF-16LE";
   if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) return "UTF-16BE";
   return "UTF-8";
-}
-
-char32_t take_code_point(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const int ones = std::countl_one(lead);
-  char32_t code = lead & (0x7fU >> ones);
-  const auto bytes = text.substr(0, std::max(1, ones));
-  for (const unsigned char byte : bytes.substr(1)) code = code << 6 | (byte & 0x3fU);
-  text.remove_prefix(bytes.size());
-  return code;
 }
 
 char32_t plain_letter(char32_t code) {
@@ -79,8 +69,8 @@ std::string_view trim_spaces(std::string_view text) {
 
 std::u32string loose_spelling(std::string_view text) {
   std::u32string letters;
-  while (!text.empty()) {
-    const auto letter = plain_letter(take_code_point(text));
+  for (std::size_t at = 0; at < text.size();) {
+    const auto letter = plain_letter(config::next_code_point(text, at));
     const bool is_accent = letter >= 0x300 && letter <= 0x36f;
     if (!is_accent && letter > U' ' && letter != U'_' && letter != U'\u00a0') letters += letter;
   }

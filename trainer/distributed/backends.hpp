@@ -18,6 +18,7 @@ struct Meeting {
 };
 
 std::unique_ptr<Group> connect_gloo(const Meeting& meeting);
+bool has_nccl();
 std::unique_ptr<Group> connect_nccl(const Meeting& meeting);
 // Null on every rank, after a notice, if one of them cannot have the memory.
 std::unique_ptr<Group> connect_shared_memory(const Meeting& meeting);

@@ -7,9 +7,9 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
-#include "config/error.hpp"
 #include "trainer/distributed/backends.hpp"
 #include "trainer/distributed/sockets.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "trainer/distributed/group.hpp"
 #include "trainer/rank_env.hpp"
-#include "trainer/settings.hpp"
+#include "xrun/trainer/settings.hpp"
 
 namespace xrun::trainer {
 

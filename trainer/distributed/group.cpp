@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "config/yaml.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "config/value.hpp"
+#include "xrun/config/value.hpp"
 
 namespace xrun::trainer {
 

@@ -4,6 +4,8 @@
 
 namespace xrun::trainer {
 
+bool has_nccl() { return true; }
+
 std::unique_ptr<Group> connect_nccl(const Meeting& meeting) {
   using Nccl = c10d::ProcessGroupNCCL;
   // On a stream of high priority, a bucket leaves while the backward pass fills the GPU.

@@ -1,7 +1,9 @@
-#include "config/error.hpp"
 #include "trainer/distributed/backends.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
+
+bool has_nccl() { return false; }
 
 std::unique_ptr<Group> connect_nccl(const Meeting& /*meeting*/) {
   throw UsageError(

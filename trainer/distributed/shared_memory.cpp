@@ -15,7 +15,7 @@
 #include <random>
 #include <sstream>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 // The file holds a header, a slot for each rank's sums, and one slot for broadcasts. Anything
 // larger than a slot goes through it in pieces.

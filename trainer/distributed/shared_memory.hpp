@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "job/files.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::trainer {
 

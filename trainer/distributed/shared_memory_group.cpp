@@ -3,10 +3,10 @@
 
 #include <future>
 
-#include "config/error.hpp"
 #include "trainer/distributed/backends.hpp"
 #include "trainer/distributed/shared_memory.hpp"
 #include "trainer/supervision.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -11,7 +11,7 @@
 #include <cstring>
 #include <thread>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "config/json.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::trainer {
 

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <optional>
 
-#include "job/files.hpp"
 #include "trainer/logging/tensorboard.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::trainer {
 

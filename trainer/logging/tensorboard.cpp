@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include <bit>
-#include <chrono>
+#include "job/tfrecord.hpp"
+#include "xrun/job/units.hpp"
 
 // An event file is a series of TFRecords, each holding one Event in Protocol Buffers' wire format.
 // The few fields needed are encoded here, which spares the project a protobuf compiler.
@@ -26,12 +26,6 @@ enum Field {
 };
 constexpr int kSessionStarted = 1;
 
-template <class Number>
-std::string little_endian(Number number) {
-  static_assert(std::endian::native == std::endian::little);
-  return {reinterpret_cast<const char*>(&number), sizeof number};
-}
-
 std::string varint(std::uint64_t number) {
   std::string bytes;
   for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
@@ -41,19 +35,6 @@ std::string varint(std::uint64_t number) {
 std::string field(Field number, Wire wire, const std::string& value) {
   return varint(number << 3 | static_cast<int>(wire)) +
          (wire == Wire::sized ? varint(value.size()) : "") + value;
-}
-
-std::string masked_crc32c(const std::string& bytes) {
-  std::uint32_t crc = ~0U;
-  for (const char byte : bytes) {
-    crc ^= static_cast<unsigned char>(byte);
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) != 0 ? 0x82f63b78 : 0);
-  }
-  return little_endian<std::uint32_t>(std::rotr(~crc, 15) + 0xa282ead8);
-}
-
-double seconds_since_1970() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
 // TensorBoard reads files in the order of their names, and attempts may run on hosts whose clocks
@@ -78,19 +59,18 @@ TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder, std::i
 void TensorBoardWriter::write(std::int64_t step, const Metrics& scalars) {
   std::string summary;
   for (const auto& [name, value] : scalars) {
-    summary +=
-        field(kSummaryValue, Wire::sized,
-              field(kValueTag, Wire::sized, name) +
-                  field(kValueScalar, Wire::fixed32, little_endian(static_cast<float>(value))));
+    summary += field(
+        kSummaryValue, Wire::sized,
+        field(kValueTag, Wire::sized, name) +
+            field(kValueScalar, Wire::fixed32, job::to_little_endian(static_cast<float>(value))));
   }
   write_event(step, field(kEventSummary, Wire::sized, summary));
 }
 
 void TensorBoardWriter::write_event(std::int64_t step, const std::string& content) {
-  const auto event = field(kEventWallTime, Wire::fixed64, little_endian(seconds_since_1970())) +
+  const auto event = field(kEventWallTime, Wire::fixed64, job::to_little_endian(job::wall_time())) +
                      field(kEventStep, Wire::varint, varint(step)) + content;
-  const auto length = little_endian<std::uint64_t>(event.size());
-  job::write_all(file_, length + masked_crc32c(length) + event + masked_crc32c(event), path_);
+  job::write_all(file_, job::to_tfrecord(event), path_);
 }
 
 }  // namespace xrun::trainer

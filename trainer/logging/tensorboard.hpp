@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "job/files.hpp"
 #include "trainer/logging/metrics.hpp"
+#include "xrun/job/files.hpp"
 
 namespace xrun::trainer {
 

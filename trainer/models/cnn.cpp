@@ -1,7 +1,7 @@
 #include <torch/nn/modules/linear.h>
 
 #include "trainer/models/layers.hpp"
-#include "trainer/models/models.hpp"
+#include "xrun/trainer/models.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "config/error.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::trainer {
 

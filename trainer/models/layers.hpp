@@ -3,7 +3,7 @@
 #include <torch/nn/modules/batchnorm.h>
 #include <torch/nn/modules/conv.h>
 
-#include "trainer/data/dataset.hpp"
+#include "xrun/trainer/dataset.hpp"
 
 // What the convolutional models share.
 namespace xrun::trainer {

@@ -1,6 +1,6 @@
 #include <torch/nn/modules/linear.h>
 
-#include "trainer/models/models.hpp"
+#include "xrun/trainer/models.hpp"
 
 namespace xrun::trainer {
 namespace {

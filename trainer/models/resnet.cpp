@@ -5,7 +5,7 @@
 #include <array>
 
 #include "trainer/models/layers.hpp"
-#include "trainer/models/models.hpp"
+#include "xrun/trainer/models.hpp"
 
 // He, Zhang, Ren and Sun, "Deep Residual Learning for Image Recognition" (2015), with a
 // bottleneck's stride on its 3x3 convolution, as torchvision has it.

@@ -3,9 +3,9 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
-#include "config/error.hpp"
-#include "job/files.hpp"
-#include "trainer/models/models.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/files.hpp"
+#include "xrun/trainer/models.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -11,9 +11,9 @@
 #include <random>
 #include <set>
 
-#include "config/error.hpp"
-#include "config/value.hpp"
 #include "tests/config/fuzz/targets.hpp"
+#include "xrun/config/value.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {
@@ -62,7 +62,7 @@ void fuzz(const FuzzTarget& target, unsigned long runs, unsigned long seed) {
 }  // namespace
 }  // namespace xrun::config
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): see below
   using namespace xrun::config;
   // An exception that escapes ends in abort(), as a sanitizer's finding does under `./dev fuzz`.
   for (const int signal : {SIGABRT, SIGSEGV, SIGFPE, SIGALRM})

@@ -2,10 +2,10 @@
 
 #include <stdexcept>
 
-#include "config/composer.hpp"
 #include "config/eval.hpp"
-#include "config/resolve.hpp"
-#include "config/yaml.hpp"
+#include "xrun/config/composer.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::config {
 namespace {

@@ -1,0 +1,1 @@
+momentum: 0.9

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "xrun/job/files.hpp"
+#include "xrun/job/layout.hpp"
+
+// A job's events.jsonl: what its supervisor saw.
+namespace xrun::job {
+
+enum class Status { queued, running, succeeded, failed, cancelled, pruned, lost };
+
+std::string_view status_name(Status status);
+std::optional<Status> parse_status(std::string_view name);
+inline bool has_ended(Status status) {
+  return status != Status::queued && status != Status::running;
+}
+
+struct RankRecord {
+  int rank = 0;
+  std::string host;
+  std::optional<int> exit_code;  // neither this nor `signal` is set while the rank runs
+  std::optional<int> signal;
+  std::string report;  // the JSON object that the program wrote to XRUN_REPORT
+};
+
+// Why an attempt did not succeed: the first cause, not what followed from it.
+struct Failure {
+  std::string reason;  // a whole sentence, less its full stop
+  std::optional<int> rank;
+  std::string host;
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  std::string log;  // the rank's last lines
+};
+
+struct Outcome {
+  Status status = Status::succeeded;
+  // Stopped from outside, by a signal or the loss of a node. A scheduler may run the job again,
+  // so the driver has the last word on its status.
+  bool interrupted = false;
+  std::optional<Failure> failure;
+
+  // As a shell reports it; unset if no program's exit decided the outcome.
+  std::optional<int> exit_code() const;
+};
+
+struct Attempt {
+  double started = 0;
+  std::optional<double> ended;
+  std::vector<RankRecord> ranks;
+  std::optional<Failure> failure;
+};
+
+struct History {
+  std::vector<Attempt> attempts;
+  std::optional<Outcome> outcome;   // unset unless the last attempt ended the job
+  int restarts_used = 0;            // since the job last ran to an end of its own
+  std::uint64_t metrics_bytes = 0;  // of all its files of metrics, when it last finished
+};
+
+// Empty if the job has not started.
+History read_history(const JobDir& dir);
+
+// The one writer of a job's events.
+class EventLog {
+ public:
+  explicit EventLog(const JobDir& dir) : file_(dir.events()) {}
+
+  // `hosts` has an entry for each rank.
+  void attempt_started(int attempt, const std::vector<std::string>& hosts);
+  void rank_ended(const RankRecord& rank);
+  // The attempt is over and another follows.
+  void restarting(const Failure& cause, bool uses_restart);
+  void finished(const Outcome& outcome, std::uint64_t metrics_bytes = 0);
+
+ private:
+  AppendFile file_;
+};
+
+}  // namespace xrun::job

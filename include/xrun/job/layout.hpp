@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+
+#include "xrun/job/files.hpp"
+
+// The name of every file under the root of runs. docs/formats.md says what each holds.
+namespace xrun::job {
+
+// The version of the files in a sweep's or a job's directory.
+inline constexpr int format_version = 1;
+
+struct JobDir {
+  Path path;
+
+  Path manifest() const { return path / "job.json"; }
+  Path config() const { return path / "config.yaml"; }
+  Path overrides() const { return path / "overrides.yaml"; }
+  Path events() const { return path / "events.jsonl"; }
+  Path metrics() const { return path / "metrics.jsonl"; }
+  Path lease() const { return path / ".lease"; }
+  Path logs() const { return path / "logs"; }
+  Path log(int rank) const { return logs() / ("rank" + std::to_string(rank) + ".log"); }
+  Path checkpoints() const { return path / "checkpoints"; }
+};
+
+struct SweepDir {
+  Path path;
+
+  std::string name() const { return path.filename(); }
+  Path manifest() const { return path / "sweep.json"; }
+  Path events() const { return path / "events.jsonl"; }
+  Path lock() const { return path / ".lock"; }
+  Path token() const { return path / "token"; }
+  Path requests() const { return path / "requests"; }
+  Path driver_log() const { return path / "driver.log"; }
+  Path labels() const { return path / "labels.jsonl"; }
+  Path code_diff() const { return path / "code.diff"; }
+  Path blueprint() const { return path / "search.yaml"; }
+  Path snapshot() const { return path / "snapshot"; }
+  Path programs() const { return path / "bin"; }
+  // A launcher's own files: scripts, manifests, scheduler logs.
+  Path launcher_files(const std::string& launcher) const { return path / launcher; }
+  Path specs() const { return path / "specs"; }
+  Path spec(int index) const { return specs() / (std::to_string(index) + ".json"); }
+  JobDir job(int index) const { return {path / std::to_string(index)}; }
+  // A copy of what a job on another file system has streamed home.
+  JobDir mirror(int index) const { return {path / "mirror" / std::to_string(index)}; }
+  // Where to read a job's files: its own directory if that is here, or else its mirror.
+  JobDir readable(int index) const {
+    const bool mirrored =
+        size_of(job(index).manifest()) == 0 && size_of(mirror(index).events()) > 0;
+    return mirrored ? mirror(index) : job(index);
+  }
+};
+
+inline Path database_file(const Path& root) { return root / "xrun.db"; }
+
+}  // namespace xrun::job

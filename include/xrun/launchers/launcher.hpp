@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "xrun/config/value.hpp"
+#include "xrun/job/events.hpp"
+#include "xrun/job/layout.hpp"
+#include "xrun/job/spec.hpp"
+#include "xrun/launchers/event_loop.hpp"
+
+namespace xrun::launchers {
+
+using Job = std::shared_ptr<const job::JobSpec>;
+
+// What a launcher has learnt about one job. Reporting the same again costs nothing.
+struct JobUpdate {
+  enum class Phase {
+    waiting,
+    running,
+    ended,  // none of its processes is left, and it will not be started again
+  };
+
+  int index = 0;
+  Phase phase = Phase::waiting;
+  std::string handle;  // all that adopt() needs to find the job again; empty keeps the last one
+  std::string detail;  // why it waits
+  // How it ended, as far as the launcher knows. This counts only where the job's own events do not
+  // tell, or say that it was interrupted. With no word from either, the job is lost.
+  std::optional<job::Outcome> outcome;
+};
+
+struct LauncherContext {
+  EventLoop& loop;
+  job::SweepDir sweep;
+  // Stores the update before it returns, and never calls back into the launcher.
+  std::function<void(const JobUpdate&)> report;
+  // Tells the user something, once for each text.
+  std::function<void(const std::string&)> notice;
+};
+
+// Starts `xrun node` for the jobs of one sweep, somewhere, and reports what becomes of them.
+// It works from the context's loop, and sets its own timers there.
+class Launcher {
+ public:
+  virtual ~Launcher() = default;
+
+  // Whether jobs run on this machine as children of the driver, and so end with it. The others go
+  // on when it exits.
+  virtual bool is_local() const { return false; }
+  // Whether the submitter's paths mean the same where jobs run.
+  virtual bool shares_files() const { return true; }
+  // False if the user starts them, so that the submitter has nothing to wait for.
+  virtual bool starts_jobs() const { return true; }
+  // Whether jobs should run from a snapshot of the code unless xrun.snapshot says otherwise.
+  virtual bool prefers_snapshot() const { return false; }
+  // What `gpus_per_proc: auto` means here.
+  virtual int automatic_gpus() const { return 1; }
+
+  // Checks a spec and fills in what depends on the launcher, before anything is written.
+  // `options` holds this launcher's own keys. Throws a UsageError.
+  virtual void prepare(job::JobSpec& spec, const config::Value& options) = 0;
+  // The script, manifest or commands that submit() would use. It has no effects.
+  virtual std::string describe(const std::vector<Job>& jobs) const = 0;
+
+  // Takes jobs whose specs are in the sweep's directory. A job that ended earlier may come again.
+  // If it throws, the jobs for which it has reported no handle count as failed.
+  virtual void submit(const std::vector<Job>& jobs) = 0;
+  // Takes up a job that an earlier driver left unfinished; its handle is empty if it got none.
+  virtual void adopt(const Job& job, const std::string& handle) = 0;
+  // Looks at all unfinished jobs now. A scheduler that cannot be reached ends no job.
+  virtual void poll() = 0;
+  // Stops jobs for good: with their grace, or at once. Each is reported as ended in due course.
+  virtual void cancel(const std::vector<int>& indices, bool at_once) = 0;
+
+  // Whether some job would not start or go on unless a driver stays.
+  virtual bool needs_driver() const { return is_local(); }
+};
+
+}  // namespace xrun::launchers

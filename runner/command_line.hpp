@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace xrun::runner {
+
+// Runs the command that the first word names, and returns the exit status.
+int run_command_line(const std::vector<std::string>& words);
+
+// Returns what `body` does or, if that throws, prints the error and returns the status for it.
+int reporting_errors(const std::function<int()>& body);
+
+// The words that this process was started with, its own name first.
+std::vector<std::string> own_command_line();
+
+}  // namespace xrun::runner

@@ -1,0 +1,46 @@
+"""Kubeflow's real CRD, and a stand-in for its operator."""
+
+import functools
+import json
+
+from harness import SHARED
+from kube_cluster import manifest
+
+KUBEFLOW_CRD = SHARED / "clusters/kubeflow-crds/kubeflow.org_pytorchjobs.yaml"
+
+
+@functools.cache
+def install_kubeflow_crd(on):
+    on.kubectl("apply", "--server-side", "--filename", KUBEFLOW_CRD)
+    on.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
+
+
+def operators_objects(job):
+    """The pods and services that training-operator 1.9 makes of a PyTorchJob."""
+    name, spec = job["metadata"]["name"], job["spec"]
+    groups = spec["pytorchReplicaSpecs"]
+    pods = [(kind, index) for kind in groups for index in range(groups[kind]["replicas"])]
+    for rank, (kind, index) in enumerate(pods):
+        variables = {"PET_NPROC_PER_NODE": spec["nprocPerNode"], "PET_NNODES": len(pods)}
+        if elastic := spec.get("elasticPolicy"):
+            variables["PET_NNODES"] = f"{elastic['minReplicas']}:{elastic['maxReplicas']}"
+            variables["PET_RDZV_ENDPOINT"] = f"{name}-worker-0:23456"
+        else:
+            variables |= {"MASTER_ADDR": f"{name}-master-0", "MASTER_PORT": 23456, "RANK": rank}
+            variables |= {
+                "WORLD_SIZE": len(pods) * int(spec["nprocPerNode"]),
+                "PET_NODE_RANK": rank,
+            }
+        own = {"job-name": name, "replica-type": kind.lower(), "replica-index": str(index)}
+        labels = {f"training.kubeflow.org/{key}": value for key, value in own.items()}
+        template = json.loads(json.dumps(groups[kind]["template"]))
+        pod = manifest("Pod", f"{name}-{kind.lower()}-{index}", spec=template["spec"])
+        pod["metadata"]["labels"] = template["metadata"]["labels"] | labels
+        pod["spec"]["restartPolicy"] = "Never"
+        pod["spec"]["containers"][0]["env"] += [
+            {"name": key, "value": str(value)} for key, value in variables.items()
+        ]
+        yield pod
+        yield manifest(
+            "Service", pod["metadata"]["name"], spec={"clusterIP": "None", "selector": labels}
+        )

@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# usage: install.sh BUILD_DIR PREFIX COMPONENT...
+# Installs the components `xrun` and `trainer` of a finished build with all the libraries that they
+# load, bar glibc. The result needs neither the build nor its environment, and can be moved.
+set -euo pipefail
+shopt -s nullglob
+
+build=$(realpath "$1") prefix=$2
+shift 2
+cmake=$(sed -n 's/^CMAKE_COMMAND:INTERNAL=//p' "$build/CMakeCache.txt")
+environment=$(realpath "${cmake%/bin/cmake}")
+PATH=$environment/bin:$PATH
+unset LD_LIBRARY_PATH DESTDIR
+
+# Everything is made beside its place and moved in at the end, so that a failure leaves an earlier
+# installation whole, and a program that is running keeps its files.
+mkdir -p "$prefix"
+stage=$(mktemp -d "$(realpath "$prefix")/.xrun-XXXXXX")
+trap 'rm -rf "$stage"' EXIT
+licences=$stage/share/doc/xrun/licenses
+
+# Copies the licence of an installed conda package.
+credit() { # RECORD
+  local name=${1##*/} unpacked
+  name=${name%.json}
+  unpacked=$(sed -n 's/^ *"extracted_package_dir": "\(.*\)",\?$/\1/p' "$1")
+  mkdir -p "$licences/$name"
+  sed -n 's/^ *"license": "\(.*\)",\?$/\1/p' "$1" >"$licences/$name/NAME"
+  [[ ! -d $unpacked/info/licenses ]] || cp -R --no-preserve=mode "$unpacked/info/licenses/." "$licences/$name"
+}
+
+# Copies a library of the environment. Where it has several names they stay one file, since a
+# process must not load, say, its OpenMP runtime twice.
+bundle() { # LIBRARY FOLDER
+  local file record
+  file=$(realpath "$1")
+  [[ $file == "$environment"/* ]] || return 0
+  mkdir -p "$2"
+  [[ ${1##*/} == "${file##*/}" ]] || ln -sf "${file##*/}" "$2/${1##*/}"
+  [[ ! -e $2/${file##*/} ]] || return 0
+  install -m 755 "$file" "$2"
+  while read -r record; do
+    credit "$record"
+  done < <(grep -lF "\"${file#"$environment"/}\"" "$environment"/conda-meta/*.json)
+}
+
+bundle_for_program() { # NAME
+  local library
+  ldd "$build/bin/$1" | sed -n 's|^[^/]*\(/.*\) (0x.*|\1|p' | while read -r library; do
+    bundle "$library" "$stage/lib/$1"
+  done
+  patchelf --force-rpath --set-rpath "\$ORIGIN/../lib/$1:\$ORIGIN" "$stage/bin/$1"
+}
+
+install_xrun() {
+  local file
+  bundle_for_program xrun
+  # For programs that link xrun's libraries with an older compiler.
+  for file in libstdc++.so.6 libgcc_s.so.1; do bundle "$environment/lib/$file" "$stage/lib/xrun/gcc"; done
+  x86_64-conda-linux-gnu-strip --strip-debug "$stage"/lib/xrun/gcc/*.so.*
+  # What is compiled in.
+  for file in "$environment"/conda-meta/{fmt,nlohmann_json,cli11,cpp-httplib,libboost-headers}-[0-9]*.json; do
+    credit "$file"
+  done
+  for file in "$build"/generated/ui/node_modules/{preact,uplot}/LICENSE*; do
+    install -D -m 644 -t "$licences/$(basename "${file%/*}")" "$file"
+  done
+  mkdir -p "$stage/share/bash-completion/completions"
+  "$stage/bin/xrun" completion bash >"$stage/share/bash-completion/completions/xrun"
+}
+
+install_trainer() {
+  local library
+  bundle_for_program xrun-train
+  # These are opened at run time: MKL's kernels for each kind of processor, and parts of CUDA.
+  for library in "$environment"/lib/lib{mkl_{def,avx,mc,vml_,core,gnu_thread,intel_thread,sequential,intel_lp64}*.so.*,cudnn_*.so.?,nvrtc*.so.*,nvJitLink.so.*,torch_cuda_linalg.so,caffe2_nvrtc.so}; do
+    [[ ! -e $library ]] || bundle "$library" "$stage/lib/xrun-train"
+  done
+}
+
+for component in "$@"; do
+  cmake --install "$build" --prefix "$stage" --component "$component" --strip >/dev/null
+  "install_$component"
+done
+
+readonly list=share/doc/xrun/files.txt
+cd "$stage"
+touch "$list"
+find . ! -type d -printf '%P\n' | sort >"$list"
+mapfile -t files <"$list"
+mapfile -t stale < <([[ ! -f ../$list ]] || sort "../$list" | comm -23 - "$list")
+mapfile -t folders < <(dirname "${files[@]}" | sort -u)
+cd ..
+for folder in "${folders[@]}"; do
+  mkdir -p "$folder" && [[ -w $folder ]] && continue
+  echo "cannot write to $PWD/$folder, so nothing was installed; choose another place" >&2
+  exit 1
+done
+for file in "${files[@]}"; do mv -fT "$stage/$file" "$file"; done
+rm -f -- "${stale[@]}"
