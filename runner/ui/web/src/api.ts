@@ -1,4 +1,4 @@
-// What the server answers. runner/ui/api.cpp writes these.
+// What the server answers. The files runner/ui/*_api.cpp write these.
 
 export type Status =
   "queued" | "running" | "succeeded" | "failed" | "cancelled" | "pruned" | "lost";
@@ -94,6 +94,8 @@ export interface Run extends Named {
   tags: string[];
   note: string;
   commit: string;
+  /** The command that repeats it. */
+  repeat: string;
   world_size: number;
   started: number | null;
   ended: number | null;

@@ -29,8 +29,8 @@ const grid = await project.sweep(
 test("the table filters, sorts and takes columns, and its URL brings all of that back", async (t) => {
   const page = await project.open(t);
   await page.getByRole("navigation", { name: "Sweeps" }).getByText(grid).click();
-  await becomes(() => column(page, "sweep"), null);
-  await becomes(() => column(page, "accuracy"), ["0.5", "0.7", "0.6", "0.9", "NaN", "0.95"]);
+  const shown = async () => [await column(page, "sweep"), await column(page, "accuracy")];
+  await becomes(shown, [null, ["0.5", "0.7", "0.6", "0.9", "NaN", "0.95"]]);
   assert.deepEqual(await column(page, "opt"), ["sgd", "sgd", "sgd", "adam", "adam", "adam"]);
   assert.equal(await column(page, "seed"), null);
 
@@ -160,9 +160,10 @@ test("a failed run shows its first cause, attempts, logs and files, all as text"
     [`+label='${markup}'`, "launcher.procs_per_node=2", "launcher.max_restarts=1"],
     `if [ $RANK = 0 ]; then
        mkdir -p $XRUN_OUTPUT_DIR/out; echo "$1" >$XRUN_OUTPUT_DIR/out/report.html
-       echo "{\\"$1\\": 1}" >>$XRUN_METRICS; echo calm; touch ready; exec sleep 600
+       echo "{\\"$1\\": 1}" >>$XRUN_METRICS; echo calm; touch ready.$TORCHELASTIC_RESTART_COUNT
+       exec sleep 600
      fi
-     until [ -e ready ]; do sleep 0.05; done
+     until [ -e ready.$TORCHELASTIC_RESTART_COUNT ]; do sleep 0.05; done
      printf '10%%\\r\\033[31m100%%\\033[0m\\n%s\\n' "$1"; exit 3`,
     ["${label}"],
     1,
@@ -197,6 +198,52 @@ test("a failed run shows its first cause, attempts, logs and files, all as text"
   assert.equal(await text(await download.createReadStream()), `${markup}\n`);
 });
 
+test("tags and a note appear as they are given, as text, and tags filter", async (t) => {
+  const sweep = await project.sweep(["+i=0,1"], "");
+  const page = await project.open(t, `sweep=${sweep}`);
+  const tags = () => page.locator(".tag").allTextContents();
+  await becomes(() => column(page, "i"), ["0", "1"]);
+  const note = "<b>keep</b> this\nfor the paper";
+  await project.xrun(["tag", `${sweep}/1`, "best", "<i>", "--note", note]);
+  await becomes(tags, ["<i>", "best"]);
+  await filter(page, "tags=best");
+  await becomes(() => column(page, "i"), ["1"]);
+
+  await page.locator(".runs a.id").click();
+  const facts = page.getByRole("region", { name: "Run", exact: true });
+  assert.equal(await facts.locator("dt:text-is('note') + dd").innerText(), note);
+  await project.xrun(["tag", `${sweep}/1`, "--remove", "<i>", "--note", ""]);
+  await becomes(tags, ["best"]);
+  assert.equal(await facts.locator("dt:text-is('note')").count(), 0);
+});
+
+test("a file is previewed as a picture, as text or as its end, or not at all", async (t) => {
+  const threePixels = "R0lGODlhAwABAIAAAP8AAAAAACwAAAAAAwABAAACAoQLADs=";
+  const sweep = await project.sweep(
+    [],
+    `cd $XRUN_OUTPUT_DIR; echo $1 | base64 -d >sample.GIF; printf 'a\\0b' >weights.pt
+     seq 100000 >long.txt; : >empty.txt; echo '<svg onload="alert(1)"/>' >chart.svg
+     ln -s ../sweep.json outside`,
+    [threePixels],
+  );
+  const page = await project.open(t, `run=${sweep}/0&tab=files`);
+  const files = page.getByRole("navigation", { name: "Files" });
+  const preview = async (name: string) => {
+    await files.getByRole("link", { name }).click();
+    await page.getByRole("navigation", { name: "Path" }).getByText(name).waitFor();
+    return page.locator(".viewer");
+  };
+  const picture = (await preview("sample.GIF")).getByRole("img");
+  await becomes(() => picture.evaluate((image: HTMLImageElement) => image.naturalWidth), 3);
+  await (await preview("weights.pt")).getByText("This file is not text.").waitFor();
+  await (await preview("empty.txt")).getByText("Nothing has been written here.").waitFor();
+  await (await preview("chart.svg")).getByText('<svg onload="alert(1)"/>').waitFor();
+  const end = await (await preview("long.txt")).getByRole("log").innerText();
+  assert(end.startsWith("This is only the end.") && end.endsWith("\n100000\n"));
+  await files.getByText("outside not served").waitFor();
+  assert.equal(await files.getByRole("link", { name: "outside" }).count(), 0);
+});
+
 test("the page helps while there are no runs, follows a job, and notices an outage", async (t) => {
   const fresh = new Project();
   const page = await fresh.open(t);
@@ -210,7 +257,7 @@ test("the page helps while there are no runs, follows a job, and notices an outa
      echo '{"step": 2, "loss": 3}' >>$XRUN_METRICS; echo second; await end`,
   );
   await becomes(() => column(page, "loss"), ["4"]);
-  assert.deepEqual(await column(page, "status"), ["running"]);
+  await becomes(() => column(page, "status"), ["running"]);
   const run = await page.locator(".runs a.id").innerText();
   const logs = await fresh.open(t, `run=${run}&tab=logs`);
   await logs.getByRole("log").getByText("first").waitFor();

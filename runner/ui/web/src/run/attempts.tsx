@@ -11,9 +11,9 @@ export function Attempts({ run }: { run: Run }) {
     <div class="attempts">
       {run.attempts
         .map((attempt, i) => (
-          <section key={i} class="card" aria-label={`Attempt ${i + 1}`}>
+          <section key={i} class="card" aria-label={`Attempt ${i}`}>
             <h3>
-              Attempt {i + 1}
+              Attempt {i}
               <span class="faint">
                 {formatTime(attempt.started)}
                 {attempt.ended !== null &&

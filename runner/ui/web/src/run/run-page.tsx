@@ -59,7 +59,7 @@ function Overview({ run }: { run: Run }) {
     duration: run.started !== null && run.ended !== null && formatDuration(run.ended - run.started),
     commit: run.commit,
     directory: run.dir,
-    "to repeat it": <code>xrun rerun {run.id}</code>,
+    "to repeat it": <code>{run.repeat}</code>,
   };
   return (
     <div class="overview">

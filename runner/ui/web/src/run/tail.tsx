@@ -64,6 +64,7 @@ export function Tail(props: FileProps & { follows?: boolean }) {
   }, [shown]);
   if (error) return <p class="nothing">{error}</p>;
   if (isBinary) return <p class="nothing">This file is not text.</p>;
+  if (text === undefined) return null;
   if (text === "") return <p class="nothing">Nothing has been written here.</p>;
   return (
     <pre

@@ -7,7 +7,7 @@ import { Problem, Swatch, Toggle } from "../widgets.tsx";
 
 const sections: Record<string, (run: Run) => [string, string][]> = {
   Config: (run) => run.config,
-  Metrics: (run) => run.metrics.map(([name, value]) => [name, formatCell(value)]),
+  Metrics: (run) => run.metrics.map(([name, value]) => [name, String(value ?? "")]),
   Run: (run) => [
     ["status", run.status],
     ["sweep", run.sweep],
@@ -20,7 +20,8 @@ const sections: Record<string, (run: Run) => [string, string][]> = {
 /** Runs side by side. A setting that differs from the first run's is marked. */
 export function Configs(props: { runs: string[] }) {
   const { same, pick } = usePlace();
-  const { data: runs = [], error } = useAnswer<Run[]>("details", { run: props.runs });
+  const { data: runs, error } = useAnswer<Run[]>("details", { run: props.runs });
+  if (!runs) return <Problem text={error} />;
   const showsAll = same !== "" || runs.length === 1;
   return (
     <>
@@ -68,6 +69,8 @@ function Section({
   runs: Map<string, string>[];
   all: boolean;
 }) {
+  const shown = (value: string) =>
+    title === "Metrics" && Number.isFinite(parseFloat(value)) ? formatCell(+value) : value;
   const lines = [...new Set(runs.flatMap((run) => [...run.keys()]))]
     .map((key) => ({ key, values: runs.map((run) => run.get(key)) }))
     .filter(({ values }) => all || new Set(values).size > 1);
@@ -83,7 +86,7 @@ function Section({
         <tr key={key}>
           <th class="pinned">{key}</th>
           {values.map((value) => {
-            const text = value ?? "–";
+            const text = value === undefined ? "–" : shown(value);
             return (
               <td title={value}>
                 {title === "Metrics" || value === values[0] ? text : <mark>{text}</mark>}

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 import type { Keys, Listing } from "../api.ts";
 import { Curves } from "../charts/curves.tsx";
@@ -30,6 +30,8 @@ export function RunsPage() {
   const keys = useAnswer<Keys>("keys", { sweep: place.sweep }).data;
   const first = listing.data?.rows.slice(0, drawnByDefault).map(({ name }) => name) ?? [];
   const drawn = place.pick.length > 0 ? place.pick : first;
+  const hasView =
+    place.view === "sweep" || (["curves", "configs"].includes(place.view) && drawn.length > 0);
   return (
     <>
       <header class="heading">
@@ -37,7 +39,7 @@ export function RunsPage() {
         <code title={listing.data?.command}>{listing.data?.command}</code>
         <Tabs field="view" value={place.view} tabs={views} />
       </header>
-      {listing.data && keys && place.view in views && place.view !== "" && (
+      {listing.data && keys && hasView && (
         <section class="view">
           {place.view === "curves" && <Curves runs={drawn} />}
           {place.view === "sweep" && <SweepCharts keys={keys} />}
@@ -80,7 +82,8 @@ function columnGroups(keys: Keys): Record<string, string[]> {
 
 function Filter({ where }: { where: string }) {
   const [draft, setDraft] = useState(where);
-  useEffect(() => setDraft(where), [where]);
+  // A later effect could undo a keystroke.
+  useLayoutEffect(() => setDraft(where), [where]);
   const apply = (text: string) => {
     if (text.trim() !== where) go({ where: text.trim(), page: "" });
   };
