@@ -3,12 +3,12 @@
 import itertools
 
 import torch
+import torch.distributed.nn  # imported later, it would keep the group and its threads alive
 
 from bench.train_peers import workload
 
 
-def main() -> None:
-    torch.distributed.init_process_group("gloo")
+def train() -> None:
     model = torch.nn.parallel.DistributedDataParallel(workload.make_model())
     optimizer = workload.make_optimizer(model)
     stopwatch = workload.Stopwatch()
@@ -17,8 +17,9 @@ def main() -> None:
         torch.autograd.backward(torch.nn.functional.cross_entropy(model(inputs), labels))
         optimizer.step()
         stopwatch.step()
-    torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":
-    main()
+    torch.distributed.init_process_group("gloo")
+    train()
+    torch.distributed.destroy_process_group()

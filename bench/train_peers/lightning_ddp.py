@@ -28,3 +28,4 @@ if __name__ == "__main__":
         max_steps=workload.STEPS,
         barebones=True,
     ).fit(Classifier(), workload.batches())
+    torch.distributed.destroy_process_group()

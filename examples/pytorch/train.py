@@ -10,22 +10,12 @@ import os
 from pathlib import Path
 
 import torch
+import torch.distributed.nn  # Adam would import it later, and it would then keep the group alive
 from torch import distributed, nn
 from torch.utils.tensorboard import SummaryWriter
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--lr", type=float, default=0.05)
-    parser.add_argument("--steps", type=int, default=100)
-    parser.add_argument("--out", type=Path, default=Path("results"))
-    options = parser.parse_args()
-
-    device = torch.device("cpu")
-    if torch.cuda.is_available():
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+def train(options: argparse.Namespace, device: torch.device) -> None:
     rank = distributed.get_rank()
     torch.manual_seed(rank)
 
@@ -47,6 +37,22 @@ def main() -> None:
     if writer:
         writer.close()
         torch.save(network.state_dict(), options.out / "model.pt")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--lr", type=float, default=0.05)
+    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--out", type=Path, default=Path("results"))
+    options = parser.parse_args()
+
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    train(options, device)
+    # With the model gone, this ends Gloo's threads, which can abort the process as Python exits.
     distributed.destroy_process_group()
 
 

@@ -99,6 +99,34 @@ def test_the_plain_example_trains_one_model_on_two_ranks(xrun):
     assert (xrun.job_dirs()[0] / "model.pt").exists()
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        ("--hydra", "trainer.devices=2", "trainer.max_epochs=1", *TRAIN),
+        ("launcher.procs_per_node=2", "--", PYTHON, REPOSITORY / "examples/pytorch/train.py"),
+    ],
+    ids=["lightning", "plain"],
+)
+def test_an_example_ends_gloos_threads_before_python_ends(example, job):
+    # One that is left aborts its rank only now and then, so the test looks for the threads.
+    example.write(
+        "site/sitecustomize.py",
+        """
+        import atexit, os, time
+
+        @atexit.register
+        def count_threads():
+            deadline = time.monotonic() + 20  # Linux lists a joined thread a moment longer
+            while len(os.listdir("/proc/self/task")) > 1 and time.monotonic() < deadline:
+                time.sleep(0.01)
+            print("threads at exit:", len(os.listdir("/proc/self/task")))
+        """,
+    )
+    example("run", *job, env={"PYTHONPATH": str(example.folder / "site")})
+    counts = [re.findall(r"threads at exit: (\d+)", example.log(rank=rank)) for rank in (0, 1)]
+    assert counts == [["1"], ["1"]]
+
+
 MANUAL = "launcher=manual launcher.endpoint=127.0.0.1:29400"
 
 
