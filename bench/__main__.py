@@ -1,10 +1,12 @@
 """`./dev bench [NAME...]`: runs bench/NAME.py, or all of them, and fails on a missed target."""
 
 import importlib
+import os
 import pkgutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from bench.measure import Report
 
@@ -22,7 +24,11 @@ def main() -> int:
     report = Report()
     for name in names:
         print(f"\n{name}", flush=True)
-        with tempfile.TemporaryDirectory(prefix="xrun-bench-") as scratch:
+        # What a section sets in the environment ends with it.
+        with (
+            tempfile.TemporaryDirectory(prefix="xrun-bench-") as scratch,
+            mock.patch.dict(os.environ),
+        ):
             importlib.import_module(f"bench.{name}").run(report, Path(scratch))
     return 1 if report.missed else 0
 

@@ -1,31 +1,19 @@
 """How soon `xrun ui` shows 100,000 runs, and a curve of a million points, in a real Chromium."""
 
-import contextlib
 import json
 import math
 import statistics
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from bench.fixtures.many_runs import make_root
+from bench.fixtures.server import serving
 from bench.measure import XRUN, Report
 
 WEB_TOOLS = Path(__file__).parent.parent / "tools" / "web.sh"
 POINTS = 1_000_000
 SPIKES = [123_457, 500_001, 876_543]
-
-
-@contextlib.contextmanager
-def serving(root: Path) -> Iterator[str]:
-    command = [XRUN, "ui", "--port", "0", "--root", str(root)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        try:
-            assert server.stdout
-            yield server.stdout.readline().decode().strip()
-        finally:
-            server.terminate()
 
 
 def load(root: Path, place: str, *selectors: str) -> dict[str, Any]:
