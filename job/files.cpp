@@ -9,10 +9,37 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <span>
 
 #include "xrun/error.hpp"
 
 namespace xrun::job {
+namespace {
+
+constexpr std::size_t first_read_size = 4096;
+
+Fd open_if_present(const Path& path) {
+  Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && errno != ENOENT && errno != ENOTDIR && errno != ESRCH)
+    throw_system_error("read " + path.string());
+  return file;
+}
+
+// Returns how much of `buffer` it filled, which is less than all only at the file's end.
+std::size_t read_into(std::span<char> buffer, const Fd& file, std::uint64_t offset,
+                      const Path& path) {
+  std::size_t have = 0;
+  while (have < buffer.size()) {
+    const ssize_t got =
+        ::pread(file.get(), &buffer[have], buffer.size() - have, static_cast<off_t>(offset + have));
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) throw_system_error("read " + path.string());
+    have += std::max<ssize_t>(got, 0);
+  }
+  return have;
+}
+
+}  // namespace
 
 void throw_system_error(std::string_view action) {
   throw Error(fmt::format("cannot {}: {}", action, std::strerror(errno)));
@@ -45,22 +72,16 @@ void write_all(const Fd& file, std::string_view bytes, const Path& path) {
 }
 
 std::optional<std::string> read_file(const Path& path, std::uint64_t offset, std::size_t limit) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) {
-    if (errno == ENOENT || errno == ENOTDIR || errno == ESRCH) return std::nullopt;
-    throw_system_error("read " + path.string());
-  }
+  const Fd file = open_if_present(path);
+  if (!file) return std::nullopt;
   // The size is not asked for, since files under /proc have none.
   std::string bytes;
-  while (bytes.size() < limit) {
-    const std::size_t have = bytes.size();
-    bytes.resize(std::min(limit, std::max<std::size_t>(4096, 2 * have)));
-    const ssize_t got =
-        ::pread(file.get(), &bytes[have], bytes.size() - have, static_cast<off_t>(offset + have));
-    if (got < 0 && errno != EINTR) throw_system_error("read " + path.string());
-    bytes.resize(have + std::max<ssize_t>(got, 0));
-    if (got == 0) break;
+  std::size_t have = 0;
+  while (have == bytes.size() && have < limit) {
+    bytes.resize(std::min(limit, std::max(first_read_size, 2 * have)));
+    have += read_into(std::span(bytes).subspan(have), file, offset + have, path);
   }
+  bytes.resize(have);
   return bytes;
 }
 
@@ -99,17 +120,23 @@ void write_atomically(const Path& path, std::string_view bytes, mode_t mode) {
 
 std::uint64_t read_lines(const Path& path, std::uint64_t offset,
                          const std::function<void(std::string_view)>& on_line) {
-  constexpr std::size_t block_size = 4 << 20;  // a longer line is passed on in pieces
-  for (;;) {
-    const std::string block = read_file(path, offset, block_size).value_or("");
+  constexpr std::size_t usual_size = 256 << 10;  // stays in the processor's cache
+  constexpr std::size_t largest_size = 4 << 20;  // a longer line is passed on in pieces
+  const Fd file = open_if_present(path);
+  if (!file) return offset;
+  for (std::string buffer(first_read_size, '\0');;) {
+    const std::string_view block(buffer.data(), read_into(buffer, file, offset, path));
     std::size_t start = 0;
-    for (std::size_t end = 0; (end = block.find('\n', start)) != std::string::npos;
-         start = end + 1) {
-      on_line(std::string_view(block).substr(start, end - start));
+    for (std::size_t end = 0; (end = block.find('\n', start)) != std::string::npos; start = end + 1)
+      on_line(block.substr(start, end - start));
+    offset += start;
+    if (block.size() < buffer.size()) return offset;
+    if (start == 0 && block.size() == largest_size) {
+      on_line(block);
+      offset += largest_size;
+    } else if (start == 0 || block.size() < usual_size) {
+      buffer.resize(2 * block.size());
     }
-    if (block.size() < block_size) return offset + start;
-    if (start == 0) on_line(block);
-    offset += start == 0 ? block_size : start;
   }
 }
 

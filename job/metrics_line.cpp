@@ -1,6 +1,7 @@
 // The parser of metrics.jsonl. It builds no tree and copies no text, since the database takes in
 // every line of every job.
 
+#include <charconv>
 #include <forward_list>
 
 #include "job/json.hpp"
@@ -30,6 +31,7 @@ class LineParser {
 
  private:
   static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+  static bool ends_a_word(char c) { return c == ',' || c == '}' || is_blank(c); }
 
   char peek() {
     while (at_ != end_ && is_blank(*at_)) ++at_;
@@ -46,6 +48,27 @@ class LineParser {
     const auto key = string();
     if (!key || !take(':')) return false;
     if (peek() == '{' || peek() == '[') return skip_container();
+    const bool is_step = *key == "step";
+    if (std::int64_t step = 0; is_step && take_number(step)) {
+      step_ = step;
+      return true;
+    }
+    double value = 0;
+    if (is_step || !take_number(value)) return unusual_value(*key);
+    keep(*key, value);
+    return true;
+  }
+
+  // The quick way for nearly all values: it finds the end as it converts.
+  template <class Number>
+  bool take_number(Number& number) {
+    const auto [end, error] = std::from_chars(at_, end_, number);
+    if (error != std::errc() || end == end_ || !ends_a_word(*end)) return false;
+    at_ = end;
+    return true;
+  }
+
+  bool unusual_value(std::string_view key) {
     std::optional<double> value;
     if (peek() == '"') {
       const auto text = string();
@@ -59,13 +82,17 @@ class LineParser {
       if (!value) return false;
       if (key == "step") step_ = parse_step(text);
     }
-    if (value && !is_reserved_metric(*key)) points_.push_back({*key, {}, *value});
+    if (value) keep(key, *value);
     return true;
+  }
+
+  void keep(std::string_view key, double value) {
+    if (!is_reserved_metric(key)) points_.push_back({key, {}, value});
   }
 
   std::string_view word() {
     const char* const start = at_;
-    while (at_ != end_ && *at_ != ',' && *at_ != '}' && !is_blank(*at_)) ++at_;
+    while (at_ != end_ && !ends_a_word(*at_)) ++at_;
     return {start, at_};
   }
 

@@ -30,6 +30,8 @@ TEST(MetricsLine, GivesEachNumberTheStepWhereverItStands) {
   EXPECT_THAT(points_of(R"( {"a":1, "time": 5.5, "b" : -2.5e-3,"step": 9007199254740993 } )"),
               ElementsAre("a@9007199254740993=1", "b@9007199254740993=-0.0025"));
   EXPECT_THAT(points_of(R"({"step": 3.0, "a": true, "b": false})"), ElementsAre("a@3=1", "b@3=0"));
+  EXPECT_THAT(points_of(R"({"step": 2e3, "a": 1})"), ElementsAre("a@2000=1"));
+  EXPECT_THAT(points_of(R"({"step": 99999999999999999999, "a": 1})"), ElementsAre("a@=1"));
   EXPECT_THAT(points_of(R"({"step": 1e30, "a": 1})"), ElementsAre("a@=1"));
   EXPECT_THAT(points_of(R"({"step": NaN, "a": 1})"), ElementsAre("a@=1"));
 }

@@ -49,6 +49,38 @@ TEST_F(Records, ALineIsReadOnlyOnceItIsWhole) {
   EXPECT_THAT(lines, testing::ElementsAre("one", "two"));
 }
 
+TEST_F(Records, LinesOfEverySizeUpToFourMebibytesComeWhole) {
+  std::vector<std::string> written;
+  AppendFile file(dir.metrics());
+  for (std::size_t power = 2; power < 4U << 20; power *= 2) {
+    for (const std::size_t size : {power - 2, power - 1, power, 2 * power - 1}) {
+      written.emplace_back(size, static_cast<char>('a' + written.size() % 26));
+      file.append(written.back() + '\n');
+    }
+  }
+  std::vector<std::string> lines;
+  const auto keep = [&](std::string_view line) { lines.emplace_back(line); };
+  EXPECT_EQ(read_lines(dir.metrics(), 0, keep), size_of(dir.metrics()));
+  EXPECT_TRUE(lines == written);  // EXPECT_EQ would print megabytes
+}
+
+TEST_F(Records, ALongerLineComesInPiecesAndHidesNoLaterOne) {
+  AppendFile(dir.metrics()).append("a\n" + std::string((8U << 20) + 5, 'b') + "\ncc\n");
+  std::vector<std::size_t> sizes;
+  read_lines(dir.metrics(), 0, [&](std::string_view line) { sizes.push_back(line.size()); });
+  EXPECT_THAT(sizes, testing::ElementsAre(1, 4U << 20, 4U << 20, 5, 2));
+}
+
+TEST_F(Records, AFileIsReadFromAnOffsetUpToALimit) {
+  EXPECT_EQ(read_file(dir.metrics()), std::nullopt);
+  const std::string text = std::string(4096, 'a') + std::string(4096, 'b');
+  AppendFile(dir.metrics()).append(text);
+  for (const std::size_t offset : {0, 1, 4096, 8192}) {
+    for (const std::size_t limit : {0, 1, 4096, 4097, 8192, 9000})
+      EXPECT_EQ(read_file(dir.metrics(), offset, limit), text.substr(offset, limit));
+  }
+}
+
 TEST_F(Records, ATornEventHidesNoLaterOne) {
   EventLog(dir).attempt_started(0, {"a"});
   AppendFile(dir.events()).append(R"({"event":"finished","sta)");
