@@ -12,6 +12,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import uuid
@@ -50,11 +51,14 @@ class Cluster:
         self.folder = folder
         self.bin = folder / "cluster/state/bin"
         self.kubeconfig = folder / "cluster/state/kubeconfig"
+        self.client = [self.bin / "kubectl", f"--kubeconfig={self.kubeconfig}"]
 
     def kubectl(self, *args, input=None):
-        return output_of(
-            self.bin / "kubectl", f"--kubeconfig={self.kubeconfig}", *args, input=input
-        )
+        return output_of(*self.client, *args, input=input)
+
+    def succeeds(self, *args):
+        """Whether kubectl does: for waiting until a change has taken effect."""
+        return subprocess.run([*self.client, *args], capture_output=True).returncode == 0
 
     def add_image(self, name, tar):
         output_of(SCRIPT, "image", self.folder / "cluster", name, tar)

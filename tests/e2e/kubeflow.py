@@ -1,18 +1,22 @@
 """Kubeflow's real CRD, and a stand-in for its operator."""
 
-import functools
 import json
+import threading
 
 from harness import SHARED
 from kube_cluster import manifest
+from kube_scenarios import patiently
 
 KUBEFLOW_CRD = SHARED / "clusters/kubeflow-crds/kubeflow.org_pytorchjobs.yaml"
+INSTALLING = threading.Lock()
 
 
-@functools.cache
 def install_kubeflow_crd(on):
-    on.kubectl("apply", "--server-side", "--filename", KUBEFLOW_CRD)
-    on.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
+    """Returns once clients can find PyTorchJobs. Scenarios may call it side by side."""
+    with INSTALLING:
+        on.kubectl("apply", "--server-side", "--filename", KUBEFLOW_CRD)
+    # Not `kubectl wait`, which fails on a new CRD whose conditions are still null.
+    patiently(lambda: on.succeeds("get", "pytorchjobs"), "PyTorchJobs to be served")
 
 
 def operators_objects(job):

@@ -433,6 +433,10 @@ def test_a_refusal_is_explained_and_leaves_nothing(xrun, kube):
         role = f"role-{time.monotonic_ns()}"
         kube.kubectl("create", "role", role, f"--verb={verbs}", f"--resource={resources}")
         kube.kubectl("create", "rolebinding", role, f"--role={role}", "--user=guest")
+        resource, _, part = resources.split(",")[0].partition("/")
+        question = ["auth", "can-i", verbs.split(",")[0], resource, f"--subresource={part}"]
+        as_guest = ["--as=guest", f"--namespace={kube.name}"]
+        patiently(lambda: kube.cluster.succeeds(*question, *as_guest), "the role to hold")
 
     guest = changed_kubeconfig(xrun, kube, lambda c: c["users"][0]["user"].update({"as": "guest"}))
     assert 'cannot list resource "jobs"' in refusal(env=guest)
