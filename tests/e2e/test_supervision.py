@@ -226,7 +226,8 @@ def test_a_second_ctrl_c_kills(xrun, stubborn):
 
 
 def test_the_time_limit_warns_and_then_kills(xrun, stubborn):
-    result = xrun("run", "launcher.time=5", "launcher.grace=4", *stubborn, status=1)
+    # The warning comes a grace before the limit, and the script must have set its trap by then.
+    result = xrun("run", "launcher.time=12", "launcher.grace=4", *stubborn, status=1)
 
     assert "reached its time limit" in result.stderr
     assert (xrun.folder / "warned.0").exists()
