@@ -19,9 +19,13 @@ dependencies:
   - libcublas-dev
   - libcusparse-dev
   - libcusolver-dev
+  - libboost=1.91
   - libboost-headers=1.91
+  - yaml-cpp-static=0.8
+  - sqlitecpp=3.3
+  - libarchive=3.8
   - fmt=12.1 # the version that libtorch is built with
-  - libsqlite=3.54.1=*_100 # the build without ICU, which would be most of an archive and of a start
+  - libsqlite=3.53.4=*_102 # a build without ICU, which would be most of an archive and of a start
   - cli11=2.7
   - nlohmann_json=3.12
   - cpp-httplib=0.43
