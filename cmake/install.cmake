@@ -6,8 +6,8 @@ install(TARGETS xrun COMPONENT xrun)
 install(FILES docs/xrun.1 DESTINATION share/man/man1 COMPONENT xrun)
 install(FILES LICENSE DESTINATION share/doc/xrun COMPONENT xrun)
 
-install(TARGETS xrun_config xrun_job xrun_launchers xrun_runner EXPORT xrun-targets
-  DESTINATION lib COMPONENT xrun)
+install(TARGETS xrun_base xrun_config xrun_job xrun_node xrun_launchers xrun_results xrun_runner
+  xrun_web xrun_cli EXPORT xrun-targets DESTINATION lib COMPONENT xrun)
 install(DIRECTORY include/xrun DESTINATION include COMPONENT xrun PATTERN trainer EXCLUDE)
 install(EXPORT xrun-targets NAMESPACE xrun:: DESTINATION lib/cmake/xrun COMPONENT xrun)
 

@@ -11,10 +11,10 @@ add_custom_command(
   VERBATIM)
 
 xrun_library(config
-  error.cpp json.cpp limits.cpp scalars.cpp text.cpp value.cpp yaml_parser.cpp yaml_scanner.cpp
+  json.cpp limits.cpp scalars.cpp value.cpp yaml_parser.cpp yaml_scanner.cpp
   yaml_writer.cpp cursor.cpp eval.cpp evaluator.cpp interpolation.cpp interpolation_parser.cpp
   resolve.cpp resolvers.cpp secrets.cpp composer.cpp defaults_list.cpp config_file.cpp merge.cpp
   override.cpp repository.cpp settings.cpp sweep.cpp sweep_functions.cpp arithmetic.cpp
   ${generated}/builtin.cpp)
-target_link_libraries(xrun_config PUBLIC $<BUILD_INTERFACE:header_libraries>)
+target_link_libraries(xrun_config PUBLIC xrun::base PRIVATE xrun::yaml-cpp)
 xrun_compile_alone(arithmetic.cpp ${generated}/builtin.cpp)

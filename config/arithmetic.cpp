@@ -7,9 +7,9 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
-#include "config/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {

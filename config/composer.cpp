@@ -7,13 +7,13 @@
 #include <set>
 #include <utility>
 
+#include "base/text.hpp"
 #include "config/defaults_list.hpp"
 #include "config/evaluator.hpp"
 #include "config/merge.hpp"
 #include "config/repository.hpp"
 #include "config/secrets.hpp"
 #include "config/settings.hpp"
-#include "config/text.hpp"
 
 namespace xrun::config {
 namespace {

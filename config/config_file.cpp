@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "config/interpolation.hpp"
-#include "config/text.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::config {

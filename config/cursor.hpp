@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "config/limits.hpp"
-#include "config/text.hpp"
 #include "xrun/config/value.hpp"
 
 namespace xrun::config {

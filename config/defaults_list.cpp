@@ -7,10 +7,10 @@
 #include <ranges>
 #include <set>
 
+#include "base/text.hpp"
 #include "config/builtin.hpp"
 #include "config/evaluator.hpp"
 #include "config/limits.hpp"
-#include "config/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {

@@ -4,8 +4,8 @@
 
 #include <utility>
 
+#include "base/text.hpp"
 #include "config/scalars.hpp"
-#include "config/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {
@@ -220,7 +220,7 @@ Evaluator::Selection Evaluator::select(std::string_view key, Node& site) {
   const Node* last = start;
   for (auto name = names.begin(); name != names.end(); ++name) {
     if (!outcome.expression.is_constant()) {
-      Expression rest = Expression::constant(config::join({name, names.end()}, "."));
+      Expression rest = Expression::constant(xrun::join({name, names.end()}, "."));
       return {Outcome{Expression::call(pick_resolver, {outcome.expression, std::move(rest)})}};
     }
     if (!outcome.container) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "config/scalars.hpp"
-#include "config/text.hpp"
 #include "xrun/config/resolve.hpp"
 
 namespace xrun::config {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 
 namespace xrun::config {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text.hpp"
 #include "config/evaluator.hpp"
 #include "config/scalars.hpp"
 #include "config/secrets.hpp"
-#include "config/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {

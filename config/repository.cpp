@@ -7,10 +7,10 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/environment.hpp"
+#include "base/text.hpp"
 #include "config/builtin.hpp"
-#include "config/environment.hpp"
 #include "config/limits.hpp"
-#include "config/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {

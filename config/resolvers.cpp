@@ -9,10 +9,10 @@
 #include <ctime>
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "config/eval.hpp"
 #include "config/evaluator.hpp"
 #include "config/secrets.hpp"
-#include "config/text.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <limits>
 
+#include "base/text.hpp"
 #include "config/limits.hpp"
-#include "config/text.hpp"
 
 namespace xrun::config {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "config/evaluator.hpp"
-#include "config/text.hpp"
 
 namespace xrun::config {
 namespace {

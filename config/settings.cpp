@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "config/builtin.hpp"
 #include "config/scalars.hpp"
-#include "config/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {

@@ -7,10 +7,10 @@
 #include <map>
 #include <random>
 
+#include "base/text.hpp"
 #include "config/arithmetic.hpp"
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
-#include "config/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {

@@ -9,9 +9,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/text.hpp"
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
-#include "config/text.hpp"
 #include "config/yaml_scanner.hpp"
 #include "xrun/config/yaml.hpp"
 

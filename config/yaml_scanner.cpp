@@ -6,8 +6,8 @@
 #include <array>
 #include <utility>
 
+#include "base/text.hpp"
 #include "config/scalars.hpp"
-#include "config/text.hpp"
 
 namespace xrun::config {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.hpp"
 #include "config/scalars.hpp"
-#include "config/text.hpp"
 #include "config/yaml_scanner.hpp"
 #include "xrun/config/yaml.hpp"
 

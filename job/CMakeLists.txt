@@ -1,5 +1,5 @@
 xrun_library(job)
-xrun_unit(job records events.cpp files.cpp json.cpp metrics_line.cpp rank.cpp spec.cpp sweep.cpp units.cpp)
+xrun_unit(job records events.cpp json.cpp metrics_line.cpp rank.cpp spec.cpp sweep.cpp)
 xrun_unit(job metrics
   metrics.cpp metrics_csv.cpp metrics_logs.cpp metrics_tensorboard.cpp step_set.cpp tfrecord.cpp)
 xrun_unit(job all_reduce all_reduce.cpp)

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/units.hpp"
 #include "xrun/config/json.hpp"
 #include "xrun/error.hpp"
-#include "xrun/job/units.hpp"
 
 namespace xrun::job {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "job/event_log.hpp"
 #include "job/json.hpp"
 
 namespace xrun::job {

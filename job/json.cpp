@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/files.hpp"
+#include "base/units.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/layout.hpp"
 

@@ -11,10 +11,10 @@
 #include "xrun/job/spec.hpp"
 
 template <>
-struct nlohmann::adl_serializer<xrun::job::Seconds> {
-  static void to_json(ordered_json& json, xrun::job::Seconds value) { json = value.count(); }
-  static void from_json(const ordered_json& json, xrun::job::Seconds& value) {
-    value = xrun::job::Seconds(json.get<double>());
+struct nlohmann::adl_serializer<xrun::Seconds> {
+  static void to_json(ordered_json& json, xrun::Seconds value) { json = value.count(); }
+  static void from_json(const ordered_json& json, xrun::Seconds& value) {
+    value = xrun::Seconds(json.get<double>());
   }
 };
 

@@ -6,7 +6,8 @@
 #include <span>
 #include <utility>
 
-#include "config/text.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "job/metrics_logs.hpp"
 #include "job/step_set.hpp"
 
@@ -109,10 +110,9 @@ std::uint64_t size_of_metrics(const JobDir& dir) {
 }
 
 MetricsReader::MetricsReader(JobDir dir, std::string_view cursor) : dir_(std::move(dir)) {
-  for (const std::string& entry : config::split(cursor, ' ')) {
-    const auto parts = config::split(entry, ':');
-    if (parts.size() == 3)
-      positions_[parts[0]] = {config::parse_index(parts[1]).value_or(0), parts[2]};
+  for (const std::string& entry : split(cursor, ' ')) {
+    const auto parts = split(entry, ':');
+    if (parts.size() == 3) positions_[parts[0]] = {parse_index(parts[1]).value_or(0), parts[2]};
   }
 }
 
@@ -160,7 +160,7 @@ std::string MetricsReader::cursor() const {
     if (position.offset > 0)
       entries.push_back(fmt::format("{}:{}:{}", name, position.offset, position.header));
   }
-  return config::join(entries, " ");
+  return join(entries, " ");
 }
 
 }  // namespace xrun::job

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "job/metrics_logs.hpp"
 
 namespace xrun::job {

@@ -5,7 +5,8 @@
 
 #include <charconv>
 
-#include "config/environment.hpp"
+#include "base/environment.hpp"
+#include "base/files.hpp"
 #include "xrun/config/json.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 template <class Number>
 Number rank_number(const char* name, Number otherwise) {
-  const std::string text = config::environment_variable(name);
+  const std::string text = environment_variable(name);
   if (text.empty()) return otherwise;
   Number value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -29,14 +30,14 @@ Number rank_number(const char* name, Number otherwise) {
 }  // namespace
 
 Rank Rank::current() {
-  const std::string config_file = config::environment_variable("XRUN_CONFIG");
-  const job::JobDir dir{config::environment_variable("XRUN_OUTPUT_DIR")};
+  const std::string config_file = environment_variable("XRUN_CONFIG");
+  const job::JobDir dir{environment_variable("XRUN_OUTPUT_DIR")};
   if (config_file.empty() || dir.path.empty()) {
     throw UsageError(
         "XRUN_CONFIG and XRUN_OUTPUT_DIR must be set; start the trainer with `xrun train`, or a "
         "program of your own with `xrun run`");
   }
-  const auto text = job::read_file(config_file);
+  const auto text = read_file(config_file);
   if (!text) throw UsageError(fmt::format("XRUN_CONFIG names {}, which is missing", config_file));
   Rank own{.rank = rank_number("RANK", 0),
            .world_size = rank_number("WORLD_SIZE", 1),
@@ -44,11 +45,11 @@ Rank Rank::current() {
            .local_world_size = rank_number("LOCAL_WORLD_SIZE", 1),
            .attempt = rank_number("TORCHELASTIC_RESTART_COUNT", 0),
            .gpus_per_proc = rank_number("XRUN_GPUS_PER_PROC", 0.0),
-           .master_address = config::environment_variable("MASTER_ADDR", "127.0.0.1"),
+           .master_address = environment_variable("MASTER_ADDR", "127.0.0.1"),
            .master_port = rank_number("MASTER_PORT", 29500),
            .config = config::parse_yaml(*text, config_file),
            .output_dir = dir.path,
-           .metrics = config::environment_variable("XRUN_METRICS", dir.metrics())};
+           .metrics = environment_variable("XRUN_METRICS", dir.metrics())};
   if (own.rank >= own.world_size) {
     throw UsageError(fmt::format("RANK is {}, but WORLD_SIZE is {}", own.rank, own.world_size));
   }
@@ -64,8 +65,8 @@ void Rank::log(std::int64_t step, const std::map<std::string, double>& values) c
     line.emplace_back(name, value);
   }
   // One write to a file in append mode, so that threads' lines do not mix.
-  job::write_all(job::open_file(metrics, O_WRONLY | O_CREAT | O_APPEND),
-                 to_json(config::Value(std::move(line)), config::NonFinite::bare) + '\n', metrics);
+  write_all(open_file(metrics, O_WRONLY | O_CREAT | O_APPEND),
+            to_json(config::Value(std::move(line)), config::NonFinite::bare) + '\n', metrics);
 }
 
 }  // namespace xrun

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/files.hpp"
 #include "job/json.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/layout.hpp"

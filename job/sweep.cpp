@@ -72,4 +72,9 @@ Outcome current_state(const DriverRecord& record, const History& history) {
   return {.status = waits ? Status::queued : Status::running};
 }
 
+JobDir SweepDir::readable(int index) const {
+  const bool mirrored = size_of(job(index).manifest()) == 0 && size_of(mirror(index).events()) > 0;
+  return mirrored ? mirror(index) : job(index);
+}
+
 }  // namespace xrun::job

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.hpp"
 #include "xrun/job/events.hpp"
 #include "xrun/job/layout.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "xrun/job/files.hpp"
+#include "base/files.hpp"
 
 // The framing of TensorBoard's event files: a length, then that many bytes, each with a checksum.
 namespace xrun::job {

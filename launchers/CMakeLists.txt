@@ -1,18 +1,6 @@
 xrun_library(launchers)
-target_link_libraries(xrun_launchers PUBLIC xrun::job PRIVATE Threads::Threads)
+target_link_libraries(xrun_launchers PUBLIC xrun::node PRIVATE xrun::archive Threads::Threads)
 
-xrun_unit(launchers asio system/event_loop.cpp)
-xrun_unit(launchers system
-  system/host.cpp system/network.cpp system/process.cpp system/reaper.cpp system/shell.cpp
-  system/spawn.cpp)
-xrun_unit(launchers worker
-  node/channel.cpp node/crew.cpp node/directory.cpp node/lease.cpp node/messages.cpp
-  node/stacks.cpp node/worker.cpp)
-xrun_unit(launchers program node/hydra_rank.cpp node/program.cpp)
-xrun_unit(launchers supervisor
-  node/coordinator.cpp node/dialer.cpp node/first_cause.cpp node/foreign_ranks.cpp
-  node/hang_watch.cpp node/recorder.cpp node/rendezvous.cpp node/roster.cpp node/supervisor.cpp)
-xrun_unit(launchers etcd node/etcd_rendezvous.cpp)
 xrun_unit(launchers local
   registry.cpp settings.cpp
   local/gpus.cpp local/local_launcher.cpp local/slots.cpp manual/manual_launcher.cpp)

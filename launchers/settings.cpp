@@ -6,7 +6,8 @@
 #include <cmath>
 #include <map>
 
-#include "launchers/system/network.hpp"
+#include "base/network.hpp"
+#include "base/units.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -59,7 +60,7 @@ struct Setting {
   job::Resources& to = spec.resources;
 
   int whole(int least) const { return whole_setting(key, value, least); }
-  job::Seconds duration() const { return duration_setting(key, value); }
+  Seconds duration() const { return duration_setting(key, value); }
   std::string text() const { return text_setting(key, value); }
 };
 
@@ -74,7 +75,7 @@ const std::map<std::string, void (*)(const Setting&)>& shared_settings() {
       {"cpus_per_proc", [](const Setting& s) { s.to.cpus_per_proc = s.whole(0); }},
       {"memory",
        [](const Setting& s) {
-         s.to.memory = job::parse_memory(s.text()).value_or(0);
+         s.to.memory = parse_memory(s.text()).value_or(0);
          if (s.to.memory == 0) refuse_setting(s.key, s.value, "an amount with a unit, such as 16G");
        }},
       {"time", [](const Setting& s) { s.to.time = s.duration(); }},
@@ -169,8 +170,8 @@ std::string text_setting(std::string_view key, const Value& value) {
   return text;
 }
 
-job::Seconds duration_setting(std::string_view key, const Value& value) {
-  const auto duration = job::parse_duration(value.text());
+Seconds duration_setting(std::string_view key, const Value& value) {
+  const auto duration = parse_duration(value.text());
   if (!duration) refuse_setting(key, value, "seconds, or such as 90m, 2h or [D-]HH:MM:SS");
   return *duration;
 }

@@ -19,7 +19,7 @@ int whole_setting(std::string_view key, const config::Value& value, int least);
 bool flag_setting(std::string_view key, const config::Value& value);
 // Any scalar, as literal text.
 std::string text_setting(std::string_view key, const config::Value& value);
-job::Seconds duration_setting(std::string_view key, const config::Value& value);
+Seconds duration_setting(std::string_view key, const config::Value& value);
 
 // The keys that every launcher has.
 std::vector<std::string> shared_setting_names();

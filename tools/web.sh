@@ -6,8 +6,8 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=tools/environments.sh
 source "$root/tools/environments.sh"
-PATH=$(environment_prefix "$root/runner/ui/web/environment.yml")/bin:$PATH
-cd "$root/runner/ui/web"
+PATH=$(environment_prefix "$root/web/page/environment.yml")/bin:$PATH
+cd "$root/web/page"
 (
   flock 9
   if ! cmp -s package.json node_modules/.installed; then

@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 
+#include "base/files.hpp"
 #include "job/all_reduce.hpp"
 #include "trainer/distributed/backends.hpp"
 #include "trainer/distributed/connect.hpp"
@@ -75,7 +76,7 @@ void run_all_reduce(const std::string& backend) {
     const std::string report =
         job::check_all_reduce(array, {env.rank, env.world_size, group->backend(), device.str()});
     group->close();
-    if (!env.report.empty()) job::write_atomically(env.report, report);
+    if (!env.report.empty()) write_atomically(env.report, report);
     return EXIT_SUCCESS;
   });
 }

@@ -28,15 +28,15 @@ std::size_t likely_inflated_size(const std::string& bytes) {
 
 }  // namespace
 
-std::string read_whole(const job::Path& path) {
-  auto bytes = job::read_file(path);
+std::string read_whole(const Path& path) {
+  auto bytes = read_file(path);
   if (!bytes) throw Error(fmt::format("there is no file {}", path.string()));
   return std::move(*bytes);
 }
 
-void sync_to_disk(const job::Fd& file, const job::Path& path) {
+void sync_to_disk(const Fd& file, const Path& path) {
   // Some file systems cannot sync a directory, and say so with EINVAL.
-  if (fsync(file.get()) != 0 && errno != EINVAL) job::throw_system_error("write " + path.string());
+  if (fsync(file.get()) != 0 && errno != EINVAL) throw_system_error("write " + path.string());
 }
 
 std::string gunzip(std::string bytes, const std::string& name) {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "base/files.hpp"
 #include "trainer/distributed/connect.hpp"
 #include "trainer/rank_process.hpp"
 #include "trainer/supervision.hpp"
@@ -30,7 +31,7 @@ void write_report(const RankEnv& env, const Group& group, std::int64_t samples,
                                                 {"backend", group.backend()},
                                                 {"samples", samples},
                                                 {"param_hash", hash}});
-  job::write_atomically(env.report, config::to_json(report) + '\n');
+  write_atomically(env.report, config::to_json(report) + '\n');
 }
 
 int train(const Catalog& catalog, std::unique_ptr<Group>& group, std::optional<Trainer>& trainer) {

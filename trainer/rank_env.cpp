@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "config/environment.hpp"
+#include "base/environment.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/spec.hpp"
 
@@ -19,9 +19,8 @@ job::Resources shape_of(const RankEnv& env) {
 }  // namespace
 
 RankEnv RankEnv::read() {
-  return {Rank::current(), config::environment_variable("TORCHELASTIC_USE_AGENT_STORE") == "True",
-          config::environment_variable("XRUN_REPORT"),
-          config::environment_variable("XRUN_HEARTBEAT")};
+  return {Rank::current(), environment_variable("TORCHELASTIC_USE_AGENT_STORE") == "True",
+          environment_variable("XRUN_REPORT"), environment_variable("XRUN_HEARTBEAT")};
 }
 
 int RankEnv::ranks_per_gpu() const { return shape_of(*this).ranks_per_gpu(); }

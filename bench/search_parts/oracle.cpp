@@ -5,7 +5,7 @@
 #include <chrono>
 #include <iostream>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "runner/search/sweeper.hpp"
 
 namespace xrun::runner {
@@ -19,7 +19,7 @@ static void serve(const std::vector<std::string>& words) {
     const auto start = std::chrono::steady_clock::now();
     const Overrides swept = sweeper->ask(trial);
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-    std::cout << took.count() << ' ' << config::join(swept, " ") << '\n';
+    std::cout << took.count() << ' ' << join(swept, " ") << '\n';
     Result result;
     if (std::cin >> result.loss) sweeper->tell(trial, swept, result);
   }

@@ -24,6 +24,6 @@ void kill_ranks();
 void idle_while_used();
 
 // Copies this xrun and its libraries into the folder's bin/ and lib/.
-void install_into(const job::Path& folder, bool with_trainer);
+void install_into(const Path& folder, bool with_trainer);
 
 }  // namespace xrun::launchers::kubernetes

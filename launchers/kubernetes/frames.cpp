@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -16,7 +16,7 @@ bool is_streamed(std::string_view file) {
   constexpr std::string_view tail = ".log";
   if (file == events_file || file == metrics_file) return true;
   return file.starts_with(head) && file.ends_with(tail) &&
-         config::parse_index(file.substr(head.size(), file.size() - head.size() - tail.size()));
+         parse_index(file.substr(head.size(), file.size() - head.size() - tail.size()));
 }
 
 void append_escaped(std::string& text, std::string_view bytes) {
@@ -72,7 +72,7 @@ std::optional<Frame> decode_frame(std::string_view line) {
   const std::size_t second = line.find(' ', first + 1);
   if (!line.starts_with('@') || second == std::string_view::npos) return std::nullopt;
   const std::string_view file = line.substr(1, first - 1);
-  const auto offset = config::parse_index(line.substr(first + 1, second - first - 1));
+  const auto offset = parse_index(line.substr(first + 1, second - first - 1));
   auto bytes = unescape(line.substr(second + 1));
   if (!is_streamed(file) || !offset || !bytes) return std::nullopt;
   return Frame{std::string(file), *offset, std::move(*bytes)};

@@ -10,26 +10,26 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "config/text.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
 #include "launchers/kubernetes/documents.hpp"
-#include "launchers/system/process.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
 
-[[noreturn]] void throw_silence(job::Seconds waited) {
-  throw Unreachable("kubectl got no answer within " + job::format_duration(waited));
+[[noreturn]] void throw_silence(Seconds waited) {
+  throw Unreachable("kubectl got no answer within " + format_duration(waited));
 }
 
 // kubectl tells its failures apart only in words.
 [[noreturn]] void throw_failure(const ExitStatus& status, std::string_view errors) {
-  std::vector<std::string> lines = config::split(errors, '\n');
+  std::vector<std::string> lines = split(errors, '\n');
   std::erase_if(lines, [](const std::string& line) {
-    const bool is_own_log = line.size() > 5 && config::parse_index(line.substr(1, 4));  // "E1225 "
+    const bool is_own_log = line.size() > 5 && parse_index(line.substr(1, 4));  // "E1225 "
     return line.empty() || is_own_log;
   });
   const std::string message =
-      lines.empty() ? "kubectl " + status.text() : "kubectl: " + config::join(lines, "\n");
+      lines.empty() ? "kubectl " + status.text() : "kubectl: " + join(lines, "\n");
   constexpr std::array passing{"Unable to connect",
                                "was refused",
                                "connection refused",
@@ -43,7 +43,7 @@ namespace {
                                "(ServerTimeout)",
                                "(TooManyRequests)",
                                "failed to download openapi"};
-  const auto is_said = [&](const char* words) { return config::contains(message, words); };
+  const auto is_said = [&](const char* words) { return contains(message, words); };
   if (status.signal || std::ranges::any_of(passing, is_said)) throw Unreachable(message);
   throw Error(message);
 }
@@ -77,8 +77,7 @@ Words Kubectl::command(const Words& arguments) const {
   return words;
 }
 
-std::string Kubectl::run(const Words& arguments, std::string_view input,
-                         job::Seconds timeout) const {
+std::string Kubectl::run(const Words& arguments, std::string_view input, Seconds timeout) const {
   CommandResult result = run_command({.argv = command(arguments)}, timeout, input);
   if (result.timed_out) throw_silence(timeout);
   if (!result.status.succeeded()) throw_failure(result.status, result.errors);
@@ -87,7 +86,7 @@ std::string Kubectl::run(const Words& arguments, std::string_view input,
 
 KubectlStream::KubectlStream(const Kubectl& kubectl, const Words& arguments)
     : errors_(::memfd_create("errors", MFD_CLOEXEC)) {
-  if (!errors_) job::throw_system_error("make a file in memory");
+  if (!errors_) throw_system_error("make a file in memory");
   Pipe pipe = make_pipe();
   child_ = spawn({.argv = kubectl.command(arguments),
                   .descriptors = {-1, pipe.write.get(), errors_.get()},
@@ -101,7 +100,7 @@ KubectlStream::~KubectlStream() {
   ::waitpid(child_, nullptr, 0);
 }
 
-std::string KubectlStream::read(job::Seconds patience) {
+std::string KubectlStream::read(Seconds patience) {
   if (child_ == 0) return "";
   pollfd wanted{output_.get(), POLLIN, 0};
   int ready = -1;
@@ -112,13 +111,12 @@ std::string KubectlStream::read(job::Seconds patience) {
 
   std::string bytes(65536, '\0');
   const ssize_t got = ::read(output_.get(), bytes.data(), bytes.size());
-  if (got < 0) job::throw_system_error("read from kubectl");
+  if (got < 0) throw_system_error("read from kubectl");
   bytes.resize(got);
   if (got > 0) return bytes;
   const ExitStatus status = wait_for(std::exchange(child_, 0));
   if (status.succeeded()) return "";
-  throw_failure(status,
-                job::read_file(fmt::format("/proc/self/fd/{}", errors_.get())).value_or(""));
+  throw_failure(status, read_file(fmt::format("/proc/self/fd/{}", errors_.get())).value_or(""));
 }
 
 }  // namespace xrun::launchers::kubernetes

@@ -7,15 +7,15 @@
 #include <string_view>
 #include <vector>
 
+#include "base/files.hpp"
+#include "base/units.hpp"
 #include "xrun/error.hpp"
-#include "xrun/job/files.hpp"
-#include "xrun/job/units.hpp"
 
 namespace xrun::launchers::kubernetes {
 
 using Words = std::vector<std::string>;
 
-inline constexpr job::Seconds usual_timeout{60};
+inline constexpr Seconds usual_timeout{60};
 
 // The cluster gave no answer, so asking again may help. Any other Error of kubectl's is a refusal.
 class Unreachable : public Error {
@@ -34,7 +34,7 @@ struct Kubectl {
   Words command(const Words& arguments) const;
   // Returns the output.
   std::string run(const Words& arguments, std::string_view input = {},
-                  job::Seconds timeout = usual_timeout) const;
+                  Seconds timeout = usual_timeout) const;
 
   auto operator<=>(const Kubectl&) const = default;
 };
@@ -49,11 +49,11 @@ class KubectlStream {
 
   int descriptor() const { return output_.get(); }
   // The next bytes, or none at the end. Throws if kubectl failed, or said nothing for too long.
-  std::string read(job::Seconds patience);
+  std::string read(Seconds patience);
 
  private:
-  job::Fd errors_;
-  job::Fd output_;
+  Fd errors_;
+  Fd output_;
   pid_t child_ = 0;  // 0 once it is reaped
 };
 

@@ -6,7 +6,8 @@
 #include <map>
 #include <set>
 
-#include "config/text.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "launchers/kubernetes/feed.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 
@@ -45,7 +46,7 @@ class KubernetesLauncher : public Launcher {
     if (!spec.meeting.rendezvous.empty()) {
       throw UsageError("pods find each other by name, so leave out launcher.rendezvous");
     }
-    spec.dir = job::SweepDir{job::Path(runs_mount) / spec.sweep}.job(spec.index).path;
+    spec.dir = job::SweepDir{Path(runs_mount) / spec.sweep}.job(spec.index).path;
     spec.xrun = options.xrun_image.empty() ? options.xrun : fmt::format("{}/bin/xrun", tools_mount);
     spec.meeting = {.token_file = fmt::format("{}/token", spec_mount), .nodes_are_replaced = true};
     if (options.claim.empty()) {
@@ -241,7 +242,7 @@ class KubernetesLauncher : public Launcher {
         kubectl.run({"exec", pod.name, "--container=" + container_name(tracked.options.kind), "--",
                      tracked.job->xrun, "pod", "kill"});
       } catch (const Error& error) {
-        if (!config::contains(error.what(), "Forbidden")) continue;  // it has just ended
+        if (!contains(error.what(), "Forbidden")) continue;  // it has just ended
         context_.notice(fmt::format("{} keeps its grace: {}", pod.name, error.what()));
       }
     }
@@ -282,7 +283,7 @@ class KubernetesLauncher : public Launcher {
     const auto first =
         std::ranges::find_if(workload.pods, [](const Pod& pod) { return pod.failure.has_value(); });
     if (first != workload.pods.end()) outcome.failure = first->failure;
-    outcome.failure->log = job::last_lines(mirror.log(0), 20);
+    outcome.failure->log = last_lines(mirror.log(0), 20);
     return outcome;
   }
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "launchers/kubernetes/pod.hpp"
 
 namespace xrun::launchers::kubernetes {
@@ -15,14 +15,14 @@ namespace {
 constexpr int most_lost_pods = 3;
 constexpr int killed = 137;
 // For a pod to send its last lines, after its ranks have had their grace.
-constexpr job::Seconds time_to_wind_up{15};
+constexpr Seconds time_to_wind_up{15};
 
-std::int64_t whole_seconds(job::Seconds time) {
+std::int64_t whole_seconds(Seconds time) {
   return static_cast<std::int64_t>(std::min(std::ceil(time.count()), 2e9));
 }
 
 // Kubernetes expands $(NAME) in a command, and turns $$ into $.
-std::string literally(std::string_view word) { return config::replace_all(word, "$", "$$"); }
+std::string literally(std::string_view word) { return replace_all(word, "$", "$$"); }
 
 class Builder {
  public:

@@ -5,6 +5,7 @@
 
 #include <ranges>
 
+#include "base/files.hpp"
 #include "job/json.hpp"
 
 namespace xrun::launchers::kubernetes {
@@ -13,12 +14,12 @@ XRUN_JSON_FIELDS(Mirror::Bookmark, pod, created, time)
 
 namespace {
 
-job::Path state_file(const job::JobDir& dir) { return dir.path / ".stream.json"; }
+Path state_file(const job::JobDir& dir) { return dir.path / ".stream.json"; }
 
 }  // namespace
 
 Mirror::Mirror(job::JobDir dir)
-    : dir_(std::move(dir)), saved_state_(job::read_file(state_file(dir_)).value_or("")) {
+    : dir_(std::move(dir)), saved_state_(read_file(state_file(dir_)).value_or("")) {
   const auto state = job::Json::parse(saved_state_, nullptr, false);
   if (!state.is_object()) return;
   bookmark = state.value("bookmark", bookmark);
@@ -46,7 +47,7 @@ void Mirror::skip_to(const Frame& frame) {
 void Mirror::start_over() {
   write_files();
   for (const auto& [file, offset] : offsets()) {
-    if (size_of(file) > 0) job::AppendFile(dir_.path / file).append("");  // ends a torn line
+    if (size_of(file) > 0) AppendFile(dir_.path / file).append("");  // ends a torn line
     sizes_.erase(file);
     shifts_[file] = static_cast<std::int64_t>(size_of(file));
   }
@@ -69,7 +70,7 @@ void Mirror::save() {
 
 std::uint64_t& Mirror::size_of(const std::string& file) {
   const auto [entry, is_new] = sizes_.try_emplace(file);
-  if (is_new) entry->second = job::size_of(dir_.path / file);
+  if (is_new) entry->second = xrun::size_of(dir_.path / file);
   return entry->second;
 }
 
@@ -84,8 +85,8 @@ void Mirror::write_files() {
   Offsets sizes = std::exchange(sizes_, {});
   if (!pieces.empty()) std::filesystem::create_directories(dir_.logs());
   for (const auto& [file, bytes] : pieces | std::views::reverse) {  // the events last
-    const job::Path path = dir_.path / file;
-    job::write_all(job::open_file(path, O_WRONLY | O_CREAT | O_APPEND), bytes, path);
+    const Path path = dir_.path / file;
+    write_all(open_file(path, O_WRONLY | O_CREAT | O_APPEND), bytes, path);
   }
   sizes_ = std::move(sizes);
 }
@@ -94,7 +95,7 @@ void Mirror::write_state() {
   std::string state = job::to_line({{"bookmark", bookmark}, {"shifts", shifts_}});
   if (state == saved_state_) return;
   std::filesystem::create_directories(dir_.path);
-  job::write_atomically(state_file(dir_), state);
+  write_atomically(state_file(dir_), state);
   saved_state_ = std::move(state);
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "base/files.hpp"
 #include "launchers/kubernetes/frames.hpp"
 #include "xrun/job/layout.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "launchers/settings.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -13,8 +13,8 @@ namespace {
 using config::Value;
 
 bool is_label_value(std::string_view text) {
-  const auto is_plain = [](char c) { return config::is_letter(c) || config::is_digit(c); };
-  const auto is_allowed = [&](char c) { return is_plain(c) || config::is_one_of(c, "-_."); };
+  const auto is_plain = [](char c) { return is_letter(c) || is_digit(c); };
+  const auto is_allowed = [&](char c) { return is_plain(c) || is_one_of(c, "-_."); };
   return text.empty() || (text.size() <= 63 && is_plain(text.front()) && is_plain(text.back()) &&
                           std::ranges::all_of(text, is_allowed));
 }

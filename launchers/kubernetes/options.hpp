@@ -36,7 +36,7 @@ struct Options {
   Names image_pull_secrets;
   Labels labels;
   std::string queue;
-  job::Seconds ttl{7 * 24 * 3600};
+  Seconds ttl{7 * 24 * 3600};
   config::Value pod{config::Value::Map()};
   config::Value container{config::Value::Map()};
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <sstream>
 
+#include "base/files.hpp"
 #include "launchers/kubernetes/sender.hpp"
 #include "xrun/error.hpp"
 
@@ -22,17 +23,17 @@ std::string entry_head(char type, unsigned mode, const std::string& name, std::u
 }
 
 // A running job may remove a file at any moment, or add to it.
-void pack_file(const job::Path& path, const std::string& name, const Write& write) {
-  const job::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+void pack_file(const Path& path, const std::string& name, const Write& write) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (!file && errno == ENOENT) return;
-  if (!file || ::fstat(file.get(), &status) != 0) job::throw_system_error("read " + path.string());
+  if (!file || ::fstat(file.get(), &status) != 0) throw_system_error("read " + path.string());
   write(entry_head('f', status.st_mode, name, status.st_size));
   std::string block(std::min<off_t>(status.st_size, 1 << 20), '\0');
   for (std::uint64_t left = status.st_size; left > 0;) {
     const ssize_t got =
         ::read(file.get(), block.data(), std::min<std::uint64_t>(left, block.size()));
-    if (got < 0) job::throw_system_error("read " + path.string());
+    if (got < 0) throw_system_error("read " + path.string());
     if (got == 0) throw Error(path.string() + " shrank while it was read; try again");
     write(std::string_view(block).substr(0, got));
     left -= got;
@@ -52,7 +53,7 @@ class Unpacker {
       std::uint64_t size = 0;
       if (!(std::istringstream(line()) >> type >> mode >> name_length >> size)) refuse();
       if (type == 'e') return total;
-      const job::Path name = text(name_length);
+      const Path name = text(name_length);
       // No link leads outside, since an entry can only be in a folder that this stream has made.
       if (!folders_.contains(name.parent_path()) || name.filename() == ".." ||
           name.filename() == "." || !name.has_filename() ||
@@ -67,24 +68,23 @@ class Unpacker {
  private:
   [[noreturn]] static void refuse() { throw Error("what the pod sent is not a job's directory"); }
 
-  void make_folder(const job::Path& name) {
-    const job::Path path = dir_.path / name;
+  void make_folder(const Path& name) {
+    const Path path = dir_.path / name;
     if (!fs::is_directory(fs::symlink_status(path))) fs::remove(path);
     fs::create_directories(path);
     folders_.insert(name);
   }
 
-  void place(char type, unsigned mode, const job::Path& path, std::uint64_t size) {
+  void place(char type, unsigned mode, const Path& path, std::uint64_t size) {
     if (path == dir_.manifest()) return copy(size, [](std::string_view /*bytes*/) {});
     fs::create_directories(dir_.path);
-    const job::Path partial = path.parent_path() / (".pulling-" + job::random_hex(6));
+    const Path partial = path.parent_path() / (".pulling-" + random_hex(6));
     try {
       if (type == 'l') {
         fs::create_symlink(text(size), partial);
       } else {
-        const job::Fd file =
-            job::open_file(partial, O_WRONLY | O_CREAT | O_EXCL, (mode & 0777) | 0600);
-        copy(size, [&](std::string_view bytes) { job::write_all(file, bytes, path); });
+        const Fd file = open_file(partial, O_WRONLY | O_CREAT | O_EXCL, (mode & 0777) | 0600);
+        copy(size, [&](std::string_view bytes) { write_all(file, bytes, path); });
       }
       fs::rename(partial, path);
     } catch (...) {
@@ -121,7 +121,7 @@ class Unpacker {
   const std::function<std::string()>& read_;
   std::string block_;
   std::string_view unread_;
-  std::set<job::Path> folders_{job::Path()};
+  std::set<Path> folders_{Path()};
 };
 
 }  // namespace

@@ -7,11 +7,11 @@
 #include <csignal>
 #include <fstream>
 
+#include "base/reaper.hpp"
 #include "launchers/kubernetes/errands.hpp"
 #include "launchers/kubernetes/sender.hpp"
-#include "launchers/node/directory.hpp"
-#include "launchers/node/supervisor.hpp"
-#include "launchers/system/reaper.hpp"
+#include "node/directory.hpp"
+#include "node/supervisor.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -24,7 +24,7 @@ constexpr Seconds wait_for_readers{2};
 
 class PodProcess {
  public:
-  PodProcess(const job::Path& spec_file, const std::string& endpoint, int node_rank)
+  PodProcess(const Path& spec_file, const std::string& endpoint, int node_rank)
       : spec_(job::read_spec(spec_file)), leads_(node_rank == 0) {
     for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}) {
       watches_.push_back(loop_.on_signal(signal, [this, signal] {
@@ -57,7 +57,7 @@ class PodProcess {
       sender_.send_summary();
     }
     const int status = exit_status();
-    if (status != 0) std::ofstream("/dev/termination-log") << reason_in(last_errors_);
+    if (status != 0) std::ofstream("/dev/termination-log") << node::reason_in(last_errors_);
     if (leads_ && is_told_to_stop_) linger(wait_for_readers);
     if (!leads_ && status != pod_interrupted) linger(wait_for_node_zero);
     return status;
@@ -66,7 +66,7 @@ class PodProcess {
  private:
   int exit_status() const {
     if (status_->signal) return is_told_to_stop_ ? pod_interrupted : 128 + *status_->signal;
-    return status_->code == node_interrupted ? pod_interrupted : *status_->code;
+    return status_->code == node::node_interrupted ? pod_interrupted : *status_->code;
   }
 
   void linger(Seconds time) {
@@ -86,7 +86,7 @@ class PodProcess {
 
   // Trouble with the stream must not end the job.
   void stream() {
-    if (!spool_ && !sees_directory(spec_)) return;
+    if (!spool_ && !node::sees_directory(spec_)) return;
     const auto trying = [this](const std::function<void()>& step) {
       try {
         step();
@@ -110,7 +110,7 @@ class PodProcess {
   std::string trouble_;
   pid_t supervisor_ = 0;
   std::optional<ExitStatus> status_;
-  job::Fd errors_;
+  Fd errors_;
   std::string last_errors_;
   bool is_told_to_stop_ = false;
   bool is_alone_ = false;
@@ -120,7 +120,7 @@ class PodProcess {
 
 }  // namespace
 
-int run_pod(const job::Path& spec_file, const std::string& endpoint, int node_rank) {
+int run_pod(const Path& spec_file, const std::string& endpoint, int node_rank) {
   return PodProcess(spec_file, endpoint, node_rank).run();
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "xrun/job/files.hpp"
+#include "base/files.hpp"
 
 // `xrun pod node`
 namespace xrun::launchers::kubernetes {
@@ -13,6 +13,6 @@ inline constexpr int pod_interrupted = 143;
 
 // Process 1 of a job's pod. It runs the supervisor, and on node 0 streams the job's files to
 // stdout.
-int run_pod(const job::Path& spec_file, const std::string& endpoint, int node_rank);
+int run_pod(const Path& spec_file, const std::string& endpoint, int node_rank);
 
 }  // namespace xrun::launchers::kubernetes

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/files.hpp"
 #include "xrun/config/json.hpp"
 
 namespace xrun::launchers::kubernetes {
@@ -9,15 +10,14 @@ namespace {
 
 constexpr std::size_t block_size = 1 << 20;
 
-job::Path spool_file(const job::JobDir& dir, std::string_view name) {
+Path spool_file(const job::JobDir& dir, std::string_view name) {
   return dir.path / fmt::format("{}{}", MetricsSpool::file_prefix, name);
 }
 
 }  // namespace
 
 MetricsSpool::MetricsSpool(job::JobDir dir)
-    : dir_(std::move(dir)),
-      reader_(dir_, job::read_file(spool_file(dir_, "cursor")).value_or("")) {}
+    : dir_(std::move(dir)), reader_(dir_, read_file(spool_file(dir_, "cursor")).value_or("")) {}
 
 void MetricsSpool::update() {
   using config::Value;
@@ -34,19 +34,19 @@ void MetricsSpool::update() {
   });
   end_line();
   if (unwritten_.empty()) return;
-  job::AppendFile(spool_file(dir_, "metrics")).append(unwritten_);
+  AppendFile(spool_file(dir_, "metrics")).append(unwritten_);
   unwritten_.clear();
-  job::write_atomically(spool_file(dir_, "cursor"), reader_.cursor());
+  write_atomically(spool_file(dir_, "cursor"), reader_.cursor());
 }
 
 void Sender::send_news(const std::function<void()>& gather_metrics) {
-  const std::uint64_t events = job::size_of(dir_.events());
+  const std::uint64_t events = size_of(dir_.events());
   if (gather_metrics) gather_metrics();
   for (int rank = 0; std::filesystem::exists(dir_.log(rank)); ++rank) {
-    send(job::JobDir().log(rank), dir_.log(rank), job::size_of(dir_.log(rank)));
+    send(job::JobDir().log(rank), dir_.log(rank), size_of(dir_.log(rank)));
   }
-  const job::Path metrics = spool_file(dir_, "metrics");
-  send(metrics_file, metrics, job::size_of(metrics));
+  const Path metrics = spool_file(dir_, "metrics");
+  send(metrics_file, metrics, size_of(metrics));
   send(events_file, dir_.events(), events);
 }
 
@@ -57,12 +57,11 @@ void Sender::send_summary() {
   send(events_file, dir_.events(), std::exchange(sent_[events_file], 0));
 }
 
-void Sender::send(const std::string& name, const job::Path& path, std::uint64_t end) {
+void Sender::send(const std::string& name, const Path& path, std::uint64_t end) {
   std::uint64_t& offset = sent_[name];
   while (offset < end) {
     const std::string bytes =
-        job::read_file(path, offset, std::min<std::uint64_t>(end - offset, block_size))
-            .value_or("");
+        read_file(path, offset, std::min<std::uint64_t>(end - offset, block_size)).value_or("");
     if (bytes.empty()) return;
     const std::string frames = encode_frames(name, offset, bytes);
     write_(frames);

@@ -40,7 +40,7 @@ class Sender {
   void send_summary();
 
  private:
-  void send(const std::string& name, const job::Path& path, std::uint64_t end);
+  void send(const std::string& name, const Path& path, std::uint64_t end);
 
   job::JobDir dir_;
   Offsets sent_;

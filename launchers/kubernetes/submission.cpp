@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "config/environment.hpp"
+#include "base/environment.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
 #include "config/secrets.hpp"
-#include "config/text.hpp"
 #include "job/json.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/workload.hpp"
-#include "launchers/system/process.hpp"
 #include "xrun/config/override.hpp"
 #include "xrun/config/yaml.hpp"
 
@@ -23,7 +23,7 @@ namespace {
 
 using config::Value;
 
-job::Path file_of(const job::SweepDir& sweep, int index, std::string_view ending) {
+Path file_of(const job::SweepDir& sweep, int index, std::string_view ending) {
   return sweep.launcher_files("kubernetes") / fmt::format("{}.{}", index, ending);
 }
 
@@ -70,9 +70,9 @@ std::string create_once(const Kubectl& kubectl, const Json& objects,
         documents);
   } catch (const Error& error) {
     const auto is_harmless = [](const std::string& line) {
-      return config::contains(line, "(AlreadyExists)");
+      return contains(line, "(AlreadyExists)");
     };
-    if (!std::ranges::all_of(config::split(error.what(), '\n'), is_harmless)) throw;
+    if (!std::ranges::all_of(split(error.what(), '\n'), is_harmless)) throw;
     return "";
   }
 }
@@ -80,8 +80,8 @@ std::string create_once(const Kubectl& kubectl, const Json& objects,
 }  // namespace
 
 std::optional<Submission> Submission::load(const job::SweepDir& sweep, int index) {
-  const job::Path file = file_of(sweep, index, "json");
-  const auto text = job::read_file(file);
+  const Path file = file_of(sweep, index, "json");
+  const auto text = read_file(file);
   try {
     return text ? std::optional(Json::parse(*text).get<Submission>()) : std::nullopt;
   } catch (const Json::exception& error) {
@@ -94,12 +94,12 @@ Submission Submission::record(const job::SweepDir& sweep, const job::JobSpec& sp
   const auto earlier = load(sweep, spec.index);
   const int number = earlier ? earlier->number + 1 : 0;
   Submission made{kubectl, number, name_for(spec, number), secrets_at_hand(spec)};
-  const job::Path file = file_of(sweep, spec.index, "json");
+  const Path file = file_of(sweep, spec.index, "json");
   std::error_code told_below;
   std::filesystem::create_directories(file.parent_path(), told_below);
-  job::write_atomically(file_of(sweep, spec.index, "yaml"),
-                        public_manifests(spec, made.name, kubectl.name_space, made.secrets));
-  job::write_atomically(file, job::to_line(made));
+  write_atomically(file_of(sweep, spec.index, "yaml"),
+                   public_manifests(spec, made.name, kubectl.name_space, made.secrets));
+  write_atomically(file, job::to_line(made));
   return made;
 }
 
@@ -130,7 +130,7 @@ void check_access(const Kubectl& kubectl, Kind kind) {
   try {
     observe(kubectl, kind, {"none"});
   } catch (const Error& error) {
-    if (!config::contains(error.what(), "resource type \"pytorchjobs\"")) throw;
+    if (!contains(error.what(), "resource type \"pytorchjobs\"")) throw;
     throw Error(fmt::format(
         "the cluster of context {} has no PyTorchJob CRD. Install Kubeflow's training operator, or "
         "use launcher.kind=job, which needs none.",
@@ -140,12 +140,12 @@ void check_access(const Kubectl& kubectl, Kind kind) {
        {Words{"get", "pods", "--subresource=log"}, Words{"delete", resource_name(kind)}}) {
     Words question{"auth", "can-i"};
     question.insert(question.end(), right.begin(), right.end());
-    const CommandResult answer = run_command({.argv = kubectl.command(question)}, job::Seconds(30));
+    const CommandResult answer = run_command({.argv = kubectl.command(question)}, Seconds(30));
     if (!answer.output.starts_with("no")) continue;
     throw Error(
         fmt::format("xrun needs the permission to '{}' in the namespace {}. Ask for it, or set "
                     "launcher.namespace.",
-                    config::join(right, " "), kubectl.name_space));
+                    join(right, " "), kubectl.name_space));
   }
 }
 
@@ -154,9 +154,9 @@ void create_objects(const job::SweepDir& sweep, const job::JobSpec& spec,
   const Options options = Options::of(spec);
   const Kubectl& kubectl = submission.kubectl;
   const std::string object = resource_name(options.kind) + "/" + submission.name;
-  Secrets secrets{job::read_file(sweep.token()).value_or("")};
+  Secrets secrets{read_file(sweep.token()).value_or("")};
   for (const std::string& name : submission.secrets) {
-    secrets.variables[name] = config::environment_variable(name.c_str());
+    secrets.variables[name] = environment_variable(name.c_str());
   }
   Json parts = job_manifests(spec, submission.name, secrets);
   Json main = parts[0];

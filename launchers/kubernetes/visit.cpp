@@ -5,13 +5,14 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "base/files.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/parcel.hpp"
 
 namespace xrun::launchers::kubernetes {
 
 Visit::Visit(const job::JobSpec& spec, const Submission& submission, const Pod* leader,
-             job::Seconds patience)
+             Seconds patience)
     : spec_(spec), kubectl_(submission.kubectl) {
   const Options options = Options::of(spec);
   container_ = container_name(leader != nullptr ? options.kind : Kind::job);
@@ -23,7 +24,7 @@ Visit::Visit(const job::JobSpec& spec, const Submission& submission, const Pod* 
     throw Error(
         "it has no volume (launcher.claim), so its directory lasts only as long as its pod");
   }
-  visitor_ = fmt::format("xrun-{}-visit-{}", spec.id, job::random_hex(4));
+  visitor_ = fmt::format("xrun-{}-visit-{}", spec.id, random_hex(4));
   try {
     kubectl_.run({"create", "--filename=-", "--validate=ignore"},
                  visitor_manifest(spec, visitor_).dump());
@@ -43,10 +44,10 @@ KubectlStream Visit::run(const std::string& action, const Words& arguments) cons
   return {kubectl_, words};
 }
 
-void Visit::wait_for_visitor(job::Seconds patience) {
+void Visit::wait_for_visitor(Seconds patience) {
   using Clock = std::chrono::steady_clock;
-  constexpr job::Seconds patience_when_stuck{45};
-  for (const auto start = Clock::now();; std::this_thread::sleep_for(job::Seconds(0.5))) {
+  constexpr Seconds patience_when_stuck{45};
+  for (const auto start = Clock::now();; std::this_thread::sleep_for(Seconds(0.5))) {
     const Workload workload = observe(kubectl_, Kind::job, {visitor_}).at(visitor_);
     std::string why = workload.obstacle ? workload.obstacle->text() : "it did not start in time";
     for (const Pod& pod : workload.pods) {
@@ -64,8 +65,7 @@ void Visit::wait_for_visitor(job::Seconds patience) {
 void Visit::dismiss_visitor() noexcept {
   if (visitor_.empty()) return;
   try {
-    kubectl_.run({"delete", resource_name(Kind::job), visitor_, "--wait=false"}, {},
-                 job::Seconds(10));
+    kubectl_.run({"delete", resource_name(Kind::job), visitor_, "--wait=false"}, {}, Seconds(10));
   } catch (const std::exception&) {
     return;  // it leaves by itself
   }
@@ -76,11 +76,11 @@ std::uint64_t pull_directory(const job::SweepDir& sweep, const job::JobSpec& spe
   if (!submission) throw Error("it never reached the cluster");
   const Workload workload =
       observe(submission->kubectl, Options::of(spec).kind, {submission->name}).at(submission->name);
-  const Visit visit(spec, *submission, workload.leader(), job::Seconds(600));
+  const Visit visit(spec, *submission, workload.leader(), Seconds(600));
   KubectlStream stream = visit.run("pack");
   const job::JobDir home = sweep.job(spec.index);
-  const std::uint64_t size = unpack(home, [&] { return stream.read(job::Seconds(120)); });
-  if (has_ended) job::write_atomically(home.manifest(), job::serialize(spec));
+  const std::uint64_t size = unpack(home, [&] { return stream.read(Seconds(120)); });
+  if (has_ended) write_atomically(home.manifest(), job::serialize(spec));
   return size;
 }
 

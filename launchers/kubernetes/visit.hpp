@@ -14,7 +14,7 @@ class Visit {
  public:
   // Waits for the pod for `patience` at most. Throws an Error that says what kept it.
   Visit(const job::JobSpec& spec, const Submission& submission, const Pod* leader,
-        job::Seconds patience);
+        Seconds patience);
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
   ~Visit();
@@ -23,7 +23,7 @@ class Visit {
   KubectlStream run(const std::string& action, const Words& arguments = {}) const;
 
  private:
-  void wait_for_visitor(job::Seconds patience);
+  void wait_for_visitor(Seconds patience);
   void dismiss_visitor() noexcept;
 
   const job::JobSpec& spec_;

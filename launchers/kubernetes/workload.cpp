@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/pod.hpp"
 
@@ -14,7 +14,7 @@ namespace xrun::launchers::kubernetes {
 namespace {
 
 Json list_objects(const Kubectl& kubectl, const std::string& resources, const std::string& filter,
-                  job::Seconds timeout) {
+                  Seconds timeout) {
   const Json list = Json::parse(
       kubectl.run({"get", resources, filter, "--output=json"}, {}, timeout), nullptr, false);
   if (!list.contains("items")) throw Error("kubectl did not print a list of " + resources);
@@ -39,7 +39,7 @@ std::optional<Obstacle> obstacle_of(const Json& container) {
   const std::string reason = text_at(container, "/state/waiting/reason");
   const std::string message = text_at(container, "/state/waiting/message");
   if (reason.empty() || reason == "ContainerCreating" || reason == "PodInitializing") return {};
-  if (!config::contains(reason, "Image")) return {{"its container cannot be made", message}};
+  if (!contains(reason, "Image")) return {{"its container cannot be made", message}};
   return {{"the image " + text_at(container, "/image") + " cannot be pulled", message}};
 }
 
@@ -86,7 +86,7 @@ Pod read_pod(const Json& object, Kind kind) {
   if (const Json& unplaced = condition(object, "PodScheduled", "False"); !unplaced.is_null()) {
     const std::string message = text_at(unplaced, "/message");
     pod.obstacle = {"no node can take its pod", message, message};
-    std::erase_if(pod.obstacle->variant, config::is_digit);  // the counts of nodes
+    std::erase_if(pod.obstacle->variant, is_digit);  // the counts of nodes
   }
   return pod;
 }
@@ -120,7 +120,7 @@ void take_in(const Json& object, Kind kind, Workload& workload) {
 
 // Some causes show nowhere but in an event.
 void add_obstacles_from_events(const Kubectl& kubectl, std::map<std::string, Workload>& workloads,
-                               job::Seconds timeout) {
+                               Seconds timeout) {
   std::map<std::string, Workload*> unexplained;  // by the uid of what an event would be about
   for (auto& [name, workload] : workloads) {
     if (workload.state != Workload::State::active || workload.obstacle) continue;
@@ -155,7 +155,7 @@ const Pod* Workload::leader() const {
 }
 
 std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names,
-                                        job::Seconds timeout) {
+                                        Seconds timeout) {
   std::map<std::string, Workload> workloads;
   for (const std::string& name : names) workloads[name];
   const std::string resources = resource_name(kind) + ",pods";

@@ -51,7 +51,7 @@ struct Workload {
 
 // Looks at these workloads and their pods. Throws unless the cluster answers in time.
 std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names,
-                                        job::Seconds timeout = usual_timeout);
+                                        Seconds timeout = usual_timeout);
 
 // The argument that selects the objects and pods of these workloads.
 std::string selector_for(const Words& names);

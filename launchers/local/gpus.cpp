@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "launchers/system/process.hpp"
+#include "base/process.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 std::vector<std::string> installed_gpu_uuids() {
   if (!find_program("nvidia-smi")) return {};
   const CommandResult result = run_command(
-      {.argv = {"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"}}, job::Seconds(60));
+      {.argv = {"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"}}, Seconds(60));
   std::vector<std::string> uuids;
   std::istringstream lines(result.output);
   for (std::string line; std::getline(lines, line);) {
@@ -37,7 +37,7 @@ std::vector<Gpu> find_visible_gpus() {
       if (name == std::to_string(i) || (name.size() > 4 && uuids[i].starts_with(name))) number = i;
     }
     if (name.starts_with("MIG-") && installed > 0) {
-      number = installed + std::stoi(job::digest(name).substr(11), nullptr, 16);
+      number = installed + std::stoi(digest(name).substr(11), nullptr, 16);
     }
     if (number < 0) break;  // CUDA too ignores all from the first name that it does not know
     gpus.push_back({name, number});

@@ -11,12 +11,12 @@
 #include <map>
 #include <set>
 
+#include "base/host.hpp"
+#include "base/process.hpp"
+#include "base/shell.hpp"
 #include "launchers/local/gpus.hpp"
 #include "launchers/local/slots.hpp"
-#include "launchers/node/supervisor.hpp"
-#include "launchers/system/host.hpp"
-#include "launchers/system/process.hpp"
-#include "launchers/system/shell.hpp"
+#include "node/supervisor.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::launchers {
@@ -37,10 +37,10 @@ void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
 }
 
 // This program stands in for one that is gone, unless that was another app with a task of its own.
-job::Path supervisor_of(const job::JobSpec& spec) {
+Path supervisor_of(const job::JobSpec& spec) {
   if (find_program(spec.xrun)) return spec.xrun;
-  job::Path own = own_executable();
-  if (spec.recipe.kind != "app" || own.filename() == job::Path(spec.xrun).filename()) return own;
+  Path own = own_executable();
+  if (spec.recipe.kind != "app" || own.filename() == Path(spec.xrun).filename()) return own;
   throw Error(fmt::format("cannot start {}. Is that program still there?", spec.xrun));
 }
 
@@ -104,7 +104,7 @@ class LocalLauncher : public Launcher {
     std::erase_if(orphans_, [this](const auto& entry) {
       const auto& [job, is_here] = entry.second;
       const job::JobDir dir = context_.sweep.job(job->index);
-      const bool ended = is_here ? !job::is_locked(dir.lease()) && !kill_strays(*job)
+      const bool ended = is_here ? !is_locked(dir.lease()) && !kill_strays(*job)
                                  : job::read_history(dir).outcome.has_value();
       if (ended) report_end(*job, {});
       return ended;
@@ -135,8 +135,8 @@ class LocalLauncher : public Launcher {
   struct Node {
     Job job;
     pid_t pid = 0;  // 0 once it is reaped
-    job::Fd lifeline;
-    job::Fd reservation;
+    Fd lifeline;
+    Fd reservation;
     std::string last_words;
     EventLoop::Watch watch;
   };
@@ -234,10 +234,10 @@ class LocalLauncher : public Launcher {
     const Job job = running_.at(index).job;
     if (status.signal) {
       outcome = {job::Status::lost, true, job::Failure{"its supervisor " + status.text()}};
-    } else if (status.code != node_succeeded) {
-      const bool interrupted = status.code == node_interrupted;
+    } else if (status.code != node::node_succeeded) {
+      const bool interrupted = status.code == node::node_interrupted;
       outcome = {interrupted ? job::Status::cancelled : job::Status::failed, interrupted,
-                 job::Failure{reason_in(running_.at(index).last_words)}};
+                 job::Failure{node::reason_in(running_.at(index).last_words)}};
     }
     running_.erase(index);
     report_end(*job, outcome);

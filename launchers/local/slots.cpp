@@ -10,10 +10,10 @@
 #include <cmath>
 #include <tuple>
 
-#include "config/environment.hpp"
+#include "base/environment.hpp"
+#include "base/host.hpp"
+#include "base/process.hpp"
 #include "launchers/local/gpus.hpp"
-#include "launchers/system/host.hpp"
-#include "launchers/system/process.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -21,12 +21,11 @@ namespace {
 constexpr int gpu_parts = 1000;
 constexpr off_t first_gpu_byte = 1 << 16;  // after the cores
 
-job::Path slots_file() {
-  job::Path file = config::environment_variable("XRUN_SLOTS");
+Path slots_file() {
+  Path file = environment_variable("XRUN_SLOTS");
   if (file.empty()) file = private_local_dir() / "slots";
   // A job that runs xrun itself must not wait for the cores that it holds.
-  if (const std::string run = config::environment_variable("XRUN_RUN_ID"); !run.empty())
-    file += "." + run;
+  if (const std::string run = environment_variable("XRUN_RUN_ID"); !run.empty()) file += "." + run;
   return file;
 }
 
@@ -48,14 +47,14 @@ Slots::Slots(EventLoop& loop, EventLoop::Callback on_freed)
     : loop_(loop), on_freed_(std::move(on_freed)), path_(slots_file()), cores_(usable_cores()) {}
 
 std::optional<Slots::Reservation> Slots::try_reserve(const job::Resources& wanted) {
-  if (!next_) next_ = job::open_file(path_, O_RDWR | O_CREAT, 0600);
+  if (!next_) next_ = open_file(path_, O_RDWR | O_CREAT, 0600);
   // One command at a time, or two could each take half of what both need.
   ::flock(next_.get(), LOCK_EX);
   Reservation reservation;
   const std::int64_t cores = std::int64_t{wanted.procs_per_node} * wanted.cpus_per_proc.value_or(1);
   const bool reserved = lock_cores(static_cast<int>(std::min(cores, std::ssize(cores_)))) &&
                         lock_gpus(wanted, reservation.gpus);
-  if (!reserved) job::try_lock(next_, job::Lock::none);
+  if (!reserved) try_lock(next_, Lock::none);
   ::flock(next_.get(), LOCK_UN);
   if (!reserved) {
     if (!notified_) watch_for_releases();
@@ -67,7 +66,7 @@ std::optional<Slots::Reservation> Slots::try_reserve(const job::Resources& wante
 
 bool Slots::lock_cores(int count) {
   for (const int core : cores_) {
-    if (count > 0 && job::try_lock(next_, job::Lock::exclusive, core, 1)) --count;
+    if (count > 0 && try_lock(next_, Lock::exclusive, core, 1)) --count;
   }
   return count == 0;
 }
@@ -90,17 +89,17 @@ bool Slots::lock_gpus(const job::Resources& wanted, std::vector<std::string>& na
 
 bool Slots::lock_share_of_gpu(int number, int parts) {
   const off_t start = first_gpu_byte + (off_t{number} * gpu_parts);
-  if (job::try_lock(next_, job::Lock::exclusive, start, parts)) return true;
+  if (try_lock(next_, Lock::exclusive, start, parts)) return true;
   if (parts == gpu_parts) return false;
   for (int part = 0; part < gpu_parts && parts > 0; ++part) {
-    if (job::try_lock(next_, job::Lock::exclusive, start + part, 1)) --parts;
+    if (try_lock(next_, Lock::exclusive, start + part, 1)) --parts;
   }
-  if (parts > 0) job::try_lock(next_, job::Lock::none, start, gpu_parts);
+  if (parts > 0) try_lock(next_, Lock::none, start, gpu_parts);
   return parts == 0;
 }
 
 void Slots::watch_for_releases() {
-  notifications_ = job::Fd(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+  notifications_ = Fd(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
   if (::inotify_add_watch(notifications_.get(), path_.c_str(), IN_CLOSE_WRITE) < 0) {
     notified_ = loop_.every(Seconds(0.2), on_freed_);  // the user has used up their watches
     return;

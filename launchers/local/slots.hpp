@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/files.hpp"
+#include "xrun/event_loop.hpp"
 #include "xrun/job/spec.hpp"
-#include "xrun/launchers/event_loop.hpp"
 
 namespace xrun::launchers {
 
@@ -17,7 +18,7 @@ namespace xrun::launchers {
 class Slots {
  public:
   struct Reservation {
-    job::Fd locks;
+    Fd locks;
     std::vector<std::string> gpus;  // for CUDA_VISIBLE_DEVICES
   };
 
@@ -36,10 +37,10 @@ class Slots {
 
   EventLoop& loop_;
   EventLoop::Callback on_freed_;
-  job::Path path_;
+  Path path_;
   std::vector<int> cores_;
-  job::Fd next_;  // kept after a failed try, since closing it would wake all who wait
-  job::Fd notifications_;
+  Fd next_;  // kept after a failed try, since closing it would wake all who wait
+  Fd notifications_;
   EventLoop::Watch notified_;
   EventLoop::Watch second_look_;
 };

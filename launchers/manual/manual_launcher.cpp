@@ -4,11 +4,11 @@
 
 #include <map>
 
-#include "launchers/node/dialer.hpp"
-#include "launchers/node/lease.hpp"
-#include "launchers/node/rendezvous.hpp"
+#include "base/shell.hpp"
 #include "launchers/settings.hpp"
-#include "launchers/system/shell.hpp"
+#include "node/dialer.hpp"
+#include "node/lease.hpp"
+#include "node/rendezvous.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::launchers {
@@ -59,7 +59,7 @@ class ManualLauncher : public Launcher {
   void adopt(const Job& job, const std::string& handle) override {
     jobs_.insert_or_assign(job->index,
                            Followed{job, std::strtoul(&handle[handle.rfind(' ') + 1], nullptr, 10),
-                                    LeaseObserver(context_.sweep.job(job->index))});
+                                    node::LeaseObserver(context_.sweep.job(job->index))});
     if (!timer_) timer_ = context_.loop.every(Seconds(0.5), [this] { poll(); });
   }
 
@@ -83,8 +83,8 @@ class ManualLauncher : public Launcher {
   struct Followed {
     Job job;
     std::size_t attempts_before = 0;
-    LeaseObserver lease;
-    std::unique_ptr<Dialer> dialer;
+    node::LeaseObserver lease;
+    std::unique_ptr<node::Dialer> dialer;
     bool is_cancelled = false;
   };
 
@@ -108,18 +108,20 @@ class ManualLauncher : public Launcher {
     const job::JobSpec& spec = *followed.job;
     std::vector<Endpoint> places;
     try {
-      places = make_rendezvous(spec, spec.meeting.endpoint, 0)->find_leader();
+      places = node::make_rendezvous(spec, spec.meeting.endpoint, 0)->find_leader();
     } catch (const Error& error) {
       context_.notice(fmt::format("cannot reach job {}: {}", spec.index, error.what()));
     }
-    followed.dialer = std::make_unique<Dialer>(
-        context_.loop, spec.id, introduce(spec, context_.sweep.spec(spec.index), 0, 0), places,
-        Dialer::Handlers{[&](std::unique_ptr<Channel> /*link*/) { followed.is_cancelled = true; },
-                         [&](const message::Refusal& refusal) {
-                           followed.is_cancelled = true;
-                           if (has_ended(followed)) return;
-                           context_.notice(refusal.reason + ". Stop its 'xrun node' with Ctrl-C.");
-                         }});
+    followed.dialer = std::make_unique<node::Dialer>(
+        context_.loop, spec.id, node::introduce(spec, context_.sweep.spec(spec.index), 0, 0),
+        places,
+        node::Dialer::Handlers{
+            [&](std::unique_ptr<node::Channel> /*link*/) { followed.is_cancelled = true; },
+            [&](const node::message::Refusal& refusal) {
+              followed.is_cancelled = true;
+              if (has_ended(followed)) return;
+              context_.notice(refusal.reason + ". Stop its 'xrun node' with Ctrl-C.");
+            }});
   }
 
   LauncherContext context_;

@@ -3,28 +3,24 @@
 #include <algorithm>
 #include <array>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
-
-using config::contains;
-using config::parse_index;
-using config::split;
 
 int number_or_zero(std::string_view text) {
   return static_cast<int>(parse_index(text).value_or(0));
 }
 
 // "[[DAYS-]HOURS:]MINUTES:SECONDS"
-std::optional<job::Seconds> parse_time_left(const std::string& text) {
+std::optional<Seconds> parse_time_left(const std::string& text) {
   const auto colons = std::ranges::count(text, ':');
-  return colons == 0 ? std::nullopt : job::parse_duration(colons == 1 ? "00:" + text : text);
+  return colons == 0 ? std::nullopt : parse_duration(colons == 1 ? "00:" + text : text);
 }
 
 std::vector<std::string> fields_of(const std::string& line) {
   std::vector<std::string> fields = split(line, '|');
-  for (std::string& field : fields) field = std::string(config::trim(field));
+  for (std::string& field : fields) field = std::string(trim(field));
   return fields;
 }
 
@@ -45,7 +41,7 @@ std::string submitted_id(std::string_view output) {
       line.remove_prefix(sentence.size());
       line = line.substr(0, line.find(' '));
     }
-    line = config::trim(line.substr(0, line.find(';')));
+    line = trim(line.substr(0, line.find(';')));
     if (parse_index(line)) id = line;
   }
   return id;
@@ -59,7 +55,7 @@ std::string error_lines(std::string_view errors) {
     }
     if (!line.empty() && (lines.empty() || lines.back() != line)) lines.emplace_back(line);
   }
-  return config::join(lines, "; ");
+  return join(lines, "; ");
 }
 
 }  // namespace
@@ -94,7 +90,7 @@ std::vector<Row> parse_squeue(std::string_view output) {
                     .requeues = number_or_zero(fields[4]),
                     .is_preempted = fields[5] != "N/A" && fields[5] != "None",
                     .time_left = parse_time_left(fields[6]),
-                    .script = job::Path(fields.back()).filename()});
+                    .script = Path(fields.back()).filename()});
   }
   return rows;
 }
@@ -125,8 +121,8 @@ Site parse_site(std::string_view output) {
   for (const std::string_view line : split(output, '\n')) {
     const std::size_t equals = line.find('=');
     if (equals == std::string_view::npos) continue;
-    const std::string_view key = config::trim(line.substr(0, equals));
-    const std::string value(config::trim(line.substr(equals + 1)));
+    const std::string_view key = trim(line.substr(0, equals));
+    const std::string value(trim(line.substr(equals + 1)));
     std::optional<std::size_t> limit;
     if (key == "ClusterName") site.cluster = value;
     if (key == "MaxArraySize" || key == "MaxJobCount") limit = parse_index(value);
@@ -155,7 +151,7 @@ Submission parse_sbatch(const CommandResult& sbatch) {
 
 std::string complaint_of(const CommandResult& command) {
   const std::string lines = error_lines(command.errors);
-  if (command.timed_out) return config::join({lines, "it timed out"}, lines.empty() ? "" : "; ");
+  if (command.timed_out) return join({lines, "it timed out"}, lines.empty() ? "" : "; ");
   return lines.empty() ? "it " + command.status.text() : lines;
 }
 

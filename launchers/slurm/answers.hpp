@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "launchers/system/process.hpp"
+#include "base/process.hpp"
 
 // Reads what Slurm's commands print. Sites wrap them, so lines of no known form are skipped.
 namespace xrun::launchers::slurm {
@@ -21,7 +21,7 @@ struct Row {
   ExitStatus exit;
   int requeues = 0;
   bool is_preempted = false;
-  std::optional<job::Seconds> time_left;
+  std::optional<Seconds> time_left;
   std::string script;  // the name of its file; only squeue tells
 
   bool is_running() const { return state == "RUNNING"; }

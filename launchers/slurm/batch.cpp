@@ -8,14 +8,15 @@
 #include <tuple>
 #include <utility>
 
-#include "config/environment.hpp"
-#include "config/text.hpp"
-#include "launchers/node/supervisor.hpp"
+#include "base/environment.hpp"
+#include "base/files.hpp"
+#include "base/reaper.hpp"
+#include "base/text.hpp"
 #include "launchers/slurm/client.hpp"
 #include "launchers/slurm/script.hpp"
 #include "launchers/slurm/step.hpp"
 #include "launchers/slurm/verdict.hpp"
-#include "launchers/system/reaper.hpp"
+#include "node/supervisor.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
@@ -26,20 +27,20 @@ constexpr const char* by_preemption = "was preempted";
 constexpr const char* by_request = "stopped by 'xrun cancel'";
 
 int slurm_number(const char* variable) {
-  return static_cast<int>(config::parse_index(config::environment_variable(variable)).value_or(0));
+  return static_cast<int>(parse_index(environment_variable(variable)).value_or(0));
 }
 
 // An array's last task has the whole array's SLURM_JOB_ID.
 std::string own_id() {
-  const std::string task = config::environment_variable("SLURM_ARRAY_TASK_ID");
-  return task.empty() ? config::environment_variable("SLURM_JOB_ID")
-                      : config::environment_variable("SLURM_ARRAY_JOB_ID") + "_" + task;
+  const std::string task = environment_variable("SLURM_ARRAY_TASK_ID");
+  return task.empty() ? environment_variable("SLURM_JOB_ID")
+                      : environment_variable("SLURM_ARRAY_JOB_ID") + "_" + task;
 }
 
 int exit_status_for(const job::Outcome& outcome) {
-  if (outcome.status == job::Status::succeeded) return node_succeeded;
+  if (outcome.status == job::Status::succeeded) return node::node_succeeded;
   const int code = outcome.exit_code().value_or(0);
-  return code != 0 ? code : node_failed;
+  return code != 0 ? code : node::node_failed;
 }
 
 class Batch {
@@ -49,7 +50,7 @@ class Batch {
         spec_(job::read_spec(files_.sweep.spec(index))),
         max_requeues_(Options::of(spec_).max_requeues),
         attempts_before_(history().attempts.size()),
-        log_start_(job::size_of(files_.log())) {}
+        log_start_(size_of(files_.log())) {}
 
   int run() {
     if (const auto ending = read_outcome(files_.ending())) return exit_status_for(*ending);
@@ -81,7 +82,7 @@ class Batch {
     stop_reason_ = reason;
     const std::string line = reason + '\n';
     std::ignore = ::write(lifeline_.get(), line.data(), line.size());
-    lifeline_ = job::Fd();
+    lifeline_ = Fd();
   }
 
   void on_warning() {
@@ -138,20 +139,20 @@ class Batch {
       scancel("", {}, {id_});
       return finish(interrupted(job::Status::cancelled, by_request));
     }
-    if (is_ending_) return node_interrupted;
+    if (is_ending_) return node::node_interrupted;
     const Row self = look_at_self();
     if (!self.is_running()) {
       note_ending(self);
-      return node_interrupted;
+      return node::node_interrupted;
     }
-    if (!own && stop_reason_.empty() && step.code != node_interrupted && !self.is_preempted) {
+    if (!own && stop_reason_.empty() && step.code != node::node_interrupted && !self.is_preempted) {
       return finish(failed_by_log(files_, log_start_));
     }
     // A job that exits while it is being preempted is not requeued unless it asks.
     std::string cause = cause_in(self).value_or(stop_reason_);
     if (cause.empty()) cause = own && own->failure ? own->failure->reason : "was interrupted";
     const auto failure = requeue(cause);
-    return failure ? finish(*failure) : node_interrupted;
+    return failure ? finish(*failure) : node::node_interrupted;
   }
 
   // Returns how the job ends if it cannot be requeued.
@@ -203,7 +204,7 @@ class Batch {
   void leave_word(const job::Outcome& outcome) const { write_or_say(files_.last_word(), outcome); }
 
   // Slurm's own record can still tell.
-  static void write_or_say(const job::Path& file, const job::Outcome& outcome) {
+  static void write_or_say(const Path& file, const job::Outcome& outcome) {
     try {
       write_outcome(file, outcome);
     } catch (const Error& error) {
@@ -230,7 +231,7 @@ class Batch {
                                          loop_.on_signal(SIGTERM, [this] { on_terminate(); })};
   EventLoop::Watch warning_;
   pid_t srun_ = 0;  // set before any callback runs
-  job::Fd lifeline_;
+  Fd lifeline_;
   std::string stop_reason_;
   bool is_cancelled_ = false;
   bool is_ending_ = false;

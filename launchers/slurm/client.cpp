@@ -7,7 +7,7 @@
 #include <csignal>
 #include <initializer_list>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
@@ -47,7 +47,7 @@ Environment client_environment(Environment environment) {
   return environment;
 }
 
-std::string call(const std::vector<std::string>& argv, job::Seconds patience,
+std::string call(const std::vector<std::string>& argv, Seconds patience,
                  const Environment& environment) {
   CommandResult result = run_command({argv, environment}, patience);
   // Slurm signals all processes of a job that it ends, and does so twice at the time limit.
@@ -60,7 +60,7 @@ std::string call(const std::vector<std::string>& argv, job::Seconds patience,
   throw Error(complaint);
 }
 
-Site read_site(job::Seconds patience) {
+Site read_site(Seconds patience) {
   try {
     return parse_site(call({"scontrol", "show", "config"}, patience));
   } catch (const Error&) {
@@ -69,7 +69,7 @@ Site read_site(job::Seconds patience) {
 }
 
 // The script has the options too, but there a variable such as SBATCH_PARTITION would beat them.
-Submission sbatch(const std::vector<std::string>& options, const job::Path& script) {
+Submission sbatch(const std::vector<std::string>& options, const Path& script) {
   std::vector<std::string> argv{"sbatch", "--parsable"};
   argv.insert(argv.end(), options.begin(), options.end());
   argv.push_back(script);
@@ -81,7 +81,7 @@ Submission sbatch(const std::vector<std::string>& options, const job::Path& scri
   }
 }
 
-std::vector<Row> squeue(const Query& query, job::Seconds patience) {
+std::vector<Row> squeue(const Query& query, Seconds patience) {
   std::vector<std::string> argv{"squeue",
                                 "--noheader",
                                 "--all",
@@ -93,7 +93,7 @@ std::vector<Row> squeue(const Query& query, job::Seconds patience) {
   return parse_squeue(call(on_clusters(query.clusters, std::move(argv)), patience));
 }
 
-std::optional<std::vector<Row>> sacct(const Query& query, job::Seconds patience) {
+std::optional<std::vector<Row>> sacct(const Query& query, Seconds patience) {
   if (query.array_ids.empty()) return std::vector<Row>();
   try {
     return parse_sacct(
@@ -116,7 +116,7 @@ void scancel(const std::string& clusters, std::vector<std::string> options,
   std::vector<std::string> argv = on_clusters(clusters, std::move(options));
   std::map<std::string, std::vector<std::string>> tasks;
   for (const std::string& id : ids) {
-    const std::vector<std::string> parts = config::split(id, '_');
+    const std::vector<std::string> parts = split(id, '_');
     (parts.size() == 1 ? argv : tasks[parts.front()]).push_back(parts.back());
   }
   for (const auto& [array, numbers] : tasks) {

@@ -10,19 +10,19 @@
 // Runs Slurm's commands. Unless it says otherwise, each throws an Error with Slurm's reason.
 namespace xrun::launchers::slurm {
 
-inline constexpr job::Seconds usual_patience{30};
+inline constexpr Seconds usual_patience{30};
 
 // The environment for a command: less what an enclosing job set, which would break the new job's
 // srun, and less the user's defaults for Slurm's commands that would change their answers.
 Environment client_environment(Environment environment);
 
 // Returns the command's output.
-std::string call(const std::vector<std::string>& argv, job::Seconds patience = usual_patience,
+std::string call(const std::vector<std::string>& argv, Seconds patience = usual_patience,
                  const Environment& environment = client_environment(current_environment()));
 
 // Neither throws. What cannot be learnt about the site keeps its default.
-Site read_site(job::Seconds patience = usual_patience);
-Submission sbatch(const std::vector<std::string>& options, const job::Path& script);
+Site read_site(Seconds patience = usual_patience);
+Submission sbatch(const std::vector<std::string>& options, const Path& script);
 
 struct Query {
   std::string clusters;         // empty for the local one
@@ -32,9 +32,9 @@ struct Query {
 };
 
 // The jobs that the controller still knows, ended ones too.
-std::vector<Row> squeue(const Query& query, job::Seconds patience);
+std::vector<Row> squeue(const Query& query, Seconds patience);
 // No rows if the site has no accounting, or that is down. Unset if it gave no answer in time.
-std::optional<std::vector<Row>> sacct(const Query& query, job::Seconds patience);
+std::optional<std::vector<Row>> sacct(const Query& query, Seconds patience);
 void scancel(const std::string& clusters, std::vector<std::string> options,
              const std::vector<std::string>& ids);
 

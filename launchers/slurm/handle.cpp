@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 
 namespace xrun::launchers::slurm {
 
@@ -11,8 +11,8 @@ std::string Handle::text() const {
 }
 
 std::optional<Handle> Handle::parse(const std::string& text) {
-  const std::vector<std::string> parts = config::split(text, ';');
-  const auto number = parts.size() == 5 ? config::parse_index(parts[2]) : std::nullopt;
+  const std::vector<std::string> parts = split(text, ';');
+  const auto number = parts.size() == 5 ? parse_index(parts[2]) : std::nullopt;
   if (!number) return std::nullopt;
   return Handle{parts[0], parts[1], static_cast<int>(*number), parts[3], parts[4]};
 }

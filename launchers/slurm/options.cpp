@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "launchers/settings.hpp"
 #include "xrun/config/yaml.hpp"
 
@@ -16,9 +16,7 @@ namespace {
 
 using config::Value;
 
-bool is_option_name(std::string_view text) {
-  return text.size() > 1 && config::is_identifier(text);
-}
+bool is_option_name(std::string_view text) { return text.size() > 1 && is_identifier(text); }
 
 std::string one_line_setting(const std::string& key, const Value& value) {
   std::string text = text_setting(key, value);
@@ -56,14 +54,14 @@ void refuse_if_reserved(const std::string& key, const std::string& name, const V
 
 void add_sbatch_option(Options& options, const std::string& given, const Value& value) {
   const std::string key = "launcher.sbatch." + given;
-  const std::string name = config::replace_all(given, "_", "-");
+  const std::string name = replace_all(given, "_", "-");
   if (!is_option_name(name)) {
     value.place().fail(key + " must be named after a long option of sbatch, such as mem-per-cpu");
   }
   refuse_if_reserved(key, name, value);
   if (name == "job-name") {
     options.name_prefix = text_setting(key, value);
-    if (!config::is_identifier(options.name_prefix)) {
+    if (!is_identifier(options.name_prefix)) {
       refuse_setting(key, value, "a word of letters, digits, '_' and '-'");
     }
     return;

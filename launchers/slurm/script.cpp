@@ -8,9 +8,9 @@
 #include <map>
 #include <ranges>
 
-#include "config/text.hpp"
+#include "base/shell.hpp"
+#include "base/text.hpp"
 #include "launchers/slurm/task_files.hpp"
-#include "launchers/system/shell.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -38,7 +38,7 @@ Directives requests_of(const job::JobSpec& spec, const Options& options) {
     all.push_back({"mincpus", to_string(wanted.procs_per_node)});
   }
   if (const int gpus = wanted.gpus_per_node(); gpus > 0) {
-    all.push_back({"gpus-per-node", config::join_path(options.gpu_type, to_string(gpus), ':')});
+    all.push_back({"gpus-per-node", join_path(options.gpu_type, to_string(gpus), ':')});
   }
   constexpr std::uint64_t megabyte = 1 << 20;
   if (wanted.memory > 0) {
@@ -66,13 +66,12 @@ Directives directives_of(const Array& array, const Options& options) {
   }
   std::ranges::copy(requests_of(spec, options), std::back_inserter(all));
   if (!array.after.empty()) {
-    put_directive(
-        all, {"dependency", config::join_path(options.sbatch_value("dependency"),
-                                              "afterany:" + config::join(array.after, ":"), ',')});
+    put_directive(all, {"dependency", join_path(options.sbatch_value("dependency"),
+                                                "afterany:" + join(array.after, ":"), ',')});
   }
   const std::string folder = TaskFiles{array.sweep}.folder();
-  all.push_back({"output", fmt::format("{}/{}_{}.log", config::replace_all(folder, "%", "%%"),
-                                       array.name, size > 1 ? "%a" : "0")});
+  all.push_back({"output", fmt::format("{}/{}_{}.log", replace_all(folder, "%", "%%"), array.name,
+                                       size > 1 ? "%a" : "0")});
   all.push_back({"open-mode", "append"});
   return all;
 }
@@ -80,11 +79,11 @@ Directives directives_of(const Array& array, const Options& options) {
 // sbatch has quoting rules of its own: it expands nothing, and a bare `#` ends the line.
 std::string quote_for_directive(const std::string& value) {
   if (value.find_first_of(" \t\v\f\"'\\#") == std::string::npos) return value;
-  return '"' + config::replace_all(config::replace_all(value, "\\", "\\\\"), "\"", "\\\"") + '"';
+  return '"' + replace_all(replace_all(value, "\\", "\\\\"), "\"", "\\\"") + '"';
 }
 
 std::string as_option(const std::string& name, const std::string& value) {
-  return "--" + config::join_path(name, value, '=');
+  return "--" + join_path(name, value, '=');
 }
 
 std::string setup_lines(const Options& options) {

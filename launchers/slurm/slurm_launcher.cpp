@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "launchers/slurm/client.hpp"
 #include "launchers/slurm/submitter.hpp"
 #include "launchers/slurm/verdict.hpp"
@@ -80,7 +80,7 @@ class SlurmLauncher : public Launcher {
     }
     // Slurm has no way to spell these in the name of an array's logs.
     if (context_.sweep.path.string().find_first_of("\\\n\r") != std::string::npos ||
-        config::contains(std::filesystem::current_path().string(), "\n")) {
+        contains(std::filesystem::current_path().string(), "\n")) {
       throw UsageError(
           "Slurm cannot take a path with a backslash or a line break. Submit from another folder, "
           "or set xrun.root.");

@@ -4,29 +4,30 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "config/environment.hpp"
-#include "config/text.hpp"
-#include "launchers/node/program.hpp"
-#include "launchers/node/supervisor.hpp"
+#include "base/environment.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "launchers/slurm/client.hpp"
+#include "node/program.hpp"
+#include "node/supervisor.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
 
-constexpr job::Seconds time_to_reach_all_nodes{600};
+constexpr Seconds time_to_reach_all_nodes{600};
 
 using Words = std::vector<std::string>;
 
 Words srun(const Words& words) {
   Words argv{"srun",
-             "--ntasks=" + config::environment_variable("SLURM_JOB_NUM_NODES"),
+             "--ntasks=" + environment_variable("SLURM_JOB_NUM_NODES"),
              "--ntasks-per-node=1",
              "--export=ALL",
              "--cpu-bind=none",
              "--kill-on-bad-exit=0"};  // supervisors stop each other, with grace
   // Slurm 22.05 and 23.02 do not pass this one on from sbatch.
-  if (const std::string cpus = config::environment_variable("SLURM_CPUS_PER_TASK"); !cpus.empty()) {
+  if (const std::string cpus = environment_variable("SLURM_CPUS_PER_TASK"); !cpus.empty()) {
     argv.push_back("--cpus-per-task=" + cpus);
   }
   argv.insert(argv.end(), words.begin(), words.end());
@@ -37,48 +38,47 @@ std::string call_in_job(const Words& argv) {
   return call(argv, time_to_reach_all_nodes, current_environment());
 }
 
-bool all_nodes_see(const job::Path& program, const job::Path& spec_file) {
+bool all_nodes_see(const Path& program, const Path& spec_file) {
   const char* script = R"([ -x "$0" ] && [ -r "$1" ] || echo unseen)";
-  return !config::contains(call_in_job(srun({"sh", "-c", script, program, spec_file})), "unseen");
+  return !contains(call_in_job(srun({"sh", "-c", script, program, spec_file})), "unseen");
 }
 
 // Returns the private folder that holds the copies, which has the same path on each node.
-job::Path broadcast(const job::JobSpec& spec, const job::Path& spec_file) {
+Path broadcast(const job::JobSpec& spec, const Path& spec_file) {
   namespace fs = std::filesystem;
-  const job::Path folder = fs::temp_directory_path() / ("xrun-" + job::random_hex(12));
+  const Path folder = fs::temp_directory_path() / ("xrun-" + random_hex(12));
   // An installed xrun finds its libraries beside its own folder.
-  const job::Path libraries =
-      fs::weakly_canonical(own_executable().parent_path().parent_path() / "lib");
+  const Path libraries = fs::weakly_canonical(own_executable().parent_path().parent_path() / "lib");
   const char* script = R"(umask 077 && mkdir -p "$0/bin" && ln -sfn "$1" "$0/lib")";
   call_in_job(srun({"sh", "-c", script, folder, libraries}));
-  const auto send = [&](const job::Path& file, const job::Path& name) {
+  const auto send = [&](const Path& file, const Path& name) {
     call_in_job({"sbcast", "--force", file, folder / name});
   };
   send(spec_file, "spec.json");
   send(spec.meeting.token_file, "token");
   send(own_executable(), "bin/xrun");
   // A node may not see the installation either. xrun also looks for its one library beside itself.
-  if (const job::Path sqlite = libraries / "xrun/libsqlite3.so.0"; fs::exists(sqlite))
+  if (const Path sqlite = libraries / "xrun/libsqlite3.so.0"; fs::exists(sqlite))
     send(sqlite, "bin/libsqlite3.so.0");
-  const auto trainer = spec.uses_trainer() ? find_trainer() : std::nullopt;
-  if (trainer) send(*trainer, job::Path("bin") / job::trainer_program);
+  const auto trainer = spec.uses_trainer() ? node::find_trainer() : std::nullopt;
+  if (trainer) send(*trainer, Path("bin") / job::trainer_program);
   return folder;
 }
 
 std::string first_host() {
-  const std::string hosts = call_in_job(
-      {"scontrol", "show", "hostnames", config::environment_variable("SLURM_JOB_NODELIST")});
+  const std::string hosts =
+      call_in_job({"scontrol", "show", "hostnames", environment_variable("SLURM_JOB_NODELIST")});
   return hosts.substr(0, hosts.find('\n'));
 }
 
 }  // namespace
 
-Words prepare_step(const job::JobSpec& spec, const job::Path& spec_file) {
-  const job::Path program = own_executable();
+Words prepare_step(const job::JobSpec& spec, const Path& spec_file) {
+  const Path program = own_executable();
   Words task{program, "slurm-node", "--spec", spec_file};
   if (spec.resources.nodes == 1) return srun(task);
   if (!all_nodes_see(program, spec_file)) {
-    const job::Path folder = broadcast(spec, spec_file);
+    const Path folder = broadcast(spec, spec_file);
     task = {folder / "bin/xrun", "slurm-node", "--spec", folder / "spec.json", "--copy"};
   }
   task.insert(task.end(), {"--endpoint", first_host()});
@@ -94,15 +94,16 @@ Words prepare_step(const job::JobSpec& spec, const job::Path& spec_file) {
 }
 
 int run_step_task(const NodeOptions& options) {
-  const auto rank = config::parse_index(config::environment_variable("SLURM_NODEID"));
+  const auto rank = parse_index(environment_variable("SLURM_NODEID"));
   if (!rank) throw UsageError("this command is for the batch scripts of launcher=slurm");
   // Slurm holds the job's cores and GPUs, so any descriptor will do as their reservation.
-  for (const int fd : {lifeline_fd, reservation_fd}) {
-    if (::dup2(STDIN_FILENO, fd) < 0) job::throw_system_error("read the task's input");
+  for (const int fd : {node::lifeline_fd, node::reservation_fd}) {
+    if (::dup2(STDIN_FILENO, fd) < 0) throw_system_error("read the task's input");
   }
-  const int status = run_node({options.spec_file, options.endpoint, true}, static_cast<int>(*rank));
+  const int status =
+      node::run_node({options.spec_file, options.endpoint, true}, static_cast<int>(*rank));
   if (options.is_copy) {
-    const job::Path folder = job::Path(options.spec_file).parent_path();
+    const Path folder = Path(options.spec_file).parent_path();
     std::error_code ignored;
     for (const char* name : {"spec.json", "token", "lib", "bin/xrun", "bin/xrun-train",
                              "bin/libsqlite3.so.0", "bin", ""}) {

@@ -10,7 +10,7 @@ namespace xrun::launchers::slurm {
 
 // The srun command for it. If some node cannot see the spec or xrun, this first sends copies of
 // them and the token to all nodes. Closing srun's input stops the job; a line before that says why.
-std::vector<std::string> prepare_step(const job::JobSpec& spec, const job::Path& spec_file);
+std::vector<std::string> prepare_step(const job::JobSpec& spec, const Path& spec_file);
 
 struct NodeOptions {
   std::string spec_file;

@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/text.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "launchers/slurm/client.hpp"
 #include "xrun/error.hpp"
 
@@ -50,7 +51,7 @@ std::optional<std::string> Submitter::submit_group(std::span<const Job> jobs, co
   std::size_t size = may_grow ? 1 : site.largest_array;
   while (!jobs.empty()) {
     size = std::min({size, jobs.size(), site.largest_array});
-    Array array{context_.sweep, job::random_hex(6), jobs.first(size)};
+    Array array{context_.sweep, random_hex(6), jobs.first(size)};
     if (jobs.front()->resources.parallel > 0)
       array.after = waits_of(array.jobs, unfinished_arrays());
     if (auto reason = obstacle(array)) return reason;
@@ -85,7 +86,7 @@ Submission Submitter::submit_array(const Array& array, const Site& site) {
   try {
     std::error_code told_below;
     std::filesystem::create_directories(files.endings(), told_below);
-    job::write_atomically(files.script(), batch_script(array));
+    write_atomically(files.script(), batch_script(array));
   } catch (const Error& error) {
     return {.message = error.what()};
   }
@@ -137,7 +138,7 @@ std::vector<EarlierArray> Submitter::unfinished_arrays() const {
   for (const auto& [index, tracked] : jobs_) {
     if (!tracked.handle || !tracked.is_accepted()) continue;
     const std::string id = array_id(tracked.handle->id);
-    EarlierArray& array = by_age[config::parse_index(id).value_or(0)];
+    EarlierArray& array = by_age[parse_index(id).value_or(0)];
     array = {id, width_of(array.width + 1, tracked.job->resources.parallel)};
   }
   std::vector<EarlierArray> arrays;
@@ -159,7 +160,7 @@ std::string Submitter::describe(const std::vector<Job>& jobs) const {
       rest = rest.subspan(part.size());
     }
   }
-  return config::join(scripts, "\n");
+  return join(scripts, "\n");
 }
 
 }  // namespace xrun::launchers::slurm

@@ -14,21 +14,21 @@ struct TaskFiles {
   std::string array;  // xrun's name for the array, unique in the sweep
   int task = 0;
 
-  job::Path folder() const { return sweep.launcher_files("slurm"); }
-  job::Path endings() const { return folder() / "ended"; }
+  Path folder() const { return sweep.launcher_files("slurm"); }
+  Path endings() const { return folder() / "ended"; }
   std::string stem() const { return array + "_" + std::to_string(task); }
 
   // Removed when xrun gives the submission up. Should Slurm run it all the same, it does nothing.
-  job::Path script() const { return folder() / (array + ".sh"); }
-  job::Path log() const { return folder() / (stem() + ".log"); }
+  Path script() const { return folder() / (array + ".sh"); }
+  Path log() const { return folder() / (stem() + ".log"); }
   // How the job ended, once none of its processes is left and it is not to be requeued.
-  job::Path ending() const { return endings() / stem(); }
+  Path ending() const { return endings() / stem(); }
   // How the job ended if nothing more is ever heard of it.
-  job::Path last_word() const { return folder() / (stem() + ".json"); }
+  Path last_word() const { return folder() / (stem() + ".json"); }
 };
 
-void write_outcome(const job::Path& file, const job::Outcome& outcome);
+void write_outcome(const Path& file, const job::Outcome& outcome);
 // Nothing if the file is missing or damaged.
-std::optional<job::Outcome> read_outcome(const job::Path& file);
+std::optional<job::Outcome> read_outcome(const Path& file);
 
 }  // namespace xrun::launchers::slurm

@@ -4,7 +4,8 @@
 
 #include <map>
 
-#include "launchers/node/supervisor.hpp"
+#include "base/files.hpp"
+#include "node/supervisor.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -36,8 +37,8 @@ job::Outcome interrupted(Status status, std::string reason) {
 
 job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start) {
   constexpr std::size_t lines = 20;
-  std::string log = job::last_lines(files.log(), lines, start);
-  const std::string cause = log.empty() ? "its batch script ended early" : reason_in(log);
+  std::string log = last_lines(files.log(), lines, start);
+  const std::string cause = log.empty() ? "its batch script ended early" : node::reason_in(log);
   return {Status::failed, false,
           job::Failure{.reason = fmt::format("{} (see {})", cause, files.log().string()),
                        .log = std::move(log)}};

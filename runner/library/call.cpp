@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "config/environment.hpp"
+#include "base/environment.hpp"
+#include "base/exit_codes.hpp"
+#include "base/process.hpp"
 #include "job/json.hpp"
 #include "job/sweep.hpp"
-#include "launchers/node/rank_files.hpp"
-#include "launchers/system/process.hpp"
-#include "runner/commands/commands.hpp"
+#include "node/rank_files.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::runner {
@@ -15,12 +15,12 @@ namespace {
 
 void write_report(const job::Json& fields) {
   const std::string text = job::to_line(fields);
-  if (text.size() > launchers::longest_report) {
+  if (text.size() > node::longest_report) {
     throw Error(fmt::format(
         "the result takes {} bytes, and at most {} can be sent. Write it to Rank::output_dir.",
-        text.size(), launchers::longest_report));
+        text.size(), node::longest_report));
   }
-  job::write_atomically(config::environment_variable("XRUN_REPORT"), text);
+  write_atomically(environment_variable("XRUN_REPORT"), text);
 }
 
 int report_exception(const std::string& text) {

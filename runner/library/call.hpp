@@ -1,13 +1,20 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "xrun/job/layout.hpp"
 #include "xrun/launch.hpp"
 
 // How a launched function's result gets home: in its rank's report, which every launcher carries.
 namespace xrun::runner {
+
+// The names that xrun::init() was given. It sets them only in a process that xrun did not start.
+std::optional<std::vector<std::string>>& launchable_functions();
+// Throws a UsageError unless the name is one of those known.
+void check_function_name(const std::string& name, const std::vector<std::string>& known);
 
 // The rank's side. Returns the exit status.
 int call_function(const Function& function);

@@ -12,7 +12,9 @@ namespace xrun::runner {
 // The caller's side. Returns the sweep when the driver has ended, or throws what the driver did.
 job::SweepDir drive_in_new_process(const std::string& function, const LaunchOptions& options);
 
-// The new process's side. Returns its exit status.
-int serve_launch();
+// A message is YAML, and ends with a zero byte. It is no error if the other side has gone; a
+// received message is then null.
+void send_message(int socket, std::string text);
+config::Value receive_message(int socket);
 
 }  // namespace xrun::runner

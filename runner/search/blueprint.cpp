@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include <set>
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -57,7 +57,7 @@ Blueprint::Blueprint(Space space, const Task& task, TaskComposer& composer)
   for (const Overrides& groups : combinations) {
     bases_[groups] = composer.compose(space_.fixed + groups);
   }
-  note_variables(serialize() + config::join(task.command + task.on_restart, " "));
+  note_variables(serialize() + join(task.command + task.on_restart, " "));
 }
 
 // A variable that is a secret to one combination of groups is stored for none.
@@ -67,7 +67,7 @@ void Blueprint::note_variables(const std::string& text) {
   for (std::size_t at = text.find(mark); at != std::string::npos; at = text.find(mark, at)) {
     at = text.find_first_not_of(" '\"\\", at + mark.size());
     std::string name;
-    while (at < text.size() && config::is_word_char(text[at])) name += text[at++];
+    while (at < text.size() && is_word_char(text[at])) name += text[at++];
     if (!name.empty()) names.insert(std::move(name));
   }
   for (const auto& [groups, base] : bases_) {

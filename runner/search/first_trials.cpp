@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "runner/search/search.hpp"
 #include "xrun/error.hpp"
 
@@ -32,8 +32,7 @@ void plan_first_trials(Plan& plan, const job::SearchSettings& search,
     try {
       plan.check(blueprint.compose(plan.task(), swept));
     } catch (const UsageError& error) {
-      throw UsageError(
-          fmt::format("in a trial with {}: {}", config::join(swept, " "), error.what()));
+      throw UsageError(fmt::format("in a trial with {}: {}", join(swept, " "), error.what()));
     }
   }
   const auto sampler = make_sampler(search, blueprint.space());

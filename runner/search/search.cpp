@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "base/files.hpp"
 #include "launchers/local/slots.hpp"
 #include "xrun/error.hpp"
 
@@ -62,7 +63,7 @@ std::unique_ptr<Sweeper> make_sampler(const job::SearchSettings& search, Space s
   return tpe_sweeper(std::move(space), search.seed, search.startup_trials);
 }
 
-Search::Search(launchers::EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new)
+Search::Search(EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new)
     : loop_(loop),
       driver_(driver),
       dir_(std::move(dir)),
@@ -72,14 +73,14 @@ Search::Search(launchers::EventLoop& loop, Driver& driver, job::SweepDir dir, bo
       pruner_(make_pruner(settings_)),
       slots_(slots_for(settings_, first_)) {
   if (settings_.sweeper != "grid") {
-    blueprint_ = Blueprint::parse(job::read_file(dir_.blueprint()).value_or(""), dir_.blueprint());
+    blueprint_ = Blueprint::parse(read_file(dir_.blueprint()).value_or(""), dir_.blueprint());
     sampler_ = make_sampler(settings_, blueprint_->space());
   }
   recall_trials();
   driver.set_observer(this);
-  acting_ = loop_.after(job::Seconds(0), [this] { act(); });
+  acting_ = loop_.after(Seconds(0), [this] { act(); });
   if (settings_.pruner != "none")
-    watching_ = loop_.every(job::Seconds(0.1), [this] { watch_running_trials(); });
+    watching_ = loop_.every(Seconds(0.1), [this] { watch_running_trials(); });
 }
 
 void Search::recall_trials() {
@@ -113,7 +114,7 @@ void Search::on_concluding(int index, job::Outcome& outcome) {
   }
   tell_result(index, outcome.status);
   if (driver_.manifest().fail_fast && outcome.status == Status::failed) set_halted(true);
-  acting_ = loop_.after(job::Seconds(0), [this] { act(); });
+  acting_ = loop_.after(Seconds(0), [this] { act(); });
 }
 
 std::string Search::why_unscored(const Trial& trial) const {

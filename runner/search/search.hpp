@@ -22,7 +22,7 @@ class Search : public Driver::Observer {
  public:
   // A search on a cluster goes on under any driver. A local one ended with the command that ran
   // it, so unless it `is_new` it waits to be resumed.
-  Search(launchers::EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new);
+  Search(EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new);
 
   // This command is ending, and with it a local search.
   void interrupt() { goes_on_ = !first_.is_local(); }
@@ -42,7 +42,7 @@ class Search : public Driver::Observer {
   void start_trials();
   void set_halted(bool halted);
 
-  launchers::EventLoop& loop_;
+  EventLoop& loop_;
   Driver& driver_;
   job::SweepDir dir_;
   job::SearchSettings settings_;
@@ -56,8 +56,8 @@ class Search : public Driver::Observer {
   std::vector<Overrides> swept_;
   std::set<std::string> names_seen_;
   int slots_ = 1;
-  launchers::EventLoop::Watch watching_;
-  launchers::EventLoop::Watch acting_;
+  EventLoop::Watch watching_;
+  EventLoop::Watch acting_;
 };
 
 }  // namespace xrun::runner

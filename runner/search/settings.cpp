@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "config/limits.hpp"
-#include "config/text.hpp"
 #include "launchers/settings.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/error.hpp"
@@ -34,10 +35,10 @@ void take_optuna_settings(const config::Composition& composition, Value& sweeper
   if (sweeper.at("name") != Value("grid") || chose_grid) return;
   const Value* sampler = hydra.find("sweeper.sampler._target_");
   if (sampler == nullptr) sampler = choices->child("hydra/sweeper/sampler");
-  const std::string kind = sampler != nullptr ? config::lower_case(sampler->text()) : "";
-  sweeper.put("name", config::contains(kind, "random") ? "random"
-                      : config::contains(kind, "grid") ? "grid"
-                                                       : "tpe");
+  const std::string kind = sampler != nullptr ? lower_case(sampler->text()) : "";
+  sweeper.put("name", contains(kind, "random") ? "random"
+                      : contains(kind, "grid") ? "grid"
+                                               : "tpe");
 }
 
 void check_setting(const std::string& name, const Value& value) {
@@ -51,7 +52,7 @@ void check_setting(const std::string& name, const Value& value) {
   const std::vector<std::string>& words = found->second;
   if (!words.empty() && (!value.is_string() || std::ranges::count(words, value.as_string()) == 0)) {
     launchers::refuse_setting(name == "name" ? "sweeper" : "sweeper." + name, value,
-                              "one of " + config::join(words, ", "));
+                              "one of " + join(words, ", "));
   }
 }
 
@@ -120,7 +121,7 @@ std::optional<job::SearchSettings> search_settings(const config::Composition& co
   reduced.xrun = Value(Value::Map{{"sweeper", written}});
   const Value frozen = config::Resolver(reduced, {}).frozen_xrun();
 
-  job::SearchSettings search{.seed = std::stoi(job::random_hex(7), nullptr, 16)};
+  job::SearchSettings search{.seed = std::stoi(random_hex(7), nullptr, 16)};
   for (const auto& [key, value] : frozen.at("sweeper").as_map()) {
     if (!value.is_null()) apply_setting(search, key.text(), value);
   }

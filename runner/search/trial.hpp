@@ -38,7 +38,7 @@ class Trial {
 
   const job::SearchSettings& search_;
   std::size_t number_;
-  job::Path read_from_;
+  Path read_from_;
   std::optional<job::MetricsReader> reader_;
   std::vector<Report> reports_;
   std::size_t judged_ = 0;  // how many the pruner has seen

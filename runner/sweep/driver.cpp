@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/files.hpp"
 #include "launchers/manual/manual_launcher.hpp"
 #include "xrun/error.hpp"
 
@@ -16,12 +17,12 @@ using job::Status;
 using launchers::Job;
 using launchers::JobUpdate;
 
-job::Fd try_to_lock_sweep(const job::SweepDir& dir) {
-  job::Fd lock(::open(dir.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  return lock && job::try_lock(lock, job::Lock::exclusive) ? std::move(lock) : job::Fd();
+Fd try_to_lock_sweep(const job::SweepDir& dir) {
+  Fd lock(::open(dir.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  return lock && try_lock(lock, Lock::exclusive) ? std::move(lock) : Fd();
 }
 
-Driver::Driver(launchers::EventLoop& loop, job::SweepDir dir, job::Fd lock, Notice notice)
+Driver::Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice)
     : loop_(loop),
       dir_(std::move(dir)),
       lock_(std::move(lock)),
@@ -78,7 +79,7 @@ void Driver::resume(const std::vector<int>& indices) {
       auto spec = std::make_shared<job::JobSpec>(job::read_spec(dir_.spec(index)));
       std::error_code missing;
       if (launchers_[spec->launcher].is_local() &&
-          !std::filesystem::equivalent(job::Path(spec->dir).parent_path(), dir_.path, missing)) {
+          !std::filesystem::equivalent(Path(spec->dir).parent_path(), dir_.path, missing)) {
         throw Error(fmt::format("it was made for {}. Move the sweep back, or use 'xrun rerun'.",
                                 spec->dir));
       }
@@ -128,7 +129,7 @@ void Driver::serve_requests() {
     runner::serve_requests(dir_, std::bind_front(&Driver::serve, this));
   };
   serve_all();
-  requests_ = loop_.every(job::Seconds(0.2), serve_all);  // inotify would not see other machines
+  requests_ = loop_.every(Seconds(0.2), serve_all);  // inotify would not see other machines
 }
 
 void Driver::serve(const Request& request) {
@@ -217,7 +218,7 @@ void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_vi
   const Status status = record.outcome->status;
   if (!manifest_.fail_fast || (status != Status::failed && status != Status::lost)) return;
   // From the loop, since a launcher may be calling.
-  fail_fast_ = loop_.after(job::Seconds(0), [this, index] {
+  fail_fast_ = loop_.after(Seconds(0), [this, index] {
     stop(unfinished(), Status::cancelled,
          fmt::format("stopped by --fail-fast, after job {} failed", index));
   });

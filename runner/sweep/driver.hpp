@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.hpp"
 #include "job/sweep.hpp"
 #include "runner/sweep/launcher_set.hpp"
 #include "runner/sweep/requests.hpp"
@@ -14,7 +15,7 @@
 namespace xrun::runner {
 
 // Takes a sweep's lock, unless another process has it or the sweep cannot be written to.
-job::Fd try_to_lock_sweep(const job::SweepDir& dir);
+Fd try_to_lock_sweep(const job::SweepDir& dir);
 
 // The one process in charge of a sweep. It hands jobs to their launchers, and records what jobs
 // cannot: that they were never started, cancelled, pruned or lost.
@@ -34,7 +35,7 @@ class Driver {
     virtual bool has_more_to_start() const = 0;
   };
 
-  Driver(launchers::EventLoop& loop, job::SweepDir dir, job::Fd lock, Notice notice);
+  Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice);
 
   // Starts jobs for the first time, or again.
   void submit(const std::vector<launchers::Job>& jobs);
@@ -73,9 +74,9 @@ class Driver {
   int attempts_of(int index) { return static_cast<int>(history_of(index).attempts.size()); }
   void reopen_jobs_started_by_hand();
 
-  launchers::EventLoop& loop_;
+  EventLoop& loop_;
   job::SweepDir dir_;
-  job::Fd lock_;
+  Fd lock_;
   Notice notice_;
   job::SweepManifest manifest_;
   job::SweepLog log_;
@@ -85,8 +86,8 @@ class Driver {
   std::set<std::string> told_;
   LauncherSet launchers_;
   Observer* observer_ = nullptr;
-  launchers::EventLoop::Watch requests_;
-  launchers::EventLoop::Watch fail_fast_;
+  EventLoop::Watch requests_;
+  EventLoop::Watch fail_fast_;
 };
 
 }  // namespace xrun::runner

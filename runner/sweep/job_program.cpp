@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "config/text.hpp"
-#include "runner/script/hydra_input.hpp"
-#include "runner/script/lightning.hpp"
+#include "base/text.hpp"
+#include "runner/programs/hydra_input.hpp"
+#include "runner/programs/lightning.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::runner {
@@ -41,13 +41,13 @@ job::Restart restart_of(const Task& task, const config::Composition& first,
   return program_of(task, later, of_later);
 }
 
-void move_into_snapshot(std::vector<std::string>& command, const job::Path& workdir,
+void move_into_snapshot(std::vector<std::string>& command, const Path& workdir,
                         Snapshot& snapshot) {
   std::error_code missing;
   for (std::string& word : command) {
-    const job::Path file = (workdir / word).lexically_normal();
+    const Path file = (workdir / word).lexically_normal();
     // An interpreter finds its environment by its own place, so it stays where it is.
-    const bool is_own_program = &word == &command.front() && config::contains(word, "/") &&
+    const bool is_own_program = &word == &command.front() && contains(word, "/") &&
                                 !file.filename().string().starts_with("python");
     if ((!is_own_program && !is_source_file(file)) ||
         !std::filesystem::is_regular_file(file, missing))
@@ -76,7 +76,7 @@ void settle_program(job::JobSpec& spec, const Task& task, const config::Composit
 }
 
 void run_from_snapshot(job::JobSpec& spec, Snapshot& snapshot) {
-  const job::Path workdir = spec.resources.workdir;
+  const Path workdir = spec.resources.workdir;
   snapshot.include(workdir);
   spec.resources.workdir = snapshot.place_of(workdir);
   move_into_snapshot(spec.command, workdir, snapshot);

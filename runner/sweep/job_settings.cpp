@@ -4,21 +4,21 @@
 
 #include <algorithm>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "launchers/settings.hpp"
-#include "runner/db/database.hpp"
+#include "results/database.hpp"
 
 namespace xrun::runner {
 
 using config::Value;
 
-job::Path root_of(config::Composition composition) {
+Path root_of(config::Composition composition) {
   const Value* root = composition.xrun.find("root");
-  if (root == nullptr || root->is_null()) return runs_root();
+  if (root == nullptr || root->is_null()) return results::runs_root();
   // The other settings may need a job to be resolved.
   composition.xrun = Value(Value::Map{{"root", *root}});
   const Value frozen = config::Resolver(composition, {}).frozen_xrun();
-  return runs_root(launchers::text_setting("xrun.root", frozen.at("root")));
+  return results::runs_root(launchers::text_setting("xrun.root", frozen.at("root")));
 }
 
 void refuse_unknown_settings(const Value& settings) {
@@ -33,7 +33,7 @@ void refuse_unknown_settings(const Value& settings) {
 void refuse_stored_secrets(const job::JobSpec& spec, const config::Composition& composition,
                            config::Resolver& resolver) {
   const auto check = [&](std::string_view map, const std::string& name, const std::string& value) {
-    if (!resolver.is_secret(name) || config::contains(value, "${oc.env:")) return;
+    if (!resolver.is_secret(name) || contains(value, "${oc.env:")) return;
     throw UsageError(fmt::format(
         "{1}.{0} is a secret, and xrun stores none. Export {0} instead; where jobs do not "
         "inherit your environment, add 'launcher.env.{0}=${{oc.env:{0}}}'.",

@@ -6,7 +6,7 @@
 // The parts of a job's `xrun` node that are not a launcher's. All errors are UsageErrors.
 namespace xrun::runner {
 
-job::Path root_of(config::Composition composition);
+Path root_of(config::Composition composition);
 
 // `settings` is the frozen `xrun` node.
 void refuse_unknown_settings(const config::Value& settings);

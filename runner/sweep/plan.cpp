@@ -5,18 +5,17 @@
 
 #include <algorithm>
 
-#include "config/text.hpp"
-#include "launchers/node/program.hpp"
+#include "base/host.hpp"
+#include "base/process.hpp"
+#include "base/terminal.hpp"
+#include "base/text.hpp"
 #include "launchers/settings.hpp"
-#include "launchers/system/host.hpp"
-#include "launchers/system/process.hpp"
-#include "runner/command_line.hpp"
-#include "runner/script/hydra_input.hpp"
-#include "runner/script/lightning.hpp"
+#include "node/program.hpp"
+#include "runner/programs/hydra_input.hpp"
+#include "runner/programs/lightning.hpp"
 #include "runner/sweep/driver.hpp"
 #include "runner/sweep/job_program.hpp"
 #include "runner/sweep/job_settings.hpp"
-#include "runner/terminal/style.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 
@@ -29,10 +28,10 @@ constexpr const char* no_gpu_notice =
     "this machine has no GPU, so each of trainer.gpus is a CPU rank (trainer.accelerator=auto)";
 
 std::string new_sweep_name(std::chrono::system_clock::time_point now) {
-  std::string name = format_time(job::Seconds(now.time_since_epoch()).count());
+  std::string name = format_time(Seconds(now.time_since_epoch()).count());
   std::ranges::replace(name, ' ', '_');
   std::ranges::replace(name, ':', '-');
-  return name + "_" + job::random_hex(6);
+  return name + "_" + random_hex(6);
 }
 
 }  // namespace
@@ -70,7 +69,7 @@ void Plan::add(const config::Composition& composed, std::vector<std::string> swe
 
 launchers::Job Plan::extend(const config::Composition& composed, std::vector<std::string> swept) {
   launchers::Job job = make_job(composed, std::move(swept));
-  job::write_atomically(dir_.spec(next_index_), job::serialize(*job));
+  write_atomically(dir_.spec(next_index_), job::serialize(*job));
   ++next_index_;
   return job;
 }
@@ -85,7 +84,7 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
   const config::Composition composition =
       task_.hydra ? as_script_sees_it(composed, task_.hydra, index) : composed;
   auto spec =
-      std::make_shared<job::JobSpec>(job::JobSpec{.id = job::random_hex(12),
+      std::make_shared<job::JobSpec>(job::JobSpec{.id = random_hex(12),
                                                   .sweep = dir_.name(),
                                                   .index = index,
                                                   .dir = dir_.job(index).path,
@@ -150,14 +149,14 @@ void Plan::settle_launch(job::JobSpec& spec, const config::Composition& composit
   for (std::string* folder : {&spec.hydra.config_path, &spec.hydra.config_dir}) {
     if (folder->empty()) continue;
     // On other files, the tree is taken to lie where it does here, as seen from the program.
-    const job::Path here = (cwd_ / *folder).lexically_normal();
+    const Path here = (cwd_ / *folder).lexically_normal();
     const bool is_portable = !launcher.shares_files() && is_within(here, cwd_);
     *folder = is_portable ? here.lexically_relative(cwd_) : here;
   }
   if (!launcher.shares_files()) return;
   spec.resources.workdir = (cwd_ / spec.resources.workdir / "").lexically_normal().parent_path();
   if (!is_training) return;
-  if (!launchers::find_trainer()) throw Error(launchers::missing_trainer_advice());
+  if (!node::find_trainer()) throw Error(node::missing_trainer_advice());
   if (settings.at("launcher.gpus_per_proc") == Value("auto") && spec.resources.gpus_per_proc == 0 &&
       told_.insert(no_gpu_notice).second) {
     tell(no_gpu_notice);
@@ -180,10 +179,10 @@ std::string Plan::fingerprint(const job::JobSpec& spec, const config::Compositio
   std::vector<std::string> files{spec.command.front()};
   std::ranges::copy_if(spec.command, std::back_inserter(files),
                        [](const std::string& word) { return is_source_file(word); });
-  const job::Path workdir = cwd_ / spec.resources.workdir;
+  const Path workdir = cwd_ / spec.resources.workdir;
   std::string& code = code_fingerprints_[{workdir, files}];
   if (code.empty()) code = code_.fingerprint(files, workdir);
-  return job::digest(facts + workdir.lexically_relative(code_.root).string() + code);
+  return digest(facts + workdir.lexically_relative(code_.root).string() + code);
 }
 
 bool Plan::is_started_by_hand() {
@@ -203,35 +202,35 @@ std::string Plan::describe() {
   return text;
 }
 
-job::Fd Plan::create(bool fail_fast) {
+Fd Plan::create(bool fail_fast) {
   std::error_code told_below;
-  const job::Path root = dir_.path.parent_path();
+  const Path root = dir_.path.parent_path();
   // The sweeps hold tokens, and the root often lies in a checkout.
   if (std::filesystem::create_directories(root, told_below))
-    job::write_atomically(root / ".gitignore", "*\n");
+    write_atomically(root / ".gitignore", "*\n");
   if (::mkdir(dir_.path.c_str(), 0777) != 0) {
     if (told_below) errno = told_below.value();
-    job::throw_system_error(
+    throw_system_error(
         fmt::format("make a sweep's directory in {} (xrun.root or XRUN_ROOT names another place)",
                     dir_.path.parent_path().string()));
   }
   try {
-    job::Fd lock = try_to_lock_sweep(dir_);
-    if (!lock) job::throw_system_error("lock " + dir_.lock().string());
+    Fd lock = try_to_lock_sweep(dir_);
+    if (!lock) throw_system_error("lock " + dir_.lock().string());
     std::filesystem::create_directory(dir_.specs());
     write_specs(dir_, jobs_);
-    job::write_atomically(dir_.token(), job::random_hex(32) + '\n', 0600);
-    if (!code_.diff.empty()) job::write_atomically(dir_.code_diff(), code_.diff);
-    if (!blueprint_.empty()) job::write_atomically(dir_.blueprint(), blueprint_);
+    write_atomically(dir_.token(), random_hex(32) + '\n', 0600);
+    if (!code_.diff.empty()) write_atomically(dir_.code_diff(), code_.diff);
+    if (!blueprint_.empty()) write_atomically(dir_.blueprint(), blueprint_);
     if (snapshot_) snapshot_->take();
-    const job::Path frozen_xrun = dir_.programs() / "xrun";
+    const Path frozen_xrun = dir_.programs() / "xrun";
     const auto is_frozen = [&](const launchers::Job& job) { return job->xrun == frozen_xrun; };
     if (std::ranges::any_of(jobs_, is_frozen))
       freeze_programs(dir_, xrun_, jobs_.front()->uses_trainer());
     job::write_manifest(
-        dir_, {job::Seconds(facts_.now.time_since_epoch()).count(), launchers::user_name(),
-               launchers::host_name(), cwd_, own_command_line(), static_cast<int>(jobs_.size()),
-               facts_.multirun, fail_fast, search_});
+        dir_,
+        {Seconds(facts_.now.time_since_epoch()).count(), user_name(), host_name(), cwd_,
+         own_command_line(), static_cast<int>(jobs_.size()), facts_.multirun, fail_fast, search_});
     return lock;
   } catch (...) {
     std::filesystem::remove_all(dir_.path, told_below);

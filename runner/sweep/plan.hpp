@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/process.hpp"
 #include "job/sweep.hpp"
-#include "launchers/system/process.hpp"
 #include "runner/sweep/code.hpp"
 #include "runner/sweep/launcher_set.hpp"
 #include "runner/sweep/snapshot.hpp"
@@ -45,7 +45,7 @@ class Plan {
   std::string describe();
 
   // Makes the sweep's directory, whole or not at all, and returns its lock.
-  job::Fd create(bool fail_fast);
+  Fd create(bool fail_fast);
 
  private:
   launchers::Job make_job(const config::Composition& composed, std::vector<std::string> swept);
@@ -54,24 +54,24 @@ class Plan {
 
   Task task_;
   config::JobFacts facts_;
-  job::Path cwd_;
+  Path cwd_;
   job::SweepDir dir_;
   CodeState code_;
   job::Code recorded_code_;
   RecipeWriter write_recipe_;
   // What starts the jobs: an app, or else this program.
-  job::Path xrun_ = task_.is_app() ? job::Path(config::thaw_text(task_.command.front(), {}))
-                                   : launchers::own_executable();
+  Path xrun_ =
+      task_.is_app() ? Path(config::thaw_text(task_.command.front(), {})) : own_executable();
   int next_index_ = 0;
   std::optional<job::SearchSettings> search_;
   std::string blueprint_;
   std::optional<Snapshot> snapshot_;
   // By working directory, program and scripts.
-  std::map<std::pair<job::Path, std::vector<std::string>>, std::string> code_fingerprints_;
+  std::map<std::pair<Path, std::vector<std::string>>, std::string> code_fingerprints_;
   std::set<std::string> skipped_;
   std::vector<launchers::Job> jobs_;
   std::set<std::string> told_;
-  launchers::EventLoop idle_loop_;
+  EventLoop idle_loop_;
   LauncherSet launchers_;
 };
 

@@ -16,7 +16,7 @@ struct Request {
 };
 
 // Returns the request's file.
-job::Path send_request(const job::SweepDir& dir, const Request& request);
+Path send_request(const job::SweepDir& dir, const Request& request);
 bool has_requests(const job::SweepDir& dir);
 // Oldest first.
 void serve_requests(const job::SweepDir& dir, const std::function<void(const Request&)>& serve);

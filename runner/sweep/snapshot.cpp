@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "launchers/node/program.hpp"
+#include "base/files.hpp"
+#include "node/program.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::runner {
@@ -22,25 +23,25 @@ Snapshot::Snapshot(const CodeState& code, job::SweepDir sweep)
   include(root_);
 }
 
-job::Path Snapshot::place_of(const job::Path& original) const {
+Path Snapshot::place_of(const Path& original) const {
   if (!is_within(original, root_)) return original;
   return sweep_.snapshot() / original.lexically_relative(top_);
 }
 
-void Snapshot::include(const job::Path& original) {
+void Snapshot::include(const Path& original) {
   if (!is_within(original, root_)) return;
-  job::Path path = original;
+  Path path = original;
   while (path != top_ && included_.insert(path).second) path = path.parent_path();
 }
 
 void Snapshot::take() {
-  const job::Path runs = sweep_.path.parent_path();
+  const Path runs = sweep_.path.parent_path();
   if (is_checkout_) {
-    for (const job::Path& file : tracked_files(root_)) {
-      if (is_source_file(file) || job::size_of(root_ / file) <= largest_tracked_copy)
+    for (const Path& file : tracked_files(root_)) {
+      if (is_source_file(file) || size_of(root_ / file) <= largest_tracked_copy)
         include(root_ / file);
     }
-    for (const job::Path& file : untracked_files(root_, runs)) {
+    for (const Path& file : untracked_files(root_, runs)) {
       if (is_source_file(file)) include(root_ / file);
     }
   } else {
@@ -50,7 +51,7 @@ void Snapshot::take() {
   mirror(top_);
 }
 
-void Snapshot::include_sources(const job::Path& folder, std::size_t& budget) {
+void Snapshot::include_sources(const Path& folder, std::size_t& budget) {
   namespace fs = std::filesystem;
   std::error_code unreadable;
   // An environment is no part of the code.
@@ -64,7 +65,7 @@ void Snapshot::include_sources(const job::Path& folder, std::size_t& budget) {
                       "add xrun.snapshot=false.",
                       root_.string()));
     }
-    const job::Path& path = entry.path();
+    const Path& path = entry.path();
     if (entry.is_symlink() || path.filename().string().starts_with('.') ||
         path == sweep_.path.parent_path())
       continue;
@@ -76,17 +77,17 @@ void Snapshot::include_sources(const job::Path& folder, std::size_t& budget) {
   }
 }
 
-void Snapshot::mirror(const job::Path& folder) const {
+void Snapshot::mirror(const Path& folder) const {
   namespace fs = std::filesystem;
-  const job::Path copy = (sweep_.snapshot() / folder.lexically_relative(top_)).lexically_normal();
+  const Path copy = (sweep_.snapshot() / folder.lexically_relative(top_)).lexically_normal();
   fs::create_directories(copy);
   const bool is_above = !is_within(folder, root_);
   if (is_above) mirror(folder / *root_.lexically_relative(folder).begin());
   std::error_code unreadable;
   std::size_t links = 0;
   for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
-    const job::Path& path = entry.path();
-    const job::Path target = copy / path.filename();
+    const Path& path = entry.path();
+    const Path target = copy / path.filename();
     if (is_above && (included_.contains(path) || ++links > most_links_above_the_code)) continue;
     // Python would write the snapshot's bytecode over the original's.
     if (path.filename() == "__pycache__") continue;
@@ -100,22 +101,22 @@ void Snapshot::mirror(const job::Path& folder) const {
   }
 }
 
-void freeze_programs(const job::SweepDir& sweep, const job::Path& xrun, bool with_trainer) {
+void freeze_programs(const job::SweepDir& sweep, const Path& xrun, bool with_trainer) {
   namespace fs = std::filesystem;
   fs::create_directory(sweep.programs());
   fs::copy_file(xrun, sweep.programs() / "xrun");
   // An installed program finds its libraries beside its own folder.
-  const auto libraries_of = [](const job::Path& program) {
+  const auto libraries_of = [](const Path& program) {
     return program.parent_path().parent_path() / "lib";
   };
-  const auto link = [](const job::Path& folder, const job::Path& name) {
+  const auto link = [](const Path& folder, const Path& name) {
     if (fs::exists(folder)) fs::create_directory_symlink(folder, name);
   };
-  const job::Path libraries = libraries_of(sweep.programs() / "xrun");
-  const auto trainer = with_trainer ? launchers::find_trainer() : std::nullopt;
+  const Path libraries = libraries_of(sweep.programs() / "xrun");
+  const auto trainer = with_trainer ? node::find_trainer() : std::nullopt;
   if (!trainer) return link(libraries_of(xrun), libraries);
   fs::copy_file(*trainer, sweep.programs() / job::trainer_program);
-  const job::Path trainers = libraries_of(fs::canonical(*trainer));
+  const Path trainers = libraries_of(fs::canonical(*trainer));
   if (trainers == libraries_of(xrun)) return link(trainers, libraries);
   fs::create_directory(libraries);
   link(libraries_of(xrun) / "xrun", libraries / "xrun");

@@ -15,23 +15,23 @@ class Snapshot {
   Snapshot(const CodeState& code, job::SweepDir sweep);
 
   // Where a path will be found in the snapshot; itself, if it lies outside the code.
-  job::Path place_of(const job::Path& original) const;
+  Path place_of(const Path& original) const;
   // Has this file copied, or this folder made, whatever it is.
-  void include(const job::Path& original);
+  void include(const Path& original);
   void take();
 
  private:
-  void include_sources(const job::Path& folder, std::size_t& budget);
-  void mirror(const job::Path& folder) const;
+  void include_sources(const Path& folder, std::size_t& budget);
+  void mirror(const Path& folder) const;
 
-  job::Path root_;
+  Path root_;
   bool is_checkout_;
   job::SweepDir sweep_;
-  job::Path top_;                 // the highest folder that is mirrored
-  std::set<job::Path> included_;  // with the folders that lead to them
+  Path top_;                 // the highest folder that is mirrored
+  std::set<Path> included_;  // with the folders that lead to them
 };
 
 // Copies xrun, or an app, and the trainer into a sweep's directory, out of reach of a rebuild.
-void freeze_programs(const job::SweepDir& sweep, const job::Path& xrun, bool with_trainer);
+void freeze_programs(const job::SweepDir& sweep, const Path& xrun, bool with_trainer);
 
 }  // namespace xrun::runner

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <future>
 
-#include "launchers/system/host.hpp"
+#include "base/files.hpp"
+#include "base/host.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::runner {
@@ -30,13 +31,12 @@ std::string RecipeWriter::operator()(const config::Composition& composition) {
 void write_specs(const job::SweepDir& dir, const std::vector<launchers::Job>& jobs) {
   constexpr std::size_t most_writers = 8;
   constexpr std::size_t jobs_worth_a_writer = 100;
-  const std::size_t writers = std::min(
-      {launchers::usable_cores().size(), most_writers, 1 + (jobs.size() / jobs_worth_a_writer)});
+  const std::size_t writers =
+      std::min({usable_cores().size(), most_writers, 1 + (jobs.size() / jobs_worth_a_writer)});
   const auto write_share = [&](std::size_t first) {
     for (std::size_t i = first; i < jobs.size(); i += writers) {
-      const job::Path file = dir.spec(jobs[i]->index);
-      job::write_all(job::open_file(file, O_WRONLY | O_CREAT | O_EXCL), job::serialize(*jobs[i]),
-                     file);
+      const Path file = dir.spec(jobs[i]->index);
+      write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL), job::serialize(*jobs[i]), file);
     }
   };
   std::vector<std::future<void>> others;

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "base/process.hpp"
+#include "base/terminal.hpp"
+#include "base/text.hpp"
 #include "config/settings.hpp"
-#include "config/text.hpp"
-#include "launchers/system/process.hpp"
-#include "runner/script/hydra_script.hpp"
-#include "runner/terminal/style.hpp"
+#include "runner/programs/hydra_script.hpp"
 #include "xrun/config/resolve.hpp"
 
 namespace xrun::runner {
@@ -19,13 +19,13 @@ void record_in_config(config::Composition& composition, const config::Override& 
   if (override.action == config::Override::Action::remove || override.package ||
       override.is_under("hydra") || override.is_under("xrun"))
     return;
-  composition.config.set(config::replace_all(override.key, "/", "."), override.element.value);
+  composition.config.set(replace_all(override.key, "/", "."), override.element.value);
 }
 
 }  // namespace
 
 Task Task::of_this_program(const std::vector<std::string>& arguments) {
-  Task task{"app", {config::escape_interpolations(launchers::own_executable().string())}};
+  Task task{"app", {config::escape_interpolations(own_executable().string())}};
   for (const std::string& word : arguments)
     task.command.push_back(config::escape_interpolations(word));
   return task;
@@ -79,7 +79,7 @@ config::Composition TaskComposer::compose(const std::vector<std::string>& overri
 bool TaskComposer::is_group_override(const std::vector<std::string>& others,
                                      const std::string& line) {
   const std::string key = config::parse_override(line).key;
-  return config::contains(key, "/") || composer_.groups(others).contains(key);
+  return contains(key, "/") || composer_.groups(others).contains(key);
 }
 
 config::Composition TaskComposer::compose_what_is_known(const std::vector<std::string>& overrides) {

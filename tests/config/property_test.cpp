@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "base/text.hpp"
 #include "config/merge.hpp"
-#include "config/text.hpp"
 #include "tests/config/support.hpp"
 #include "xrun/config/override.hpp"
 #include "xrun/config/resolve.hpp"

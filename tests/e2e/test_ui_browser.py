@@ -1,4 +1,4 @@
-"""Runs the page's own tests, in runner/ui/web/test/, which drive a real Chromium."""
+"""Runs the page's own tests, in web/page/test/, which drive a real Chromium."""
 
 import os
 import subprocess

@@ -6,6 +6,8 @@
 
 #include <fstream>
 
+#include "base/files.hpp"
+
 // Event files are tested against their real writers, in tests/e2e/test_metrics_sources.py.
 namespace xrun::job {
 namespace {

@@ -3,10 +3,11 @@
 
 #include <filesystem>
 
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "job/event_log.hpp"
 #include "job/sweep.hpp"
 #include "xrun/job/events.hpp"
-#include "xrun/job/files.hpp"
-#include "xrun/job/units.hpp"
 
 namespace xrun::job {
 namespace {

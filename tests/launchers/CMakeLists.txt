@@ -1,1 +1,1 @@
-xrun_test(launchers kubernetes_test.cpp node_test.cpp slurm_test.cpp)
+xrun_test(launchers kubernetes_test.cpp slurm_test.cpp)

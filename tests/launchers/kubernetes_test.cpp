@@ -4,14 +4,15 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "config/text.hpp"
+#include "base/files.hpp"
+#include "base/host.hpp"
+#include "base/text.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/mirror.hpp"
 #include "launchers/kubernetes/parcel.hpp"
 #include "launchers/kubernetes/sender.hpp"
 #include "launchers/kubernetes/submission.hpp"
 #include "launchers/kubernetes/workload.hpp"
-#include "launchers/system/host.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::launchers::kubernetes {
@@ -19,7 +20,7 @@ namespace {
 
 std::vector<Frame> frames_in(std::string_view text) {
   std::vector<Frame> frames;
-  for (const std::string& line : config::split(text, '\n')) {
+  for (const std::string& line : split(text, '\n')) {
     if (auto frame = decode_frame(line)) frames.push_back(std::move(*frame));
   }
   return frames;
@@ -32,7 +33,7 @@ TEST(KubernetesFrames, AnyBytesTravelAsShortPrintableLines) {
     const std::string text = encode_frames("logs/rank12.log", 7, bytes);
     RC_ASSERT(
         std::ranges::all_of(text, [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); }));
-    for (const std::string& line : config::split(text, '\n')) RC_ASSERT(line.size() < 16000U);
+    for (const std::string& line : split(text, '\n')) RC_ASSERT(line.size() < 16000U);
     std::string back;
     for (const Frame& frame : frames_in(text)) {
       RC_ASSERT(frame.offset == 7 + back.size());
@@ -73,7 +74,7 @@ TEST(KubernetesMirror, TakesEachByteOnceAcrossDriversAndNoticesAGap) {
   EXPECT_EQ(third.offsets().at("logs/rank0.log"), 0U);
   EXPECT_TRUE(third.take({"logs/rank0.log", 0, "new"}));
   third.save();
-  EXPECT_EQ(job::read_file(dir.log(0)), "abcde\n--- xrun: the cluster dropped 4 bytes ---\nz\nnew");
+  EXPECT_EQ(read_file(dir.log(0)), "abcde\n--- xrun: the cluster dropped 4 bytes ---\nz\nnew");
 }
 
 TEST(KubernetesSender, ALaterPodSendsTheSameMetricsAtTheSameOffsetsAndEventsLast) {
@@ -87,25 +88,25 @@ TEST(KubernetesSender, ALaterPodSendsTheSameMetricsAtTheSameOffsetsAndEventsLast
     });
     return text;
   };
-  job::AppendFile(dir.metrics()).append("{\"a\": 1, \"b\": NaN}\n{\"a\": 2}\n");
+  AppendFile(dir.metrics()).append("{\"a\": 1, \"b\": NaN}\n{\"a\": 2}\n");
   const std::string before = sent_by_new_pod();
   EXPECT_EQ(before, R"(@metrics.jsonl 0 {"a": 1.0, "b": "NaN"}\n
 @metrics.jsonl 23 {"a": 2.0}\n
 )");
-  job::AppendFile(dir.events()).append("e\n");
-  job::AppendFile(dir.metrics()).append("{\"step\": 4, \"a\": 3}\n");
+  AppendFile(dir.events()).append("e\n");
+  AppendFile(dir.metrics()).append("{\"step\": 4, \"a\": 3}\n");
   EXPECT_EQ(sent_by_new_pod(), before + R"(@metrics.jsonl 34 {"step": 4, "a": 3.0}\n
 @events.jsonl 0 e\n
 )");
 }
 
-void unpack_text(const job::Path& folder, std::string text) {
+void unpack_text(const Path& folder, std::string text) {
   unpack({folder}, [&] { return std::exchange(text, ""); });
 }
 
 TEST(KubernetesParcel, NothingIsWrittenOutsideTheDirectory) {
   const ScratchDir scratch;
-  const job::Path home = scratch.path() / "home";
+  const Path home = scratch.path() / "home";
   const std::string outside = scratch.path() / "x";
   for (const std::string& entries :
        {std::string("f 420 4 1\n../x!"), std::string("d 0 2 0\n..f 420 4 1\n../x!"),
@@ -114,7 +115,7 @@ TEST(KubernetesParcel, NothingIsWrittenOutsideTheDirectory) {
     EXPECT_THROW(unpack_text(home, entries + "e 0 0 0\n"), Error) << entries;
   }
   unpack_text(home, "d 0 1 0\naf 420 3 1\na/x!e 0 0 0\n");  // where the link to .. was
-  EXPECT_EQ(job::read_file(home / "a/x"), "!");
+  EXPECT_EQ(read_file(home / "a/x"), "!");
   EXPECT_FALSE(std::filesystem::exists(outside));
 }
 
@@ -153,7 +154,7 @@ TEST(KubernetesSecrets, AreThoseThatTheWorkerLooksUp) {
 TEST(KubernetesInstaller, BringsTheTrainerToJobsThatUseIt) {
   const auto brings_trainer = [](const Words& command) {
     const job::JobSpec spec{.command = command, .launcher_options = "{image: a, xrun_image: b}"};
-    return config::contains(job_manifests(spec, "name", {}).dump(), "\"--trainer\"");
+    return contains(job_manifests(spec, "name", {}).dump(), "\"--trainer\"");
   };
   EXPECT_TRUE(brings_trainer({job::trainer_program}));
   EXPECT_TRUE(brings_trainer({"xrun", job::all_reduce_word, "nccl"}));
@@ -163,13 +164,13 @@ TEST(KubernetesInstaller, BringsTheTrainerToJobsThatUseIt) {
 
 TEST(KubernetesSelectors, NameEachOfManyJobsOnceAndFitAUrl) {
   Words names(10'001);
-  for (std::string& name : names) name = "xrun-" + job::random_hex(12) + "-r10";
+  for (std::string& name : names) name = "xrun-" + random_hex(12) + "-r10";
   Words selected;
   for (const std::string& selector : selectors_for(names)) {
     const auto commas = static_cast<std::size_t>(std::ranges::count(selector, ','));
     EXPECT_LT(selector.size() + 2 * commas, 7000U);  // a URL spells a comma %2C
-    const std::string list = config::split(config::split(selector, '(').at(1), ')').at(0);
-    std::ranges::copy(config::split(list, ','), std::back_inserter(selected));
+    const std::string list = split(split(selector, '(').at(1), ')').at(0);
+    std::ranges::copy(split(list, ','), std::back_inserter(selected));
   }
   EXPECT_EQ(selected, names);
 }

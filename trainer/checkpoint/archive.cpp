@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <torch/csrc/jit/serialization/pickler.h>
 
+#include "base/files.hpp"
 #include "trainer/checkpoint/pickle.hpp"
 #include "trainer/digest.hpp"
 #include "trainer/files.hpp"
@@ -144,12 +145,12 @@ void write_archive(const std::filesystem::path& path, const Archive& archive) {
   pickler.pushIValue(to_ivalue(archive));
   pickler.stop();
 
-  const auto file = job::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  const auto file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   // The zip writer ends the process if a write fails in its destructor, so it never hears of one.
   std::exception_ptr failure;
   caffe2::serialize::PyTorchStreamWriter zip([&](const void* bytes, size_t size) {
     try {
-      if (!failure) job::write_all(file, {static_cast<const char*>(bytes), size}, path);
+      if (!failure) write_all(file, {static_cast<const char*>(bytes), size}, path);
     } catch (const Error&) {
       failure = std::current_exception();
     }
@@ -167,7 +168,7 @@ void write_archive(const std::filesystem::path& path, const Archive& archive) {
 }
 
 Archive read_archive(const std::filesystem::path& path) {
-  job::open_file(path, O_RDONLY);  // a file that cannot be opened is not therefore damaged
+  open_file(path, O_RDONLY);  // a file that cannot be opened is not therefore damaged
   const auto damaged = [&](std::string_view reason) {
     return DamagedFile(fmt::format("{} is damaged, or is no dict of tensors from torch.save: {}",
                                    path.string(), reason));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "trainer/checkpoint/weights.hpp"
 #include "trainer/files.hpp"
 #include "trainer/supervision.hpp"
@@ -166,7 +167,7 @@ fs::path Checkpoints::stage(const Archive& archive) const {
 
 void Checkpoints::publish(const fs::path& staged, const std::string& name) const {
   fs::rename(staged, folder_ / name);
-  sync_to_disk(job::open_file(folder_, O_RDONLY | O_DIRECTORY), folder_);
+  sync_to_disk(open_file(folder_, O_RDONLY | O_DIRECTORY), folder_);
 }
 
 }  // namespace xrun::trainer

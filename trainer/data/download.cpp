@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "base/files.hpp"
 #include "trainer/digest.hpp"
 #include "trainer/files.hpp"
 #include "trainer/supervision.hpp"
@@ -19,8 +20,8 @@ namespace xrun::trainer {
 namespace {
 
 struct Transfer {
-  job::Path path;
-  job::Fd file = job::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  Path path;
+  Fd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   Digest digest{"MD5"};
   std::exception_ptr failure;  // must not unwind through libcurl
   std::chrono::steady_clock::time_point last_shown = std::chrono::steady_clock::now();
@@ -29,7 +30,7 @@ struct Transfer {
 std::size_t on_bytes(char* bytes, std::size_t /*one*/, std::size_t size, void* context) {
   auto& transfer = *static_cast<Transfer*>(context);
   try {
-    job::write_all(transfer.file, {bytes, size}, transfer.path);
+    write_all(transfer.file, {bytes, size}, transfer.path);
   } catch (const Error&) {
     transfer.failure = std::current_exception();
     return 0;
@@ -97,8 +98,8 @@ void fetch(const std::string& url, const std::filesystem::path& file, const std:
 void download_once(const std::string& url, const std::filesystem::path& file,
                    const std::string& md5) {
   create_directories(file.parent_path());
-  const auto lock = job::open_file(file.parent_path() / ".download.lock", O_RDWR | O_CREAT);
-  while (!job::try_lock(lock, job::Lock::exclusive)) {
+  const auto lock = open_file(file.parent_path() / ".download.lock", O_RDWR | O_CREAT);
+  while (!try_lock(lock, Lock::exclusive)) {
     heartbeat();
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "config/environment.hpp"
+#include "base/environment.hpp"
 #include "trainer/data/download.hpp"
 #include "trainer/data/gray_images.hpp"
 #include "trainer/data/sources.hpp"
@@ -38,9 +38,9 @@ fs::path find_idx(const fs::path& folder, const std::string& name) {
 }
 
 fs::path cache_folder() {
-  const fs::path cache = config::environment_variable("XDG_CACHE_HOME");
+  const fs::path cache = environment_variable("XDG_CACHE_HOME");
   if (!cache.empty()) return cache / "xrun/data";
-  const fs::path home = config::environment_variable("HOME");
+  const fs::path home = environment_variable("HOME");
   if (home.empty()) throw UsageError("HOME is not set; choose a folder with data.root");
   return home / ".cache/xrun/data";
 }

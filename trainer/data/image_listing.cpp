@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "trainer/files.hpp"
 #include "trainer/supervision.hpp"
 #include "xrun/error.hpp"
@@ -22,7 +22,7 @@ bool is_clutter(const fs::path& path) {
 }
 
 bool is_named_like_an_image(const fs::path& path) {
-  const auto extension = config::lower_case(path.extension().string());
+  const auto extension = lower_case(path.extension().string());
   return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
 }
 

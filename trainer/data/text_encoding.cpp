@@ -8,7 +8,7 @@
 #include <cwctype>
 #include <optional>
 
-#include "config/text.hpp"
+#include "base/text.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::trainer {
@@ -70,7 +70,7 @@ std::string_view trim_spaces(std::string_view text) {
 std::u32string loose_spelling(std::string_view text) {
   std::u32string letters;
   for (std::size_t at = 0; at < text.size();) {
-    const auto letter = plain_letter(config::next_code_point(text, at));
+    const auto letter = plain_letter(next_code_point(text, at));
     const bool is_accent = letter >= 0x300 && letter <= 0x36f;
     if (!is_accent && letter > U' ' && letter != U'_' && letter != U'\u00a0') letters += letter;
   }

@@ -2,7 +2,7 @@
 #include <sstream>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
-#include "config/environment.hpp"
+#include "base/environment.hpp"
 #include "trainer/distributed/c10d_group.hpp"
 
 namespace xrun::trainer {
@@ -10,7 +10,7 @@ namespace xrun::trainer {
 std::unique_ptr<Group> connect_gloo(const Meeting& meeting) {
   using Gloo = c10d::ProcessGroupGloo;
   auto options = Gloo::Options::create(meeting.timeout);
-  std::istringstream interfaces(config::environment_variable("GLOO_SOCKET_IFNAME"));
+  std::istringstream interfaces(environment_variable("GLOO_SOCKET_IFNAME"));
   for (std::string name; std::getline(interfaces, name, ',');) {
     options->devices.push_back(Gloo::createDeviceForInterface(name));
   }

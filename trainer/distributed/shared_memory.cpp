@@ -44,7 +44,7 @@ struct SharedMemory::Header {
 
 std::unique_ptr<SharedMemory> SharedMemory::create(const std::filesystem::path& folder,
                                                    Member member) {
-  auto file = job::open_file(folder, O_TMPFILE | O_RDWR | O_EXCL);
+  auto file = open_file(folder, O_TMPFILE | O_RDWR | O_EXCL);
   // Reserved now, or a full file system would be a SIGBUS later.
   const auto bytes = mapped_bytes(member.size);
   if (const int code = posix_fallocate(file.get(), 0, static_cast<off_t>(bytes))) {
@@ -65,7 +65,7 @@ std::unique_ptr<SharedMemory> SharedMemory::join(const std::string& invitation, 
   std::string path;
   std::uint64_t token = 0;
   std::istringstream(invitation) >> path >> token;
-  auto file = job::open_file(path, O_RDWR | O_NONBLOCK | O_NOCTTY);
+  auto file = open_file(path, O_RDWR | O_NONBLOCK | O_NOCTTY);
   // In another PID namespace the same path is some other process's file.
   std::uint64_t found = 0;
   if (pread(file.get(), &found, sizeof found, 0) != sizeof found || found != token) {
@@ -74,14 +74,14 @@ std::unique_ptr<SharedMemory> SharedMemory::join(const std::string& invitation, 
   return std::unique_ptr<SharedMemory>(new SharedMemory(std::move(file), member));
 }
 
-SharedMemory::SharedMemory(job::Fd file, Member member) : file_(std::move(file)), member_(member) {
+SharedMemory::SharedMemory(Fd file, Member member) : file_(std::move(file)), member_(member) {
   // A rank holds a lock on the byte of its number, which the kernel drops when the rank dies.
-  if (!job::try_lock(file_, job::Lock::exclusive, member.rank, 1)) {
+  if (!try_lock(file_, Lock::exclusive, member.rank, 1)) {
     throw Error(fmt::format("two processes claim to be rank {}", member.rank));
   }
   void* address =
       mmap(nullptr, mapped_bytes(member.size), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
-  if (address == MAP_FAILED) job::throw_system_error("map shared memory");
+  if (address == MAP_FAILED) throw_system_error("map shared memory");
   header_ = static_cast<Header*>(address);
 }
 

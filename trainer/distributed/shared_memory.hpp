@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "xrun/job/files.hpp"
+#include "base/files.hpp"
 
 namespace xrun::trainer {
 
@@ -40,13 +40,13 @@ class SharedMemory {
  private:
   struct Header;
 
-  SharedMemory(job::Fd file, Member member);
+  SharedMemory(Fd file, Member member);
   std::byte* slot(int index) const;
   void barrier(Wait wait);
   void sleep_while_round_is(std::uint32_t round) const;
   bool is_alive(int rank) const;
 
-  job::Fd file_;
+  Fd file_;
   Member member_;
   Header* header_;
 };

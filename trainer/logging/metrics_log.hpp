@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/files.hpp"
 #include "trainer/logging/tensorboard.hpp"
-#include "xrun/job/files.hpp"
 
 namespace xrun::trainer {
 
@@ -25,7 +25,7 @@ class MetricsLog {
   void write(const Moment& moment, const Metrics& metrics);
 
  private:
-  job::AppendFile lines_;
+  AppendFile lines_;
   std::optional<TensorBoardWriter> tensorboard_;
 };
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include "base/units.hpp"
 #include "job/tfrecord.hpp"
-#include "xrun/job/units.hpp"
 
 // An event file is a series of TFRecords, each holding one Event in Protocol Buffers' wire format.
 // The few fields needed are encoded here, which spares the project a protobuf compiler.
@@ -50,7 +50,7 @@ std::filesystem::path new_event_file(const std::filesystem::path& folder) {
 }  // namespace
 
 TensorBoardWriter::TensorBoardWriter(const std::filesystem::path& folder, std::int64_t step)
-    : path_(new_event_file(folder)), file_(job::open_file(path_, O_WRONLY | O_CREAT | O_EXCL)) {
+    : path_(new_event_file(folder)), file_(open_file(path_, O_WRONLY | O_CREAT | O_EXCL)) {
   write_event(0, field(kEventFileVersion, Wire::sized, "brain.Event:2"));
   write_event(step + 1, field(kEventSessionLog, Wire::sized,
                               field(kSessionLogStatus, Wire::varint, varint(kSessionStarted))));
@@ -68,9 +68,9 @@ void TensorBoardWriter::write(std::int64_t step, const Metrics& scalars) {
 }
 
 void TensorBoardWriter::write_event(std::int64_t step, const std::string& content) {
-  const auto event = field(kEventWallTime, Wire::fixed64, job::to_little_endian(job::wall_time())) +
+  const auto event = field(kEventWallTime, Wire::fixed64, job::to_little_endian(wall_time())) +
                      field(kEventStep, Wire::varint, varint(step)) + content;
-  job::write_all(file_, job::to_tfrecord(event), path_);
+  write_all(file_, job::to_tfrecord(event), path_);
 }
 
 }  // namespace xrun::trainer

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 
+#include "base/files.hpp"
 #include "trainer/logging/metrics.hpp"
-#include "xrun/job/files.hpp"
 
 namespace xrun::trainer {
 
@@ -20,8 +20,8 @@ class TensorBoardWriter {
  private:
   void write_event(std::int64_t step, const std::string& content);
 
-  job::Path path_;
-  job::Fd file_;
+  Path path_;
+  Fd file_;
 };
 
 }  // namespace xrun::trainer

@@ -3,8 +3,8 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include "base/files.hpp"
 #include "xrun/error.hpp"
-#include "xrun/job/files.hpp"
 #include "xrun/trainer/models.hpp"
 
 namespace xrun::trainer {
@@ -54,7 +54,7 @@ class ScriptedModel final : public Model {
 
 std::shared_ptr<Model> load_torchscript(const Settings& settings, const Data& /*data*/) {
   const auto path = settings.path("path");
-  job::open_file(path, O_RDONLY);  // for a clear error if it cannot be read
+  open_file(path, O_RDONLY);  // for a clear error if it cannot be read
   try {
     return std::make_shared<ScriptedModel>(torch::jit::load(path.string(), at::Device(at::kCPU)));
   } catch (const c10::Error& error) {

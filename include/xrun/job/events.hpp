@@ -1,11 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "xrun/job/files.hpp"
 #include "xrun/job/layout.hpp"
 
 // A job's events.jsonl: what its supervisor saw.
@@ -64,21 +64,5 @@ struct History {
 
 // Empty if the job has not started.
 History read_history(const JobDir& dir);
-
-// The one writer of a job's events.
-class EventLog {
- public:
-  explicit EventLog(const JobDir& dir) : file_(dir.events()) {}
-
-  // `hosts` has an entry for each rank.
-  void attempt_started(int attempt, const std::vector<std::string>& hosts);
-  void rank_ended(const RankRecord& rank);
-  // The attempt is over and another follows.
-  void restarting(const Failure& cause, bool uses_restart);
-  void finished(const Outcome& outcome, std::uint64_t metrics_bytes = 0);
-
- private:
-  AppendFile file_;
-};
 
 }  // namespace xrun::job

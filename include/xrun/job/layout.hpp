@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "xrun/job/files.hpp"
+#include "xrun/types.hpp"
 
 // The name of every file under the root of runs. docs/formats.md says what each holds.
 namespace xrun::job {
@@ -47,11 +47,7 @@ struct SweepDir {
   // A copy of what a job on another file system has streamed home.
   JobDir mirror(int index) const { return {path / "mirror" / std::to_string(index)}; }
   // Where to read a job's files: its own directory if that is here, or else its mirror.
-  JobDir readable(int index) const {
-    const bool mirrored =
-        size_of(job(index).manifest()) == 0 && size_of(mirror(index).events()) > 0;
-    return mirrored ? mirror(index) : job(index);
-  }
+  JobDir readable(int index) const;
 };
 
 inline Path database_file(const Path& root) { return root / "xrun.db"; }

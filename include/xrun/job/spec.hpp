@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "xrun/job/files.hpp"
-#include "xrun/job/units.hpp"
+#include "xrun/types.hpp"
 
 namespace xrun::job {
 

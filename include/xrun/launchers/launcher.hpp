@@ -7,13 +7,20 @@
 #include <vector>
 
 #include "xrun/config/value.hpp"
+#include "xrun/event_loop.hpp"
 #include "xrun/job/events.hpp"
 #include "xrun/job/layout.hpp"
 #include "xrun/job/spec.hpp"
-#include "xrun/launchers/event_loop.hpp"
+
+namespace xrun::job {
+using xrun::Path;
+using xrun::Seconds;
+}  // namespace xrun::job
 
 namespace xrun::launchers {
 
+using xrun::EventLoop;
+using xrun::Seconds;
 using Job = std::shared_ptr<const job::JobSpec>;
 
 // What a launcher has learnt about one job. Reporting the same again costs nothing.

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.hpp"
+
+// Facts about this machine and its processes.
+namespace xrun {
+
+std::string host_name();
+std::string user_name();
+// The same for all processes under one running kernel, and for no others.
+std::string boot_id();
+
+// The cores that this process may run on.
+std::vector<int> usable_cores();
+
+// Raises the limit on open files to fit this many beside a process's usual few, and says whether
+// it could.
+bool allow_open_files(std::size_t count);
+
+// Children, their children and so on, at this moment.
+std::vector<pid_t> descendants();
+// The live processes, this one aside, that were started with this NAME=VALUE.
+std::vector<pid_t> processes_with_variable(std::string_view variable);
+
+// A folder on this machine's own disk that all of a user's xrun commands share.
+Path private_local_dir();
+
+// A folder of mode 0700 in the place for temporary files, removed with all that it holds.
+class ScratchDir {
+ public:
+  ScratchDir();
+  ScratchDir(const ScratchDir&) = delete;
+  ScratchDir& operator=(const ScratchDir&) = delete;
+  ~ScratchDir();
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+}  // namespace xrun

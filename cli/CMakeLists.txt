@@ -1,0 +1,29 @@
+xrun_library(cli)
+target_link_libraries(xrun_cli PUBLIC xrun::runner xrun::web)
+
+xrun_unit(cli arguments arguments.cpp)
+xrun_unit(cli main
+  app.cpp command_line.cpp follow.cpp follower.cpp init.cpp serve_launch.cpp commands/commands.cpp
+  commands/manage.cpp commands/node.cpp commands/pod.cpp commands/pull.cpp commands/slurm.cpp)
+xrun_unit(cli submit
+  commands/completion_command.cpp commands/config_command.cpp commands/config_options.cpp
+  commands/init_command.cpp commands/rerun.cpp commands/run_options.cpp commands/submit.cpp)
+xrun_unit(cli browse
+  commands/diff.cpp commands/logs.cpp commands/ls.cpp commands/plot.cpp commands/rm.cpp
+  commands/show.cpp commands/sql.cpp commands/tag.cpp commands/ui.cpp)
+xrun_unit(cli views
+  views/chart.cpp views/chart_as_svg.cpp views/chart_on_terminal.cpp views/code_diff.cpp
+  views/formats.cpp views/listing.cpp views/run_report.cpp)
+xrun_unit(cli progress
+  views/log_follower.cpp views/progress.cpp views/run_views.cpp views/search_summary.cpp
+  views/table.cpp)
+xrun_unit(cli doctor
+  doctor/finding.cpp doctor/probe_kubernetes.cpp doctor/probe_machine.cpp doctor/probe_root.cpp
+  doctor/probe_slurm.cpp doctor/question.cpp doctor/tcp_ring.cpp doctor/trial_job.cpp
+  doctor/trial_result.cpp commands/all_reduce.cpp commands/doctor.cpp)
+
+add_executable(xrun main.cpp)
+target_link_libraries(xrun PRIVATE xrun::cli)
+# At a fixed address and with no exported symbols, the loader has the least to do at each start.
+target_link_options(xrun PRIVATE -no-pie LINKER:--gc-sections,--exclude-libs,ALL)
+add_dependencies(product xrun)

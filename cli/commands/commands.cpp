@@ -1,0 +1,45 @@
+#include "cli/commands/commands.hpp"
+
+#include <array>
+
+#include "xrun/job/spec.hpp"
+
+namespace xrun::cli {
+
+std::span<const Command> commands() {
+  static constexpr auto all = std::to_array<Command>({
+      {"train", "Train with the built-in trainer", train_command},
+      {"run", "Run any program", run_command},
+      {"config", "Print what would be composed", config_command},
+      {"ls", "List runs", ls_command},
+      {"show", "Show a run or a sweep", show_command},
+      {"logs", "Print a run's output", logs_command},
+      {"ui", "Browse runs in a web page", ui_command},
+      {"diff", "Compare two runs: config, metrics and code", diff_command},
+      {"plot", "Draw a metric of some runs, here or as SVG", plot_command},
+      {"tag", "Give runs tags and a note", tag_command},
+      {"sql", "Ask the run database in SQL", sql_command},
+      {"wait", "Follow a run or a sweep to its end", wait_command},
+      {"cancel", "Stop a run or a sweep", cancel_command},
+      {"resume", "Run the jobs that have not succeeded again, in their directories",
+       resume_command},
+      {"rerun", "Start a new run from a stored config", rerun_command},
+      {"pull", "Copy a run's directory home from Kubernetes", pull_command},
+      {"rm", "Delete runs or sweeps", rm_command},
+      {"reindex", "Rebuild the run database from the files", reindex_command},
+      {"doctor", "Check this machine and a launcher, with a real all-reduce", doctor_command},
+      {"node", "Run one machine's ranks of a job (launchers start this)", node_command},
+      {"worker", "Run one rank of a job, under torchrun, srun or mpirun", worker_command},
+      {"drive", "", drive_command},
+      {"slurm-job", "", slurm_job_command},
+      {"slurm-node", "", slurm_node_command},
+      {"pod", "", pod_command},
+      {job::all_reduce_word, "", all_reduce_command},
+      {"init", "Write a starter conf/ folder", init_command},
+      {"completion", "Print the completion script for bash or zsh", completion_command},
+      {"complete", "", complete_command},
+  });
+  return all;
+}
+
+}  // namespace xrun::cli

@@ -1,0 +1,161 @@
+#include "cli/commands/submit.hpp"
+
+#include <fmt/format.h>
+
+#include "base/files.hpp"
+#include "base/shell.hpp"
+#include "base/terminal.hpp"
+#include "base/text.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/config_options.hpp"
+#include "cli/follow.hpp"
+#include "config/repository.hpp"
+#include "runner/programs/hydra_script.hpp"
+#include "runner/search/first_trials.hpp"
+#include "runner/search/settings.hpp"
+#include "xrun/error.hpp"
+
+namespace xrun::cli {
+namespace {
+
+struct SweepOptions {
+  ConfigOptions config;
+  SubmitOptions submit;
+  bool skip_done = false;
+  std::vector<std::string> on_restart;
+
+  void declare(Arguments& arguments) {
+    declare_config_options(arguments, config);
+    submit.declare(arguments);
+    arguments.flag("--skip-done", skip_done,
+                   "Leave out jobs whose config, command and code have already succeeded");
+    arguments.option("--on-restart", on_restart,
+                     "An override that applies from the second attempt on, such as ckpt_path=last");
+  }
+};
+
+void plan_grid(runner::Plan& plan, const config::Sweep& grid, runner::TaskComposer& composer) {
+  for (std::size_t i = 0; i < grid.size(); ++i) {
+    const std::vector<std::string> swept = grid.swept(i);
+    try {
+      plan.add(composer.compose(grid.overrides(i)), swept);
+    } catch (const UsageError& error) {
+      if (i == 0) throw;
+      throw UsageError(fmt::format("in job {} ({}): {}", i, join(swept, " "), error.what()));
+    }
+  }
+  if (const std::size_t skipped = grid.size() - plan.jobs().size(); skipped > 0) {
+    tell(fmt::format("left out {} of {} job(s), which have already succeeded", skipped,
+                     grid.size()));
+  }
+  if (grid.size() == 0) tell("the sweep has no jobs");
+}
+
+void announce(const job::SearchSettings& search) {
+  const std::string goal =
+      fmt::format(" to {} {}", search.maximize ? "maximize" : "minimize", search.metric);
+  tell(fmt::format("a {} search of {} trials{}", search.sweeper, search.trials,
+                   search.metric.empty() ? "" : goal));
+}
+
+int submit_sweep(runner::Task task, const config::Tree& tree, const SweepOptions& options) {
+  if (!options.config.cfg.empty()) {
+    print_configs(options.config, tree);
+    return exit_success;
+  }
+  task.on_restart = options.on_restart;
+  runner::TaskComposer composer(task, tree);
+  const config::SearchSpace space =
+      composer.search_space(options.config.overrides, options.config.multirun);
+  const config::Composition sample = composer.compose(runner::sample_overrides(space));
+  auto search = runner::search_settings(sample, space.multirun);
+  runner::Plan plan(std::move(task), sample, space.multirun);
+  if (search && search->sweeper != "grid") {
+    if (options.skip_done)
+      throw UsageError("--skip-done is for grids. 'xrun resume' goes on with a search.");
+    const int shown = std::min(search->trials, search->startup_trials);
+    runner::plan_first_trials(plan, *search, space, composer, options.submit.dry_run ? shown : 1);
+  } else {
+    if (options.skip_done)
+      plan.skip(open_runs(plan.dir().path.parent_path())->succeeded_fingerprints());
+    plan_grid(plan, config::Sweep(space), composer);
+    if (search) {
+      search->trials = static_cast<int>(plan.jobs().size());
+      plan.set_search(*search, "");
+    }
+  }
+  if (plan.jobs().empty()) return exit_success;
+  if (search) announce(*search);
+  return carry_out(plan, options.submit);
+}
+
+}  // namespace
+
+void SubmitOptions::declare(Arguments& arguments) {
+  arguments.flag("--dry-run", dry_run, "Show the jobs and how they would start, and write nothing");
+  arguments.flag("--detach", detach, "Return once the jobs are submitted");
+  arguments.flag("--fail-fast", fail_fast, "Stop all jobs when one fails");
+}
+
+int carry_out(runner::Plan& plan, const SubmitOptions& options) {
+  if (options.dry_run) {
+    for (const launchers::Job& job : plan.jobs()) {
+      tell(fmt::format("job {} ({}) on {} x {} rank(s): {}", job->index, join(job->overrides, " "),
+                       job->resources.nodes, job->resources.procs_per_node,
+                       shell_join(job->command)));
+    }
+    write_out(stdout, plan.describe());
+    return exit_success;
+  }
+  Fd lock = plan.create(options.fail_fast);
+  tell("the sweep is " + short_path(plan.dir().path));
+  return run_sweep(plan.dir(), std::move(lock), plan.jobs(),
+                   options.detach || plan.is_started_by_hand());
+}
+
+int submit_task(Arguments& arguments, const runner::Task& task, const config::Tree& default_tree) {
+  SweepOptions options;
+  options.declare(arguments);
+  const bool proceeds = arguments.parse();
+  const config::Tree tree = options.config.tree(default_tree);
+  if (proceeds) return submit_sweep(task, tree, options);
+  print_tree_help(options.config, tree);
+  return exit_success;
+}
+
+int train_command(Arguments& arguments) {
+  return submit_task(arguments, {"train", {job::trainer_program}},
+                     {.name = "train", .with_builtin = true});
+}
+
+int run_command(Arguments& arguments) {
+  SweepOptions options;
+  runner::Task task{"run"};
+  std::string hydra;
+  options.declare(arguments);
+  arguments.flag("--hydra", hydra, "config",
+                 "The program is a @hydra.main script. =overrides lets it compose for itself");
+  arguments.program(task.command);
+  if (!arguments.parse()) return exit_success;
+  if (task.command.empty() && (options.config.cfg.empty() || !hydra.empty())) {
+    throw UsageError(
+        "there is no program to run. Name it after '--', as in: xrun run +lr=0.1 -- python "
+        "train.py --lr '${lr}'");
+  }
+  if (!hydra.empty()) {
+    const runner::FoundScript found =
+        runner::find_hydra_script(task.command, hydra, options.config);
+    task.hydra = found.script;
+    return submit_sweep(task, found.tree, options);
+  }
+  if (!task.command.empty() && runner::runs_hydra_script(task.command, options.config)) {
+    tell("the script uses @hydra.main. Add --hydra, or each rank composes a config of its own");
+  }
+  config::Tree tree = options.config.tree({.optional = true});
+  // For a trainer of the user's own. Another project's `train` is left undisturbed.
+  tree.with_builtin = config::with_extension(tree.name) == "train.yaml" &&
+                      config::Repository(tree, {}).load(tree.name) == nullptr;
+  return submit_sweep(task, tree, options);
+}
+
+}  // namespace xrun::cli

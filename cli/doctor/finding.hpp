@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/terminal.hpp"
+#include "xrun/config/value.hpp"
+
+namespace xrun::cli::doctor {
+
+// From best to worst. Only `failed` makes the command fail.
+enum class Verdict { ok, absent, skipped, warning, failed };
+
+// The result of one check.
+struct Finding {
+  std::string key;    // in JSON
+  std::string title;  // on a terminal
+  Verdict verdict = Verdict::ok;
+  std::vector<std::string> lines;
+  std::vector<std::string> remedies;
+  config::Value facts{config::Value::Map{}};
+
+  // Adds a line and its remedy, either of which may be empty, and keeps the worse verdict.
+  Finding& report(Verdict how_bad, const std::string& line, const std::string& remedy);
+  bool has_failed() const { return verdict == Verdict::failed; }
+};
+
+std::string render(const Finding& finding, const Screen& screen);
+std::string render_json(const std::vector<Finding>& findings);
+
+config::Value list_of(const std::vector<std::string>& texts);
+// "1 rank", "2 ranks"
+std::string counted(std::size_t count, std::string_view noun);
+// The first few, and how many more there are.
+std::string join_briefly(std::vector<std::string> items);
+
+}  // namespace xrun::cli::doctor

@@ -1,0 +1,181 @@
+#include "cli/doctor/tcp_ring.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
+#include <thread>
+
+#include "base/files.hpp"
+#include "base/host.hpp"
+#include "base/text.hpp"
+#include "xrun/error.hpp"
+
+namespace xrun::cli::doctor {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t greeting_size = 320;  // "RUN_ID RANK HOST:PORT", padded with spaces
+
+bool any_is_ready(std::span<pollfd> sockets, std::chrono::milliseconds patience) {
+  int ready = 0;
+  do {
+    ready = ::poll(sockets.data(), sockets.size(), static_cast<int>(patience.count()));
+  } while (ready < 0 && errno == EINTR);
+  return ready > 0;
+}
+
+bool is_ready(const Fd& socket, short event, std::chrono::milliseconds patience) {
+  std::array sockets{pollfd{socket.get(), event, 0}};
+  return any_is_ready(sockets, patience);
+}
+
+Fd listen_at(const Endpoint& place) {
+  Fd socket = bind_socket(place);
+  if (!socket || ::listen(socket.get(), SOMAXCONN) != 0)
+    throw_system_error("listen on " + place.text());
+  return socket;
+}
+
+}  // namespace
+
+TcpRing::TcpRing(int rank, int size, const Endpoint& master, std::string run_id)
+    : rank_(rank), size_(size), run_id_(std::move(run_id)) {
+  if (size_ == 1) return;
+  Fd listener;
+  Endpoint next_place;
+  if (rank_ == 0) {
+    listener = listen_at({is_loopback(master.host) ? master.host : "", master.port});
+    next_place = introduce_ranks(listener, master);
+  } else {
+    const Peer leader = connect_to(0, master);
+    listener = listen_at({local_endpoint(leader.socket).host});
+    send_greeting(leader, local_endpoint(listener));
+    const auto answer = receive_greeting(leader, job::all_reduce_patience);
+    if (!answer) throw Error(fmt::format("what listens at {} is not rank 0", master.text()));
+    next_place = answer->second;
+  }
+  next_ = connect_to((rank_ + 1) % size_, next_place);
+  send_greeting(next_, local_endpoint(listener));
+  previous_ = accept_peer(listener, fmt::format("rank {}", (rank_ + size_ - 1) % size_));
+}
+
+// Tells each rank where the next one listens, and returns where rank 1 does.
+Endpoint TcpRing::introduce_ranks(const Fd& listener, const Endpoint& master) {
+  allow_open_files(size_);
+  std::map<int, Peer> peers;
+  for (int awaited = 1; awaited < size_;) {
+    Peer peer = accept_peer(listener, fmt::format("rank {}", awaited));
+    const int rank = peer.rank;
+    peers.insert_or_assign(rank, std::move(peer));
+    while (peers.contains(awaited)) ++awaited;
+  }
+  for (const auto& [rank, peer] : peers)
+    send_greeting(peer, rank + 1 < size_ ? peers.at(rank + 1).listens_at : master);
+  return peers.at(1).listens_at;
+}
+
+TcpRing::Peer TcpRing::accept_peer(const Fd& listener, const std::string& awaited) const {
+  while (is_ready(listener, POLLIN, job::all_reduce_patience)) {
+    Peer peer{.socket =
+                  Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK))};
+    if (!peer.socket && errno != ECONNABORTED && errno != EAGAIN)
+      throw_system_error("accept a rank's connection");
+    try {
+      if (const auto greeting = peer.socket ? receive_greeting(peer, 20s) : std::nullopt)
+        return {greeting->first, std::move(peer.socket), greeting->second};
+    } catch (const Error&) {
+      continue;  // a stranger, such as a port scanner
+    }
+  }
+  throw Error(fmt::format("{} did not reach rank {} at {} within {} s; check the firewall", awaited,
+                          rank_, local_endpoint(listener).text(),
+                          job::all_reduce_patience.count()));
+}
+
+// Rank 0 may not listen yet. This gives up before the listener does, since it knows the reason.
+TcpRing::Peer TcpRing::connect_to(int rank, const Endpoint& place) const {
+  const auto deadline = std::chrono::steady_clock::now() + job::all_reduce_patience / 2;
+  for (;; std::this_thread::sleep_for(20ms)) {
+    Fd socket = start_connecting(place);
+    const std::string trouble =
+        is_ready(socket, POLLOUT, 10s) ? connection_error(socket) : "no answer";
+    if (trouble.empty()) return {rank, std::move(socket), place};
+    if (std::chrono::steady_clock::now() < deadline) continue;
+    throw Error(fmt::format(
+        "rank {} cannot reach rank {} at {}: {}; check the firewall and launcher.network", rank_,
+        rank, place.text(), trouble));
+  }
+}
+
+void TcpRing::send_greeting(const Peer& to, const Endpoint& place) const {
+  std::string text = fmt::format("{} {} {}", run_id_, rank_, place.text());
+  text.resize(greeting_size, ' ');
+  exchange(to, std::as_bytes(std::span(text)), to, {});
+}
+
+std::optional<std::pair<int, Endpoint>> TcpRing::receive_greeting(
+    const Peer& from, std::chrono::seconds patience) const {
+  std::string text(greeting_size, ' ');
+  exchange(from, {}, from, std::as_writable_bytes(std::span(text)), patience);
+  const auto words = split(trim(text), ' ');
+  if (words.size() != 3 || words[0] != run_id_) return std::nullopt;
+  const auto rank = parse_index(words[1]);
+  const auto place = Endpoint::parse(words[2]);
+  if (!rank || std::cmp_greater_equal(*rank, size_) || !place) return std::nullopt;
+  return std::pair(static_cast<int>(*rank), *place);
+}
+
+void TcpRing::exchange(const Peer& to, std::span<const std::byte> out, const Peer& from,
+                       std::span<std::byte> in, std::chrono::seconds patience) const {
+  // The supervisor knows these words, and so looks for the cause in the peer.
+  const auto lose = [this](const Peer& peer, std::string_view why) {
+    throw Error(fmt::format("rank {} lost its peer, rank {}: {}", rank_, peer.rank, why));
+  };
+  const auto bytes_moved = [&](const Peer& peer, ssize_t result) -> std::size_t {
+    if (result == 0) lose(peer, "it closed the connection");
+    if (result < 0 && errno != EAGAIN && errno != EINTR) lose(peer, std::strerror(errno));
+    return std::max<ssize_t>(result, 0);
+  };
+  while (!out.empty() || !in.empty()) {
+    std::array sockets{pollfd{out.empty() ? -1 : to.socket.get(), POLLOUT, 0},
+                       pollfd{in.empty() ? -1 : from.socket.get(), POLLIN, 0}};
+    if (!any_is_ready(sockets, patience))
+      lose(in.empty() ? to : from, fmt::format("nothing moved for {} s", patience.count()));
+    if (sockets[0].revents != 0) {
+      out = out.subspan(
+          bytes_moved(to, ::send(to.socket.get(), out.data(), out.size(), MSG_NOSIGNAL)));
+    }
+    if (sockets[1].revents != 0)
+      in = in.subspan(bytes_moved(from, ::recv(from.socket.get(), in.data(), in.size(), 0)));
+  }
+}
+
+// The array has as many shares as there are ranks, numbered around the ring.
+std::span<float> TcpRing::share(int number) {
+  const std::size_t index = (number % size_ + size_) % size_;
+  const std::size_t start = numbers_.size() * index / size_;
+  return std::span(numbers_).subspan(start, numbers_.size() * (index + 1) / size_ - start);
+}
+
+// Each share goes around once to gather its sum, and once more to spread it.
+void TcpRing::sum() {
+  for (int step = 0; step < size_ - 1; ++step) {
+    const std::span<float> own = share(rank_ - step - 1);
+    if (received_.size() < own.size()) received_.resize(own.size());
+    exchange(next_, std::as_bytes(share(rank_ - step)), previous_,
+             std::as_writable_bytes(std::span(received_).first(own.size())));
+    std::ranges::transform(own, received_, own.begin(), std::plus());
+  }
+  for (int step = 0; step < size_ - 1; ++step) {
+    exchange(next_, std::as_bytes(share(rank_ + 1 - step)), previous_,
+             std::as_writable_bytes(share(rank_ - step)));
+  }
+}
+
+}  // namespace xrun::cli::doctor

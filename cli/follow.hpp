@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/files.hpp"
+#include "results/database.hpp"
+#include "xrun/job/layout.hpp"
+#include "xrun/launchers/launcher.hpp"
+
+// What commands do with a sweep. Each drives it if nobody else does, and otherwise goes through the
+// driver. Those that return a number return the command's exit status.
+namespace xrun::cli {
+
+// A command for this sweep, in quotes, as the user would type it here.
+std::string command_for(const std::string& verb, const job::SweepDir& dir);
+
+// Starts the jobs of a new sweep and, unless `detach` is set, follows them to their end.
+int run_sweep(const job::SweepDir& dir, Fd lock, const std::vector<launchers::Job>& jobs,
+              bool detach);
+
+int wait_for_jobs(const results::Selection& selection);
+// Calls `on_tick` now and then, until the jobs have ended or the user interrupts.
+void watch_quietly(const results::Selection& selection, const std::function<void()>& on_tick);
+// `trials` extends a search, unless it is 0.
+int resume_jobs(const results::Selection& selection, bool detach, int trials);
+int cancel_jobs(const results::Selection& selection, bool at_once);
+
+// The background driver that --detach leaves. It has inherited the lock of a sweep that is new.
+int drive_new_sweep(const job::SweepDir& dir, Fd lock);
+
+// Opens a root's database for reading: refreshed, after a look at each sweep that has no driver.
+std::unique_ptr<results::RunDatabase> open_runs(const Path& root);
+// That look, for one sweep. False if it has a driver.
+bool check_on_sweep(const job::SweepDir& dir);
+
+}  // namespace xrun::cli

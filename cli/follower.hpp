@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "cli/views/progress.hpp"
+#include "results/database.hpp"
+#include "runner/search/search.hpp"
+#include "runner/sweep/driver.hpp"
+
+namespace xrun::cli {
+
+// Leaves an xrun process behind that no logout ends. It gets `lock`, if there is one.
+void start_in_background(const job::SweepDir& dir, const std::string& command, int lock = -1);
+
+// One command's dealings with a sweep, or with one job of it. While it waits it takes over as the
+// driver whenever there is none. It handles Ctrl-C, SIGTERM and SIGHUP for as long as it lives.
+class Follower {
+ public:
+  struct Counts {
+    int all = 0;
+    int unfinished = 0;
+    int unsuccessful = 0;
+  };
+
+  explicit Follower(results::Selection selection);
+
+  // Drives a new sweep.
+  void submit(Fd lock, const std::vector<launchers::Job>& jobs);
+  // Returns when the request has been served, by whoever drives.
+  void ask(const std::string& action, int trials = 0);
+  // Local jobs of a dead driver are on their way out. Only once they are gone can they run again.
+  void wait_for_orphans();
+  // Shows progress until the jobs have ended. With `echo`, a single job's output too.
+  void follow(bool echo);
+  void watch_quietly(const std::function<void()>& on_tick);
+
+  // From now on, ask() starts a driver in the background instead of becoming it.
+  void leave_driving_to_background();
+  // Lets go of the sweep, and leaves a driver in the background if its jobs need one.
+  void hand_over();
+
+  Counts count_outcomes();
+  bool was_interrupted() const { return interrupted_; }
+
+ private:
+  void become_driver(Fd lock, bool is_new);
+  void stop_driving();
+  void take_over_if_free();
+  void run_until(const std::function<bool()>& done, const std::function<void()>& on_tick);
+  void notice_new_trials();
+  bool expects_trials() const;
+  void interrupt(int signal);
+
+  results::Selection selection_;
+  job::SweepManifest manifest_;
+  job::SweepState state_;
+  std::vector<int> jobs_;
+  EventLoop loop_;
+  std::optional<Progress> progress_;
+  std::optional<runner::Driver> driver_;
+  std::optional<runner::Search> search_;
+  std::vector<EventLoop::Watch> signals_;
+  bool interrupted_ = false;
+  bool may_drive_ = true;
+};
+
+}  // namespace xrun::cli

@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/process.hpp"
+#include "cli/command_line.hpp"
+#include "cli/serve_launch.hpp"
+#include "runner/library/call.hpp"
+#include "runner/library/words.hpp"
+#include "xrun/launch.hpp"
+
+namespace xrun {
+namespace {
+
+using Words = std::vector<std::string>;
+
+// Whether these are the arguments of a supervisor, a worker, or a helper of one launcher.
+bool is_for_xrun_itself(const Words& words) {
+  static const std::map<std::string, Words> telling_words = {
+      {"node", {"--spec"}},
+      {"worker", {"--spec"}},
+      {"slurm-job", {"--sweep"}},
+      {"slurm-node", {"--spec"}},
+      {runner::background_word, {"--root"}},
+      {"pod", {"node", "kill", "replay", "pack", "idle", "install"}}};
+  const auto found = words.empty() ? telling_words.end() : telling_words.find(words[0]);
+  return found != telling_words.end() && std::ranges::any_of(words, [&](const std::string& word) {
+           return std::ranges::count(found->second, word.substr(0, word.find('='))) > 0;
+         });
+}
+
+}  // namespace
+
+void init(const std::map<std::string, Function>& functions) {
+  using namespace runner;
+  Words names;
+  for (const auto& [name, function] : functions) names.push_back(name);
+  Words words = own_command_line();
+  words.erase(words.begin());
+  const std::string first = words.empty() ? "" : words.front();
+
+  if (is_for_xrun_itself(words)) std::exit(cli::run_command_line(words));
+  if (first == runner::launch_word) std::exit(cli::reporting_errors(cli::serve_launch));
+  if (first == runner::call_word && words.size() == 2) {
+    std::exit(cli::reporting_errors([&] {
+      check_function_name(words[1], names);
+      return runner::call_function(functions.at(words[1]));
+    }));
+  }
+  if (first != runner::task_word) launchable_functions() = std::move(names);
+}
+
+}  // namespace xrun

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/terminal.hpp"
+#include "results/curve.hpp"
+
+// Curves of one metric, drawn on a terminal or as SVG.
+namespace xrun::cli {
+
+struct Series {
+  std::string label;
+  std::vector<results::CurvePoint> points;
+};
+
+struct Chart {
+  std::string title;
+  std::vector<Series> series;
+  bool is_logarithmic = false;
+};
+
+// Places on an axis, and in a drawing, go from 0 to 1: rightwards and upwards.
+struct Tick {
+  double place = 0;
+  std::string label;
+};
+
+struct Place {
+  double x = 0;
+  double y = 0;
+};
+
+using Stroke = std::vector<Place>;
+
+struct ChartLayout {
+  std::vector<Tick> x_ticks;
+  std::vector<Tick> y_ticks;
+  // For each series. A value that cannot be drawn, such as NaN, ends a stroke.
+  std::vector<std::vector<Stroke>> strokes;
+};
+
+// Throws an Error if no value can be drawn.
+ChartLayout lay_out(const Chart& chart);
+
+std::string draw_on_terminal(const Chart& chart, const Screen& screen);
+std::string draw_as_svg(const Chart& chart);
+
+}  // namespace xrun::cli

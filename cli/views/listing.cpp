@@ -1,0 +1,250 @@
+#include "cli/views/listing.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/units.hpp"
+#include "cli/views/run_views.hpp"
+#include "results/differing_keys.hpp"
+#include "results/groups.hpp"
+
+namespace xrun::cli {
+namespace {
+
+using config::Value;
+
+std::vector<results::Column> find_columns(const results::Catalog& catalog,
+                                          const std::vector<std::string>& names) {
+  std::vector<results::Column> columns;
+  for (const std::string& name : names) results::place_of(columns, catalog.find(name));
+  return columns;
+}
+
+results::Column field_column(const char* name) { return {results::Column::Kind::field, name}; }
+
+struct DefaultColumns {
+  std::vector<results::Column> all;
+  std::vector<results::Column> spare;  // in the order in which a narrow screen gives them up
+};
+
+DefaultColumns default_columns(std::span<const results::RunValues> runs,
+                               const std::vector<results::Column>& sorted_by,
+                               std::size_t most_metrics) {
+  const auto [keys, overridden] = results::differing_keys(runs);
+  const std::vector<results::Column> metrics = results::main_metric_columns(runs, most_metrics);
+  const bool has_tags = std::ranges::any_of(runs, [](const results::RunValues& run) {
+    return !run.stored(field_column("tags")).is_null();
+  });
+  const std::vector<results::Column> tags(has_tags ? 1 : 0, field_column("tags"));
+  DefaultColumns columns{{field_column("id"), field_column("run"), field_column("status")}};
+  for (const auto* part : {&keys, &sorted_by, &metrics, &tags}) {
+    for (const results::Column& column : *part) results::place_of(columns.all, column);
+  }
+  const auto give_up_all_but = [&](const std::vector<results::Column>& part, std::size_t kept) {
+    for (std::size_t i = part.size(); i-- > kept;) {
+      if (std::ranges::count(sorted_by, part[i]) == 0) results::place_of(columns.spare, part[i]);
+    }
+  };
+  give_up_all_but(keys, overridden > 0 ? std::min<std::size_t>(overridden, 4) : 4);
+  give_up_all_but({field_column("run")}, 0);
+  give_up_all_but(metrics, 1);
+  give_up_all_but(tags, 0);
+  give_up_all_but(keys, 1);
+  return columns;
+}
+
+// Names as many as fit on a line, and at least one.
+std::string remark_on_hidden(const std::vector<std::string>& keys, std::size_t width) {
+  constexpr std::string_view around = "xrun:  and 999 more";
+  std::string text = "also different: " + keys.front();
+  for (std::size_t i = 1; i < keys.size(); ++i) {
+    const std::string longer = text + ", " + keys[i];
+    if (width_of(longer) + around.size() > width) {
+      return fmt::format("{} and {} more", text, keys.size() - i);
+    }
+    text = longer;
+  }
+  return text;
+}
+
+Listing render_columns(std::vector<results::Column> columns, results::ValueTable table,
+                       const std::vector<results::Column>& spare, const Screen& screen) {
+  constexpr std::size_t widest_config_value = 24;
+  std::vector<Row> rows;
+  for (const auto& values : table.rows) {
+    Row& row = rows.emplace_back();
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      Cell& cell = row.emplace_back(cell_of(columns[i], values[i]));
+      if (!spare.empty() && screen.is_terminal &&
+          columns[i].kind == results::Column::Kind::config) {
+        cell.text = fit(cell.text, widest_config_value);
+      }
+    }
+  }
+  std::vector<std::string> hidden;
+  for (const results::Column& column : spare) {
+    if (!screen.is_terminal || table_width(table.header, rows) <= screen.columns) break;
+    const auto place = static_cast<std::ptrdiff_t>(results::place_of(columns, column));
+    if (column.kind == results::Column::Kind::config)
+      hidden.insert(hidden.begin(), table.header[place]);
+    columns.erase(columns.begin() + place);
+    table.header.erase(table.header.begin() + place);
+    for (Row& row : rows) row.erase(row.begin() + place);
+  }
+  Listing listing{render_table(table.header, std::move(rows), screen, LastColumn::like_the_others)};
+  if (!hidden.empty()) listing.remarks.push_back(remark_on_hidden(hidden, screen.columns));
+  return listing;
+}
+
+void remark_on_count(Listing& listing, std::size_t shown, std::size_t total, const char* things) {
+  if (total == 0) listing = {"", {"no run matches"}};
+  if (shown < total) {
+    listing.remarks.push_back(fmt::format("{} of {} {}; --limit shows more", shown, total, things));
+  }
+}
+
+// `places` has, for each key to sort by, its place among the columns; none for the number of runs.
+void sort_groups(std::vector<results::Group>& groups, const std::vector<std::string>& sort,
+                 const std::vector<std::optional<std::size_t>>& places) {
+  for (std::size_t i = sort.size(); i-- > 0;) {
+    const auto value = [place = places[i]](const results::Group& group) -> Value {
+      if (!place) return group.runs;
+      const std::size_t keys = group.keys.size();
+      return *place < keys ? group.keys[*place] : group.spreads[*place - keys].mean;
+    };
+    std::ranges::stable_sort(groups, [&](const results::Group& a, const results::Group& b) {
+      return std::is_lt(results::rank_values(value(a), value(b), sort[i].starts_with('-')));
+    });
+  }
+}
+
+results::ValueTable groups_for_scripts(const std::vector<results::Group>& groups,
+                                       const std::vector<std::string>& titles, std::size_t keys) {
+  results::ValueTable table{titles};
+  table.header.resize(keys);
+  table.header.emplace_back("runs");
+  for (const std::string& title : std::span(titles).subspan(keys)) {
+    for (const char* figure : {"mean", "std", "count"}) {
+      table.header.push_back(fmt::format("{}({})", figure, title));
+    }
+  }
+  for (const results::Group& group : groups) {
+    auto& row = table.rows.emplace_back(group.keys);
+    row.emplace_back(group.runs);
+    for (const results::Spread& each : group.spreads) {
+      row.insert(row.end(), {each.mean, each.deviation, each.count});
+    }
+  }
+  return table;
+}
+
+Row group_row(const results::Group& group, const std::vector<results::Column>& columns) {
+  Row row;
+  for (const Value& key : group.keys) row.push_back(cell_of(columns[row.size()], key));
+  row.push_back({std::to_string(group.runs)});
+  for (const auto& [count, mean, deviation] : group.spreads) {
+    std::string text = count > 0 ? format_metric(mean.as_double()) : "";
+    if (results::is_rankable(deviation)) text += fmt::format(" ± {:.2g}", deviation.as_double());
+    if (count > 0 && count < group.runs) text += fmt::format(" (of {})", count);
+    row.push_back({text});
+  }
+  return row;
+}
+
+}  // namespace
+
+Cell cell_of(const results::Column& column, const Value& value) {
+  if (value.is_null()) return {};
+  if (column.is_metric()) return {format_metric(value.as_double())};
+  if (column.is_field("duration")) return {format_duration(Seconds(value.as_double()))};
+  if (column.is_field("started") || column.is_field("ended")) {
+    return {format_time(value.as_double())};
+  }
+  if (column.is_field("status")) {
+    return {value.text(), colour_of(job::parse_status(value.text()).value_or(job::Status::lost))};
+  }
+  return {results::plain_text(value), column.is_field("run") ? Colour::dim : Colour::plain};
+}
+
+Listing list_runs(results::RunDatabase& database, const results::Catalog& catalog,
+                  const ListRequest& request, const Screen& screen) {
+  if (request.format.json && request.columns.empty()) {
+    std::string lines;
+    for (const results::Run& run : database.query(request.query).runs)
+      lines += results::to_json_line(run, false);
+    return {screen.is_terminal ? printable(lines, true) : lines};
+  }
+  DefaultColumns columns{find_columns(catalog, request.columns)};
+  results::ValueTable table;
+  if (!columns.all.empty()) {
+    table = database.values(request.query, columns.all);
+  } else {
+    // One run differs from nothing, so the next few help to choose its columns.
+    results::Query query = request.query;
+    if (query.limit == 1) query.limit = 20;
+    const results::Page<results::RunValues> page = database.all_values(query);
+    std::vector<std::string> sorted_by;
+    sorted_by.reserve(request.query.sort.size());
+    for (const std::string& key : request.query.sort)
+      sorted_by.emplace_back(results::without_minus(key));
+    columns = default_columns(page.runs, find_columns(catalog, sorted_by),
+                              request.format.csv ? SIZE_MAX : 3);
+    table.total = page.total;
+    for (const results::Column& column : columns.all) table.header.push_back(catalog.title(column));
+    for (const results::RunValues& values : page.runs) {
+      if (table.rows.size() == request.query.limit) break;
+      auto& row = table.rows.emplace_back();
+      for (const results::Column& column : columns.all) row.push_back(values[column]);
+    }
+  }
+  if (request.format.is_for_scripts()) return {request.format.render(table, screen)};
+  const std::size_t shown = table.rows.size();
+  const std::size_t total = table.total;
+  Listing listing = render_columns(columns.all, std::move(table), columns.spare, screen);
+  remark_on_count(listing, shown, total, "runs");
+  return listing;
+}
+
+Listing list_groups(results::RunDatabase& database, const results::Catalog& catalog,
+                    const ListRequest& request, const Screen& screen) {
+  constexpr std::size_t runs_that_choose_metrics = 200;
+  const results::Query matching{.where = request.query.where, .sweep = request.query.sweep};
+  std::vector<results::Column> columns = find_columns(catalog, request.group_by);
+  const std::size_t keys = columns.size();
+  std::vector<results::Column> summed = find_columns(catalog, request.columns);
+  if (summed.empty()) {
+    results::Query newest = matching;
+    newest.limit = runs_that_choose_metrics;
+    summed = results::main_metric_columns(database.all_values(newest).runs,
+                                          request.format.is_for_scripts() ? SIZE_MAX : 3);
+  }
+  for (const results::Column& column : summed) results::place_of(columns, column);
+  std::vector<std::optional<std::size_t>> sort_places;
+  for (const std::string& key : request.query.sort) {
+    auto& place = sort_places.emplace_back();
+    if (results::without_minus(key) != "runs")
+      place = results::place_of(columns, catalog.find(results::without_minus(key)));
+  }
+
+  results::ValueTable table = database.values(matching, columns);
+  std::vector<std::string> titles = table.header;
+  std::vector<results::Group> groups = results::group_rows(std::move(table), keys);
+  sort_groups(groups, request.query.sort, sort_places);
+  const std::size_t total = groups.size();
+  groups.resize(std::min(total, request.query.limit));
+  if (request.format.is_for_scripts()) {
+    return {request.format.render(groups_for_scripts(groups, titles, keys), screen)};
+  }
+  titles.emplace(titles.begin() + static_cast<std::ptrdiff_t>(keys), "runs");
+  std::vector<Row> rows;
+  rows.reserve(groups.size());
+  for (const results::Group& group : groups) rows.push_back(group_row(group, columns));
+  Listing listing{render_table(titles, std::move(rows), screen)};
+  remark_on_count(listing, groups.size(), total, "groups");
+  return listing;
+}
+
+}  // namespace xrun::cli

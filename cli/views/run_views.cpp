@@ -1,0 +1,80 @@
+#include "cli/views/run_views.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "cli/views/table.hpp"
+
+namespace xrun::cli {
+
+std::string render_failure(const job::Failure& failure, const Screen& screen) {
+  std::string text = printable(failure.reason) + '\n';
+  if (failure.log.empty()) return text;
+  for (const std::string& line : split(failure.log, '\n')) {
+    // A progress bar redraws its line; only its last state counts.
+    const std::string_view shown =
+        trim(line).empty() ? std::string_view()
+                           : std::string_view(line).substr(line.rfind('\r', line.size() - 2) + 1);
+    text += screen.paint("  | ", Colour::dim) + fit(printable(shown), 400) + '\n';
+  }
+  return text;
+}
+
+std::string render_sweep(const std::vector<results::Run>& runs, const Screen& screen) {
+  std::vector<std::string> keys;
+  std::set<std::string> all_metrics;
+  for (const results::Run& run : runs) {
+    for (const std::string& override : run.swept) {
+      const std::string key = override.substr(0, override.find('=') + 1);
+      if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+    }
+    for (const auto& [name, value] : run.metrics) all_metrics.insert(name);
+  }
+  const auto metrics =
+      results::main_metrics({all_metrics.begin(), all_metrics.end()}, screen.columns < 120 ? 2 : 4);
+
+  std::vector<std::string> header{"#", "id"};
+  for (const std::string& key : keys) {
+    const std::size_t start = std::min(key.find_first_not_of('+'), key.size());
+    header.push_back(key.substr(start, key.size() - start - 1));
+  }
+  header.emplace_back("status");
+  header.insert(header.end(), metrics.begin(), metrics.end());
+  header.emplace_back("directory");
+
+  std::vector<Row> rows;
+  for (const results::Run& run : runs) {
+    Row& row = rows.emplace_back(Row{{std::to_string(run.index)}, {run.id, Colour::dim}});
+    for (const std::string& key : keys) {
+      const auto found =
+          std::ranges::find_if(run.swept, [&](const auto& each) { return each.starts_with(key); });
+      row.push_back({found == run.swept.end() ? "" : found->substr(key.size())});
+    }
+    row.push_back({std::string(job::status_name(run.status)), colour_of(run.status)});
+    for (const std::string& name : metrics) {
+      const auto found = run.metrics.find(name);
+      row.push_back({found == run.metrics.end() ? "" : format_metric(found->second)});
+    }
+    row.push_back({run.attempts == 0 ? "" : short_path(run.dir)});
+  }
+  return render_table(header, std::move(rows), screen);
+}
+
+Colour colour_of(job::Status status) {
+  switch (status) {
+    case job::Status::running:
+      return Colour::cyan;
+    case job::Status::succeeded:
+      return Colour::green;
+    case job::Status::failed:
+    case job::Status::lost:
+      return Colour::red;
+    case job::Status::cancelled:
+      return Colour::yellow;
+    default:
+      return Colour::dim;
+  }
+}
+
+}  // namespace xrun::cli

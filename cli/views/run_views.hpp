@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/terminal.hpp"
+#include "results/columns.hpp"
+#include "results/run.hpp"
+#include "xrun/job/events.hpp"
+
+namespace xrun::cli {
+
+// The reason, and below it the rank's last lines.
+std::string render_failure(const job::Failure& failure, const Screen& screen);
+
+// One sweep's jobs: what was swept, status, metrics and directory.
+std::string render_sweep(const std::vector<results::Run>& runs, const Screen& screen);
+
+Colour colour_of(job::Status status);
+
+}  // namespace xrun::cli

@@ -1,0 +1,322 @@
+#include "node/coordinator.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <csignal>
+#include <utility>
+
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "xrun/error.hpp"
+
+namespace xrun::node {
+namespace {
+
+// How long an elastic job that has enough nodes waits for more before its first attempt.
+constexpr Seconds last_call{10};
+// How long a rank gets to exit by itself after a peer has failed because of it.
+constexpr Seconds wait_for_real_cause{3};
+
+}  // namespace
+
+Coordinator::Coordinator(EventLoop& loop, const job::JobSpec& spec, const message::Hello& own,
+                         Fd own_socket, Fd listener)
+    : loop_(loop),
+      spec_(spec),
+      own_(own.member),
+      ranks_each_(own.ranks),
+      members_wanted_(spec.resources.world_size() / own.ranks),
+      members_needed_(own.ranks == spec.resources.procs_per_node ? spec.resources.min_nodes
+                                                                 : members_wanted_),
+      roster_(loop, spec, own, std::move(listener),
+              {[this](int /*member*/) { on_joined(); }, std::bind_front(&Coordinator::handle, this),
+               std::bind_front(&Coordinator::on_lost, this),
+               [this] {
+                 interruption_ = {"stopped by 'xrun cancel'"};
+                 blame({Kind::interrupted, *interruption_});
+               }}) {
+  gather();
+  roster_.add_own(std::move(own_socket));
+}
+
+void Coordinator::handle(int member, const message::Message& message) {
+  using namespace message;
+  if (phase_ == Phase::finished) return;
+  std::visit(Cases{[&](const Prepared& answer) { on_prepared(member, answer); },
+                   [&](const Output& output) {
+                     record([&](Recorder& files) { files.output(output.rank, output.bytes); });
+                   },
+                   [&](const RankEnded& news) { on_rank_ended(news); },
+                   [&](const Idle& /*news*/) { on_idle(member); },
+                   [&](const Silence& silence) {
+                     if (hang_watch_) hang_watch_->update(silence);
+                   },
+                   [&](const Leaving& news) { on_leaving(member, news.reason); },
+                   [](const auto& /*other*/) {}},
+             message);
+}
+
+void Coordinator::on_joined() {
+  const int present = static_cast<int>(roster_.members().size());
+  if (phase_ == Phase::running) blame({Kind::growth, {"a node joined"}});
+  if (phase_ != Phase::gathering || present < members_needed_) return;
+  if (present == members_wanted_ || recorder_) {
+    prepare_attempt();
+  } else {
+    short_wait_ = loop_.after(last_call, [this] { prepare_attempt(); });
+  }
+}
+
+void Coordinator::on_lost(int member, const std::string& host, const std::string& how) {
+  leaving_.erase(member);
+  if (phase_ == Phase::gathering && std::cmp_less(roster_.members().size(), members_needed_)) {
+    short_wait_.reset();
+  }
+  if (!busy_.contains(member)) return;
+  blame({Kind::node_lost, {.reason = name_of(member, host) + " " + how, .host = host}});
+  on_idle(member);
+}
+
+void Coordinator::on_leaving(int member, const std::string& reason) {
+  const std::string& host = roster_.members().at(member).host;
+  const job::Failure failure{
+      .reason = members_wanted_ == 1 ? reason : name_of(member, host) + ": " + reason,
+      .host = host};
+  leaving_.insert(member);
+  const bool ends_job = member == own_ || (!survives_losses() && phase_ != Phase::gathering);
+  if (ends_job && !interruption_) interruption_ = failure;
+  if (ends_job || busy_.contains(member)) {
+    blame({Kind::interrupted, failure});
+  } else {
+    roster_.remove(member);
+    on_lost(member, failure.host, reason);
+  }
+}
+
+void Coordinator::on_prepared(int member, const message::Prepared& answer) {
+  if (phase_ != Phase::preparing) return;
+  if (member == own_) master_port_ = answer.master_port;
+  if (!answer.error.empty()) {
+    blame({Kind::fatal, {.reason = answer.error, .host = roster_.members().at(member).host}});
+  } else if (--unprepared_ == 0) {
+    recorder_ ? start_attempt() : acquire_directory();
+  }
+}
+
+void Coordinator::on_rank_ended(const message::RankEnded& news) {
+  const job::RankRecord& rank = news.record;
+  record([&](Recorder& files) { files.rank_ended(rank); });
+  if (hang_watch_) hang_watch_->forget(rank.rank);
+  // Once ranks are being stopped, a signal is more likely xrun's doing than the first cause.
+  const bool was_stopped = phase_ == Phase::stopping && rank.signal;
+  if ((rank.exit_code != 0 || !news.error.empty()) && !was_stopped) {
+    blame(Cause::of_rank(news, is_recorded_ ? recorder_->log_tail(rank.rank) : ""));
+  }
+  --ranks_running_;
+}
+
+void Coordinator::on_idle(int member) {
+  if (busy_.erase(member) == 0 || !busy_.empty()) return;
+  // A scheduler signals one process after another, so the supervisor's turn may be yet to come.
+  const bool awaits_signal = short_wait_ && phase_ == Phase::running && !spec_.is_local() &&
+                             cause_ && cause_->failure.signal == SIGTERM;
+  if (!awaits_signal) conclude_attempt();
+}
+
+void Coordinator::gather() {
+  phase_ = Phase::gathering;
+  if (spec_.resources.join_timeout > Seconds(0)) {
+    deadline_ = loop_.after(spec_.resources.join_timeout, [this] { give_up_gathering(); });
+  }
+  on_joined();
+}
+
+// Goes on to prepare an attempt all the same, so that the failure has a directory to be kept in.
+void Coordinator::give_up_gathering() {
+  std::vector<std::string> came;
+  std::vector<int> missing;
+  for (int member = 0; member < members_wanted_; ++member) {
+    const auto found = roster_.members().find(member);
+    if (found == roster_.members().end()) {
+      missing.push_back(member);
+    } else {
+      came.push_back(name_of(member, found->second.host));
+    }
+  }
+  if (std::cmp_less(came.size(), members_needed_)) {
+    absence_ = {fmt::format("only {} of {} came within launcher.join_timeout ({}): {}; missing: {}",
+                            came.size(), members_wanted_,
+                            format_duration(spec_.resources.join_timeout), fmt::join(came, ", "),
+                            fmt::join(missing, ", "))};
+  }
+  prepare_attempt();
+}
+
+void Coordinator::prepare_attempt() {
+  phase_ = Phase::preparing;
+  deadline_ = short_wait_ = nullptr;
+  cause_.reset();
+  hosts_.clear();
+  std::vector<int> order{own_};  // the leader has rank 0
+  for (const auto& [number, member] : roster_.members()) {
+    if (number != own_) order.push_back(number);
+  }
+  const int world_size = static_cast<int>(order.size()) * ranks_each_;
+  for (const int number : order) {
+    const Roster::Member& member = roster_.members().at(number);
+    member.channel->send(message::Prepare{static_cast<int>(hosts_.size()), world_size});
+    hosts_.insert(hosts_.end(), ranks_each_, member.host);
+  }
+  busy_ = {order.begin(), order.end()};
+  unprepared_ = order.size();
+  ranks_running_ = hosts_.size();
+}
+
+void Coordinator::acquire_directory() {
+  const auto deny = [this](const std::string& why) {
+    recorder_.reset();
+    is_recorded_ = false;
+    absence_ = {why};  // so that no later attempt starts either
+    blame({Kind::fatal, *absence_});
+  };
+  const auto open = [this, deny] {
+    try {
+      recorder_.emplace(job::JobDir{spec_.dir});
+    } catch (const Error& error) {
+      return deny(error.what());
+    }
+    if (phase_ == Phase::preparing && unprepared_ == 0) start_attempt();
+  };
+  if (!lease_) {
+    try {
+      lease_.emplace(loop_, spec_, Lease::Handlers{open, deny});
+    } catch (const Error& error) {
+      deny(error.what());
+    }
+  }
+}
+
+void Coordinator::start_attempt() {
+  int attempt = 0;
+  is_recorded_ = true;
+  record([&](Recorder& files) { attempt = files.begin_attempt(hosts_); });
+  if (absence_) blame({Kind::fatal, *absence_});
+  if (roster_.members().size() > busy_.size()) blame({Kind::growth, {"a node joined"}});
+  if (cause_) return;
+  phase_ = Phase::running;
+  tell_busy(message::Start{attempt, roster_.own_address(), master_port_});
+  watch_limits();
+}
+
+void Coordinator::watch_limits() {
+  const job::Resources& limits = spec_.resources;
+  if (limits.time > Seconds(0) && !spec_.scheduler_limits_time) {
+    deadline_ = loop_.after(limits.time, [this, time = format_duration(limits.time)] {
+      blame({Kind::program, {fmt::format("reached its time limit (launcher.time is {})", time)}});
+    });
+  }
+  if (limits.hang_timeout == Seconds(0)) return;
+  hang_watch_.emplace(job::JobDir{spec_.dir}, limits.hang_timeout);
+  probes_ = loop_.every(hang_watch_->interval(), [this] {
+    const auto hang = hang_watch_->check();
+    if (!hang) return tell_busy(message::Probe{});
+    const std::string& host = hosts_.at(hang->rank);
+    const std::string reason = fmt::format(
+        "hung: no output, metric or heartbeat within launcher.hang_timeout ({}); rank {} on {} "
+        "went quiet first, {} ago",
+        format_duration(spec_.resources.hang_timeout), hang->rank, host,
+        format_duration(hang->quiet));
+    blame({Kind::program, {reason, hang->rank, host}}, message::Stop::How::with_stacks);
+  });
+}
+
+// Ends the attempt, unless every rank has already succeeded.
+void Coordinator::blame(Cause cause, message::Stop::How how) {
+  const bool has_succeeded = phase_ == Phase::running && ranks_running_ == 0 && !cause_;
+  if (phase_ == Phase::finished || has_succeeded) return;
+  if (phase_ == Phase::gathering) {
+    cause_ = std::move(cause);
+    return conclude_attempt();
+  }
+  if (!cause_ || cause.explains(*cause_)) cause_ = std::move(cause);
+  if (cause_->kind != Kind::echo || phase_ != Phase::running) {
+    stop_attempt(how);
+  } else if (!short_wait_) {
+    short_wait_ = loop_.after(wait_for_real_cause, [this, how] { stop_attempt(how); });
+  }
+}
+
+void Coordinator::stop_attempt(message::Stop::How how) {
+  if (phase_ == Phase::running && busy_.empty()) return conclude_attempt();
+  if (std::exchange(phase_, Phase::stopping) != Phase::stopping) tell_busy(message::Stop{how});
+  deadline_ = short_wait_ = probes_ = nullptr;
+}
+
+void Coordinator::conclude_attempt() {
+  deadline_ = short_wait_ = probes_ = nullptr;
+  hang_watch_.reset();
+  if (!cause_) return finish({});
+
+  job::Failure failure = cause_->failure;
+  // By now the log also has a hung rank's stack.
+  if (failure.rank && is_recorded_) failure.log = recorder_->log_tail(*failure.rank);
+  const Kind kind = cause_->kind;
+  const bool is_own_fault = kind == Kind::echo || kind == Kind::program || kind == Kind::fatal;
+  const bool is_free = !is_own_fault && survives_losses();
+  const bool has_restart = kind != Kind::fatal && is_recorded_ &&
+                           recorder_->restarts_used() < spec_.resources.max_restarts;
+  if (interruption_ && (!is_own_fault || has_restart)) {
+    return finish({job::Status::cancelled, true, interruption_});
+  }
+  if (!is_free && !has_restart) return finish({job::Status::failed, !is_own_fault, failure});
+
+  record([&](Recorder& files) { files.restarting(failure, !is_free); });
+  if (phase_ == Phase::finished) return;
+  for (const int member : std::exchange(leaving_, {})) roster_.remove(member);
+  gather();
+}
+
+void Coordinator::finish(const job::Outcome& outcome) {
+  phase_ = Phase::finished;
+  job::Outcome told = outcome;
+  try {
+    if (is_recorded_) recorder_->finished(outcome);
+  } catch (const Error& error) {
+    if (!told.failure) told = {job::Status::failed, false, job::Failure{error.what()}};
+  }
+  recorder_.reset();
+  // If the job can go on under another leader, the others only see this one go.
+  const bool may_go_on = leaving_.contains(own_) && outcome.interrupted &&
+                         (spec_.meeting.nodes_are_replaced || !spec_.meeting.rendezvous.empty());
+  for (const auto& [number, member] : roster_.members()) {
+    if (number == own_ || !may_go_on) member.channel->send(message::Finish{told});
+  }
+}
+
+// A job whose record cannot be kept fails.
+void Coordinator::record(const std::function<void(Recorder&)>& write) {
+  try {
+    if (is_recorded_) write(*recorder_);
+  } catch (const Error& error) {
+    const job::Failure failure{error.what()};
+    busy_.empty() ? finish({job::Status::failed, false, failure}) : blame({Kind::fatal, failure});
+  }
+}
+
+void Coordinator::tell_busy(const message::Message& message) {
+  for (const auto& [number, member] : roster_.members()) {
+    if (busy_.contains(number)) member.channel->send(message);
+  }
+}
+
+std::string Coordinator::name_of(int member, const std::string& host) const {
+  const bool is_node = ranks_each_ == spec_.resources.procs_per_node;
+  return fmt::format("{} {} ({})", is_node ? "node" : "rank", member, host);
+}
+
+bool Coordinator::survives_losses() const {
+  return members_needed_ < members_wanted_ || spec_.meeting.nodes_are_replaced;
+}
+
+}  // namespace xrun::node

@@ -1,0 +1,182 @@
+#include "node/crew.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/network.hpp"
+#include "node/rank_files.hpp"
+#include "xrun/error.hpp"
+
+namespace xrun::node {
+
+Crew::Crew(EventLoop& loop, const job::JobSpec& spec, Options options, Send send)
+    : loop_(loop),
+      spec_(spec),
+      options_(std::move(options)),
+      send_(std::move(send)),
+      reaper_(loop) {}
+
+void Crew::prepare(const message::Prepare& order) {
+  started_ = false;
+  unprepared_ = options_.ranks;
+  allow_open_files(std::size_t{6} * options_.ranks);
+  try {
+    // The port stays bound until the attempt is over, so no other job can be given it.
+    master_port_ = order.rank == 0 ? bind_socket({}) : Fd();
+    if (order.rank == 0 && !master_port_) throw_system_error("reserve a port");
+    for (int i = 0; i < options_.ranks; ++i) add_worker(order.rank + i, order.world_size);
+  } catch (const Error& error) {
+    answer_prepare(error.what());
+    become_idle_if_all_gone();
+  }
+}
+
+void Crew::add_worker(int rank, int world_size) {
+  auto [control, workers_end] = make_socket_pair();
+  Pipe output = make_pipe();
+  ::fcntl(output.read.get(), F_SETFL, O_NONBLOCK);
+  ProcessOptions process{.argv = {own_executable(), "worker", "--spec", options_.spec_file,
+                                  "--supervised", scratch_.path()},
+                         .descriptors = {-1, output.write.get(), output.write.get(),
+                                         workers_end.get(), output.read.get()}};
+  for (const int fd : options_.held_descriptors) process.descriptors.push_back(fd);
+  reaper_.spawn(process, [this, rank](ExitStatus status) {
+    workers_.at(rank).worker_exit = status;
+    retire_if_gone(rank);
+  });
+  ++alive_;
+
+  Rank& worker = workers_[rank];
+  worker.output = std::move(output.read);
+  worker.control = std::make_unique<Channel>(loop_, std::move(control));
+  worker.control->handle_with({[this, rank](const message::Message& news) { handle(rank, news); },
+                               [this, rank](const std::string& /*how*/) {
+                                 workers_.at(rank).control.reset();
+                                 retire_if_gone(rank);
+                               }});
+  worker.control->send(message::Prepare{rank, world_size});
+  if (!paused_) watch_output(rank);
+}
+
+void Crew::start(const message::Start& order) {
+  started_ = true;
+  for (auto& [rank, worker] : workers_) {
+    worker.last_output = std::chrono::steady_clock::now();
+    if (worker.control) worker.control->send(order);
+  }
+}
+
+void Crew::stop(message::Stop::How how) {
+  if (is_idle()) return;
+  for (auto& [rank, worker] : workers_) {
+    if (worker.control) worker.control->send(message::Stop{how});
+  }
+  // Workers end their own programs. This is for a worker that is stuck itself.
+  using How = message::Stop::How;
+  const Seconds margin(how == How::with_stacks ? 12 : 2);
+  reaper_.kill_all_after(how == How::at_once ? margin : spec_.resources.grace + margin);
+}
+
+message::Silence Crew::silence() const {
+  message::Silence answer;
+  for (const auto& [rank, worker] : workers_) {
+    if (worker.ended) continue;
+    Seconds quiet = std::chrono::steady_clock::now() - worker.last_output;
+    std::error_code missing;
+    const auto beat =
+        std::filesystem::last_write_time(RankFiles{scratch_.path(), rank}.heartbeat(), missing);
+    if (!missing) quiet = std::min<Seconds>(quiet, std::chrono::file_clock::now() - beat);
+    answer.ranks.emplace_back(rank, quiet);
+  }
+  return answer;
+}
+
+void Crew::handle(int rank, const message::Message& message) {
+  std::visit(message::Cases{[&](const message::Prepared& answer) { answer_prepare(answer.error); },
+                            [&](const message::Running& news) {
+                              workers_.at(rank).process_group = news.process_group;
+                            },
+                            [&](const message::RankEnded& news) { end_rank(news); },
+                            [](const auto& /*other*/) {}},
+             message);
+}
+
+// Answers once: at the first error, or when all workers are ready.
+void Crew::answer_prepare(const std::string& error) {
+  if (unprepared_ == 0) return;
+  unprepared_ = error.empty() ? unprepared_ - 1 : 0;
+  if (unprepared_ == 0) send_(message::Prepared{local_endpoint(master_port_).port, error});
+}
+
+void Crew::pause_output() {
+  paused_ = true;
+  for (auto& [rank, worker] : workers_) worker.readable.reset();
+}
+
+void Crew::resume_output() {
+  if (!std::exchange(paused_, false)) return;
+  for (const auto& [rank, worker] : workers_) watch_output(rank);
+}
+
+void Crew::watch_output(int rank) {
+  Rank& worker = workers_.at(rank);
+  if (!worker.output) return;
+  worker.readable = loop_.on_readable(worker.output.get(), [this, rank] { forward_output(rank); });
+}
+
+// Says whether there was any.
+bool Crew::forward_output(int rank) {
+  Rank& worker = workers_.at(rank);
+  std::array<char, 65536> buffer;
+  const ssize_t got = ::read(worker.output.get(), buffer.data(), buffer.size());
+  if (got == 0) {
+    worker.readable.reset();
+    worker.output = Fd();
+  }
+  if (got <= 0) return false;
+  worker.last_output = std::chrono::steady_clock::now();
+  send_(message::Output{rank, std::string(buffer.data(), got)});
+  return true;
+}
+
+// Takes no more than a pipe can hold, since a leftover child may go on writing.
+void Crew::drain_output(int rank) {
+  int reads_left = 16;
+  while (reads_left-- > 0 && forward_output(rank)) {
+  }
+}
+
+void Crew::end_rank(const message::RankEnded& news) {
+  drain_output(news.record.rank);  // the last lines go with a failure
+  workers_.at(news.record.rank).ended = true;
+  send_(news);
+}
+
+// A worker is gone when it has been reaped and its last message has been read.
+void Crew::retire_if_gone(int rank) {
+  const Rank& worker = workers_.at(rank);
+  if (worker.control || !worker.worker_exit) return;
+  const ExitStatus status = *worker.worker_exit;
+  if (!worker.ended && (started_ || !status.succeeded())) {
+    if (worker.process_group != 0) ::kill(-worker.process_group, SIGTERM);
+    end_rank({{rank, host_name(), status.code, status.signal}, "its worker " + status.text()});
+  }
+  --alive_;
+  become_idle_if_all_gone();
+}
+
+void Crew::become_idle_if_all_gone() {
+  if (alive_ > 0) return;
+  reaper_.end_all(spec_.resources.grace, [this] {
+    for (const auto& [rank, worker] : workers_) drain_output(rank);
+    workers_.clear();
+    send_(message::Idle{});
+  });
+}
+
+}  // namespace xrun::node

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "base/units.hpp"
+#include "xrun/job/events.hpp"
+
+// What a job's coordinator, its supervisors and their workers say to each other.
+// An attempt goes Prepare, Prepared, Start, then perhaps Stop, then RankEnded and Idle.
+namespace xrun::node::message {
+
+// From the coordinator, to whoever connects. The token is sent only to the right job.
+struct Greeting {
+  std::string run_id;
+  std::string address;  // on launcher.network, if that is set
+};
+struct Hello {
+  int member = 0;
+  int ranks = 0;  // how many it runs; 0 from `xrun cancel`, which only asks the job to stop
+  std::string host;
+  std::string token;
+  std::string spec_digest;
+};
+struct Welcome {};
+struct Refusal {
+  std::string reason;
+  bool try_again = false;
+};
+struct Ping {};
+
+struct Prepare {
+  int rank = 0;  // the receiver's first
+  int world_size = 0;
+};
+// From rank 0, this says that the job's directory is there.
+struct Prepared {
+  int master_port = 0;
+  std::string error;
+};
+struct Start {
+  int attempt = 0;
+  std::string master_address;
+  int master_port = 0;
+};
+// From a worker to its supervisor.
+struct Running {
+  int process_group = 0;
+};
+struct Output {
+  int rank = 0;
+  std::string bytes;
+};
+struct Stop {
+  enum class How { gently, with_stacks, at_once };
+  How how = How::gently;
+};
+struct RankEnded {
+  job::RankRecord record;
+  std::string error;  // set when it was not the program that failed
+};
+// No process of the attempt is left under this supervisor.
+struct Idle {};
+
+struct Probe {};
+// For how long each running rank has given no output and no heartbeat.
+struct Silence {
+  std::vector<std::pair<int, Seconds>> ranks;
+};
+
+// The supervisor was told to stop, and takes no part in another attempt.
+struct Leaving {
+  std::string reason;
+};
+struct Finish {
+  job::Outcome outcome;
+};
+
+using Message =
+    std::variant<Greeting, Hello, Welcome, Refusal, Ping, Prepare, Prepared, Start, Running, Output,
+                 Stop, RankEnded, Idle, Probe, Silence, Leaving, Finish>;
+
+// A line of JSON, followed by the bytes of an Output.
+std::string encode(const Message& message);
+// Takes the first message off `bytes`, if it is whole. Throws an Error if they are no message.
+std::optional<Message> decode(std::string_view& bytes);
+
+// Makes one visitor for std::visit out of a lambda for each kind of message.
+template <typename... Handlers>
+struct Cases : Handlers... {
+  using Handlers::operator()...;
+};
+
+}  // namespace xrun::node::message

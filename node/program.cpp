@@ -1,0 +1,163 @@
+#include "node/program.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "base/environment.hpp"
+#include "base/network.hpp"
+#include "config/interpolation.hpp"
+#include "node/hydra_rank.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/job/layout.hpp"
+
+namespace xrun::node {
+namespace {
+
+config::WorkerFacts worker_facts(const job::JobSpec& spec, const Placement& at) {
+  const int per_node = spec.resources.procs_per_node;
+  return {{"rank", at.files.rank},
+          {"world_size", at.world_size},
+          {"node_rank", at.files.rank / per_node},
+          {"nodes", at.world_size / per_node},
+          {"master_addr", at.start.master_address},
+          {"master_port", at.start.master_port},
+          {"output_dir", at.output_dir.string()},
+          {"attempt", at.start.attempt}};
+}
+
+Environment torchrun_variables(const job::JobSpec& spec, const Placement& at) {
+  using std::to_string;
+  const int rank = at.files.rank;
+  const int per_node = spec.resources.procs_per_node;
+  return {{"RANK", to_string(rank)},
+          {"WORLD_SIZE", to_string(at.world_size)},
+          {"LOCAL_RANK", to_string(rank % per_node)},
+          {"LOCAL_WORLD_SIZE", to_string(per_node)},
+          {"GROUP_RANK", to_string(rank / per_node)},
+          {"GROUP_WORLD_SIZE", to_string(at.world_size / per_node)},
+          {"ROLE_NAME", "default"},
+          {"ROLE_RANK", to_string(rank)},
+          {"ROLE_WORLD_SIZE", to_string(at.world_size)},
+          {"MASTER_ADDR", at.start.master_address},
+          {"MASTER_PORT", to_string(at.start.master_port)},
+          {"TORCHELASTIC_RUN_ID", spec.id},
+          {"TORCHELASTIC_RESTART_COUNT", to_string(at.start.attempt)},
+          {"TORCHELASTIC_MAX_RESTARTS", to_string(spec.resources.max_restarts)},
+          {"TORCHELASTIC_USE_AGENT_STORE", "False"},  // rank 0 hosts a fresh store each attempt
+          {"TORCHELASTIC_ERROR_FILE", at.files.torch_error()}};
+}
+
+Environment xrun_variables(const job::JobSpec& spec, const Placement& at) {
+  // The lines of other ranks are not kept, but they do show that the rank is alive.
+  const Path metrics = at.files.rank == 0 ? job::JobDir{spec.dir}.metrics() : at.files.heartbeat();
+  return {{"XRUN_SPEC", at.spec_file},
+          {"XRUN_RUN_ID", spec.id},
+          {"XRUN_OUTPUT_DIR", at.output_dir},
+          {"XRUN_CONFIG", at.files.config()},
+          {"XRUN_METRICS", metrics},
+          {"XRUN_REPORT", at.files.report()},
+          {"XRUN_HEARTBEAT", at.files.heartbeat()},
+          {"XRUN_GPUS_PER_PROC", fmt::to_string(spec.resources.gpus_per_proc)}};
+}
+
+// What a rank gets unless the user has set it.
+Environment default_variables(const job::JobSpec& spec, const Placement& at) {
+  const job::Resources& resources = spec.resources;
+  Environment variables{{"PYTHONUNBUFFERED", "1"}, {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "1"}};
+  // Every rank and attempt that calls wandb.init() joins one run.
+  variables.insert({{"WANDB_RUN_ID", spec.id},
+                    {"WANDB_RESUME", "allow"},
+                    {"WANDB_NAME", spec.name()},
+                    {"WANDB_RUN_GROUP", spec.sweep},
+                    {"WANDB_DIR", at.output_dir}});
+  if (resources.cpus_per_proc > 0 || resources.procs_per_node > 1) {
+    variables["OMP_NUM_THREADS"] = std::to_string(std::max(1, resources.cpus_per_proc.value_or(1)));
+  }
+  if (resources.hang_timeout > Seconds(0)) variables["PYTHONFAULTHANDLER"] = "1";
+  const auto interface = resources.network.empty() || resources.nodes == 1
+                             ? route_to(at.start.master_address)
+                             : find_interface(resources.network);
+  if (interface) {
+    variables["GLOO_SOCKET_IFNAME"] = interface->name;
+    variables["NCCL_SOCKET_IFNAME"] = "=" + interface->name;  // this name, not a prefix
+  }
+  return variables;
+}
+
+std::string thawed_config(const job::JobSpec& spec, const config::WorkerFacts& facts) {
+  if (spec.config.find("${") == std::string::npos) return spec.config;
+  const config::Value frozen = config::parse_yaml(spec.config, "the job's config");
+  if (!spec.hydra) return to_yaml(config::thaw(frozen, facts));
+  // A script may load its secrets itself, from a .env file.
+  return to_yaml(map_interpolations(frozen, [&](const config::Value& value) {
+    try {
+      return config::thaw(value, facts);
+    } catch (const UsageError&) {
+      return value;
+    }
+  }));
+}
+
+job::JobSpec as_of_attempt(job::JobSpec spec, int attempt) {
+  if (attempt == 0 || !spec.restart) return spec;
+  spec.config = spec.restart->config;
+  spec.command = spec.restart->command;
+  spec.hydra_input = spec.restart->hydra_input;
+  return spec;
+}
+
+}  // namespace
+
+std::optional<Path> find_trainer() {
+  const std::string own_folder = own_executable().parent_path();
+  return find_program(job::trainer_program, own_folder + ":" + environment_variable("PATH"));
+}
+
+std::string missing_trainer_advice() {
+  return fmt::format(
+      "{} is neither beside xrun nor on PATH. It comes with the archive "
+      "xrun-{}-linux-x86_64-trainer.tar.gz, or with './dev install PREFIX' in a clone. 'xrun run' "
+      "needs no trainer.",
+      job::trainer_program, job::xrun_version());
+}
+
+ProcessOptions prepare_program(const job::JobSpec& submitted, const Placement& placement) {
+  const job::JobSpec spec = as_of_attempt(submitted, placement.start.attempt);
+  const config::WorkerFacts facts = worker_facts(spec, placement);
+  const Path file = placement.files.config();
+  write_all(open_file(file, O_WRONLY | O_CREAT | O_TRUNC, 0600), thawed_config(spec, facts), file);
+
+  ProcessOptions program{.directory = spec.resources.workdir, .dies_with_parent = true};
+  for (const std::string& word : spec.command)
+    program.argv.push_back(config::thaw_text(word, facts));
+  if (spec.hydra) {
+    for (std::string& word : prepare_hydra_rank(spec, placement, facts))
+      program.argv.push_back(std::move(word));
+  }
+  if (program.argv.front() == job::trainer_program) {
+    program.argv.front() = find_trainer().value_or(job::trainer_program);
+  } else if (program.argv.front() == spec.xrun) {
+    program.argv.front() = own_executable();  // a launcher may have sent this node a copy
+  }
+
+  Environment& environment = program.environment;
+  // With this one set, Lightning before 2.1 takes its rank from Slurm's one task a node.
+  environment.erase("SLURM_NTASKS");
+  if (!spec.resources.workdir.empty()) environment["PWD"] = spec.resources.workdir;
+  for (const auto& [name, value] : torchrun_variables(spec, placement)) {
+    if (spec.resources.rank_env) {
+      environment[name] = value;
+    } else {
+      environment.erase(name);
+    }
+  }
+  for (const auto& [name, value] : spec.resources.env) {
+    environment[name] = config::thaw_text(value, facts);
+  }
+  for (const auto& [name, value] : xrun_variables(spec, placement)) environment[name] = value;
+  environment.merge(default_variables(spec, placement));
+  return program;
+}
+
+}  // namespace xrun::node

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "base/files.hpp"
+
+namespace xrun::node {
+
+inline constexpr std::size_t longest_report = 128 << 10;
+
+// One rank's private files, in its supervisor's scratch folder.
+struct RankFiles {
+  Path scratch;
+  int rank = 0;
+
+  Path dir() const { return scratch / ("rank" + std::to_string(rank)); }
+  Path config() const { return dir() / "config.yaml"; }
+  Path hydra() const { return dir() / "hydra"; }  // holds a Hydra script's primary config
+  Path heartbeat() const { return dir() / "heartbeat"; }
+  Path report() const { return dir() / "report.json"; }
+  Path torch_error() const { return dir() / "error.json"; }
+  // Stands in for the job's directory on a node that cannot see it.
+  Path stand_in_output() const { return scratch / "output"; }
+};
+
+}  // namespace xrun::node

@@ -1,0 +1,222 @@
+#include "node/supervisor.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <utility>
+
+#include "base/units.hpp"
+#include "node/coordinator.hpp"
+#include "node/crew.hpp"
+#include "node/dialer.hpp"
+#include "node/foreign_ranks.hpp"
+#include "node/rendezvous.hpp"
+#include "xrun/error.hpp"
+
+namespace xrun::node {
+namespace {
+
+class Supervisor {
+ public:
+  Supervisor(const SupervisorOptions& options, job::JobSpec spec, int member, int ranks)
+      : spec_(std::move(spec)),
+        hello_(introduce(spec_, options.spec_file, member, ranks)),
+        crew_(
+            loop_, spec_,
+            {std::filesystem::absolute(options.spec_file), ranks,
+             options.has_lifeline ? std::vector{lifeline_fd, reservation_fd} : std::vector<int>()},
+            [this](const message::Message& message) { send(message); }) {
+    const std::string& endpoint =
+        options.endpoint.empty() ? spec_.meeting.endpoint : options.endpoint;
+    rendezvous_ = make_rendezvous(spec_, endpoint, member);
+    for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}) {
+      signals_.push_back(loop_.on_signal(signal, [this, signal] { on_signal(signal); }));
+    }
+    if (options.has_lifeline) {
+      lifeline_ = loop_.on_readable(lifeline_fd, [this] {
+        lifeline_.reset();
+        std::array<char, 256> text{};
+        const bool has_reason = ::read(lifeline_fd, text.data(), text.size() - 1) > 0;
+        const std::string line = text.data();
+        leave(has_reason ? line.substr(0, line.find('\n'))
+                         : "stopped because the command that started it ended");
+      });
+    }
+  }
+
+  job::Outcome run() {
+    begin_joining();
+    loop_.run_until([this] { return outcome_ && crew_.is_idle(); });
+    return *outcome_;
+  }
+
+ private:
+  using How = message::Stop::How;
+
+  void begin_joining() {
+    if (spec_.resources.join_timeout > Seconds(0)) {
+      join_deadline_ = loop_.after(spec_.resources.join_timeout, [this] {
+        fail(fmt::format("did not reach node 0 within launcher.join_timeout ({}): {}",
+                         format_duration(spec_.resources.join_timeout), join_error_));
+      });
+    }
+    try_to_join();
+  }
+
+  void try_to_join() {
+    Rendezvous::Part part;
+    try {
+      if (!crew_.is_idle()) throw Error("this node's ranks have not stopped");
+      part = rendezvous_->ask();
+    } catch (const UsageError& error) {
+      return fail(error.what());
+    } catch (const Error& error) {
+      return on_join_failed({error.what(), true});
+    }
+    if (part.leads) return lead(std::move(part.listener));
+    dialer_.emplace(loop_, spec_.id, hello_, part.leader,
+                    Dialer::Handlers{std::bind_front(&Supervisor::use_link, this),
+                                     std::bind_front(&Supervisor::on_join_failed, this)});
+  }
+
+  void on_join_failed(const message::Refusal& refusal) {
+    if (!refusal.try_again) return fail(refusal.reason);
+    if (std::exchange(join_error_, refusal.reason) != refusal.reason) {
+      std::fprintf(stderr, "xrun: waiting for node 0: %s\n", join_error_.c_str());
+    }
+    timer_ = loop_.after(Seconds(0.25), [this] { try_to_join(); });
+  }
+
+  void lead(Fd listener) {
+    auto [near, far] = make_socket_pair();
+    use_link(std::make_unique<Channel>(loop_, std::move(near)));
+    coordinator_.emplace(loop_, spec_, hello_, std::move(far), std::move(listener));
+    if (spec_.meeting.rendezvous.empty()) return;
+    // A leader that still has followers goes on, so that a job survives the loss of etcd.
+    timer_ = loop_.every(Seconds(3), [this] {
+      if (!rendezvous_->confirm_lead() && coordinator_->is_alone()) {
+        leave("stopped because it is cut off from etcd and from the other nodes");
+      }
+    });
+  }
+
+  void use_link(std::unique_ptr<Channel> link) {
+    join_deadline_.reset();
+    link_ = std::move(link);
+    link_->handle_with({[this](const message::Message& message) { handle(message); },
+                        [this](const std::string& how) { on_link_closed(how); }});
+  }
+
+  void send(const message::Message& message) {
+    if (!link_) return;
+    link_->send(message);
+    if (!link_->has_backlog()) return;
+    crew_.pause_output();
+    link_->when_drained([this] { crew_.resume_output(); });
+  }
+
+  void handle(const message::Message& message) {
+    using namespace message;
+    std::visit(
+        Cases{[&](const Prepare& order) { crew_.prepare(order); },
+              [&](const Start& order) { crew_.start(order); },
+              [&](const Stop& order) { crew_.stop(order.how); },
+              [&](const Probe& /*order*/) { send(crew_.silence()); },
+              [&](const Finish& order) { end(order.outcome); }, [](const auto& /*other*/) {}},
+        message);
+  }
+
+  void on_link_closed(const std::string& how) {
+    link_.reset();
+    crew_.resume_output();
+    crew_.stop(How::gently);
+    if (outcome_) return;
+    if (departure_) return end({job::Status::cancelled, true, departure_});
+    if (spec_.meeting.nodes_are_replaced || !spec_.meeting.rendezvous.empty())
+      return begin_joining();
+    end({job::Status::failed, true, job::Failure{"node 0 " + how}});
+  }
+
+  void on_signal(int signal) {
+    const bool insists = signal == SIGQUIT || (signal == SIGINT && departure_);
+    leave("stopped by " + signal_name(signal));
+    if (insists) crew_.stop(How::at_once);
+  }
+
+  void leave(const std::string& reason) {
+    if (departure_ || outcome_) return;
+    departure_ = {reason};
+    if (!link_) return end({job::Status::cancelled, true, departure_});
+    send(message::Leaving{reason});
+    crew_.stop(How::gently);
+  }
+
+  void fail(const std::string& reason) { end({job::Status::failed, false, job::Failure{reason}}); }
+
+  void end(const job::Outcome& outcome) {
+    outcome_ = outcome;
+    dialer_.reset();
+    timer_ = join_deadline_ = nullptr;
+  }
+
+  job::JobSpec spec_;
+  message::Hello hello_;
+  EventLoop loop_;
+  Crew crew_;
+  std::unique_ptr<Rendezvous> rendezvous_;
+  std::optional<Dialer> dialer_;
+  std::optional<Coordinator> coordinator_;  // set in the supervisor that leads
+  std::unique_ptr<Channel> link_;           // to the coordinator
+  std::string join_error_;
+  std::optional<job::Failure> departure_;  // set once it has been told to stop
+  std::optional<job::Outcome> outcome_;
+  std::vector<EventLoop::Watch> signals_;
+  EventLoop::Watch lifeline_;
+  EventLoop::Watch join_deadline_;
+  EventLoop::Watch timer_;
+};
+
+int supervise(const SupervisorOptions& options, job::JobSpec spec, int member, int ranks) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const job::Outcome outcome = Supervisor(options, std::move(spec), member, ranks).run();
+  if (!outcome.failure) return node_succeeded;
+  const job::Failure& failure = *outcome.failure;
+  if (!failure.log.empty()) std::fprintf(stderr, "%s\n", failure.log.c_str());
+  std::fprintf(stderr, "xrun: %s\n", failure.reason.c_str());
+  return outcome.interrupted ? node_interrupted : node_failed;
+}
+
+}  // namespace
+
+int run_node(const SupervisorOptions& options, int node_rank) {
+  job::JobSpec spec = job::read_spec(options.spec_file);
+  const job::Resources shape = spec.resources;
+  if (node_rank < 0 || node_rank >= shape.nodes) {
+    throw UsageError(fmt::format("--node-rank is {}, but this job has the nodes 0 to {}", node_rank,
+                                 shape.nodes - 1));
+  }
+  return supervise(options, std::move(spec), node_rank, shape.procs_per_node);
+}
+
+std::string reason_in(std::string_view errors) {
+  errors = errors.substr(0, errors.find_last_not_of('\n') + 1);
+  for (const std::string_view mark : {"xrun: error: ", "xrun: "}) {
+    const std::size_t start = ("\n" + std::string(errors)).rfind("\n" + std::string(mark));
+    if (start == std::string::npos) continue;
+    errors.remove_prefix(start + mark.size());
+    return std::string(errors.substr(0, errors.find('\n')));
+  }
+  return std::string(errors.substr(errors.rfind('\n') + 1));
+}
+
+int run_lone_worker(const SupervisorOptions& options) {
+  job::JobSpec spec = job::read_spec(options.spec_file);
+  const int rank = rank_from_environment(spec.resources);
+  return supervise(options, std::move(spec), rank, 1);
+}
+
+}  // namespace xrun::node

@@ -1,0 +1,152 @@
+#include "node/worker.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/host.hpp"
+#include "base/reaper.hpp"
+#include "node/channel.hpp"
+#include "node/directory.hpp"
+#include "node/lease.hpp"
+#include "node/program.hpp"
+#include "node/stacks.hpp"
+#include "xrun/job/layout.hpp"
+
+namespace xrun::node {
+namespace {
+
+class Worker {
+ public:
+  Worker(const Path& spec_file, const Path& scratch)
+      : spec_(job::read_spec(spec_file)), placement_{.spec_file = spec_file, .files = {scratch}} {
+    supervisor_.handle_with({[this](const message::Message& message) { handle(message); },
+                             [this](const std::string& /*how*/) { become_orphan(); }});
+  }
+
+  void run() {
+    loop_.run_until([this] { return done_ && !supervisor_.has_backlog(); });
+    if (discarder_) remove_scratch();
+  }
+
+ private:
+  using How = message::Stop::How;
+
+  void handle(const message::Message& message) {
+    std::visit(message::Cases{[this](const message::Prepare& order) { prepare(order); },
+                              [this](const message::Start& order) { start(order); },
+                              [this](const message::Stop& order) { stop(order.how); },
+                              [](const auto& /*other*/) {}},
+               message);
+  }
+
+  void prepare(const message::Prepare& order) {
+    placement_.files.rank = order.rank;
+    placement_.world_size = order.world_size;
+    message::Prepared answer;
+    try {
+      std::filesystem::remove_all(placement_.files.dir());
+      std::filesystem::create_directory(placement_.files.dir());
+      const AppendFile heartbeat(placement_.files.heartbeat());
+      if (order.rank == 0) claim_directory(spec_);
+    } catch (const std::exception& error) {
+      answer.error = error.what();
+    }
+    supervisor_.send(answer);
+  }
+
+  void start(const message::Start& order) {
+    if (done_) return;
+    placement_.start = order;
+    try {
+      enter_directory();
+      program_ = reaper_.spawn(prepare_program(spec_, placement_),
+                               [this](ExitStatus status) { end(status, ""); });
+      supervisor_.send(message::Running{program_});
+    } catch (const std::exception& error) {
+      end({.code = 127}, error.what());  // as a shell reports a command that it cannot start
+    }
+  }
+
+  void enter_directory() {
+    const job::JobDir dir{spec_.dir};
+    const bool is_here = spec_.resources.nodes == 1 || sees_directory(spec_);
+    placement_.output_dir = is_here ? dir.path : placement_.files.stand_in_output();
+    if (!is_here) std::filesystem::create_directories(placement_.output_dir);
+    lease_ = Lease::share(dir);
+    if (placement_.files.rank == 0) AppendFile(dir.metrics()).append("");  // ends a torn line
+  }
+
+  void end(ExitStatus status, const std::string& error) {
+    program_ = 0;
+    ended_ = true;
+    const job::RankRecord record{
+        placement_.files.rank, host_name(), status.code, status.signal,
+        read_file(placement_.files.report(), 0, longest_report).value_or("")};
+    supervisor_.send(message::RankEnded{record, error});
+    reaper_.end_all(spec_.resources.grace, [this] { done_ = true; }, told_group_);
+  }
+
+  void stop(How how) {
+    if (how == How::at_once) reaper_.kill_all_after(Seconds(0));
+    if (ended_ || std::exchange(stopping_, true)) return;
+    if (program_ == 0) {
+      done_ = true;
+      return;
+    }
+    if (how != How::with_stacks || !dump_stacks(program_)) {
+      told_group_ = program_;
+      ::kill(-program_, SIGTERM);
+      ::kill(-program_, SIGCONT);
+    }
+    reaper_.kill_all_after(spec_.resources.grace);
+  }
+
+  // Nobody reads the output now, and a full pipe would keep the program from saving its work.
+  void become_orphan() {
+    discarder_ = loop_.on_readable(worker_output_fd, [] {
+      std::array<char, 65536> ignored;
+      std::ignore = ::read(worker_output_fd, ignored.data(), ignored.size());
+    });
+    stop(How::gently);
+  }
+
+  // The last orphan removes the supervisor's whole folder.
+  void remove_scratch() const {
+    const RankFiles& files = placement_.files;
+    std::error_code ignored;
+    std::filesystem::remove_all(files.dir(), ignored);
+    for (const auto& entry : std::filesystem::directory_iterator(files.scratch, ignored)) {
+      if (entry.path() != files.stand_in_output()) return;
+    }
+    std::filesystem::remove_all(files.scratch, ignored);
+  }
+
+  job::JobSpec spec_;
+  Placement placement_;
+  EventLoop loop_;
+  Reaper reaper_{loop_};
+  Channel supervisor_{loop_, Fd(worker_control_fd)};
+  EventLoop::Watch terminated_ = loop_.on_signal(SIGTERM, [this] { stop(How::gently); });
+  EventLoop::Watch discarder_;
+  Fd lease_;
+  pid_t program_ = 0;  // 0 unless it runs
+  pid_t told_group_ = 0;
+  bool stopping_ = false;
+  bool ended_ = false;
+  bool done_ = false;
+};
+
+}  // namespace
+
+int run_supervised_worker(const Path& spec_file, const Path& scratch) {
+  // Some schedulers signal every process. The supervisor gets these too, and decides.
+  for (const int signal : {SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ}) {
+    std::signal(signal, SIG_IGN);
+  }
+  Worker(spec_file, scratch).run();
+  return 0;
+}
+
+}  // namespace xrun::node

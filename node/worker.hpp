@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/files.hpp"
+
+namespace xrun::node {
+
+// The descriptors that a supervisor gives its workers, after the standard three.
+inline constexpr int worker_control_fd = 3;
+inline constexpr int worker_output_fd = 4;  // the reading end of the worker's own output
+
+// `xrun worker` under a supervisor: runs one rank's program for one attempt, and returns once that
+// and all its descendants are gone. If the supervisor goes away, it stops them.
+int run_supervised_worker(const Path& spec_file, const Path& scratch);
+
+}  // namespace xrun::node

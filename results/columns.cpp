@@ -1,0 +1,185 @@
+#include "results/columns.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "base/text.hpp"
+#include "xrun/error.hpp"
+
+namespace xrun::results {
+namespace {
+
+using config::Value;
+
+constexpr std::array<std::pair<Column::Kind, std::string_view>, 3> summary_functions{
+    {{Column::Kind::last, "last("}, {Column::Kind::min, "min("}, {Column::Kind::max, "max("}}};
+constexpr std::string_view config_prefix = "config.";
+
+std::string_view without_backticks(std::string_view text) {
+  text = trim(text);
+  const bool is_quoted = text.size() > 1 && text.starts_with('`') && text.ends_with('`');
+  return is_quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+std::optional<Column> find_plain(const Catalog& catalog, const std::string& name) {
+  if (std::ranges::count(field_names(), name) > 0) return {{Column::Kind::field, name}};
+  if (std::ranges::binary_search(catalog.config_keys, name)) return {{Column::Kind::config, name}};
+  if (std::ranges::binary_search(catalog.metrics, name)) return {{Column::Kind::last, name}};
+  return std::nullopt;
+}
+
+[[noreturn]] void refuse_key(const Catalog& catalog, const std::string& name) {
+  const auto inside = std::ranges::lower_bound(catalog.config_keys, name + '.');
+  if (inside != catalog.config_keys.end() && inside->starts_with(name + '.')) {
+    throw UsageError(
+        fmt::format("'{}' holds several values. Name one, such as '{}'.", name, *inside));
+  }
+  std::vector<std::string> known(field_names().begin(), field_names().end());
+  known.insert(known.end(), catalog.metrics.begin(), catalog.metrics.end());
+  for (const std::string& key : catalog.config_keys) {
+    known.insert(known.end(), {key, key.substr(key.rfind('.') + 1)});
+  }
+  throw UnknownKey(fmt::format("no run has a config key or metric '{}'.{}", abbreviate(name),
+                               did_you_mean(name, known)));
+}
+
+template <typename T>
+Value or_null(const std::optional<T>& value) {
+  return value ? Value(*value) : Value();
+}
+
+Value or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
+
+struct FieldReader {
+  std::string_view name;
+  Value (*read)(const Run&);
+};
+
+constexpr auto field_readers = std::to_array<FieldReader>({
+    {"id", [](const Run& run) { return Value(run.id); }},
+    {"run", [](const Run& run) { return Value(run.name()); }},
+    {"sweep", [](const Run& run) { return Value(run.sweep); }},
+    {"index", [](const Run& run) { return Value(run.index); }},
+    {"status", [](const Run& run) { return Value(std::string(job::status_name(run.status))); }},
+    {"launcher", [](const Run& run) { return Value(run.launcher); }},
+    {"attempts", [](const Run& run) { return Value(run.attempts); }},
+    {"exit_code", [](const Run& run) { return or_null(run.exit_code); }},
+    {"started", [](const Run& run) { return or_null(run.started); }},
+    {"ended", [](const Run& run) { return or_null(run.ended); }},
+    {"duration",
+     [](const Run& run) {
+       return run.started && run.ended ? Value(*run.ended - *run.started) : Value();
+     }},
+    {"host", [](const Run& run) { return run.ranks.empty() ? Value() : run.ranks.front().host; }},
+    {"commit", [](const Run& run) { return or_null(run.commit); }},
+    {"overrides", [](const Run& run) { return or_null(join(run.overrides, " ")); }},
+    {"tags", [](const Run& run) { return or_null(join(run.tags, ",")); }},
+    {"note", [](const Run& run) { return or_null(run.note); }},
+});
+
+}  // namespace
+
+std::span<const std::string_view> field_names() {
+  static constexpr auto names = [] {
+    std::array<std::string_view, field_readers.size()> all;
+    std::ranges::transform(field_readers, all.begin(), &FieldReader::name);
+    return all;
+  }();
+  return names;
+}
+
+Value field_of(const Run& run, std::string_view name) {
+  return std::ranges::find(field_readers, name, &FieldReader::name)->read(run);
+}
+
+Column Column::from_key(std::string_view key) {
+  if (key.empty()) return {};
+  return {static_cast<Kind>(key.front()), std::string(key.substr(1))};
+}
+
+std::size_t place_of(std::vector<Column>& columns, const Column& column) {
+  const auto place = static_cast<std::size_t>(std::ranges::find(columns, column) - columns.begin());
+  if (place == columns.size()) columns.push_back(column);
+  return place;
+}
+
+Column Catalog::find(std::string_view text) const {
+  const std::string name(without_backticks(text));
+  if (auto column = find_plain(*this, name)) return *column;
+  for (const auto& [kind, opening] : summary_functions) {
+    if (!name.starts_with(opening) || !name.ends_with(')')) continue;
+    const std::string metric(without_backticks(
+        std::string_view(name).substr(opening.size(), name.size() - opening.size() - 1)));
+    if (std::ranges::binary_search(metrics, metric)) return {kind, metric};
+    if (wider) return wider->find(text);
+    throw UnknownKey(fmt::format("no run has a metric '{}'.{}", abbreviate(metric),
+                                 did_you_mean(metric, metrics)));
+  }
+  std::vector<std::string> longer;
+  for (const std::string& key : config_keys) {
+    if (name == std::string(config_prefix) + key) return {Column::Kind::config, key};
+    if (key.ends_with('.' + name)) longer.push_back(key);
+  }
+  Column of_group{Column::Kind::config, name + ".name"};
+  if (longer.empty() && std::ranges::binary_search(config_keys, of_group.name)) return of_group;
+  if (longer.empty() && wider) return wider->find(text);
+  if (longer.empty()) refuse_key(*this, name);
+  if (longer.size() == 1) return {Column::Kind::config, longer.front()};
+  throw UsageError(
+      fmt::format("'{}' may mean {}. Give the whole key.", name, fmt::join(longer, " or ")));
+}
+
+std::string Catalog::title(const Column& column) const {
+  const auto plain = find_plain(*this, column.name);
+  if (plain == column) return column.name;
+  if (!plain && wider) return wider->title(column);
+  for (const auto& [kind, opening] : summary_functions) {
+    if (kind == column.kind) return fmt::format("{}{})", opening, column.name);
+  }
+  return std::string(config_prefix) + column.name;
+}
+
+bool is_rankable(const Value& value) {
+  return !value.is_null() && !(value.is_real() && std::isnan(value.as_double()));
+}
+
+std::weak_ordering compare_values(const Value& a, const Value& b) {
+  if (a.is_number() && b.is_number()) {
+    const bool are_small_ints = a.is_int() && b.is_int() && !a.is_big_int() && !b.is_big_int();
+    if (are_small_ints) return a.as_int() <=> b.as_int();
+    return std::weak_order(a.as_double(), b.as_double());
+  }
+  if (a.kind() != b.kind()) return a.kind() <=> b.kind();
+  return a.is_string() ? a.as_string() <=> b.as_string() : a.text() <=> b.text();
+}
+
+std::weak_ordering rank_values(const Value& a, const Value& b, bool descends) {
+  const bool ranks_a = is_rankable(a);
+  const bool ranks_b = is_rankable(b);
+  if (!ranks_a || !ranks_b) {
+    return std::pair(!ranks_a, a.is_null()) <=> std::pair(!ranks_b, b.is_null());
+  }
+  return descends ? compare_values(b, a) : compare_values(a, b);
+}
+
+std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count) {
+  std::erase_if(names,
+                [](const std::string& name) { return name == "progress" || name == "epoch"; });
+  const auto order = [](const std::string& name) {
+    const int phase = name.starts_with("test") ? 0 : name.starts_with("val") ? 1 : 2;
+    const bool is_speed = contains(name, "per_sec") || contains(name, "lr");
+    return std::tuple(is_speed, phase, contains(name, "loss"), name);
+  };
+  std::ranges::sort(names, {}, order);
+  names.resize(std::min(names.size(), count));
+  return names;
+}
+
+}  // namespace xrun::results

@@ -1,0 +1,298 @@
+#include "results/database.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <climits>
+
+#include "base/environment.hpp"
+#include "base/host.hpp"
+#include "base/process.hpp"
+#include "base/shell.hpp"
+#include "base/terminal.hpp"
+#include "base/text.hpp"
+#include "results/changes.hpp"
+#include "results/column_store.hpp"
+#include "results/index_file.hpp"
+#include "results/ingest.hpp"
+#include "results/run_rows.hpp"
+#include "results/search.hpp"
+#include "results/sql.hpp"
+#include "xrun/error.hpp"
+
+namespace xrun::results {
+namespace {
+
+// A shorter one is more likely a job's index, or a slip, and `rm` would take it at its word.
+constexpr std::size_t shortest_part_of_a_name = 4;
+
+void refuse_if_ambiguous(const std::string& name, const std::vector<std::string>& matches) {
+  if (matches.size() < 2) return;
+  throw UsageError(fmt::format("'{}' fits more than one: {}. Give one of these in full.", name,
+                               fmt::join(matches, ", ")));
+}
+
+[[noreturn]] void refuse_unknown(const std::string& name, const Path& root) {
+  if (may_be_a_sweep({root / name})) {
+    throw UsageError(fmt::format("the sweep {} cannot be read. Mend it, or delete that folder.",
+                                 (root / name).string()));
+  }
+  std::string hint;
+  if (name == "last") hint = " 'last' is the newest sweep of your own.";
+  if (name.size() < shortest_part_of_a_name) {
+    hint = fmt::format(" A part of a name has at least {} characters.", shortest_part_of_a_name);
+  }
+  throw UsageError(
+      fmt::format("there is no run or sweep '{}' in {}.{} See 'xrun ls', or give --root.", name,
+                  root.string(), hint));
+}
+
+}  // namespace
+
+Path runs_root(const std::string& flag) {
+  const std::string given = flag.empty() ? environment_variable("XRUN_ROOT") : flag;
+  return (std::filesystem::absolute(given.empty() ? "runs" : given) / "")
+      .lexically_normal()
+      .parent_path();
+}
+
+RunDatabase::RunDatabase(Path root) : root_(std::move(root)) {}
+RunDatabase::~RunDatabase() = default;
+
+// A file that has been deleted or replaced may have taken in its successor's journal, so nothing
+// that was read from it counts.
+void RunDatabase::attempt(const std::function<void()>& work) {
+  db_->check_in_place();
+  try {
+    work();
+  } catch (const UsageError&) {
+    db_->check_in_place();
+    throw;
+  }
+  db_->check_in_place();
+}
+
+// The files can always give an answer: through a repaired index, or else one in memory.
+void RunDatabase::with_recovery(const std::function<void()>& work) {
+  try {
+    if (!db_) db_ = open_index(root_);
+    return attempt(work);
+  } catch (const sqlite::Failure& error) {
+    tell(fmt::format("rebuilding the run database from the files ({})", error.what()));
+  }
+  try {
+    db_ = open_repaired_index(root_);
+    read_sweeps(true);
+    return attempt(work);
+  } catch (const sqlite::Failure& error) {
+    tell(fmt::format("cannot keep the run database on disk ({}), so all runs are read each time",
+                     error.what()));
+  }
+  db_ = index_in_memory();
+  read_sweeps(true);
+  work();
+}
+
+template <typename Question>
+auto RunDatabase::ask(const Question& question) {
+  decltype(question()) answer;
+  with_recovery([&] {
+    const sqlite::Transaction snapshot(*db_, sqlite::Transaction::Purpose::reading);
+    answer = question();
+  });
+  return answer;
+}
+
+void RunDatabase::read_sweeps(bool afresh) {
+  constexpr std::size_t takes_a_while = 200;
+  catalog_.reset();
+  const std::vector<job::SweepDir> changed = changed_sweeps(*db_, root_, afresh);
+  if (changed.size() >= takes_a_while)
+    report_once(fmt::format("reading {} sweeps", changed.size()));
+  for (const job::SweepDir& dir : changed) {
+    ingest_sweep(*db_, dir, {afresh ? Look::Depth::afresh : Look::Depth::news},
+                 std::bind_front(&RunDatabase::report_once, this));
+  }
+}
+
+void RunDatabase::report_once(const std::string& problem) {
+  if (reported_.insert(problem).second) tell(problem);
+}
+
+void RunDatabase::refresh() {
+  with_recovery([this] { read_sweeps(false); });
+}
+
+void RunDatabase::refresh(const job::SweepDir& sweep, std::optional<int> index) {
+  catalog_.reset();
+  with_recovery([&] {
+    ingest_sweep(*db_, sweep, {Look::Depth::all, index},
+                 std::bind_front(&RunDatabase::report_once, this));
+  });
+}
+
+// A sweep at a time, so that other commands never find the index empty.
+void RunDatabase::rebuild() {
+  with_recovery([this] {
+    db_ = open_repaired_index(root_);
+    read_sweeps(true);
+  });
+}
+
+std::vector<Run> RunDatabase::runs(const std::string& sweep, std::optional<int> index) {
+  return ask([&] {
+    sqlite::Statement keys(
+        *db_, fmt::format("SELECT number, idx FROM sweep_rows JOIN run_rows ON sweep = number "
+                          "WHERE {} AND ?2 IN (idx, -1) ORDER BY created, name, idx",
+                          sweep.empty() ? "true" : "name = ?1"));
+    keys.start(sweep, index.value_or(-1));
+    RunRows rows(*db_, root_);
+    std::vector<Run> found;
+    while (keys.next()) {
+      found.push_back(rows.get(keys.integer(0), static_cast<int>(keys.integer(1))).run);
+    }
+    return found;
+  });
+}
+
+Page<Run> RunDatabase::query(const Query& query) {
+  return ask([&] {
+    const Hits hits = search_runs(*db_, known_keys(query.sweep), query);
+    RunRows rows(*db_, root_);
+    Page<Run> page{.total = hits.total};
+    for (const Hit& hit : hits.page) page.runs.push_back(rows.get(hit.sweep, hit.index).run);
+    return page;
+  });
+}
+
+Page<RunValues> RunDatabase::all_values(const Query& query) {
+  return ask([&] {
+    const Hits hits = search_runs(*db_, known_keys(query.sweep), query);
+    RunRows rows(*db_, root_);
+    Page<RunValues> page{.total = hits.total};
+    for (const Hit& hit : hits.page) page.runs.push_back(rows.values(hit.sweep, hit.index));
+    return page;
+  });
+}
+
+ValueTable RunDatabase::values(const Query& query, std::span<const Column> columns) {
+  return ask([&] {
+    ValueTable table;
+    const Catalog keys = known_keys(query.sweep);
+    for (const Column& column : columns) table.header.push_back(keys.title(column));
+    Hits hits = search_runs(*db_, keys, query, columns);
+    table.total = hits.total;
+    for (Hit& hit : hits.page) {
+      table.rows.push_back(std::move(hit.values));
+    }
+    return table;
+  });
+}
+
+ValueTable RunDatabase::sql(const std::string& statement) {
+  return ask([&] { return run_select(*db_, statement); });
+}
+
+Catalog RunDatabase::known_keys(const std::string& sweep) {
+  if (!catalog_) catalog_ = std::make_shared<Catalog>(read_catalog(*db_));
+  if (sweep.empty()) return *catalog_;
+  Catalog own = read_catalog(*db_, sweep);
+  own.wider = catalog_;
+  return own;
+}
+
+Catalog RunDatabase::catalog(const std::string& sweep) {
+  return ask([&] { return known_keys(sweep); });
+}
+
+std::vector<SweepSummary> RunDatabase::sweeps() {
+  return ask([this] {
+    sqlite::Statement rows(*db_,
+                           "SELECT name, created, user, runs, live, succeeded, failed, command "
+                           "FROM sweep_rows ORDER BY created DESC, name DESC");
+    std::vector<SweepSummary> found;
+    while (rows.next()) {
+      SweepSummary& sweep = found.emplace_back();
+      rows.read(sweep.name, sweep.created, sweep.user, sweep.runs, sweep.live, sweep.succeeded,
+                sweep.failed, sweep.command);
+    }
+    return found;
+  });
+}
+
+std::vector<std::string> RunDatabase::first_column(const char* sql,
+                                                   const std::optional<std::string>& argument) {
+  return ask([&] {
+    sqlite::Statement rows(*db_, sql);
+    if (argument) rows.start(*argument);
+    std::vector<std::string> found;
+    while (rows.next()) found.emplace_back(rows.text(0));
+    return found;
+  });
+}
+
+std::set<std::string> RunDatabase::succeeded_fingerprints() {
+  const auto found = first_column("SELECT fingerprint FROM run_rows WHERE status = 'succeeded'");
+  return {found.begin(), found.end()};
+}
+
+std::vector<job::SweepDir> RunDatabase::unfinished_sweeps() {
+  std::vector<job::SweepDir> found;
+  for (const std::string& name :
+       first_column("SELECT name FROM sweep_rows WHERE unfinished OR live")) {
+    found.push_back({root_ / name});
+  }
+  return found;
+}
+
+Selection RunDatabase::select(const std::string& name) {
+  std::string path = name;
+  while (path.ends_with('/')) path.pop_back();
+  if (path.size() >= shortest_part_of_a_name &&
+      path.find_first_not_of("0123456789abcdef") == std::string::npos) {
+    const auto jobs =
+        first_column("SELECT run FROM runs WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 4", path);
+    refuse_if_ambiguous(name, jobs);
+    if (!jobs.empty()) path = jobs.front();
+  }
+  // A path to the directory, as a shell completes it, is as good as the name.
+  const Path given(path);
+  const auto index = parse_index(given.filename().string());
+  if (!given.has_parent_path() || !index) return {{root_ / find_sweep(given)}};
+  const std::string sweep = find_sweep(given.parent_path());
+  if (*index > INT_MAX || runs(sweep, static_cast<int>(*index)).empty()) {
+    throw UsageError(
+        fmt::format("sweep {} has no job {}. See 'xrun show {}'.", sweep, *index, sweep));
+  }
+  return {{root_ / sweep}, static_cast<int>(*index)};
+}
+
+std::string RunDatabase::find_sweep(const Path& given) {
+  const std::string name = given.filename();
+  if (std::error_code absent; given.has_parent_path() && !equivalent(given, root_ / name, absent)) {
+    throw UsageError(fmt::format("{} is no sweep in {}. For another folder of runs, give --root.",
+                                 given.string(), root_.string()));
+  }
+  const bool may_be_a_part = name.size() >= shortest_part_of_a_name && !given.has_parent_path();
+  const auto sweeps =
+      name == "last"
+          ? first_column("SELECT name FROM sweep_rows WHERE user = ? ORDER BY created DESC LIMIT 1",
+                         user_name())
+          : first_column(may_be_a_part ? "SELECT name FROM sweep_rows WHERE instr(name, ?1) "
+                                         "ORDER BY name != ?1 LIMIT 4"
+                                       : "SELECT name FROM sweep_rows WHERE name = ?",
+                         name);
+  if (sweeps.empty()) refuse_unknown(name, root_);
+  if (sweeps.front() != name) refuse_if_ambiguous(name, sweeps);
+  return sweeps.front();
+}
+
+std::string repeat_command(const std::string& id, const job::SweepDir& sweep) {
+  std::vector<std::string> words{"xrun", "rerun", id};
+  if (const Path root = sweep.path.parent_path(); root != runs_root()) {
+    words.insert(words.end(), {"--root", short_path(root)});
+  }
+  return shell_join(words);
+}
+
+}  // namespace xrun::results

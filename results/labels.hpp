@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "xrun/job/layout.hpp"
+
+// A sweep's labels.jsonl: what users have said about its jobs. Each line is one change.
+namespace xrun::results {
+
+struct Labels {
+  std::set<std::string> tags;
+  std::string note;
+  bool is_removed = false;
+  int changes = 0;  // how many led to this
+};
+
+struct LabelChange {
+  std::vector<int> jobs;
+  std::vector<std::string> add;
+  std::vector<std::string> drop;
+  std::optional<std::string> note;
+  bool removed = false;
+};
+
+// By index.
+std::vector<Labels> read_labels(const job::SweepDir& dir, int jobs);
+// Waits until no other command writes the file.
+void change_labels(const job::SweepDir& dir, const LabelChange& change);
+
+}  // namespace xrun::results

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "xrun/job/events.hpp"
+
+namespace xrun::results {
+
+// What the database keeps of a metric. The extremes are NaN only if every value is.
+struct MetricSummary {
+  double last = 0;  // the value at the highest step
+  double min = 0;
+  double max = 0;
+  std::int64_t last_step = 0;
+  std::int64_t min_step = 0;
+  std::int64_t max_step = 0;
+};
+
+using MetricSummaries = std::map<std::string, MetricSummary, std::less<>>;
+
+// A row of the run database.
+struct Run {
+  std::string id;
+  std::string sweep;
+  int index = 0;
+  job::Status status = job::Status::queued;
+  std::string launcher;
+  Path dir;  // absolute: where its files can be read
+  std::vector<std::string> overrides;
+  std::vector<std::string> swept;
+  std::string config;                     // JSON
+  std::map<std::string, double> metrics;  // the last value of each
+  int attempts = 0;
+  std::optional<int> exit_code;
+  std::optional<job::Failure> failure;
+  std::vector<job::RankRecord> ranks;  // of the last attempt
+  std::optional<double> started;
+  std::optional<double> ended;
+  MetricSummaries summaries;
+  std::string commit;  // empty outside a git checkout
+  std::vector<std::string> tags;
+  std::string note;
+
+  std::string name() const { return sweep + "/" + std::to_string(index); }
+};
+
+// The line of `xrun ls --json`, or with details that of `xrun show --json`.
+std::string to_json_line(const Run& run, bool with_details);
+
+}  // namespace xrun::results

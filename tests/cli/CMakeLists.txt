@@ -1,0 +1,1 @@
+xrun_test(cli chart_test.cpp)

@@ -1,0 +1,1 @@
+xrun_test(node node_test.cpp)

@@ -1,0 +1,1 @@
+xrun_test(results curve_test.cpp filter_test.cpp)

@@ -1,0 +1,3 @@
+#include "web/page.hpp"
+
+xrun::web::WebPage xrun::web::built_page() { return {}; }

@@ -1,0 +1,125 @@
+// What the server answers. The files web/*_api.cpp write these.
+
+export type Status =
+  "queued" | "running" | "succeeded" | "failed" | "cancelled" | "pruned" | "lost";
+
+/** A number that JSON or JavaScript cannot hold, such as NaN, comes as a string. */
+export type Cell = number | string | null;
+
+export interface Sweep {
+  name: string;
+  created: number;
+  command: string;
+  runs: number;
+  counts: { succeeded: number; failed: number; stopped: number; live: number };
+}
+
+export interface Overview {
+  root: string;
+  runs: number;
+  total: number;
+  /** The newest of those that match the search. */
+  sweeps: Sweep[];
+  more: boolean;
+}
+
+export interface Search {
+  /** Empty if its trials are not scored. */
+  metric: string;
+  maximize: boolean;
+  reduce_best: boolean;
+}
+
+/** What the runs of a sweep, or all runs, have. The main metrics come first. */
+export interface Keys {
+  fields: string[];
+  config: string[];
+  varying: string[];
+  metrics: string[];
+  search: Search | null;
+}
+
+export interface Named {
+  /** SWEEP/INDEX, which is unique even where a sweep was copied. */
+  name: string;
+  id: string;
+  sweep: string;
+  index: number;
+  status: Status;
+  swept: string[];
+}
+
+export interface Row extends Named {
+  tags: string[];
+  cells: Cell[];
+}
+
+export interface Listing {
+  /** The command line of the sweep, if one was asked for. */
+  command: string;
+  total: number;
+  columns: string[];
+  rows: Row[];
+}
+
+export interface Values {
+  columns: string[];
+  rows: Cell[][];
+}
+
+export interface Failure {
+  reason: string;
+  rank: number | null;
+  log: string;
+}
+
+export interface Rank {
+  rank: number;
+  host: string;
+  exit_code: number | null;
+  signal: number | null;
+}
+
+export interface Attempt {
+  started: number;
+  ended: number | null;
+  ranks: Rank[];
+  failure: Failure | null;
+}
+
+export interface Run extends Named {
+  launcher: string;
+  dir: string;
+  overrides: string[];
+  tags: string[];
+  note: string;
+  commit: string;
+  /** The command that repeats it. */
+  repeat: string;
+  world_size: number;
+  started: number | null;
+  ended: number | null;
+  failure: Failure | null;
+  attempts: Attempt[];
+  config: [string, string][];
+  metrics: [string, Cell][];
+  /** The metrics that have had more than one value. */
+  moving: string[];
+}
+
+/** A value that is not finite is null. */
+export interface Points {
+  steps: number[];
+  values: (number | null)[];
+}
+
+/** A long curve is thinned so that its extremes stay; `means` then holds its local averages. */
+export interface Curve extends Points {
+  run: string;
+  means?: Points;
+}
+
+export interface Folder {
+  entries: { name: string; kind: "file" | "folder" | "other"; size: number }[];
+  total: number;
+}
