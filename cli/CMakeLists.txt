@@ -11,16 +11,8 @@ xrun_unit(cli submit
 xrun_unit(cli browse
   commands/diff.cpp commands/logs.cpp commands/ls.cpp commands/plot.cpp commands/rm.cpp
   commands/show.cpp commands/sql.cpp commands/tag.cpp commands/ui.cpp)
-xrun_unit(cli views
-  views/chart.cpp views/chart_as_svg.cpp views/chart_on_terminal.cpp views/code_diff.cpp
-  views/formats.cpp views/listing.cpp views/run_report.cpp)
-xrun_unit(cli progress
-  views/log_follower.cpp views/progress.cpp views/run_views.cpp views/search_summary.cpp
-  views/table.cpp)
-xrun_unit(cli doctor
-  doctor/finding.cpp doctor/probe_kubernetes.cpp doctor/probe_machine.cpp doctor/probe_root.cpp
-  doctor/probe_slurm.cpp doctor/question.cpp doctor/tcp_ring.cpp doctor/trial_job.cpp
-  doctor/trial_result.cpp commands/all_reduce.cpp commands/doctor.cpp)
+xrun_unit(cli views views/*.cpp)
+xrun_unit(cli doctor doctor/*.cpp commands/all_reduce.cpp commands/doctor.cpp)
 
 add_executable(xrun main.cpp)
 target_link_libraries(xrun PRIVATE xrun::cli)

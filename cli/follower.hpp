@@ -8,8 +8,8 @@
 #include "base/files.hpp"
 #include "cli/views/progress.hpp"
 #include "results/database.hpp"
+#include "runner/driver/driver.hpp"
 #include "runner/search/search.hpp"
-#include "runner/sweep/driver.hpp"
 
 namespace xrun::cli {
 

@@ -40,9 +40,10 @@ function(xrun_compile_alone)
 endfunction()
 
 # xrun_unit(LIBRARY UNIT SOURCE...): adds sources that are compiled, and linted, as one unit.
-# Group the files that share heavy headers or change together.
+# Group the files that share heavy headers or change together. A source may be a pattern.
 function(xrun_unit library unit)
-  target_sources(xrun_${library} PRIVATE ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  target_sources(xrun_${library} PRIVATE ${sources})
   set_target_properties(xrun_${library} PROPERTIES UNITY_BUILD_MODE GROUP)
-  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${unit})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
 endfunction()

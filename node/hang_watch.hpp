@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "job/metrics.hpp"
+#include "job/metrics/reader.hpp"
 #include "node/messages.hpp"
 
 namespace xrun::node {

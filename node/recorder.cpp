@@ -7,7 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/host.hpp"
-#include "job/metrics.hpp"
+#include "job/metrics/reader.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::node {

@@ -1,9 +1,13 @@
 find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 
-# xrun_test(NAME SOURCE...): the unit tests of the library xrun::NAME.
+# xrun_test(NAME): the unit tests of the library xrun::NAME, which are NAME/*_test.cpp.
 function(xrun_test name)
-  add_executable(${name}_test ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*_test.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE xrun::${name} GTest::gmock_main rapidcheck)
   set_target_properties(${name}_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests UNITY_BUILD_BATCH_SIZE 0)
@@ -22,13 +26,13 @@ endfunction()
 xrun_lint_only(descent cli ${PROJECT_SOURCE_DIR}/examples/app/descent.cpp)
 xrun_lint_only(primes cli ${PROJECT_SOURCE_DIR}/examples/launch/primes.cpp)
 
+foreach(library base config job node launchers results runner cli)
+  xrun_test(${library})
+endforeach()
 add_subdirectory(config)
 add_subdirectory(library)
-add_subdirectory(job)
-add_subdirectory(node)
-add_subdirectory(launchers)
-add_subdirectory(results)
-add_subdirectory(cli)
 if(XRUN_TRAINER)
-  add_subdirectory(trainer)
+  # What needs libtorch is tested through the real program, in e2e/test_train*.py.
+  xrun_test(trainer)
+  xrun_lint_only(quantile trainer ${PROJECT_SOURCE_DIR}/examples/custom_task/quantile.cpp)
 endif()

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "results/curve.hpp"
+#include "results/curves/curve.hpp"
 #include "results/run.hpp"
 
 namespace xrun::web {

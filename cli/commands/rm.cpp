@@ -13,8 +13,8 @@
 #include "cli/commands/run_options.hpp"
 #include "job/sweep.hpp"
 #include "results/labels.hpp"
+#include "runner/driver/driver.hpp"
 #include "runner/sweep/code.hpp"
-#include "runner/sweep/driver.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::cli {

@@ -14,7 +14,7 @@
 #include "job/sweep.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/submission.hpp"
-#include "runner/sweep/driver.hpp"
+#include "runner/driver/driver.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::cli::doctor {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/terminal.hpp"
-#include "results/curve.hpp"
+#include "results/curves/curve.hpp"
 
 // Curves of one metric, drawn on a terminal or as SVG.
 namespace xrun::cli {

@@ -9,7 +9,7 @@
 
 #include "base/terminal.hpp"
 #include "cli/views/log_follower.hpp"
-#include "job/metrics.hpp"
+#include "job/metrics/reader.hpp"
 #include "job/sweep.hpp"
 
 namespace xrun::cli {

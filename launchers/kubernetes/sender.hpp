@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "job/metrics.hpp"
+#include "job/metrics/reader.hpp"
 #include "launchers/kubernetes/frames.hpp"
 #include "xrun/job/layout.hpp"
 

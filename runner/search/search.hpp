@@ -6,9 +6,9 @@
 #include <set>
 #include <string>
 
+#include "runner/driver/driver.hpp"
 #include "runner/search/blueprint.hpp"
 #include "runner/search/trial.hpp"
-#include "runner/sweep/driver.hpp"
 #include "runner/sweep/plan.hpp"
 
 namespace xrun::runner {

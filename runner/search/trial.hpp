@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "job/metrics.hpp"
+#include "job/metrics/reader.hpp"
 #include "job/sweep.hpp"
 #include "runner/search/pruner.hpp"
 #include "runner/search/sweeper.hpp"

@@ -8,8 +8,8 @@
 
 #include "base/process.hpp"
 #include "job/sweep.hpp"
+#include "runner/driver/launcher_set.hpp"
 #include "runner/sweep/code.hpp"
-#include "runner/sweep/launcher_set.hpp"
 #include "runner/sweep/snapshot.hpp"
 #include "runner/sweep/spec_files.hpp"
 #include "runner/sweep/task.hpp"

@@ -1,6 +1,3 @@
-xrun_test(config
-  eval_test.cpp composer_test.cpp property_test.cpp resolve_test.cpp value_test.cpp yaml_test.cpp)
-
 # A short run of each target is a test. `./dev fuzz` runs them for longer, under sanitizers.
 add_executable(config_fuzz fuzz/main.cpp fuzz/targets.cpp)
 target_link_libraries(config_fuzz PRIVATE xrun::config)

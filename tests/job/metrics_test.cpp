@@ -1,4 +1,4 @@
-#include "job/metrics.hpp"
+#include "job/metrics/reader.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>

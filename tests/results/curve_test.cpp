@@ -1,4 +1,4 @@
-#include "results/curve.hpp"
+#include "results/curves/curve.hpp"
 
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
@@ -9,7 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/host.hpp"
-#include "results/summaries.hpp"
+#include "results/curves/summaries.hpp"
 
 namespace xrun::results {
 namespace {

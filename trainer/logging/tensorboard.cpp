@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/units.hpp"
-#include "job/tfrecord.hpp"
+#include "job/metrics/tfrecord.hpp"
 
 // An event file is a series of TFRecords, each holding one Event in Protocol Buffers' wire format.
 // The few fields needed are encoded here, which spares the project a protobuf compiler.

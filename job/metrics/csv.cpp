@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "job/metrics_logs.hpp"
+#include "job/metrics/logs.hpp"
 
 namespace xrun::job {
 namespace {

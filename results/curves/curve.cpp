@@ -1,4 +1,4 @@
-#include "results/curve.hpp"
+#include "results/curves/curve.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "job/tfrecord.hpp"
+#include "job/metrics/tfrecord.hpp"
 
 #include <array>
 

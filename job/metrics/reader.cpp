@@ -1,4 +1,4 @@
-#include "job/metrics.hpp"
+#include "job/metrics/reader.hpp"
 
 #include <fmt/format.h>
 
@@ -8,8 +8,8 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "job/metrics_logs.hpp"
-#include "job/step_set.hpp"
+#include "job/metrics/logs.hpp"
+#include "job/metrics/step_set.hpp"
 
 namespace xrun::job {
 namespace {

@@ -1,4 +1,4 @@
-#include "results/summaries.hpp"
+#include "results/curves/summaries.hpp"
 
 #include <fmt/format.h>
 
@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "job/metrics.hpp"
-#include "results/curve.hpp"
+#include "job/metrics/reader.hpp"
+#include "results/curves/curve.hpp"
 #include "results/sqlite.hpp"
 #include "xrun/error.hpp"
 

@@ -5,7 +5,7 @@
 #include <forward_list>
 
 #include "job/json.hpp"
-#include "job/metrics_logs.hpp"
+#include "job/metrics/logs.hpp"
 
 namespace xrun::job {
 namespace {

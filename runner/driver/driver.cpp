@@ -1,4 +1,4 @@
-#include "runner/sweep/driver.hpp"
+#include "runner/driver/driver.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "job/step_set.hpp"
+#include "job/metrics/step_set.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "job/metrics_logs.hpp"
+#include "job/metrics/logs.hpp"
 
 #include <unistd.h>
 

@@ -2,8 +2,8 @@
 // format. The few fields of a scalar are decoded here, which spares the project a protobuf
 // compiler.
 
-#include "job/metrics_logs.hpp"
-#include "job/tfrecord.hpp"
+#include "job/metrics/logs.hpp"
+#include "job/metrics/tfrecord.hpp"
 
 namespace xrun::job {
 namespace {

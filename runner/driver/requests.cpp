@@ -1,4 +1,4 @@
-#include "runner/sweep/requests.hpp"
+#include "runner/driver/requests.hpp"
 
 #include <fmt/format.h>
 

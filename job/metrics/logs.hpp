@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "job/metrics.hpp"
+#include "job/metrics/reader.hpp"
 
 // The files that a job's metrics come from.
 namespace xrun::job {

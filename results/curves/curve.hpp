@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "job/metrics.hpp"
+#include "job/metrics/reader.hpp"
 
 namespace xrun::results {
 

@@ -9,8 +9,8 @@
 
 #include "base/files.hpp"
 #include "job/sweep.hpp"
-#include "runner/sweep/launcher_set.hpp"
-#include "runner/sweep/requests.hpp"
+#include "runner/driver/launcher_set.hpp"
+#include "runner/driver/requests.hpp"
 
 namespace xrun::runner {
 

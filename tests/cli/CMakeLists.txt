@@ -1,1 +1,0 @@
-xrun_test(cli chart_test.cpp)

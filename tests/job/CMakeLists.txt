@@ -1,1 +1,0 @@
-xrun_test(job records_test.cpp metrics_test.cpp all_reduce_test.cpp step_set_test.cpp)

@@ -1,1 +1,0 @@
-xrun_test(launchers kubernetes_test.cpp slurm_test.cpp)

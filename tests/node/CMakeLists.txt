@@ -1,1 +1,0 @@
-xrun_test(node node_test.cpp)

@@ -1,1 +1,0 @@
-xrun_test(results curve_test.cpp filter_test.cpp)
