@@ -34,8 +34,11 @@ function(xrun_patch_library variable name)
   endif()
   set(copy ${PROJECT_BINARY_DIR}/lib/libxrun-${name}.so)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  cmake_path(GET ${variable} PARENT_PATH home)
   execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
     ${PATCHELF} --set-soname libxrun-${name}.so ${ARGN} --output ${copy}.new ${${variable}})
+  execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
+    ${PATCHELF} --force-rpath --set-rpath ${home} ${copy}.new)
   file(COPY_FILE ${copy}.new ${copy} ONLY_IF_DIFFERENT)
   file(REMOVE ${copy}.new)
   install(PROGRAMS ${copy} DESTINATION lib/xrun COMPONENT xrun)
@@ -62,10 +65,12 @@ xrun_dependency(archive archive.h ${XRUN_ARCHIVE})
 # conda-forge's build asks for ICU and three parts of Boost that it never calls. They would triple
 # the size of an installation, and slow every start.
 find_library(XRUN_BOOST_PROCESS boost_process REQUIRED)
+cmake_path(GET XRUN_BOOST_PROCESS PARENT_PATH boost_libraries)
 xrun_needed_by(unused ${XRUN_BOOST_PROCESS} "libicu|boost_(regex|context|date_time)")
 list(TRANSFORM unused PREPEND "--remove-needed;")
 xrun_patch_library(XRUN_BOOST_PROCESS boost_process ${unused})
-xrun_dependency(boost_process boost/process/v2/process.hpp ${XRUN_BOOST_PROCESS})
+xrun_dependency(boost_process boost/process/v2/process.hpp
+  ${XRUN_BOOST_PROCESS} -Wl,-rpath-link,${boost_libraries})
 
 # conda-forge's build asks for SQLite by an absolute path, which an installation cannot keep.
 find_library(XRUN_SQLITECPP SQLiteCpp REQUIRED)

@@ -47,19 +47,27 @@ bundle() { # LIBRARY FOLDER
 bundle_for_program() { # NAME
   local library
   ldd "$build/bin/$1" | sed -n 's|^[^/]*\(/.*\) (0x.*|\1|p' | while read -r library; do
-    bundle "$library" "$stage/lib/$1"
+    # A program that links xrun's libraries must get xrun's C++ runtime only if its own is older.
+    case $1:${library##*/} in
+    xrun:libstdc++.* | xrun:libgcc_s.*) bundle "$library" "$stage/lib/xrun/gcc" ;;
+    *:libxrun-*) # a copy that the build has patched
+      install -D -m 755 -t "$stage/lib/$1" "$library"
+      patchelf --force-rpath --set-rpath "\$ORIGIN" "$stage/lib/$1/${library##*/}"
+      ;;
+    *) bundle "$library" "$stage/lib/$1" ;;
+    esac
   done
-  patchelf --force-rpath --set-rpath "\$ORIGIN/../lib/$1:\$ORIGIN" "$stage/bin/$1"
+  patchelf --force-rpath --set-rpath "\$ORIGIN/../lib/$1:\$ORIGIN/../lib/$1/gcc:\$ORIGIN" "$stage/bin/$1"
 }
 
 install_xrun() {
   local file
   bundle_for_program xrun
-  # For programs that link xrun's libraries with an older compiler.
-  for file in libstdc++.so.6 libgcc_s.so.1; do bundle "$environment/lib/$file" "$stage/lib/xrun/gcc"; done
   x86_64-conda-linux-gnu-strip --strip-debug "$stage"/lib/xrun/gcc/*.so.*
-  # What is compiled in.
-  for file in "$environment"/conda-meta/{fmt,nlohmann_json,cli11,cpp-httplib,libboost-headers}-[0-9]*.json; do
+  # Programs that link xrun's libraries need these too.
+  install -m 644 "$environment"/lib/lib{yaml-cpp,archive}.a "$stage/lib/xrun"
+  # What is compiled in, or was patched.
+  for file in "$environment"/conda-meta/{fmt,nlohmann_json,cli11,cpp-httplib,libboost-headers,yaml-cpp-static,libarchive,sqlitecpp}-[0-9]*.json; do
     credit "$file"
   done
   for file in "$build"/generated/ui/node_modules/{preact,uplot}/LICENSE*; do

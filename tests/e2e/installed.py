@@ -30,8 +30,8 @@ def make_bare_root(archive, root):
     glibc = ENVIRONMENT / "x86_64-conda-linux-gnu/sysroot/lib64"
     assert (glibc / "libc.so.6").resolve().name == "libc-2.28.so"
     (root / "lib64").mkdir()
-    names = ["ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2"]
-    for name in names:
+    libraries = ["libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1"]
+    for name in ["ld-linux-x86-64.so.2", *libraries]:
         (root / "lib64" / name).write_bytes((glibc / name).read_bytes())
         (root / "lib64" / name).chmod(0o755)
     return root
