@@ -28,6 +28,8 @@ class Fd {
   ~Fd();
 
   int get() const { return fd_; }
+  // The caller now owns the descriptor.
+  int release() { return std::exchange(fd_, -1); }
   explicit operator bool() const { return fd_ >= 0; }
 
  private:

@@ -12,8 +12,9 @@
 #include <array>
 #include <cstring>
 #include <memory>
-
+#include <thread>
 #include <utility>
+
 #include "base/text.hpp"
 #include "xrun/error.hpp"
 
@@ -53,6 +54,23 @@ Fd open_socket(int family, int type) {
 
 void set_option(const Fd& socket, int level, int option, int value) {
   ::setsockopt(socket.get(), level, option, &value, sizeof value);
+}
+
+// Tries each address of the host. Gives no socket, and the reason, if none takes the connection.
+Fd connect_once(const Endpoint& remote, std::string& reason) {
+  std::vector<std::string> addresses{remote.host};
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    try {
+      if (i == 0) addresses = resolve_host(remote.host);
+      Fd socket = start_connecting({addresses[i], remote.port});
+      const bool answered = wait_until_ready(socket, POLLOUT, Seconds(5));
+      reason = answered ? connection_error(socket) : "no answer";
+      if (reason.empty()) return socket;
+    } catch (const Error& error) {
+      reason = error.what();
+    }
+  }
+  return {};
 }
 
 std::optional<int> whole_number(std::string_view text, int most) {
@@ -142,6 +160,15 @@ Fd bind_socket(const Endpoint& local) {
   return socket;
 }
 
+Fd listen_socket(const Endpoint& local) {
+  Fd socket = bind_socket(local);
+  return socket && ::listen(socket.get(), SOMAXCONN) == 0 ? std::move(socket) : Fd();
+}
+
+Fd accept_connection(const Fd& listener) {
+  return Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+}
+
 Fd start_connecting(const Endpoint& remote) {
   const AddressList address = look_up(remote);
   Fd socket = open_socket(address->ai_family, SOCK_STREAM);
@@ -157,6 +184,30 @@ std::string connection_error(const Fd& socket) {
   socklen_t size = sizeof error;
   if (::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0) error = errno;
   return error == 0 ? "" : std::strerror(error);
+}
+
+Fd connect_patiently(const Endpoint& remote, Seconds patience) {
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
+    std::string reason;
+    if (Fd socket = connect_once(remote, reason)) return socket;
+    const Seconds waited = std::chrono::steady_clock::now() - start;
+    if (waited > patience) throw Error(reason);
+    std::this_thread::sleep_for(std::clamp(waited / 10, Seconds(0.005), Seconds(1)));
+  }
+}
+
+bool wait_until_ready(std::span<pollfd> sockets, Seconds patience) {
+  int ready = 0;
+  do {
+    ready = ::poll(sockets.data(), sockets.size(), static_cast<int>(patience.count() * 1000));
+  } while (ready < 0 && errno == EINTR);
+  return ready > 0;
+}
+
+bool wait_until_ready(const Fd& socket, short event, Seconds patience) {
+  std::array sockets{pollfd{socket.get(), event, 0}};
+  return wait_until_ready(sockets, patience);
 }
 
 Endpoint local_endpoint(const Fd& socket) {

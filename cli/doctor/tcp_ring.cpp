@@ -1,14 +1,12 @@
 #include "cli/doctor/tcp_ring.hpp"
 
 #include <fmt/format.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <map>
-#include <thread>
 
 #include "base/files.hpp"
 #include "base/host.hpp"
@@ -22,23 +20,9 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t greeting_size = 320;  // "RUN_ID RANK HOST:PORT", padded with spaces
 
-bool any_is_ready(std::span<pollfd> sockets, std::chrono::milliseconds patience) {
-  int ready = 0;
-  do {
-    ready = ::poll(sockets.data(), sockets.size(), static_cast<int>(patience.count()));
-  } while (ready < 0 && errno == EINTR);
-  return ready > 0;
-}
-
-bool is_ready(const Fd& socket, short event, std::chrono::milliseconds patience) {
-  std::array sockets{pollfd{socket.get(), event, 0}};
-  return any_is_ready(sockets, patience);
-}
-
 Fd listen_at(const Endpoint& place) {
-  Fd socket = bind_socket(place);
-  if (!socket || ::listen(socket.get(), SOMAXCONN) != 0)
-    throw_system_error("listen on " + place.text());
+  Fd socket = listen_socket(place);
+  if (!socket) throw_system_error("listen on " + place.text());
   return socket;
 }
 
@@ -81,9 +65,8 @@ Endpoint TcpRing::introduce_ranks(const Fd& listener, const Endpoint& master) {
 }
 
 TcpRing::Peer TcpRing::accept_peer(const Fd& listener, const std::string& awaited) const {
-  while (is_ready(listener, POLLIN, job::all_reduce_patience)) {
-    Peer peer{.socket =
-                  Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK))};
+  while (wait_until_ready(listener, POLLIN, job::all_reduce_patience)) {
+    Peer peer{.socket = accept_connection(listener)};
     if (!peer.socket && errno != ECONNABORTED && errno != EAGAIN)
       throw_system_error("accept a rank's connection");
     try {
@@ -100,16 +83,12 @@ TcpRing::Peer TcpRing::accept_peer(const Fd& listener, const std::string& awaite
 
 // Rank 0 may not listen yet. This gives up before the listener does, since it knows the reason.
 TcpRing::Peer TcpRing::connect_to(int rank, const Endpoint& place) const {
-  const auto deadline = std::chrono::steady_clock::now() + job::all_reduce_patience / 2;
-  for (;; std::this_thread::sleep_for(20ms)) {
-    Fd socket = start_connecting(place);
-    const std::string trouble =
-        is_ready(socket, POLLOUT, 10s) ? connection_error(socket) : "no answer";
-    if (trouble.empty()) return {rank, std::move(socket), place};
-    if (std::chrono::steady_clock::now() < deadline) continue;
+  try {
+    return {rank, connect_patiently(place, job::all_reduce_patience / 2), place};
+  } catch (const Error& reason) {
     throw Error(fmt::format(
         "rank {} cannot reach rank {} at {}: {}; check the firewall and launcher.network", rank_,
-        rank, place.text(), trouble));
+        rank, place.text(), reason.what()));
   }
 }
 
@@ -145,7 +124,7 @@ void TcpRing::exchange(const Peer& to, std::span<const std::byte> out, const Pee
   while (!out.empty() || !in.empty()) {
     std::array sockets{pollfd{out.empty() ? -1 : to.socket.get(), POLLOUT, 0},
                        pollfd{in.empty() ? -1 : from.socket.get(), POLLIN, 0}};
-    if (!any_is_ready(sockets, patience))
+    if (!wait_until_ready(sockets, patience))
       lose(in.empty() ? to : from, fmt::format("nothing moved for {} s", patience.count()));
     if (sockets[0].revents != 0) {
       out = out.subspan(
