@@ -66,7 +66,7 @@ def run(report: Report, scratch: Path) -> None:
     hydra, xrun = seconds(theirs, scratch, 5), seconds(ours, scratch, 51)
     report.figure("one config, whole process: Hydra", hydra * 1000, "ms")
     report.figure("one config, whole process: xrun", xrun * 1000, "ms")
-    report.at_least("one config: xrun is faster by", hydra / xrun, "times", 25)
+    report.at_least("one config: xrun is faster by", hydra / xrun, "times", 50)
 
     few = 20
     hydra = seconds([sys.executable, "app.py", "-m", f"seed=range({few})"], scratch) - hydra

@@ -37,7 +37,7 @@ def four_ranks(report: Report, scratch: Path) -> None:
     peer = seconds([*TORCHRUN, "--nproc-per-node=4", "true"], scratch, repeats=3)
     report.figure("4 ranks of `true`: xrun", own * 1000, "ms")
     report.figure("4 ranks of `true`: torchrun", peer * 1000, "ms")
-    report.at_least("4 ranks of `true`: xrun is faster by", peer / own, "times", 30)
+    report.at_least("4 ranks of `true`: xrun is faster by", peer / own, "times", 60)
 
 
 def sweep_seconds(jobs: int, scratch: Path) -> float:
@@ -58,7 +58,7 @@ def many_jobs(report: Report, scratch: Path) -> None:
     peer = seconds([sys.executable, "app.py", "-m", "+i=range(1000)"], scratch)
     report.figure("1,000 jobs: xrun", own, "s")
     report.figure("1,000 jobs: Hydra's multirun", peer, "s")
-    report.at_least("1,000 jobs: xrun is faster by", peer / own, "times", 15)
+    report.at_least("1,000 jobs: xrun is faster by", peer / own, "times", 20)
     report.figure("10,000 jobs: xrun", large, "s")
     report.at_most("time a job at 10,000, to that at 1,000", round(large / 10 / own, 1), "times", 1)
 
