@@ -9,7 +9,7 @@
 
 namespace xrun::job {
 
-// The one writer of a job's events.
+// Writes a job's events. A job has only one writer at a time.
 class EventLog {
  public:
   explicit EventLog(const JobDir& dir) : file_(dir.events()) {}
@@ -17,7 +17,7 @@ class EventLog {
   // `hosts` has an entry for each rank.
   void attempt_started(int attempt, const std::vector<std::string>& hosts);
   void rank_ended(const RankRecord& rank);
-  // The attempt is over and another follows.
+  // Records that the attempt is over and that another follows.
   void restarting(const Failure& cause, bool uses_restart);
   void finished(const Outcome& outcome, std::uint64_t metrics_bytes = 0);
 

@@ -5,7 +5,6 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "xrun/error.hpp"
-#include "xrun/job/layout.hpp"
 
 namespace xrun::job {
 
@@ -13,14 +12,14 @@ std::string to_line(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-Json parse_versioned(std::string_view text, const std::string& source) {
+Json parse_versioned(std::string_view text, const std::string& source, int newest) {
   Json json = Json::parse(text, nullptr, false);
   if (!json.is_object() || !json["format"].is_number_integer()) {
     throw Error(source + " is damaged, or xrun did not write it");
   }
-  if (const int format = json["format"]; format > format_version) {
+  if (const int format = json["format"]; format > newest) {
     throw Error(fmt::format("{} has format {}, and xrun {} reads up to format {}. Upgrade xrun.",
-                            source, format, xrun_version(), format_version));
+                            source, format, xrun_version(), newest));
   }
   return json;
 }
@@ -32,7 +31,7 @@ std::uint64_t read_events(const Path& file, std::uint64_t offset,
       const Json event = Json::parse(line);
       on_event(event.at("event"), event);
     } catch (const Json::exception&) {
-      return;  // a torn line, left by a writer that was killed
+      return;  // a writer that was killed has left a torn line
     }
   });
 }
@@ -70,32 +69,6 @@ void from_json(const Json& json, RankRecord& rank) {
   for (const char* key : {"event", "time", "rank", "host", "exit_code", "signal"})
     report.erase(key);
   rank.report = report.dump();
-}
-
-void to_json(Json& json, const Failure& failure) {
-  json = {{"reason", failure.reason},       {"rank", failure.rank},     {"host", failure.host},
-          {"exit_code", failure.exit_code}, {"signal", failure.signal}, {"log", failure.log}};
-}
-
-void from_json(const Json& json, Failure& failure) {
-  json.at("reason").get_to(failure.reason);
-  json.at("rank").get_to(failure.rank);
-  json.at("host").get_to(failure.host);
-  json.at("exit_code").get_to(failure.exit_code);
-  json.at("signal").get_to(failure.signal);
-  json.at("log").get_to(failure.log);
-}
-
-void to_json(Json& json, const Outcome& outcome) {
-  json = {{"status", outcome.status},
-          {"interrupted", outcome.interrupted},
-          {"failure", outcome.failure}};
-}
-
-void from_json(const Json& json, Outcome& outcome) {
-  json.at("status").get_to(outcome.status);
-  json.at("interrupted").get_to(outcome.interrupted);
-  json.at("failure").get_to(outcome.failure);
 }
 
 }  // namespace xrun::job

@@ -1,6 +1,7 @@
 #pragma once
 
-// JSON for the records of this folder. It is heavy: include it from source files only.
+// This header converts the job's records to and from JSON. It is slow to compile, so include it
+// from source files only.
 
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -35,24 +36,23 @@ namespace xrun::job {
 
 using Json = nlohmann::ordered_json;
 
-// One line, with its newline. Bytes that are not UTF-8 become U+FFFD.
+// Returns one line with its newline. Bytes that are not UTF-8 become U+FFFD.
 std::string to_line(const Json& json);
-// Reads job.json or sweep.json, or a spec, and refuses a format that is too new.
-Json parse_versioned(std::string_view text, const std::string& source);
+// Parses a sweep.json or a spec, and refuses a format above `newest`.
+Json parse_versioned(std::string_view text, const std::string& source, int newest = format_version);
 // Calls `on_event` for each event in a file from `offset` on, skips torn and malformed lines, and
 // returns the offset to go on from.
 std::uint64_t read_events(const Path& file, std::uint64_t offset,
                           const std::function<void(const std::string&, const Json&)>& on_event);
-// An event's line: its name and the time, then the fields.
+// Returns an event's line: its name and the time, then the fields.
 std::string event_line(std::string_view name, const Json& fields);
 
 void to_json(Json& json, Status status);
 void from_json(const Json& json, Status& status);
 void to_json(Json& json, const RankRecord& rank);
 void from_json(const Json& json, RankRecord& rank);
-void to_json(Json& json, const Failure& failure);
-void from_json(const Json& json, Failure& failure);
-void to_json(Json& json, const Outcome& outcome);
-void from_json(const Json& json, Outcome& outcome);
+// An event must have all of these fields, so none has a default.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, reason, rank, host, exit_code, signal, log)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, status, interrupted, failure)
 
 }  // namespace xrun::job

@@ -64,7 +64,7 @@ void Rank::log(std::int64_t step, const std::map<std::string, double>& values) c
     }
     line.emplace_back(name, value);
   }
-  // One write to a file in append mode, so that threads' lines do not mix.
+  // The line is appended in one write, so that the lines of several threads do not mix.
   write_all(open_file(metrics, O_WRONLY | O_CREAT | O_APPEND),
             to_json(config::Value(std::move(line)), config::NonFinite::bare) + '\n', metrics);
 }

@@ -25,7 +25,7 @@ struct Rank {
   std::filesystem::path output_dir;  // the job's directory, which exists
   std::filesystem::path metrics;     // the file that log() appends to
 
-  // This process, if xrun started it. Throws a UsageError if not.
+  // Describes this process. Throws a UsageError if xrun did not start it.
   static Rank current();
 
   // Records metrics in the run database. Only rank 0's are kept. Any thread may call it.

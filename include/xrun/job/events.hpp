@@ -8,7 +8,7 @@
 
 #include "xrun/job/layout.hpp"
 
-// A job's events.jsonl: what its supervisor saw.
+// A job's coordinator records in events.jsonl what happens to the job.
 namespace xrun::job {
 
 enum class Status { queued, running, succeeded, failed, cancelled, pruned, lost };
@@ -29,7 +29,7 @@ struct RankRecord {
 
 // Why an attempt did not succeed: the first cause, not what followed from it.
 struct Failure {
-  std::string reason;  // a whole sentence, less its full stop
+  std::string reason;  // a whole sentence without its full stop
   std::optional<int> rank;
   std::string host;
   std::optional<int> exit_code;
@@ -39,12 +39,12 @@ struct Failure {
 
 struct Outcome {
   Status status = Status::succeeded;
-  // Stopped from outside, by a signal or the loss of a node. A scheduler may run the job again,
-  // so the driver has the last word on its status.
+  // A signal or the loss of a node stopped the job from outside. A scheduler may run it again, so
+  // the driver decides its final status.
   bool interrupted = false;
   std::optional<Failure> failure;
 
-  // As a shell reports it; unset if no program's exit decided the outcome.
+  // Returns the code as a shell reports it, or nothing if no program's exit decided the outcome.
   std::optional<int> exit_code() const;
 };
 
@@ -58,11 +58,11 @@ struct Attempt {
 struct History {
   std::vector<Attempt> attempts;
   std::optional<Outcome> outcome;   // unset unless the last attempt ended the job
-  int restarts_used = 0;            // since the job last ran to an end of its own
-  std::uint64_t metrics_bytes = 0;  // of all its files of metrics, when it last finished
+  int restarts_used = 0;            // since the job last ended without an interruption
+  std::uint64_t metrics_bytes = 0;  // the size of its metrics files when it last finished
 };
 
-// Empty if the job has not started.
+// Returns an empty history if the job has not started.
 History read_history(const JobDir& dir);
 
 }  // namespace xrun::job
