@@ -1,10 +1,6 @@
 #include <fmt/format.h>
 
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
-#include <filesystem>
-
+#include "base/files.hpp"
 #include "cli/commands/commands.hpp"
 #include "config/builtin.hpp"
 #include "xrun/error.hpp"
@@ -13,22 +9,13 @@ namespace xrun::cli {
 namespace {
 
 // Returns false, and touches nothing, if there is something at `path`.
-bool write_new_file(const std::filesystem::path& path, std::string_view text) {
-  const auto fail = [&](const std::string& reason) {
-    throw Error(fmt::format("cannot write {}: {}.", path.string(), reason));
-  };
+bool write_new_file(const Path& path, std::string_view text) {
   std::error_code error;
+  if (std::filesystem::exists(std::filesystem::symlink_status(path, error))) return false;
   std::filesystem::create_directories(path.parent_path(), error);
-  if (error) fail(error.message());
-  std::FILE* file = std::fopen(path.c_str(), "wx");
-  if (!file && errno == EEXIST) return false;
-  if (!file) fail(std::strerror(errno));
-  const bool written = std::fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (std::fclose(file) == 0 && written) return true;
-  const std::string reason = std::strerror(errno);
-  std::filesystem::remove(path, error);
-  fail(reason);
-  return false;
+  if (error) throw Error(fmt::format("cannot write {}: {}.", path.string(), error.message()));
+  write_atomically(path, text);
+  return true;
 }
 
 }  // namespace
@@ -41,7 +28,7 @@ int init_command(Arguments& arguments) {
 
   for (const config::BuiltinFile& file : config::builtin_files()) {
     if (!file.is_trainers()) continue;
-    const auto path = std::filesystem::path(folder) / file.path;
+    const Path path = Path(folder) / file.path;
     fmt::print("{} {}\n", write_new_file(path, file.text) ? "wrote" : "kept ", path.string());
   }
   fmt::print("Edit them, then run 'xrun train{}'.\n",
