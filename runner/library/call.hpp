@@ -8,7 +8,7 @@
 #include "xrun/job/layout.hpp"
 #include "xrun/launch.hpp"
 
-// How a launched function's result gets home: in its rank's report, which every launcher carries.
+// A launched function's result comes back in its rank's report, which every launcher carries.
 namespace xrun::runner {
 
 // The names that xrun::init() was given. It sets them only in a process that xrun did not start.
@@ -16,14 +16,13 @@ std::optional<std::vector<std::string>>& launchable_functions();
 // Throws a UsageError unless the name is one of those known.
 void check_function_name(const std::string& name, const std::vector<std::string>& known);
 
-// The rank's side. Returns the exit status.
+// Calls the function on a rank, reports its result, and returns the exit status.
 int call_function(const Function& function);
 
-// The caller's side, once the sweep's one job has ended.
+// Reads the ranks' results for the caller, once the sweep's one job has ended.
 LaunchResult collect_results(const job::SweepDir& sweep);
 
-// YAML that reads back as `value`. Throws a UsageError that starts with
-// `what` if there is none.
+// Returns YAML that reads back as `value`, or throws a UsageError that starts with `what`.
 std::string exact_yaml(const config::Value& value, std::string_view what);
 
 }  // namespace xrun::runner

@@ -2,15 +2,11 @@
 
 #include <string>
 
-#include "xrun/job/layout.hpp"
-#include "xrun/launch.hpp"
+#include "xrun/config/value.hpp"
 
 // A launch is planned and driven by a fresh process, since a driver takes signals and starts
 // children. The caller sends it a request over a socket, and closes that to have the job cancelled.
 namespace xrun::runner {
-
-// The caller's side. Returns the sweep when the driver has ended, or throws what the driver did.
-job::SweepDir drive_in_new_process(const std::string& function, const LaunchOptions& options);
 
 // A message is YAML, and ends with a zero byte. It is no error if the other side has gone; a
 // received message is then null.
