@@ -17,7 +17,7 @@ namespace {
 using cli::Command;
 using cli::commands;
 
-// The others work on xrun's own config tree, which is not the app's.
+// An app lacks the commands that work on xrun's own config tree, since it has its own.
 bool suits_an_app(const Command& command) {
   constexpr auto others =
       std::to_array<std::string_view>({"train", "run", "config", "init", "completion", "complete"});
@@ -50,7 +50,7 @@ int main(int argc, const char* const* argv, const std::function<void(const Rank&
       return exit_success;
     }
     Arguments arguments(own_executable().filename(), app_summary(), words);
-    return submit_task(arguments, runner::Task::of_this_program({runner::task_word}), tree);
+    return submit_task(arguments, runner::Task::of_this_program({runner::task_word}, tree));
   });
 }
 

@@ -5,9 +5,10 @@
 #include <cmath>
 
 #include "base/files.hpp"
+#include "job/hydra_inputs.hpp"
 #include "job/json.hpp"
+#include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
-#include "xrun/job/layout.hpp"
 
 namespace xrun::job {
 
@@ -16,12 +17,57 @@ XRUN_JSON_FIELDS(Resources, nodes, min_nodes, procs_per_node, gpus_per_proc, cpu
                  workdir, rank_env)
 XRUN_JSON_FIELDS(Meeting, endpoint, rendezvous, token_file, nodes_are_replaced)
 XRUN_JSON_FIELDS(Code, commit, dirty)
-XRUN_JSON_FIELDS(HydraScript, mode, name, config_path, config_name, config_dir)
-XRUN_JSON_FIELDS(Restart, config, command, hydra_input)
-XRUN_JSON_FIELDS(Recipe, kind, composition, command, cwd, hydra, on_restart)
+XRUN_JSON_FIELDS(FolderOption, flag, path, is_optional)
+XRUN_JSON_FIELDS(RankInput, files, arguments, folders, overrides)
+XRUN_JSON_FIELDS(Invocation, config, command, inputs)
+NLOHMANN_JSON_SERIALIZE_ENUM(ProgramKind, {{ProgramKind::command, "run"},
+                                           {ProgramKind::trainer, "train"},
+                                           {ProgramKind::app, "app"},
+                                           {ProgramKind::script, "script"}})
+XRUN_JSON_FIELDS(Recipe, kind, composition, command, cwd, options, on_restart)
 XRUN_JSON_FIELDS(JobSpec, id, sweep, index, dir, xrun_version, xrun, fingerprint, overrides, swept,
-                 config, command, hydra, hydra_input, restart, launcher, launcher_options,
-                 resources, scheduler_limits_time, meeting, code, recipe)
+                 config, command, inputs, restart, program_resolves_config, launcher,
+                 launcher_options, resources, scheduler_limits_time, ends_with_driver,
+                 started_by_hand, meeting, code, recipe)
+
+namespace {
+
+// Fills in the fields that a spec of format 1 may lack. Such a spec tells its launcher only by
+// name, and has fields of its own for a Hydra script.
+void convert_format_1(JobSpec& spec, const Json& stored, const std::string& source) {
+  spec.ends_with_driver = spec.launcher == "local";
+  spec.started_by_hand = spec.launcher == "manual";
+  if (stored.value("/hydra/mode"_json_pointer, "").empty()) return;
+
+  spec.program_resolves_config = true;
+  spec.recipe.kind = ProgramKind::script;
+  stored.at("recipe").at("hydra").get_to(spec.recipe.options);
+  const auto inputs_of = [&](const Json& attempt) {
+    const std::string content = attempt.at("hydra_input");
+    return hydra_inputs(HydraOptions::parse(stored.at("hydra")),
+                        config::parse_yaml(content, source), spec.resources.world_size());
+  };
+  spec.inputs = inputs_of(stored);
+  if (spec.restart) spec.restart->inputs = inputs_of(stored.at("restart"));
+}
+
+}  // namespace
+
+bool operator==(ProgramKind kind, std::string_view name) {
+  return Json(kind).get<std::string>() == name;
+}
+
+void fill_hydra_view(JobSpec& spec) {
+  if (spec.inputs.empty()) return;
+  spec.hydra = {true, spec.inputs.front().files.empty()};
+  const auto text_of = [&](const RankInput& input) {
+    return spec.hydra.composes() ? to_yaml(config::Value(config::Value::List(
+                                       input.overrides.begin(), input.overrides.end())))
+                                 : input.files.begin()->second;
+  };
+  spec.hydra_input = text_of(spec.inputs.front());
+  if (spec.restart) spec.restart->hydra_input = text_of(spec.restart->inputs.at(0));
+}
 
 int Resources::ranks_per_gpu() const {
   const bool shared = gpus_per_proc > 0 && gpus_per_proc < 1;
@@ -41,7 +87,9 @@ bool JobSpec::uses_trainer() const {
 std::string_view xrun_version() { return XRUN_VERSION; }
 
 std::string serialize(const JobSpec& spec) {
-  Json json{{"format", format_version}};
+  if (!spec.original_text.empty()) return spec.original_text;
+  // A reader of format 1 ignores new fields, and `inputs` is the only one that it must not ignore.
+  Json json{{"format", spec.inputs.empty() ? 1 : spec_format_version}};
   json.update(Json(spec));
   try {
     return json.dump(1) + '\n';
@@ -54,10 +102,16 @@ std::string serialize(const JobSpec& spec) {
 
 JobSpec parse_spec(std::string_view text, const std::string& source) {
   try {
-    auto spec = parse_versioned(text, source).get<JobSpec>();
+    const Json stored = parse_versioned(text, source, spec_format_version);
+    auto spec = stored.get<JobSpec>();
     if (spec.id.empty() || spec.command.empty() || spec.resources.world_size() < 1) {
       throw Error(source + " is not a job spec");
     }
+    if (!stored.contains("inputs")) {
+      convert_format_1(spec, stored, source);
+      spec.original_text = text;
+    }
+    fill_hydra_view(spec);
     return spec;
   } catch (const Json::exception& error) {
     throw Error(fmt::format("{} is damaged: {}", source, error.what()));

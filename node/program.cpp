@@ -1,18 +1,19 @@
 #include "node/program.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
-#include "base/environment.hpp"
 #include "base/network.hpp"
+#include "base/text.hpp"
 #include "config/interpolation.hpp"
-#include "node/hydra_rank.hpp"
+#include "xrun/config/override.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/job/layout.hpp"
 
 namespace xrun::node {
 namespace {
+
+using config::Expression;
 
 config::WorkerFacts worker_facts(const job::JobSpec& spec, const Placement& at) {
   const int per_node = spec.resources.procs_per_node;
@@ -23,7 +24,10 @@ config::WorkerFacts worker_facts(const job::JobSpec& spec, const Placement& at) 
           {"master_addr", at.start.master_address},
           {"master_port", at.start.master_port},
           {"output_dir", at.output_dir.string()},
-          {"attempt", at.start.attempt}};
+          {"attempt", at.start.attempt},
+          // Only a job::RankInput can read these two.
+          {"output_parent", at.output_dir.parent_path().string()},
+          {"output_name", at.output_dir.filename().string()}};
 }
 
 Environment torchrun_variables(const job::JobSpec& spec, const Placement& at) {
@@ -61,7 +65,7 @@ Environment xrun_variables(const job::JobSpec& spec, const Placement& at) {
           {"XRUN_GPUS_PER_PROC", fmt::to_string(spec.resources.gpus_per_proc)}};
 }
 
-// What a rank gets unless the user has set it.
+// A rank gets these variables unless the user has set them.
 Environment default_variables(const job::JobSpec& spec, const Placement& at) {
   const job::Resources& resources = spec.resources;
   Environment variables{{"PYTHONUNBUFFERED", "1"}, {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "1"}};
@@ -80,16 +84,17 @@ Environment default_variables(const job::JobSpec& spec, const Placement& at) {
                              : find_interface(resources.network);
   if (interface) {
     variables["GLOO_SOCKET_IFNAME"] = interface->name;
-    variables["NCCL_SOCKET_IFNAME"] = "=" + interface->name;  // this name, not a prefix
+    variables["NCCL_SOCKET_IFNAME"] = "=" + interface->name;  // "=" asks for the exact name
   }
   return variables;
 }
 
-std::string thawed_config(const job::JobSpec& spec, const config::WorkerFacts& facts) {
-  if (spec.config.find("${") == std::string::npos) return spec.config;
-  const config::Value frozen = config::parse_yaml(spec.config, "the job's config");
-  if (!spec.hydra) return to_yaml(config::thaw(frozen, facts));
-  // A script may load its secrets itself, from a .env file.
+std::string thawed_config(const job::JobSpec& spec, const std::string& text,
+                          const config::WorkerFacts& facts) {
+  if (!contains(text, "${")) return text;
+  const config::Value frozen = config::parse_yaml(text, "the job's config");
+  if (!spec.program_resolves_config) return to_yaml(config::thaw(frozen, facts));
+  // The program may load its secrets itself, from a .env file.
   return to_yaml(map_interpolations(frozen, [&](const config::Value& value) {
     try {
       return config::thaw(value, facts);
@@ -99,12 +104,48 @@ std::string thawed_config(const job::JobSpec& spec, const config::WorkerFacts& f
   }));
 }
 
-job::JobSpec as_of_attempt(job::JobSpec spec, int attempt) {
-  if (attempt == 0 || !spec.restart) return spec;
-  spec.config = spec.restart->config;
-  spec.command = spec.restart->command;
-  spec.hydra_input = spec.restart->hydra_input;
-  return spec;
+Expression with_facts(Expression expression, const config::WorkerFacts& facts) {
+  if (expression.kind == Expression::Kind::call && expression.parts.front().value == "xrun") {
+    if (const auto fact = facts.find(expression.parts.back().value.text()); fact != facts.end())
+      return Expression::constant(fact->second);
+    return Expression::constant(config::thaw(config::frozen_value(expression), facts));
+  }
+  for (Expression& part : expression.parts) part = with_facts(std::move(part), facts);
+  if (expression.kind != Expression::Kind::text) return expression;
+  Expression joined{Expression::Kind::text};
+  joined.append(std::move(expression));
+  return std::move(joined).folded();
+}
+
+// Fills in `${xrun:NAME}`, and leaves all other interpolations as they are.
+config::Value with_facts(const config::Value& tree, const config::WorkerFacts& facts) {
+  return map_interpolations(tree, [&](const config::Value& value) {
+    if (!contains(value.as_string(), "${xrun:")) return value;
+    return frozen_value(with_facts(config::parse_interpolation(value.as_string(), {}), facts));
+  });
+}
+
+// Writes the input's files, and appends its arguments to the program's.
+void apply_input(const job::RankInput& input, const RankFiles& files,
+                 const config::WorkerFacts& facts, ProcessOptions& program) {
+  std::filesystem::create_directories(files.inputs());
+  for (const auto& [name, text] : input.files) {
+    const config::Value filled = with_facts(config::parse_yaml(text, name), facts);
+    write_atomically(files.inputs() / name, to_yaml(filled), 0600);
+  }
+  std::vector<std::string>& argv = program.argv;
+  argv.insert(argv.end(), input.arguments.begin(), input.arguments.end());
+  for (const job::FolderOption& option : input.folders) {
+    const Path folder = option.path.empty() ? files.inputs() : program.directory / option.path;
+    if (std::error_code missing; !option.is_optional || is_directory(folder, missing))
+      argv.insert(argv.end(), {option.flag, absolute(folder)});
+  }
+  for (const config::Override& override : config::parse_overrides(input.overrides)) {
+    const config::Value filled = with_facts(override.element.value, facts);
+    argv.push_back(filled == override.element.value
+                       ? override.line
+                       : override.left_side() + "=" + config::Element::of(filled).text);
+  }
 }
 
 }  // namespace
@@ -122,18 +163,19 @@ std::string missing_trainer_advice() {
       job::trainer_program, job::xrun_version());
 }
 
-ProcessOptions prepare_program(const job::JobSpec& submitted, const Placement& placement) {
-  const job::JobSpec spec = as_of_attempt(submitted, placement.start.attempt);
+ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement) {
+  const job::Invocation attempt = placement.start.attempt > 0 && spec.restart
+                                      ? *spec.restart
+                                      : job::Invocation{spec.config, spec.command, spec.inputs};
   const config::WorkerFacts facts = worker_facts(spec, placement);
-  const Path file = placement.files.config();
-  write_all(open_file(file, O_WRONLY | O_CREAT | O_TRUNC, 0600), thawed_config(spec, facts), file);
+  write_atomically(placement.files.config(), thawed_config(spec, attempt.config, facts), 0600);
 
   ProcessOptions program{.directory = spec.resources.workdir, .dies_with_parent = true};
-  for (const std::string& word : spec.command)
+  for (const std::string& word : attempt.command)
     program.argv.push_back(config::thaw_text(word, facts));
-  if (spec.hydra) {
-    for (std::string& word : prepare_hydra_rank(spec, placement, facts))
-      program.argv.push_back(std::move(word));
+  if (!attempt.inputs.empty()) {
+    const auto entry = std::min<std::size_t>(placement.files.rank, attempt.inputs.size() - 1);
+    apply_input(attempt.inputs[entry], placement.files, facts, program);
   }
   if (program.argv.front() == job::trainer_program) {
     program.argv.front() = find_trainer().value_or(job::trainer_program);
@@ -142,7 +184,7 @@ ProcessOptions prepare_program(const job::JobSpec& submitted, const Placement& p
   }
 
   Environment& environment = program.environment;
-  // With this one set, Lightning before 2.1 takes its rank from Slurm's one task a node.
+  // If this is set, Lightning before 2.1 takes its rank from Slurm, which sees one task a node.
   environment.erase("SLURM_NTASKS");
   if (!spec.resources.workdir.empty()) environment["PWD"] = spec.resources.workdir;
   for (const auto& [name, value] : torchrun_variables(spec, placement)) {

@@ -9,7 +9,7 @@
 
 namespace xrun::node {
 
-// Where one rank stands in one attempt.
+// The place of one rank in one attempt.
 struct Placement {
   Path spec_file;
   int world_size = 1;
@@ -18,12 +18,12 @@ struct Placement {
   Path output_dir;
 };
 
-// The built-in trainer: beside this executable, or else on PATH.
+// Looks for the built-in trainer beside this executable, and then on PATH.
 std::optional<Path> find_trainer();
-// Whole sentences for a user who has none: where it was looked for, and how to get it.
+// Tells a user who has no trainer where xrun has looked for it, and how to get it.
 std::string missing_trainer_advice();
 
-// Writes the rank's config file, and returns its command line and environment.
-ProcessOptions prepare_program(const job::JobSpec& submitted, const Placement& placement);
+// Writes the rank's config and input files, and returns its command line and environment.
+ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement);
 
 }  // namespace xrun::node

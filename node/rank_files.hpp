@@ -15,11 +15,11 @@ struct RankFiles {
 
   Path dir() const { return scratch / ("rank" + std::to_string(rank)); }
   Path config() const { return dir() / "config.yaml"; }
-  Path hydra() const { return dir() / "hydra"; }  // holds a Hydra script's primary config
+  Path inputs() const { return dir() / "inputs"; }  // holds the files of its job::RankInput
   Path heartbeat() const { return dir() / "heartbeat"; }
   Path report() const { return dir() / "report.json"; }
   Path torch_error() const { return dir() / "error.json"; }
-  // Stands in for the job's directory on a node that cannot see it.
+  // A node that cannot see the job's directory uses this folder in its place.
   Path stand_in_output() const { return scratch / "output"; }
 };
 

@@ -72,9 +72,7 @@ std::unique_ptr<Rendezvous> make_rendezvous(const job::JobSpec& spec, const std:
   return std::make_unique<FixedRendezvous>(spec, *parsed, member);
 }
 
-bool is_met(const job::JobSpec& spec) {
-  return spec.resources.nodes > 1 || spec.launcher == "manual";
-}
+bool is_met(const job::JobSpec& spec) { return spec.resources.nodes > 1 || spec.started_by_hand; }
 
 Fd listen_for_members(const job::JobSpec& spec, int port) {
   Fd socket = bind_socket({spec.resources.nodes == 1 ? loopback : "", port});

@@ -18,7 +18,7 @@ struct ConfigOptions {
   bool resolve = false;
   bool json = false;
 
-  // `defaults`, changed by the flags that were given.
+  // Returns `defaults`, changed by the flags that were given.
   config::Tree tree(config::Tree defaults) const;
 };
 

@@ -42,7 +42,7 @@ compdef _xrun xrun
 
 using Candidates = std::set<std::string>;
 
-// The keys one level below `typed`'s last dot, each followed by what would come next.
+// Adds the keys one level below `typed`'s last dot, each followed by what would come next.
 void add_keys(Candidates& candidates, const config::Value& root, const std::string& sign,
               const std::string& typed) {
   const std::string above = typed.substr(0, typed.rfind('.') + 1);

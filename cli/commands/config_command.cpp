@@ -75,8 +75,8 @@ int config_command(Arguments& arguments) {
   try {
     print();
   } catch (const config::MissingConfig&) {
-    // A `train` that stands alone may be another project's, which the trainer's groups would
-    // disturb.
+    // The trainer's built-in configs come in only now, because they would disturb a `train` that
+    // belongs to another project.
     if (config::with_extension(tree.name) != "train.yaml") throw;
     tree.with_builtin = true;
     print();

@@ -17,7 +17,7 @@
 namespace xrun::cli {
 namespace {
 
-// The nodes that --cfg asks for.
+// Returns the nodes that --cfg asks for.
 config::Value shown_nodes(const ConfigOptions& options, const config::Composition& job,
                           config::Resolver& resolver) {
   const bool all = options.cfg == "all";
@@ -80,7 +80,8 @@ void print_configs(const ConfigOptions& options, const config::Tree& tree) {
     for (const std::string& notice : resolver.notices()) notices.insert(notice);
     return format_config(shown, job, options.json, facts.number);
   };
-  // The text waits until the last job has composed. What does not fit is composed again.
+  // Nothing is printed until the last job has composed. Jobs whose text does not fit in memory are
+  // composed a second time.
   constexpr std::size_t most_bytes_held = std::size_t{96} << 20;
   std::vector<std::string> held;
   for (std::size_t index = 0, bytes = 0; index < sweep.size(); ++index) {

@@ -6,7 +6,6 @@
 #include "cli/commands/run_options.hpp"
 #include "cli/commands/submit.hpp"
 #include "xrun/config/yaml.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -35,8 +34,9 @@ config::Composition stored_composition(const job::JobSpec& spec, const Path& roo
   const Value whole = config::parse_yaml(spec.recipe.composition, source);
   config::Composition composition{whole.at("config"), whole.at("hydra"), whole.at("xrun"),
                                   spec.overrides};
-  // A Hydra script reads the environment itself, so what it got is not on record.
-  if (!spec.hydra) pin_environment(composition.config, config::parse_yaml(spec.config, source));
+  // A program that resolves its config reads the environment itself, so xrun has no record of that.
+  if (!spec.program_resolves_config)
+    pin_environment(composition.config, config::parse_yaml(spec.config, source));
   composition.xrun.set("root", config::escape_interpolations(root.string()));
   return composition;
 }

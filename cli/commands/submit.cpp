@@ -2,18 +2,15 @@
 
 #include <fmt/format.h>
 
-#include "base/files.hpp"
 #include "base/shell.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/config_options.hpp"
 #include "cli/follow.hpp"
-#include "config/repository.hpp"
 #include "runner/programs/hydra_script.hpp"
 #include "runner/search/first_trials.hpp"
 #include "runner/search/settings.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -58,7 +55,8 @@ void announce(const job::SearchSettings& search) {
                    search.metric.empty() ? "" : goal));
 }
 
-int submit_sweep(runner::Task task, const config::Tree& tree, const SweepOptions& options) {
+int submit_sweep(runner::Task task, const SweepOptions& options) {
+  const config::Tree tree = task.program->tree(options.config);
   if (!options.config.cfg.empty()) {
     print_configs(options.config, tree);
     return exit_success;
@@ -109,28 +107,25 @@ int carry_out(runner::Plan& plan, const SubmitOptions& options) {
   }
   Fd lock = plan.create(options.fail_fast);
   tell("the sweep is " + short_path(plan.dir().path));
-  return run_sweep(plan.dir(), std::move(lock), plan.jobs(),
-                   options.detach || plan.is_started_by_hand());
+  const bool by_hand = std::ranges::all_of(plan.jobs(), &job::JobSpec::started_by_hand);
+  return run_sweep(plan.dir(), std::move(lock), plan.jobs(), options.detach || by_hand);
 }
 
-int submit_task(Arguments& arguments, const runner::Task& task, const config::Tree& default_tree) {
+int submit_task(Arguments& arguments, const runner::Task& task) {
   SweepOptions options;
   options.declare(arguments);
-  const bool proceeds = arguments.parse();
-  const config::Tree tree = options.config.tree(default_tree);
-  if (proceeds) return submit_sweep(task, tree, options);
-  print_tree_help(options.config, tree);
+  if (arguments.parse()) return submit_sweep(task, options);
+  print_tree_help(options.config, task.program->tree(options.config));
   return exit_success;
 }
 
 int train_command(Arguments& arguments) {
-  return submit_task(arguments, {"train", {job::trainer_program}},
-                     {.name = "train", .with_builtin = true});
+  return submit_task(arguments, {runner::trainer_program(), {job::trainer_program}});
 }
 
 int run_command(Arguments& arguments) {
   SweepOptions options;
-  runner::Task task{"run"};
+  runner::Task task{runner::command_program()};
   std::string hydra;
   options.declare(arguments);
   arguments.flag("--hydra", hydra, "config",
@@ -143,19 +138,11 @@ int run_command(Arguments& arguments) {
         "train.py --lr '${lr}'");
   }
   if (!hydra.empty()) {
-    const runner::FoundScript found =
-        runner::find_hydra_script(task.command, hydra, options.config);
-    task.hydra = found.script;
-    return submit_sweep(task, found.tree, options);
-  }
-  if (!task.command.empty() && runner::runs_hydra_script(task.command, options.config)) {
+    task.program = runner::find_hydra_script(task.command, hydra, options.config);
+  } else if (!task.command.empty() && runner::runs_hydra_script(task.command, options.config)) {
     tell("the script uses @hydra.main. Add --hydra, or each rank composes a config of its own");
   }
-  config::Tree tree = options.config.tree({.optional = true});
-  // For a trainer of the user's own. Another project's `train` is left undisturbed.
-  tree.with_builtin = config::with_extension(tree.name) == "train.yaml" &&
-                      config::Repository(tree, {}).load(tree.name) == nullptr;
-  return submit_sweep(task, tree, options);
+  return submit_sweep(task, options);
 }
 
 }  // namespace xrun::cli

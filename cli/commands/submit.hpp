@@ -14,8 +14,9 @@ struct SubmitOptions {
   void declare(Arguments& arguments);
 };
 
-// The whole command for a task whose program is fixed: parses, composes, submits and follows.
-int submit_task(Arguments& arguments, const runner::Task& task, const config::Tree& default_tree);
+// Carries out the command for a task whose program is fixed: it parses, composes, submits and
+// follows.
+int submit_task(Arguments& arguments, const runner::Task& task);
 
 // Shows or runs a plan, and returns the exit status.
 int carry_out(runner::Plan& plan, const SubmitOptions& options);

@@ -23,7 +23,7 @@ struct Decorator {
   Argument version_base;
 };
 
-// Reads tokens only, and runs nothing. Comments and strings do not count.
+// Finds each use in the source's tokens, without running it. Comments and strings do not count.
 std::vector<Decorator> find_decorators(std::string_view source);
 
 }  // namespace xrun::runner

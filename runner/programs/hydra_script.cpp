@@ -2,13 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <optional>
 #include <set>
 #include <span>
 
 #include "base/environment.hpp"
-#include "base/process.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "config/repository.hpp"
 #include "runner/programs/decorator.hpp"
@@ -20,7 +18,7 @@ using ArgumentKind = Decorator::Argument::Kind;
 
 struct ScriptInCommand {
   std::string word;  // as the user named it
-  Path file;         // empty if it is not here
+  Path file;         // empty if it is not on this machine
   std::span<const std::string> arguments;
 };
 
@@ -139,32 +137,33 @@ config::Tree tree_of(const Decorator& decorator, const Path& script) {
 
 }  // namespace
 
-FoundScript find_hydra_script(const std::vector<std::string>& command, const std::string& mode,
-                              const ConfigOptions& options) {
+std::shared_ptr<Program> find_hydra_script(const std::vector<std::string>& command,
+                                           const std::string& mode, const ConfigOptions& options) {
   if (mode != "config" && mode != "overrides") {
     throw UsageError(fmt::format("write --hydra or --hydra=overrides, not --hydra={}.", mode));
   }
   const ScriptInCommand in_command = locate_script(command, options);
   refuse_hydra_arguments(in_command);
   const Decorator decorator = sole_decorator(in_command, options);
-  job::HydraScript script{mode, in_command.file.stem()};
+  job::HydraOptions script{.name = in_command.file.stem()};
   config::Tree tree =
       options.tree(tree_of(decorator, in_command.file.empty() ? "." : in_command.file));
   if (!options.config_path.empty() && tree.name == no_config_name) tree.optional = true;
 
-  if (!script.composes()) {
+  if (mode == "config") {
     script.config_name = tree.name == no_config_name ? "config" : Path(tree.name).filename();
     script.config_dir = config::locate_folder(tree.path);
-    return {script, tree};
+    return hydra_program(script, tree);
   }
   if (options.config_dirs.size() > 1) {
     throw UsageError("Hydra takes only one --config-dir. List the others in hydra.searchpath.");
   }
-  tree.optional = true;  // it may be in the ConfigStore
+  tree.optional = true;  // the primary config may be in the ConfigStore
+  script.mode = job::HydraOptions::Mode::overrides;
   script.config_path = config::locate_folder(options.config_path);
   script.config_name = options.config_name;
   for (const std::string& dir : options.config_dirs) script.config_dir = config::locate_folder(dir);
-  return {script, tree};
+  return hydra_program(script, tree);
 }
 
 bool runs_hydra_script(const std::vector<std::string>& command, const ConfigOptions& options) {

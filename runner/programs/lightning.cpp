@@ -44,23 +44,13 @@ std::optional<std::string> trainer_key(const Value& config) {
   return std::nullopt;
 }
 
-const Value* given_setting(const Value& settings, std::string_view key) {
-  const Value* value = settings.child(key);
-  return value && !value->is_null() ? value : nullptr;
-}
-
-bool starts_own_ranks(const Value& settings) {
-  const Value* rank_env = given_setting(settings, "rank_env");
-  return rank_env && *rank_env == Value(false);
-}
-
 int positive_count(const std::string& key, const std::string& text, std::string_view wanted) {
   const auto count = parse_index(text);
   if (!count || *count < 1 || *count > 1'000'000) launchers::refuse_setting(key, text, wanted);
   return static_cast<int>(*count);
 }
 
-// Such as "[0, 1]" or "0,1,".
+// `list` is such as "[0, 1]" or "0,1,".
 int count_listed_devices(const std::string& key, std::string list) {
   std::erase_if(list, [](char c) { return is_one_of(c, "[] "); });
   std::set<std::string> listed;
@@ -78,111 +68,71 @@ int count_listed_devices(const std::string& key, std::string list) {
   return count;
 }
 
-}  // namespace
+// One argument of the Trainer or the Fabric.
+struct TrainerArgument {
+  std::string key;
+  bool is_given = false;
+  std::optional<std::string> text;  // none if only the script can resolve it
+  bool reads_environment = false;   // if so, a rank may see another value
+};
 
-std::optional<LightningTrainer> LightningTrainer::find(const Value& config,
-                                                       config::Resolver& resolver) {
-  const auto key = trainer_key(config);
-  if (!key) return std::nullopt;
-  const auto read = [&](const std::string& name) {
-    Argument argument{*key + "." + name};
-    const Value* written = config.find(argument.key);
-    if (!written || written->is_null()) return argument;
-    argument.is_given = true;
-    argument.reads_environment = contains(written->text(), "${oc.env:");
-    try {
-      argument.text = resolver.frozen_text("${" + argument.key + "}");
-      if (contains(*argument.text, "${")) argument.text.reset();
-    } catch (const UsageError&) {
-      argument.text.reset();
-    }
-    return argument;
-  };
-  LightningTrainer trainer;
-  const Value* node = config.find(*key);
-  trainer.variable_prefix_ = node && target_of(*node).ends_with(".Fabric") ? "LT_" : "PL_TRAINER_";
-  trainer.accelerator_ = read("accelerator");
-  trainer.devices_ = read("devices");
-  trainer.nodes_ = read("num_nodes");
-  const Value* strategy = config.find(*key + ".strategy");
-  trainer.strategy_ = read(strategy && strategy->is_map() ? "strategy.start_method" : "strategy");
-  return trainer;
+TrainerArgument read_argument(const JobContext& job, const std::string& key) {
+  const Value* written = job.composition.config.find(key);
+  if (!written || written->is_null()) return {key};
+  TrainerArgument argument{key, true, std::nullopt, contains(written->text(), "${oc.env:")};
+  try {
+    const std::string text = job.resolver.frozen_text("${" + key + "}");
+    if (!contains(text, "${")) argument.text = text;
+  } catch (const UsageError&) {
+    return argument;  // the script may have a resolver for it
+  }
+  return argument;
 }
 
-void LightningTrainer::shape(Value& settings, const launchers::Launcher& launcher) const {
-  const bool has_own_ranks = starts_own_ranks(settings);
-  const std::string strategy = strategy_.text.value_or("");
+void refuse_strategy_that_starts_ranks(const JobContext& job, const std::string& key) {
+  const Value* node = job.composition.config.find(key);
+  const bool is_map = node && node->is_map();
+  const TrainerArgument strategy = read_argument(job, is_map ? key + ".start_method" : key);
   for (const char* method : {"spawn", "fork", "notebook"}) {
-    if (has_own_ranks || !contains(strategy, method)) continue;
+    if (!contains(strategy.text.value_or(""), method)) continue;
     throw UsageError(fmt::format(
         "{0} is '{1}', so Lightning would start ranks beside xrun's. Add {0}={2}; or add "
         "launcher.rank_env=false, to start one process and leave the ranks to Lightning.",
-        strategy_.key, strategy, strategy_.key.ends_with("start_method") ? "popen" : "ddp"));
+        strategy.key, *strategy.text, is_map ? "popen" : "ddp"));
   }
-
-  const bool chooses_gpus = !given_setting(settings, "gpus_per_proc");
-  if (chooses_gpus) {
-    const std::string accelerator = accelerator_.text.value_or("auto");
-    const bool is_gpu = accelerator == "gpu" || accelerator == "cuda";
-    settings.put("gpus_per_proc", accelerator == "auto" ? launcher.automatic_gpus()
-                                  : is_gpu              ? 1
-                                                        : 0);
-  }
-  const std::optional<int> devices = device_count(settings, launcher);
-  agree(settings, "nodes", nodes_,
-        nodes_.text ? std::optional(positive_count(nodes_.key, *nodes_.text, "a number of nodes"))
-                    : std::nullopt);
-  if (has_own_ranks) {
-    if (const Value* procs = given_setting(settings, "procs_per_node");
-        procs && *procs != Value(1)) {
-      throw UsageError(
-          "with launcher.rank_env=false each process would train alone. Leave out "
-          "launcher.procs_per_node.");
-    }
-    if (chooses_gpus && settings.at("gpus_per_proc") == Value(1))
-      settings.put("gpus_per_proc", devices.value_or(1));
-    return;
-  }
-  agree(settings, "procs_per_node", devices_, devices);
-
-  const auto stand_in = [&](const Argument& argument, const char* setting, const char* variable) {
-    const Value* count = given_setting(settings, setting);
-    const std::string key = "env." + variable_prefix_ + variable;
-    if (!argument.is_given && count && *count != Value(1) && !settings.find(key))
-      settings.set(key, *count);
-  };
-  stand_in(devices_, "procs_per_node", "DEVICES");
-  stand_in(nodes_, "nodes", "NUM_NODES");
 }
 
-// None if it is for the launcher's settings to say.
-std::optional<int> LightningTrainer::device_count(const Value& settings,
-                                                  const launchers::Launcher& launcher) const {
-  if (!devices_.text) return std::nullopt;
-  const std::string& text = *devices_.text;
-  if (text.starts_with('[') || contains(text, ",")) return count_listed_devices(devices_.key, text);
+// Returns nothing if the launcher's settings decide.
+std::optional<int> device_count(const JobContext& job, const TrainerArgument& devices,
+                                const std::string& accelerator) {
+  if (!devices.text) return std::nullopt;
+  const std::string& text = *devices.text;
+  if (text.starts_with('[') || contains(text, ",")) return count_listed_devices(devices.key, text);
   if (text != "auto" && text != "-1")
-    return positive_count(devices_.key, text, "a number of devices, a list of them, -1 or auto");
+    return positive_count(devices.key, text, "a number of devices, a list of them, -1 or auto");
 
-  const Value& gpus = settings.at("gpus_per_proc");
-  const bool has_gpus = gpus == Value("auto") ? launcher.automatic_gpus() > 0 : gpus != Value(0);
-  if (!has_gpus || accelerator_.text == "cpu") return 1;
+  const Value& gpus = job.settings.at("launcher.gpus_per_proc");
+  const bool has_gpus =
+      gpus == Value("auto") ? job.launcher.automatic_gpus() > 0 : gpus != Value(0);
+  if (!has_gpus || accelerator == "cpu") return 1;
   // Lightning takes all the GPUs that the job is given.
-  if (const Value* procs = given_setting(settings, "procs_per_node"))
+  if (const Value* procs = job.given("launcher.procs_per_node"))
     return launchers::whole_setting("launcher.procs_per_node", *procs, 1);
-  if (launcher.is_local()) return std::max(1, static_cast<int>(launchers::visible_gpus().size()));
+  if (job.launcher.is_local())
+    return std::max(1, static_cast<int>(launchers::visible_gpus().size()));
   if (text == "auto") return 1;
   throw UsageError(
       fmt::format("{0} is -1, but xrun cannot tell how many GPUs a node of the cluster has. Write "
                   "{0}=N.",
-                  devices_.key));
+                  devices.key));
 }
 
-void LightningTrainer::agree(Value& settings, const std::string& setting, const Argument& argument,
-                             std::optional<int> count) {
-  const Value* given = given_setting(settings, setting);
+// Sets launcher.SETTING to `count`, which `argument` asks for, or checks that the two agree.
+void set_or_check(JobContext& job, const std::string& setting, const TrainerArgument& argument,
+                  std::optional<int> count) {
+  const Value* given = job.given("launcher." + setting);
   if (!given && count) {
-    settings.put(setting, *count);
+    job.settings.set("launcher." + setting, *count);
   } else if (!given && argument.is_given) {
     throw UsageError(
         fmt::format("{0} has a value that only the script can work out, and the job's shape "
@@ -196,6 +146,52 @@ void LightningTrainer::agree(Value& settings, const std::string& setting, const 
         argument.key, setting, given->text(), *argument.text,
         *count == 1 ? "each process could train alone" : "Lightning would refuse to start"));
   }
+}
+
+}  // namespace
+
+void shape_for_lightning(JobContext& job) {
+  const auto key = trainer_key(job.composition.config);
+  if (!key) return;
+  const Value* rank_env = job.given("launcher.rank_env");
+  const bool starts_own_ranks = rank_env && *rank_env == Value(false);
+  if (!starts_own_ranks) refuse_strategy_that_starts_ranks(job, *key + ".strategy");
+
+  const std::string accelerator = read_argument(job, *key + ".accelerator").text.value_or("auto");
+  const bool chooses_gpus = !job.given("launcher.gpus_per_proc");
+  if (chooses_gpus) {
+    const int named_gpus = accelerator == "gpu" || accelerator == "cuda" ? 1 : 0;
+    job.settings.set("launcher.gpus_per_proc",
+                     accelerator == "auto" ? job.launcher.automatic_gpus() : named_gpus);
+  }
+  const TrainerArgument devices = read_argument(job, *key + ".devices");
+  const TrainerArgument nodes = read_argument(job, *key + ".num_nodes");
+  const std::optional<int> ranks_per_node = device_count(job, devices, accelerator);
+  std::optional<int> node_count;
+  if (nodes.text) node_count = positive_count(nodes.key, *nodes.text, "a number of nodes");
+  set_or_check(job, "nodes", nodes, node_count);
+  if (starts_own_ranks) {
+    if (const Value* procs = job.given("launcher.procs_per_node"); procs && *procs != Value(1)) {
+      throw UsageError(
+          "with launcher.rank_env=false each process would train alone. Leave out "
+          "launcher.procs_per_node.");
+    }
+    if (chooses_gpus && job.settings.at("launcher.gpus_per_proc") == Value(1))
+      job.settings.set("launcher.gpus_per_proc", ranks_per_node.value_or(1));
+    return;
+  }
+  set_or_check(job, "procs_per_node", devices, ranks_per_node);
+
+  // Lightning takes an argument that the config lacks from the environment.
+  const Value* node = job.composition.config.find(*key);
+  const std::string prefix = node && target_of(*node).ends_with(".Fabric") ? "LT_" : "PL_TRAINER_";
+  const auto pass_as_variable = [&](const char* setting, const char* variable) {
+    const Value* count = job.given(setting);
+    const std::string entry = "launcher.env." + prefix + variable;
+    if (count && *count != Value(1) && !job.settings.find(entry)) job.settings.set(entry, *count);
+  };
+  if (!devices.is_given) pass_as_variable("launcher.procs_per_node", "DEVICES");
+  if (!nodes.is_given) pass_as_variable("launcher.nodes", "NUM_NODES");
 }
 
 }  // namespace xrun::runner

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/environment.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "node/program.hpp"
@@ -94,7 +93,7 @@ CodeState CodeState::of(const Path& directory, const Path& runs) {
                              "--src-prefix=a/", "--dst-prefix=b/", "--submodule=diff", "HEAD"})
                       .value_or("")};
   for (const Path& file : untracked_files(root, runs)) {
-    // Not YAML: untracked files of that kind are mostly what programs have written.
+    // Untracked YAML files are left out, since programs have written most of them.
     if (is_source_file(file) && file.extension() != ".yaml" &&
         fs::is_regular_file(root / file, unreadable)) {
       state.diff += diff_of_new_file(root, file);

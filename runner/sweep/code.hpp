@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "xrun/job/layout.hpp"
-#include "xrun/job/spec.hpp"
+#include "xrun/types.hpp"
 
 namespace xrun::runner {
 
@@ -17,15 +16,16 @@ struct CodeState {
 
   // Files under `runs` do not count as code.
   static CodeState of(const Path& directory, const Path& runs);
-  // Changes with the checkout, with the program, and with the scripts that the command names.
+  // The result changes with the checkout, with the program, and with the scripts that the command
+  // names.
   std::string fingerprint(const std::vector<std::string>& command, const Path& directory) const;
 };
 
 // Whether a file's name says that it is source code or a config.
 bool is_source_file(const Path& file);
 
-// The files of a checkout, relative to its root: those that git tracks, or the others that it does
-// not ignore.
+// These return files of a checkout, relative to its root: those that git tracks, or the others that
+// it does not ignore.
 std::vector<Path> tracked_files(const Path& root);
 std::vector<Path> untracked_files(const Path& root, const Path& runs);
 

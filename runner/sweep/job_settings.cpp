@@ -46,21 +46,4 @@ void refuse_stored_secrets(const job::JobSpec& spec, const config::Composition& 
     check("hydra.job.env_set", name.text(), value.text());
 }
 
-void settle_for_app(Value& settings, const std::string& name, bool shares_files) {
-  settings.set("launcher.rank_env", true);  // or each rank would take itself for the only one
-  const Value* place = settings.find("launcher.xrun");
-  if (shares_files || name == "xrun" || (place != nullptr && !place->is_null())) return;
-  settings.set("launcher.xrun", config::escape_interpolations(name));
-  settings.edit_child("launcher")->erase_child("xrun_image");  // a site's, which has plain xrun
-}
-
-Value gpus_for_trainer(const Value& config) {
-  const Value* accelerator = config.find("trainer.accelerator");
-  if (accelerator == nullptr || *accelerator == Value("auto")) return "auto";
-  if (*accelerator != Value("cpu") && *accelerator != Value("cuda")) {
-    launchers::refuse_setting("trainer.accelerator", *accelerator, "auto, cpu or cuda");
-  }
-  return *accelerator == Value("cuda") ? 1 : 0;
-}
-
 }  // namespace xrun::runner

@@ -10,28 +10,30 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "launchers/settings.hpp"
-#include "node/program.hpp"
 #include "runner/driver/driver.hpp"
-#include "runner/programs/hydra_input.hpp"
-#include "runner/programs/lightning.hpp"
-#include "runner/sweep/job_program.hpp"
 #include "runner/sweep/job_settings.hpp"
 #include "xrun/config/yaml.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
-
-using config::Value;
-
-constexpr const char* no_gpu_notice =
-    "this machine has no GPU, so each of trainer.gpus is a CPU rank (trainer.accelerator=auto)";
 
 std::string new_sweep_name(std::chrono::system_clock::time_point now) {
   std::string name = format_time(Seconds(now.time_since_epoch()).count());
   std::ranges::replace(name, ' ', '_');
   std::ranges::replace(name, ':', '-');
   return name + "_" + random_hex(6);
+}
+
+// Makes the paths of folder options absolute. If the nodes have other files, a folder below `cwd`
+// stays relative, so that they look for it below their own working directory.
+void locate_folders(job::Invocation& attempt, const Path& cwd, bool shares_files) {
+  for (job::RankInput& input : attempt.inputs) {
+    for (job::FolderOption& folder : input.folders) {
+      if (folder.path.empty()) continue;
+      const Path here = (cwd / folder.path).lexically_normal();
+      folder.path = !shares_files && is_within(here, cwd) ? here.lexically_relative(cwd) : here;
+    }
+  }
 }
 
 }  // namespace
@@ -43,9 +45,9 @@ Plan::Plan(Task task, const config::Composition& first, bool multirun)
       dir_{root_of(first) / new_sweep_name(facts_.now)},
       code_(CodeState::of(cwd_, dir_.path.parent_path())),
       recorded_code_{code_.commit, !code_.diff.empty()},
-      launchers_({idle_loop_, dir_, nullptr, [this](const std::string& text) {
-                    if (told_.insert(text).second) tell(text);
-                  }}) {}
+      notice_([this](const std::string& text) {
+        if (told_.insert(text).second) tell(text);
+      }) {}
 
 Plan::Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::JobSpec& first)
     : task_(Task::of(first.recipe)),
@@ -57,8 +59,8 @@ Plan::Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::Job
       code_(CodeState::of(cwd_, dir_.path.parent_path())),
       recorded_code_(first.code),
       next_index_(manifest.jobs),
-      told_{no_gpu_notice},
-      launchers_({idle_loop_, dir_, nullptr, [](const std::string& /*told at submission*/) {}}) {}
+      has_older_xrun_(!first.original_text.empty()),
+      notice_([](const std::string& /*told at submission*/) {}) {}
 
 void Plan::add(const config::Composition& composed, std::vector<std::string> swept) {
   launchers::Job job = make_job(composed, std::move(swept));
@@ -81,8 +83,8 @@ void Plan::set_search(const job::SearchSettings& search, std::string blueprint) 
 
 launchers::Job Plan::make_job(const config::Composition& composed, std::vector<std::string> swept) {
   const int index = next_index_;
-  const config::Composition composition =
-      task_.hydra ? as_script_sees_it(composed, task_.hydra, index) : composed;
+  config::Composition composition = composed;
+  task_.program->add_job_facts(composition, index);
   auto spec =
       std::make_shared<job::JobSpec>(job::JobSpec{.id = random_hex(12),
                                                   .sweep = dir_.name(),
@@ -94,100 +96,129 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
                                                   .swept = std::move(swept),
                                                   .meeting = {.token_file = dir_.token()},
                                                   .code = recorded_code_});
+  spec->recipe = {.kind = task_.program->kind(),
+                  .composition = write_recipe_(composed),
+                  .command = task_.command,
+                  .cwd = cwd_,
+                  .options = task_.program->stored_options(),
+                  .on_restart = task_.on_restart};
+  spec->program_resolves_config = spec->recipe.kind == job::ProgramKind::script;
   facts_.number = index;
   facts_.output_dir = spec->dir;
 
-  settle_launch(*spec, composition);
+  const config::Value settings = settle_launch(*spec, composition);
   // The launcher may have moved the directory to where its nodes see it.
   facts_.output_dir = spec->dir;
-  settle_program(*spec, task_, composition, facts_);
-  spec->recipe = {task_.kind,  write_recipe_(composed), task_.command, cwd_,
-                  task_.hydra, task_.on_restart};
-  spec->fingerprint = fingerprint(*spec, composed);
-  if (task_.is_app()) {
-    spec->command.front() = config::escape_interpolations(spec->xrun);
-    if (spec->restart) spec->restart->command.front() = spec->command.front();
-  } else if (spec->xrun == dir_.programs() / "xrun" && task_.kind == "run") {
-    if (!snapshot_) snapshot_.emplace(code_, dir_);
-    run_from_snapshot(*spec, *snapshot_);
-  }
+  job::Invocation first = invocation(*spec, composition, settings);
+  if (!task_.on_restart.empty()) spec->restart = invocation_on_restart(*spec, composition);
+  spec->fingerprint = fingerprint(*spec, first.command, composed);
+
+  relocate(first, *spec);
+  if (spec->restart) relocate(*spec->restart, *spec);
+  if (runs_from_snapshot(*spec))
+    spec->resources.workdir = snapshot_.include(spec->resources.workdir);
+  spec->config = std::move(first.config);
+  spec->command = std::move(first.command);
+  spec->inputs = std::move(first.inputs);
+  // The xrun that an older version froze for this search cannot read a spec that has inputs.
+  if (has_older_xrun_ && !spec->inputs.empty() && spec->xrun == frozen_xrun()) spec->xrun = xrun_;
+  job::fill_hydra_view(*spec);
   return spec;
 }
 
-void Plan::settle_launch(job::JobSpec& spec, const config::Composition& composition) {
+// Returns the job's frozen `xrun` node, with the shape that its program asks for.
+config::Value Plan::shaped_settings(const job::JobSpec& spec,
+                                    const config::Composition& composition) {
   config::Resolver resolver(composition, facts_);
-  Value settings = resolver.frozen_xrun();
+  const config::Value settings = resolver.frozen_xrun();
   refuse_unknown_settings(settings);
-  const std::string name = settings.at("launcher.name").text();
-  const launchers::LauncherKind& kind = launchers::find_launcher(name);
-  launchers::Launcher& launcher = launchers_[kind.name];
-  const auto is_unset = [&](std::string_view key) {
-    return settings.find(key) == nullptr || settings.at(key).is_null();
-  };
-  if (const auto trainer =
-          task_.hydra ? LightningTrainer::find(composition.config, resolver) : std::nullopt)
-    trainer->shape(*settings.edit_child("launcher"), launcher);
-  const bool is_training = task_.kind == "train";
-  if (is_unset("launcher.gpus_per_proc")) {
-    settings.set("launcher.gpus_per_proc", is_training ? gpus_for_trainer(resolver.frozen_config())
-                                           : launcher.is_local() ? Value("auto")
-                                                                 : Value(0));
-  }
+  const launchers::Launcher& launcher = launchers_[settings.at("launcher.name").text()];
+  JobContext job{spec, composition, resolver, settings, launcher, notice_};
+  task_.program->shape(job);
+  if (!job.given("launcher.gpus_per_proc"))
+    job.settings.set("launcher.gpus_per_proc", launcher.is_local() ? config::Value("auto") : 0);
   // Jobs side by side would otherwise each start a thread for every core.
-  if (is_unset("launcher.cpus_per_proc") && facts_.multirun && launcher.is_local())
-    settings.set("launcher.cpus_per_proc", 1);
-  if (task_.is_app()) settle_for_app(settings, xrun_.filename(), launcher.shares_files());
-  const bool freezes = is_unset("snapshot")
-                           ? launcher.prefers_snapshot()
-                           : launchers::flag_setting("xrun.snapshot", settings.at("snapshot"));
-  if (freezes) spec.xrun = dir_.programs() / "xrun";
+  if (!job.given("launcher.cpus_per_proc") && facts_.multirun && launcher.is_local())
+    job.settings.set("launcher.cpus_per_proc", 1);
+  if (!job.given("snapshot")) job.settings.set("snapshot", launcher.prefers_snapshot());
+  return job.settings;
+}
 
-  spec.recipe.kind = task_.kind;
-  launchers::apply_settings(settings.at("launcher"), kind, launcher, spec);
+// Fills in all that the spec says of its launcher, and returns the settings that it came from.
+config::Value Plan::settle_launch(job::JobSpec& spec, const config::Composition& composition) {
+  config::Value settings = shaped_settings(spec, composition);
+  const std::string name = settings.at("launcher.name").text();
+  launchers::Launcher& launcher = launchers_[name];
+  if (launchers::flag_setting("xrun.snapshot", settings.at("snapshot"))) spec.xrun = frozen_xrun();
+  spec.ends_with_driver = launcher.is_local();
+  spec.started_by_hand = !launcher.starts_jobs();
+  launchers::apply_settings(settings.at("launcher"), launchers::find_launcher(name), launcher,
+                            spec);
+  if (launcher.shares_files())
+    spec.resources.workdir = (cwd_ / spec.resources.workdir / "").lexically_normal().parent_path();
+  return settings;
+}
+
+job::Invocation Plan::invocation(const job::JobSpec& spec, const config::Composition& composition,
+                                 const config::Value& settings) {
+  config::Resolver resolver(composition, facts_);
   refuse_stored_secrets(spec, composition, resolver);
-  spec.hydra = task_.hydra;
-  for (std::string* folder : {&spec.hydra.config_path, &spec.hydra.config_dir}) {
-    if (folder->empty()) continue;
-    // On other files, the tree is taken to lie where it does here, as seen from the program.
-    const Path here = (cwd_ / *folder).lexically_normal();
-    const bool is_portable = !launcher.shares_files() && is_within(here, cwd_);
-    *folder = is_portable ? here.lexically_relative(cwd_) : here;
-  }
-  if (!launcher.shares_files()) return;
-  spec.resources.workdir = (cwd_ / spec.resources.workdir / "").lexically_normal().parent_path();
-  if (!is_training) return;
-  if (!node::find_trainer()) throw Error(node::missing_trainer_advice());
-  if (settings.at("launcher.gpus_per_proc") == Value("auto") && spec.resources.gpus_per_proc == 0 &&
-      told_.insert(no_gpu_notice).second) {
-    tell(no_gpu_notice);
+  const launchers::Launcher& launcher = launchers_[spec.launcher];
+  job::Invocation attempt = task_.program->invocation(
+      task_.command, {spec, composition, resolver, settings, launcher, notice_});
+  locate_folders(attempt, cwd_, launcher.shares_files());
+  return attempt;
+}
+
+job::Invocation Plan::invocation_on_restart(const job::JobSpec& spec,
+                                            const config::Composition& first) {
+  try {
+    config::Composition later = first;
+    task_.amend(later, task_.on_restart);
+    // A name that is made of the overrides must lead to the same place in every attempt.
+    later.hydra.set("job.override_dirname", first.hydra.at("job.override_dirname"));
+    const config::Value settings = shaped_settings(spec, later);
+    if (settings != shaped_settings(spec, first)) {
+      throw UsageError(
+          "it would change the job's shape or xrun's settings, which hold for all attempts. Give "
+          "it as a plain override.");
+    }
+    return invocation(spec, later, settings);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("--on-restart: {}", error.what()));
   }
 }
 
-// Resolved at a fixed time and place, so that only what the user changes makes a difference.
-std::string Plan::fingerprint(const job::JobSpec& spec, const config::Composition& composition) {
+// The trainer and an app are frozen as programs, and have no other code.
+bool Plan::runs_from_snapshot(const job::JobSpec& spec) const {
+  return spec.xrun == frozen_xrun() && spec.recipe.kind != job::ProgramKind::trainer &&
+         spec.recipe.kind != job::ProgramKind::app;
+}
+
+// Points an attempt at the copy of the app or of the user's code that its job runs.
+void Plan::relocate(job::Invocation& attempt, const job::JobSpec& spec) {
+  if (spec.recipe.kind == job::ProgramKind::app)
+    attempt.command.front() = config::escape_interpolations(spec.xrun);
+  if (runs_from_snapshot(spec)) snapshot_.redirect(attempt, spec.resources.workdir);
+}
+
+// The config is resolved at a fixed time and place, so that only the user's changes count.
+std::string Plan::fingerprint(const job::JobSpec& spec, const std::vector<std::string>& command,
+                              const config::Composition& composition) {
   config::Resolver timeless(composition, {.now = {}, .output_dir = "/job", .number = 0});
   std::string facts = fmt::format("{} {} {}", spec.resources.nodes, spec.resources.procs_per_node,
                                   config::to_yaml(timeless.frozen_config_where_possible()));
   for (const std::string& word : task_.command) facts += '\0' + timeless.frozen_text(word);
-  if (task_.hydra.composes()) {  // then the config is not the whole of it
-    facts += task_.hydra.config_name;
-    for (const std::string& line : composition.overrides)
-      facts += config::is_xrun_override(line) ? "" : '\0' + line;
-  }
+  facts += task_.program->fingerprint(composition);
   for (const auto& [name, value] : spec.resources.env) facts += fmt::format("\n{}={}", name, value);
 
-  std::vector<std::string> files{spec.command.front()};
-  std::ranges::copy_if(spec.command, std::back_inserter(files),
+  std::vector<std::string> files{command.front()};
+  std::ranges::copy_if(command, std::back_inserter(files),
                        [](const std::string& word) { return is_source_file(word); });
   const Path workdir = cwd_ / spec.resources.workdir;
   std::string& code = code_fingerprints_[{workdir, files}];
   if (code.empty()) code = code_.fingerprint(files, workdir);
   return digest(facts + workdir.lexically_relative(code_.root).string() + code);
-}
-
-bool Plan::is_started_by_hand() {
-  return std::ranges::none_of(launchers_,
-                              [](const auto& entry) { return entry.second->starts_jobs(); });
 }
 
 std::string Plan::describe() {
@@ -222,9 +253,8 @@ Fd Plan::create(bool fail_fast) {
     write_atomically(dir_.token(), random_hex(32) + '\n', 0600);
     if (!code_.diff.empty()) write_atomically(dir_.code_diff(), code_.diff);
     if (!blueprint_.empty()) write_atomically(dir_.blueprint(), blueprint_);
-    if (snapshot_) snapshot_->take();
-    const Path frozen_xrun = dir_.programs() / "xrun";
-    const auto is_frozen = [&](const launchers::Job& job) { return job->xrun == frozen_xrun; };
+    snapshot_.take();
+    const auto is_frozen = [&](const launchers::Job& job) { return job->xrun == frozen_xrun(); };
     if (std::ranges::any_of(jobs_, is_frozen))
       freeze_programs(dir_, xrun_, jobs_.front()->uses_trainer());
     job::write_manifest(

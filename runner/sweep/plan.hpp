@@ -6,20 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "base/process.hpp"
 #include "job/sweep.hpp"
 #include "runner/driver/launcher_set.hpp"
 #include "runner/sweep/code.hpp"
 #include "runner/sweep/snapshot.hpp"
 #include "runner/sweep/spec_files.hpp"
 #include "runner/sweep/task.hpp"
-#include "xrun/config/composer.hpp"
-#include "xrun/config/resolve.hpp"
 
 namespace xrun::runner {
 
-// A sweep in the making. Compositions become checked job specs here, and nothing is written
-// before create().
+// A plan turns the compositions of a sweep into checked job specs. It writes nothing before
+// create().
 class Plan {
  public:
   // The root of runs comes from `first`.
@@ -40,8 +37,7 @@ class Plan {
   const Task& task() const { return task_; }
   const job::SweepDir& dir() const { return dir_; }
   const std::vector<launchers::Job>& jobs() const { return jobs_; }
-  bool is_started_by_hand();
-  // The launchers' scripts or manifests.
+  // Returns the launchers' scripts or manifests.
   std::string describe();
 
   // Makes the sweep's directory, whole or not at all, and returns its lock.
@@ -49,8 +45,16 @@ class Plan {
 
  private:
   launchers::Job make_job(const config::Composition& composed, std::vector<std::string> swept);
-  void settle_launch(job::JobSpec& spec, const config::Composition& composition);
-  std::string fingerprint(const job::JobSpec& spec, const config::Composition& composition);
+  config::Value shaped_settings(const job::JobSpec& spec, const config::Composition& composition);
+  config::Value settle_launch(job::JobSpec& spec, const config::Composition& composition);
+  job::Invocation invocation(const job::JobSpec& spec, const config::Composition& composition,
+                             const config::Value& settings);
+  job::Invocation invocation_on_restart(const job::JobSpec& spec, const config::Composition& first);
+  bool runs_from_snapshot(const job::JobSpec& spec) const;
+  void relocate(job::Invocation& attempt, const job::JobSpec& spec);
+  std::string fingerprint(const job::JobSpec& spec, const std::vector<std::string>& command,
+                          const config::Composition& composition);
+  Path frozen_xrun() const { return dir_.programs() / "xrun"; }
 
   Task task_;
   config::JobFacts facts_;
@@ -59,20 +63,20 @@ class Plan {
   CodeState code_;
   job::Code recorded_code_;
   RecipeWriter write_recipe_;
-  // What starts the jobs: an app, or else this program.
-  Path xrun_ =
-      task_.is_app() ? Path(config::thaw_text(task_.command.front(), {})) : own_executable();
+  Path xrun_ = task_.supervisor();
   int next_index_ = 0;
+  bool has_older_xrun_ = false;
   std::optional<job::SearchSettings> search_;
   std::string blueprint_;
-  std::optional<Snapshot> snapshot_;
-  // By working directory, program and scripts.
+  Snapshot snapshot_{code_, dir_};
+  // The key is a working directory, with the program and the scripts of a command.
   std::map<std::pair<Path, std::vector<std::string>>, std::string> code_fingerprints_;
   std::set<std::string> skipped_;
   std::vector<launchers::Job> jobs_;
   std::set<std::string> told_;
+  std::function<void(const std::string&)> notice_;
   EventLoop idle_loop_;
-  LauncherSet launchers_;
+  LauncherSet launchers_{{idle_loop_, dir_, nullptr, notice_}};
 };
 
 }  // namespace xrun::runner

@@ -3,13 +3,16 @@
 #include <fmt/format.h>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "node/program.hpp"
-#include "xrun/error.hpp"
+#include "xrun/config/resolve.hpp"
 
 namespace xrun::runner {
 namespace {
 
-constexpr std::uint64_t largest_tracked_copy = 1 << 20;  // above that it is taken for data
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t largest_tracked_copy = 1 << 20;  // a larger file is taken for data
 constexpr std::size_t most_entries_searched = 200'000;
 constexpr std::size_t most_links_above_the_code = 500;
 
@@ -19,22 +22,40 @@ Snapshot::Snapshot(const CodeState& code, job::SweepDir sweep)
     : root_(code.root),
       is_checkout_(code.is_checkout),
       sweep_(std::move(sweep)),
-      top_(code.root.parent_path().parent_path()) {
-  include(root_);
-}
+      top_(code.root.parent_path().parent_path()) {}
 
 Path Snapshot::place_of(const Path& original) const {
   if (!is_within(original, root_)) return original;
   return sweep_.snapshot() / original.lexically_relative(top_);
 }
 
-void Snapshot::include(const Path& original) {
-  if (!is_within(original, root_)) return;
+Path Snapshot::include(const Path& original) {
+  if (!is_within(original, root_)) return original;
   Path path = original;
   while (path != top_ && included_.insert(path).second) path = path.parent_path();
+  return place_of(original);
+}
+
+void Snapshot::redirect(job::Invocation& attempt, const Path& workdir) {
+  is_used_ = true;
+  std::error_code missing;
+  for (std::string& word : attempt.command) {
+    const Path file = (workdir / word).lexically_normal();
+    // An interpreter finds its environment by its own place, so it stays where it is.
+    const bool is_own_program = &word == &attempt.command.front() && contains(word, "/") &&
+                                !file.filename().string().starts_with("python");
+    if ((!is_own_program && !is_source_file(file)) || !is_regular_file(file, missing)) continue;
+    const Path copy = include(file);
+    if (word.starts_with('/')) word = config::escape_interpolations(copy.string());
+  }
+  for (job::RankInput& input : attempt.inputs) {
+    for (job::FolderOption& folder : input.folders) folder.path = place_of(folder.path);
+  }
 }
 
 void Snapshot::take() {
+  if (!is_used_) return;
+  include(root_);
   const Path runs = sweep_.path.parent_path();
   if (is_checkout_) {
     for (const Path& file : tracked_files(root_)) {
@@ -52,7 +73,6 @@ void Snapshot::take() {
 }
 
 void Snapshot::include_sources(const Path& folder, std::size_t& budget) {
-  namespace fs = std::filesystem;
   std::error_code unreadable;
   // An environment is no part of the code.
   if (fs::exists(folder / "pyvenv.cfg", unreadable) ||
@@ -78,7 +98,6 @@ void Snapshot::include_sources(const Path& folder, std::size_t& budget) {
 }
 
 void Snapshot::mirror(const Path& folder) const {
-  namespace fs = std::filesystem;
   const Path copy = (sweep_.snapshot() / folder.lexically_relative(top_)).lexically_normal();
   fs::create_directories(copy);
   const bool is_above = !is_within(folder, root_);
@@ -102,7 +121,6 @@ void Snapshot::mirror(const Path& folder) const {
 }
 
 void freeze_programs(const job::SweepDir& sweep, const Path& xrun, bool with_trainer) {
-  namespace fs = std::filesystem;
   fs::create_directory(sweep.programs());
   fs::copy_file(xrun, sweep.programs() / "xrun");
   // An installed program finds its libraries beside its own folder.

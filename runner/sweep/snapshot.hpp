@@ -4,6 +4,7 @@
 
 #include "runner/sweep/code.hpp"
 #include "xrun/job/layout.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::runner {
 
@@ -14,24 +15,29 @@ class Snapshot {
  public:
   Snapshot(const CodeState& code, job::SweepDir sweep);
 
-  // Where a path will be found in the snapshot; itself, if it lies outside the code.
-  Path place_of(const Path& original) const;
-  // Has this file copied, or this folder made, whatever it is.
-  void include(const Path& original);
+  // Has this file copied, or this folder made, whatever it is, and returns its place_of().
+  Path include(const Path& original);
+  // Points an attempt that starts in `workdir` at the snapshot, and includes the files it names.
+  void redirect(job::Invocation& attempt, const Path& workdir);
+  // Makes the copy, if any job runs from it.
   void take();
 
  private:
+  // Returns where a path will be in the snapshot, or the path itself if it lies outside the code.
+  Path place_of(const Path& original) const;
   void include_sources(const Path& folder, std::size_t& budget);
   void mirror(const Path& folder) const;
 
   Path root_;
   bool is_checkout_;
+  bool is_used_ = false;
   job::SweepDir sweep_;
   Path top_;                 // the highest folder that is mirrored
   std::set<Path> included_;  // with the folders that lead to them
 };
 
-// Copies xrun, or an app, and the trainer into a sweep's directory, out of reach of a rebuild.
+// Copies xrun, or an app, and the trainer into a sweep's directory, so that a rebuild changes no
+// job.
 void freeze_programs(const job::SweepDir& sweep, const Path& xrun, bool with_trainer);
 
 }  // namespace xrun::runner

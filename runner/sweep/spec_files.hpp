@@ -8,7 +8,7 @@
 #include "xrun/config/composer.hpp"
 #include "xrun/launchers/launcher.hpp"
 
-// The parts of making specs that dominate a large sweep's submission.
+// These two steps take most of the time that a large sweep's submission takes.
 namespace xrun::runner {
 
 // Writes compositions as the YAML of job::Recipe. Most of that is the `hydra` node, whose parts

@@ -1,57 +1,38 @@
 #include "runner/sweep/task.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "base/process.hpp"
-#include "base/terminal.hpp"
 #include "base/text.hpp"
-#include "config/settings.hpp"
 #include "runner/programs/hydra_script.hpp"
-#include "xrun/config/resolve.hpp"
 
 namespace xrun::runner {
-namespace {
 
-// Shows an override that only the script can apply in the config that xrun records.
-void record_in_config(config::Composition& composition, const config::Override& override) {
-  if (override.action == config::Override::Action::remove || override.package ||
-      override.is_under("hydra") || override.is_under("xrun"))
-    return;
-  composition.config.set(replace_all(override.key, "/", "."), override.element.value);
+Task Task::of(const job::Recipe& recipe) {
+  const auto with = [&](std::shared_ptr<Program> kind) {
+    return Task{std::move(kind), recipe.command, recipe.on_restart};
+  };
+  switch (recipe.kind) {
+    case job::ProgramKind::trainer:
+      return with(trainer_program());
+    case job::ProgramKind::app:
+      return with(app_program(config::thaw_text(recipe.command.at(0), {})));
+    case job::ProgramKind::script:
+      return with(hydra_program(job::HydraOptions::parse(recipe.options)));
+    default:
+      return with(command_program());
+  }
 }
 
-}  // namespace
-
-Task Task::of_this_program(const std::vector<std::string>& arguments) {
-  Task task{"app", {config::escape_interpolations(own_executable().string())}};
+Task Task::of_this_program(const std::vector<std::string>& arguments, config::Tree tree) {
+  Task task{app_program(own_executable(), std::move(tree)),
+            {config::escape_interpolations(own_executable().string())}};
   for (const std::string& word : arguments)
     task.command.push_back(config::escape_interpolations(word));
   return task;
 }
 
-void Task::amend(config::Composition& composition,
-                 const std::vector<std::string>& overrides) const {
-  if (!hydra.composes()) return config::apply_overrides(composition, overrides);
-  for (const config::Override& override : config::parse_overrides(overrides)) {
-    try {
-      config::apply_overrides(composition, {override.line});
-    } catch (const UsageError&) {
-      if (override.sweep || override.is_under("xrun") || !config::short_form(override).empty())
-        throw;
-      record_in_config(composition, override);
-      composition.overrides.push_back(override.line);
-    }
-  }
-}
-
-TaskComposer::TaskComposer(const Task& task, const config::Tree& tree)
-    : script_(task.hydra), composer_(tree) {
-  if (!script_.composes()) return;
-  config::Tree settings_only = tree;
-  settings_only.name = no_config_name;
-  settings_checker_.emplace(std::move(settings_only));
+Path Task::supervisor() const {
+  if (program->kind() != job::ProgramKind::app) return own_executable();
+  return config::thaw_text(command.front(), {});
 }
 
 config::SearchSpace TaskComposer::search_space(const std::vector<std::string>& overrides,
@@ -59,20 +40,15 @@ config::SearchSpace TaskComposer::search_space(const std::vector<std::string>& o
   try {
     return composer_.search_space(overrides, multirun);
   } catch (const config::MissingConfig& error) {
-    fail(error);
+    throw UsageError(error.what() + program_->missing_config_advice());
   }
 }
 
 config::Composition TaskComposer::compose(const std::vector<std::string>& overrides) {
   try {
-    config::Composition composition =
-        script_.composes() ? compose_what_is_known(overrides) : composer_.compose(overrides);
-    for (const config::Notice& notice : composer_.take_notices()) {
-      if (!script_ || !notice.spares_hydra_scripts) tell(notice.text);
-    }
-    return composition;
+    return program_->compose(composer_, overrides);
   } catch (const config::MissingConfig& error) {
-    fail(error);
+    throw UsageError(error.what() + program_->missing_config_advice());
   }
 }
 
@@ -80,26 +56,6 @@ bool TaskComposer::is_group_override(const std::vector<std::string>& others,
                                      const std::string& line) {
   const std::string key = config::parse_override(line).key;
   return contains(key, "/") || composer_.groups(others).contains(key);
-}
-
-config::Composition TaskComposer::compose_what_is_known(const std::vector<std::string>& overrides) {
-  config::Composition composition = composer_.preview(overrides);
-  std::vector<std::string> settings;
-  for (const config::Override& override : config::parse_overrides(composition.overrides)) {
-    if (override.is_under("xrun")) settings.push_back(override.line);
-    const bool was_applied = composition.config.find(override.key) ||
-                             composition.hydra.at("runtime.choices").child(override.key);
-    if (!was_applied) record_in_config(composition, override);
-  }
-  settings_checker_->compose(settings);  // the script will not see these, so cannot refuse them
-  return composition;
-}
-
-void TaskComposer::fail(const config::MissingConfig& error) const {
-  if (!script_ || script_.composes()) throw UsageError(error.what());
-  throw UsageError(fmt::format(
-      "{}\nIf the script registers this config in Hydra's ConfigStore, use --hydra=overrides.",
-      error.what()));
 }
 
 }  // namespace xrun::runner

@@ -1,38 +1,31 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "xrun/config/composer.hpp"
-#include "xrun/job/spec.hpp"
+#include "runner/programs/program.hpp"
 
 namespace xrun::runner {
 
 // What the jobs of a sweep run.
 struct Task {
-  std::string kind;                  // "train", "run" or "app"
-  std::vector<std::string> command;  // its words may hold interpolations
-  job::HydraScript hydra;
+  std::shared_ptr<Program> program;
+  std::vector<std::string> command;     // its words may hold interpolations
   std::vector<std::string> on_restart;  // overrides, from the second attempt on
 
-  static Task of(const job::Recipe& recipe) {
-    return {recipe.kind, recipe.command, recipe.hydra, recipe.on_restart};
+  static Task of(const job::Recipe& recipe);
+  // Returns the task that starts this executable again, as an app, with these arguments.
+  static Task of_this_program(const std::vector<std::string>& arguments, config::Tree tree = {});
+
+  // Returns the file that supervises the jobs: the app, or else this executable.
+  Path supervisor() const;
+  void amend(config::Composition& composition, const std::vector<std::string>& overrides) const {
+    program->amend(composition, overrides);
   }
-
-  // An app is a program on xrun's library. It is its own jobs' supervisor and worker too.
-  static Task of_this_program(const std::vector<std::string>& arguments);
-  bool is_app() const { return kind == "app"; }
-
-  // Applies more overrides to one of its jobs, with no tree at hand. Throws a UsageError.
-  void amend(config::Composition& composition, const std::vector<std::string>& overrides) const;
 };
 
-// Composes the jobs of a task, and tells the user the composer's notices. For a script that
-// composes for itself, what the tree lacks is no error, and the config is what xrun can tell of it.
+// Composes the jobs of a task from its config tree.
 class TaskComposer {
  public:
-  TaskComposer(const Task& task, const config::Tree& tree);
+  TaskComposer(const Task& task, const config::Tree& tree)
+      : program_(task.program), composer_(tree) {}
 
   config::SearchSpace search_space(const std::vector<std::string>& overrides, bool multirun);
   config::Composition compose(const std::vector<std::string>& overrides);
@@ -40,12 +33,8 @@ class TaskComposer {
   bool is_group_override(const std::vector<std::string>& others, const std::string& line);
 
  private:
-  config::Composition compose_what_is_known(const std::vector<std::string>& overrides);
-  [[noreturn]] void fail(const config::MissingConfig& error) const;
-
-  job::HydraScript script_;
+  std::shared_ptr<Program> program_;
   config::Composer composer_;
-  std::optional<config::Composer> settings_checker_;
 };
 
 }  // namespace xrun::runner

@@ -7,8 +7,10 @@
 // The name of every file under the root of runs. docs/formats.md says what each holds.
 namespace xrun::job {
 
-// The version of the files in a sweep's or a job's directory.
+// The version of the files in a sweep's or a job's directory, the specs aside.
 inline constexpr int format_version = 1;
+// The newest version of a spec.
+inline constexpr int spec_format_version = 2;
 
 struct JobDir {
   Path path;
@@ -46,7 +48,7 @@ struct SweepDir {
   JobDir job(int index) const { return {path / std::to_string(index)}; }
   // A copy of what a job on another file system has streamed home.
   JobDir mirror(int index) const { return {path / "mirror" / std::to_string(index)}; }
-  // Where to read a job's files: its own directory if that is here, or else its mirror.
+  // Returns where to read a job's files: its own directory if that is here, or else its mirror.
   JobDir readable(int index) const;
 };
 

@@ -53,38 +53,64 @@ struct Code {
   bool dirty = false;  // the sweep's directory then holds the diff
 };
 
-// How a `@hydra.main` script gets its config.
-struct HydraScript {
-  std::string mode;  // "config" or "overrides"; empty for any other program
-  std::string name;  // what Hydra calls the job; empty if the script was not found
-  // The values of Hydra's flags, or empty. A relative folder starts from the working directory.
-  std::string config_path;
-  std::string config_name;
-  std::string config_dir;
-
-  explicit operator bool() const { return !mode.empty(); }
-  bool composes() const { return mode == "overrides"; }
+// An option of the program whose value is a folder. The program gets an absolute path.
+struct FolderOption {
+  std::string flag;
+  // A relative path starts from the working directory. An empty one stands for the folder that
+  // holds the rank's RankInput::files.
+  std::string path;
+  bool is_optional = false;  // a node that lacks the folder leaves the option out
 };
 
-// Takes the place of the spec's fields of these names, from the second attempt on.
-struct Restart {
+// What one rank gets beside its config and its command. In `files` and `overrides` the worker fills
+// in `${xrun:NAME}`, and leaves all other interpolations to the program.
+struct RankInput {
+  std::map<std::string, std::string> files;  // YAML by name, written to a private folder
+  // The worker appends these three to the command, in this order.
+  std::vector<std::string> arguments;
+  std::vector<FolderOption> folders;
+  std::vector<std::string> overrides;  // in the grammar of xrun's command line
+};
+
+// This view of `inputs` is not stored. The Kubernetes launcher and the search still read it.
+struct HydraScript {
+  bool is_set = false;
+  bool has_overrides = false;
+
+  explicit operator bool() const { return is_set; }
+  bool composes() const { return has_overrides; }
+};
+
+// How one attempt starts the program. JobSpec has the same fields for the first attempt.
+struct Invocation {
   std::string config;
   std::vector<std::string> command;
-  std::string hydra_input;
+  std::vector<RankInput> inputs;
+  std::string hydra_input;  // see HydraScript
 };
 
-// What the job was made from, for `xrun rerun`. No worker reads it.
+enum class ProgramKind {
+  command,  // any program that `xrun run` starts
+  trainer,  // the built-in trainer
+  app,      // a program on xrun's library, which is its own supervisor and worker
+  script,   // a script that has a config tree of its own, and resolves the config itself
+};
+
+// The local launcher still compares a kind with its stored name.
+bool operator==(ProgramKind kind, std::string_view name);
+
+// What the job was made from, for `xrun rerun` and a search's later trials. No worker reads it.
 struct Recipe {
-  std::string kind;                  // "train", "run" or "app"
-  std::string composition;           // YAML: the nodes config, hydra and xrun, unresolved
+  ProgramKind kind = ProgramKind::command;
+  std::string composition;           // YAML: the config::Composition's nodes, unresolved
   std::vector<std::string> command;  // as it was typed
   std::string cwd;
-  HydraScript hydra;
+  std::map<std::string, std::string> options;  // only the kind of program knows their meaning
   std::vector<std::string> on_restart;
 };
 
-// All that there is to know about a job, settled at submission and never changed.
-// "Frozen" is explained in xrun/config/resolve.hpp.
+// A spec holds all that there is to know about a job. It is settled at submission and never
+// changes. "Frozen" is explained in xrun/config/resolve.hpp.
 struct JobSpec {
   std::string id;
   std::string sweep;
@@ -98,36 +124,49 @@ struct JobSpec {
   std::vector<std::string> swept;    // the overrides that differ within the sweep
   std::string config;                // frozen YAML
   std::vector<std::string> command;  // frozen text
+  // Rank N gets entry N or, if there are fewer, the last. Most programs need none.
+  std::vector<RankInput> inputs;
+  std::optional<Invocation> restart;  // replaces the three above from the second attempt on
+  // If this is set, the worker leaves a secret that it cannot find to the program.
+  bool program_resolves_config = false;
   HydraScript hydra;
-  // YAML whose interpolations are the script's to resolve: its primary config, or its overrides.
-  std::string hydra_input;
-  std::optional<Restart> restart;
+  std::string hydra_input;  // see HydraScript
 
   std::string launcher;
   std::string launcher_options;  // frozen YAML: the keys that only this launcher has
   Resources resources;
-  bool scheduler_limits_time = false;  // so the supervisor does not
+  bool scheduler_limits_time = false;  // if not, the coordinator enforces Resources::time
+  bool ends_with_driver = false;       // the launcher's is_local()
+  bool started_by_hand = false;        // the opposite of the launcher's starts_jobs()
   Meeting meeting;
   Code code;
   Recipe recipe;
 
+  // The text of a spec that parse_spec() had to convert. serialize() returns it unchanged, so that
+  // an older xrun on the job's nodes can still read it.
+  std::string original_text;
+
   // Whether its processes are children of the driver, and so end with it.
-  bool is_local() const { return launcher == "local"; }
+  bool is_local() const { return ends_with_driver; }
   // Whether its nodes should get the built-in trainer.
   bool uses_trainer() const;
-  // SWEEP/INDEX
+  // Returns SWEEP/INDEX.
   std::string name() const { return sweep + "/" + std::to_string(index); }
 };
 
 // As a command, this is the built-in trainer, which a worker finds beside its own executable.
 inline constexpr const char* trainer_program = "xrun-train";
-// The command of xrun that is a rank of the doctor's job. Its first argument is a backend.
+// Each rank of the doctor's job runs this command of xrun. Its first argument is a backend.
 inline constexpr const char* all_reduce_word = "xrun-all-reduce";
 
 std::string_view xrun_version();
 
+// Sets the fields that HydraScript describes.
+void fill_hydra_view(JobSpec& spec);
+
 std::string serialize(const JobSpec& spec);
-// `source` names the text in errors. A format that is too new is refused.
+// Converts a spec of an older format, and refuses one that is too new. `source` names the text in
+// errors.
 JobSpec parse_spec(std::string_view text, const std::string& source);
 JobSpec read_spec(const Path& file);
 

@@ -1,0 +1,117 @@
+#include "runner/programs/program.hpp"
+
+#include "base/terminal.hpp"
+#include "config/repository.hpp"
+#include "launchers/settings.hpp"
+#include "node/program.hpp"
+#include "xrun/config/yaml.hpp"
+
+namespace xrun::runner {
+namespace {
+
+using config::Value;
+
+class CommandProgram : public Program {
+ public:
+  job::ProgramKind kind() const override { return job::ProgramKind::command; }
+
+  config::Tree tree(const ConfigOptions& options) const override {
+    config::Tree tree = options.tree({.optional = true});
+    // A user's own trainer gets the built-in configs, unless the project has a `train` of its own.
+    tree.with_builtin = config::with_extension(tree.name) == "train.yaml" &&
+                        config::Repository(tree, {}).load(tree.name) == nullptr;
+    return tree;
+  }
+};
+
+class TrainerProgram : public Program {
+ public:
+  job::ProgramKind kind() const override { return job::ProgramKind::trainer; }
+
+  config::Tree tree(const ConfigOptions& options) const override {
+    return options.tree({.name = "train", .with_builtin = true});
+  }
+
+  void shape(JobContext& job) const override {
+    if (job.given("launcher.gpus_per_proc")) return;
+    job.settings.set("launcher.gpus_per_proc", gpus_for(job.resolver.frozen_config()));
+  }
+
+  job::Invocation invocation(const Words& command, const JobContext& job) const override {
+    if (!job.launcher.shares_files()) return Program::invocation(command, job);
+    if (!node::find_trainer()) throw Error(node::missing_trainer_advice());
+    if (job.settings.at("launcher.gpus_per_proc") == Value("auto") &&
+        job.spec.resources.gpus_per_proc == 0) {
+      job.notice(
+          "this machine has no GPU, so each of trainer.gpus is a CPU rank "
+          "(trainer.accelerator=auto)");
+    }
+    return Program::invocation(command, job);
+  }
+
+ private:
+  static Value gpus_for(const Value& config) {
+    const Value* accelerator = config.find("trainer.accelerator");
+    if (accelerator == nullptr || *accelerator == Value("auto")) return "auto";
+    if (*accelerator != Value("cpu") && *accelerator != Value("cuda")) {
+      launchers::refuse_setting("trainer.accelerator", *accelerator, "auto, cpu or cuda");
+    }
+    return *accelerator == Value("cuda") ? 1 : 0;
+  }
+};
+
+class AppProgram : public Program {
+ public:
+  AppProgram(std::string name, config::Tree tree)
+      : name_(std::move(name)), tree_(std::move(tree)) {}
+
+  job::ProgramKind kind() const override { return job::ProgramKind::app; }
+  config::Tree tree(const ConfigOptions& options) const override { return options.tree(tree_); }
+
+  void shape(JobContext& job) const override {
+    job.settings.set("launcher.rank_env", true);  // or each rank would take itself for the only one
+    if (job.launcher.shares_files() || name_ == "xrun" || job.given("launcher.xrun")) return;
+    job.settings.set("launcher.xrun", config::escape_interpolations(name_));
+    // A site's xrun_image holds plain xrun, and not this app.
+    job.settings.edit_child("launcher")->erase_child("xrun_image");
+  }
+
+ private:
+  std::string name_;
+  config::Tree tree_;
+};
+
+}  // namespace
+
+const Value* JobContext::given(std::string_view key) const {
+  const Value* value = settings.find(key);
+  return value && !value->is_null() ? value : nullptr;
+}
+
+config::Composition Program::compose(config::Composer& composer, const Words& overrides) {
+  config::Composition composition = composer.compose(overrides);
+  for (const config::Notice& notice : composer.take_notices()) tell(notice.text);
+  return composition;
+}
+
+void Program::amend(config::Composition& composition, const Words& overrides) const {
+  config::apply_overrides(composition, overrides);
+}
+
+job::Invocation Program::invocation(const Words& command, const JobContext& job) const {
+  job::Invocation attempt;
+  for (const std::string& word : command) attempt.command.push_back(job.resolver.frozen_text(word));
+  attempt.config =
+      to_yaml(job.spec.program_resolves_config ? job.resolver.frozen_config_where_possible()
+                                               : job.resolver.frozen_config());
+  return attempt;
+}
+
+std::shared_ptr<Program> command_program() { return std::make_shared<CommandProgram>(); }
+std::shared_ptr<Program> trainer_program() { return std::make_shared<TrainerProgram>(); }
+
+std::shared_ptr<Program> app_program(const Path& executable, config::Tree tree) {
+  return std::make_shared<AppProgram>(executable.filename(), std::move(tree));
+}
+
+}  // namespace xrun::runner

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runner/config_options.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/launchers/launcher.hpp"
+
+namespace xrun::runner {
+
+// What a kind of program sees of the job that is being planned.
+struct JobContext {
+  const job::JobSpec& spec;  // its resources are set only after Program::shape()
+  const config::Composition& composition;
+  config::Resolver& resolver;  // belongs to `composition`
+  config::Value settings;      // the frozen `xrun` node
+  const launchers::Launcher& launcher;
+  std::function<void(const std::string&)> notice;  // tells the user, once for each text
+
+  // Returns null for a setting, such as "launcher.nodes", that is absent or null.
+  const config::Value* given(std::string_view key) const;
+};
+
+// A kind of program gives a sweep its config tree, and each job its shape and its command. The
+// defaults suit a plain command. Every method reports bad input with a UsageError.
+class Program {
+ public:
+  using Words = std::vector<std::string>;
+
+  virtual ~Program() = default;
+
+  // Task::of() makes the program again from these two.
+  virtual job::ProgramKind kind() const = 0;
+  virtual std::map<std::string, std::string> stored_options() const { return {}; }
+
+  virtual config::Tree tree(const ConfigOptions& options) const = 0;
+  // Composes one job from that tree, and tells the user the composer's notices.
+  virtual config::Composition compose(config::Composer& composer, const Words& overrides);
+  // Applies more overrides to a job's composition, without the tree.
+  virtual void amend(config::Composition& composition, const Words& overrides) const;
+  // Returns text to append to the error about a config that the tree lacks.
+  virtual std::string missing_config_advice() const { return ""; }
+  // Adds what the program itself would know in the job with this index.
+  virtual void add_job_facts(config::Composition& /*composition*/, int /*index*/) const {}
+  // Returns what else, beside its config and its command, tells a job from others.
+  virtual std::string fingerprint(const config::Composition& /*composition*/) const { return ""; }
+
+  // Fills in the launcher's settings that follow from the program and its config.
+  virtual void shape(JobContext& /*job*/) const {}
+  // Returns how one attempt starts `command`, whose words may hold interpolations.
+  virtual job::Invocation invocation(const Words& command, const JobContext& job) const;
+};
+
+std::shared_ptr<Program> command_program();
+std::shared_ptr<Program> trainer_program();
+// `executable` is the app's file, and `tree` is the one that the app gave to xrun::main.
+std::shared_ptr<Program> app_program(const Path& executable, config::Tree tree = {});
+
+}  // namespace xrun::runner

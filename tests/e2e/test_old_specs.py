@@ -1,0 +1,89 @@
+"""Jobs whose specs have format 1's fields for Hydra open, resume and rerun as they did before."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import PYTHON, REPOSITORY, XRUN
+
+FIXTURE = REPOSITORY / "tests" / "fixtures" / "format-1-scripts"
+CONFIG, OVERRIDES = "2026-12-29_13-35-58_8bd7a2", "2026-12-29_13-35-59_c2058c"
+SEARCH, MANUAL = "2026-12-29_13-36-00_488d16", "2026-12-29_13-36-01_b72490"
+
+
+@pytest.fixture(autouse=True)
+def restored(xrun):
+    """Puts the project and its runs in the test's folder, as if they had been made there."""
+    shutil.copytree(FIXTURE / "project", xrun.folder, dirs_exist_ok=True)
+    shutil.copytree(FIXTURE / "runs", xrun.root)
+    for file in xrun.root.rglob("*"):
+        if file.is_file():
+            text = file.read_text().replace("/srv/fixture-project", str(xrun.folder))
+            file.write_text(text.replace("/srv/xrun/bin/xrun", XRUN))
+    xrun.env["PATH"] = f"{Path(PYTHON).parent}{os.pathsep}{xrun.env['PATH']}"
+
+
+def seen(job, attempt, rank):
+    return json.loads((job / f"seen.{attempt}.{rank}.json").read_text())
+
+
+def test_they_are_listed_with_their_configs(xrun):
+    runs = {run["sweep"]: run for run in xrun.runs()}
+    statuses = [runs[sweep]["status"] for sweep in (CONFIG, OVERRIDES, SEARCH, MANUAL)]
+    assert statuses == ["failed", "failed", "succeeded", "queued"]
+    assert xrun.show(f"{CONFIG}/0")["config"]["fail"] is True
+
+
+@pytest.mark.parametrize("sweep", [CONFIG, OVERRIDES])
+def test_a_resumed_script_sees_what_it_saw_before(xrun, sweep):
+    spec = xrun.root / sweep / "specs/0.json"
+    stored = spec.read_text()
+    xrun("resume", sweep)
+
+    job = xrun.root / sweep / "0"
+    for rank in (0, 1):
+        before, now = seen(job, 0, rank), seen(job, 1, rank)
+        before["cfg"]["fail"] = False
+        if sweep == OVERRIDES:
+            now["arguments"].remove("fail=false")
+        assert now == before
+    assert spec.read_text() == stored
+
+
+@pytest.mark.parametrize("sweep", [CONFIG, OVERRIDES])
+def test_a_rerun_script_sees_what_it_saw_before_in_a_new_place(xrun, sweep):
+    xrun("rerun", f"{sweep}/0", "launcher.max_restarts=1")
+
+    (again,) = {job.parent.name for job in xrun.job_dirs()} - {CONFIG, OVERRIDES, SEARCH}
+    for rank in (0, 1):
+        name = f"0/seen.0.{rank}.json"
+        before = (xrun.root / sweep / name).read_text().replace(sweep, again)
+        assert (xrun.root / again / name).read_text() == before
+    assert xrun.show(f"{again}/0")["status"] == "succeeded"
+
+
+def test_a_search_goes_on_although_its_frozen_xrun_reads_only_format_1(xrun):
+    sweep = xrun.root / SEARCH
+    xrun.write(sweep / "bin/xrun", "#!/bin/sh\necho 'xrun: Upgrade xrun.' >&2; exit 1")
+    snapshot = sweep / "snapshot" / xrun.folder.parent.name / xrun.folder.name
+    shutil.copytree(FIXTURE / "project", snapshot)
+    (xrun.folder / "app.py").unlink()
+    xrun("resume", SEARCH, "sweeper.trials=2")
+
+    trial = xrun.show(f"{SEARCH}/1")
+    assert trial["status"] == "succeeded"
+    lr = trial["config"]["lr"]
+    assert seen(sweep / "1", 0, 0)["cfg"] == {"lr": lr, "double": 2 * lr, "rank": -1, "fail": False}
+
+
+def test_a_manual_job_still_listens_for_cancel(xrun):
+    sweep = xrun.root / MANUAL
+    (sweep / "token").write_text("a token\n")
+    node = xrun.start("node", "--spec", sweep / "specs/0.json")
+    xrun.wait_for_files("up")
+    xrun("cancel", MANUAL)
+
+    assert "stopped by 'xrun cancel'" in node.ends_with(75)
+    assert (sweep / "0/job.json").read_text() == (sweep / "specs/0.json").read_text()
