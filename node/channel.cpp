@@ -12,7 +12,7 @@
 namespace xrun::node {
 namespace {
 
-// Silence is counted in this side's own pings, so a pause of this process blames nobody.
+// Silence is counted in this side's own pings, so a pause of this process loses no peer.
 constexpr Seconds ping_interval{4};
 constexpr int pings_until_lost = 5;
 
@@ -50,7 +50,7 @@ void Channel::receive() {
   if (got <= 0) return close("closed its connection");
   unanswered_pings_ = 0;
 
-  // Locals only from here on, for a handler may destroy the channel.
+  // The loop works on local copies, because a handler may destroy the channel.
   const std::string bytes = std::move(incoming_.append(buffer.data(), got));
   const std::weak_ptr alive = alive_;
   std::string_view rest = bytes;

@@ -10,12 +10,13 @@
 
 namespace xrun::node {
 
-// Messages over a stream socket. A handler may replace the handlers or destroy the channel.
+// Sends and receives messages over a stream socket. A handler may replace the handlers or destroy
+// the channel.
 class Channel {
  public:
   struct Handlers {
     std::function<void(const message::Message&)> on_message;
-    // Called once, and never from send(). `how` is such as "closed its connection".
+    // The channel calls this once, and never from send(). `how` is such as "closed its connection".
     std::function<void(const std::string& how)> on_closed;
   };
 

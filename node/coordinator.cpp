@@ -6,7 +6,6 @@
 #include <csignal>
 #include <utility>
 
-#include "base/files.hpp"
 #include "base/units.hpp"
 #include "xrun/error.hpp"
 
@@ -14,33 +13,26 @@ namespace xrun::node {
 namespace {
 
 // How long an elastic job that has enough nodes waits for more before its first attempt.
-constexpr Seconds last_call{10};
+constexpr Seconds wait_for_more_nodes{10};
 // How long a rank gets to exit by itself after a peer has failed because of it.
 constexpr Seconds wait_for_real_cause{3};
 
 }  // namespace
 
-Coordinator::Coordinator(EventLoop& loop, const job::JobSpec& spec, const message::Hello& own,
-                         Fd own_socket, Fd listener)
-    : loop_(loop),
+Coordinator::Coordinator(Clock clock, Peers& peers, const job::JobSpec& spec,
+                         const message::Hello& own)
+    : clock_(std::move(clock)),
+      peers_(peers),
       spec_(spec),
       own_(own.member),
       ranks_each_(own.ranks),
       members_wanted_(spec.resources.world_size() / own.ranks),
       members_needed_(own.ranks == spec.resources.procs_per_node ? spec.resources.min_nodes
-                                                                 : members_wanted_),
-      roster_(loop, spec, own, std::move(listener),
-              {[this](int /*member*/) { on_joined(); }, std::bind_front(&Coordinator::handle, this),
-               std::bind_front(&Coordinator::on_lost, this),
-               [this] {
-                 interruption_ = {"stopped by 'xrun cancel'"};
-                 blame({Kind::interrupted, *interruption_});
-               }}) {
+                                                                 : members_wanted_) {
   gather();
-  roster_.add_own(std::move(own_socket));
 }
 
-void Coordinator::handle(int member, const message::Message& message) {
+void Coordinator::on_message(int member, const message::Message& message) {
   using namespace message;
   if (phase_ == Phase::finished) return;
   std::visit(Cases{[&](const Prepared& answer) { on_prepared(member, answer); },
@@ -57,40 +49,39 @@ void Coordinator::handle(int member, const message::Message& message) {
              message);
 }
 
-void Coordinator::on_joined() {
-  const int present = static_cast<int>(roster_.members().size());
-  if (phase_ == Phase::running) blame({Kind::growth, {"a node joined"}});
-  if (phase_ != Phase::gathering || present < members_needed_) return;
-  if (present == members_wanted_ || recorder_) {
-    prepare_attempt();
-  } else {
-    short_wait_ = loop_.after(last_call, [this] { prepare_attempt(); });
-  }
+void Coordinator::on_joined(int member, const std::string& host) {
+  members_[member] = host;
+  if (phase_ == Phase::running) end_attempt({Kind::growth, {"a node joined"}});
+  prepare_if_enough_came();
 }
 
-void Coordinator::on_lost(int member, const std::string& host, const std::string& how) {
-  leaving_.erase(member);
-  if (phase_ == Phase::gathering && std::cmp_less(roster_.members().size(), members_needed_)) {
+void Coordinator::on_lost(int member, const std::string& how) {
+  const job::Failure failure{.reason = name_of(member) + " " + how, .host = members_.at(member)};
+  remove(member);
+  if (phase_ == Phase::gathering && std::cmp_less(members_.size(), members_needed_)) {
     short_wait_.reset();
   }
   if (!busy_.contains(member)) return;
-  blame({Kind::node_lost, {.reason = name_of(member, host) + " " + how, .host = host}});
+  end_attempt({Kind::node_lost, failure});
   on_idle(member);
 }
 
+void Coordinator::on_cancel() {
+  interruption_ = {"stopped by 'xrun cancel'"};
+  end_attempt({Kind::interrupted, *interruption_});
+}
+
 void Coordinator::on_leaving(int member, const std::string& reason) {
-  const std::string& host = roster_.members().at(member).host;
   const job::Failure failure{
-      .reason = members_wanted_ == 1 ? reason : name_of(member, host) + ": " + reason,
-      .host = host};
+      .reason = members_wanted_ == 1 ? reason : name_of(member) + ": " + reason,
+      .host = members_.at(member)};
   leaving_.insert(member);
   const bool ends_job = member == own_ || (!survives_losses() && phase_ != Phase::gathering);
   if (ends_job && !interruption_) interruption_ = failure;
   if (ends_job || busy_.contains(member)) {
-    blame({Kind::interrupted, failure});
+    end_attempt({Kind::interrupted, failure});
   } else {
-    roster_.remove(member);
-    on_lost(member, failure.host, reason);
+    on_lost(member, reason);
   }
 }
 
@@ -98,7 +89,7 @@ void Coordinator::on_prepared(int member, const message::Prepared& answer) {
   if (phase_ != Phase::preparing) return;
   if (member == own_) master_port_ = answer.master_port;
   if (!answer.error.empty()) {
-    blame({Kind::fatal, {.reason = answer.error, .host = roster_.members().at(member).host}});
+    end_attempt({Kind::fatal, {.reason = answer.error, .host = members_.at(member)}});
   } else if (--unprepared_ == 0) {
     recorder_ ? start_attempt() : acquire_directory();
   }
@@ -108,17 +99,17 @@ void Coordinator::on_rank_ended(const message::RankEnded& news) {
   const job::RankRecord& rank = news.record;
   record([&](Recorder& files) { files.rank_ended(rank); });
   if (hang_watch_) hang_watch_->forget(rank.rank);
-  // Once ranks are being stopped, a signal is more likely xrun's doing than the first cause.
+  // Once ranks are being stopped, a signal has most likely come from xrun, and is not the cause.
   const bool was_stopped = phase_ == Phase::stopping && rank.signal;
   if ((rank.exit_code != 0 || !news.error.empty()) && !was_stopped) {
-    blame(Cause::of_rank(news, is_recorded_ ? recorder_->log_tail(rank.rank) : ""));
+    end_attempt(Cause::of_rank(news, is_recorded_ ? recorder_->log_tail(rank.rank) : ""));
   }
   --ranks_running_;
 }
 
 void Coordinator::on_idle(int member) {
   if (busy_.erase(member) == 0 || !busy_.empty()) return;
-  // A scheduler signals one process after another, so the supervisor's turn may be yet to come.
+  // A scheduler signals one process after another, so the supervisor's signal may still come.
   const bool awaits_signal = short_wait_ && phase_ == Phase::running && !spec_.is_local() &&
                              cause_ && cause_->failure.signal == SIGTERM;
   if (!awaits_signal) conclude_attempt();
@@ -127,28 +118,37 @@ void Coordinator::on_idle(int member) {
 void Coordinator::gather() {
   phase_ = Phase::gathering;
   if (spec_.resources.join_timeout > Seconds(0)) {
-    deadline_ = loop_.after(spec_.resources.join_timeout, [this] { give_up_gathering(); });
+    deadline_ = clock_.after(spec_.resources.join_timeout, [this] { give_up_gathering(); });
   }
-  on_joined();
+  prepare_if_enough_came();
 }
 
-// Goes on to prepare an attempt all the same, so that the failure has a directory to be kept in.
+void Coordinator::prepare_if_enough_came() {
+  if (phase_ != Phase::gathering || std::cmp_less(members_.size(), members_needed_)) return;
+  if (std::cmp_equal(members_.size(), members_wanted_) || recorder_) {
+    prepare_attempt();
+  } else {
+    short_wait_ = clock_.after(wait_for_more_nodes, [this] { prepare_attempt(); });
+  }
+}
+
+// An attempt is prepared even if too few have come, since that makes the directory in which the
+// failure is recorded.
 void Coordinator::give_up_gathering() {
   std::vector<std::string> came;
   std::vector<int> missing;
   for (int member = 0; member < members_wanted_; ++member) {
-    const auto found = roster_.members().find(member);
-    if (found == roster_.members().end()) {
-      missing.push_back(member);
+    if (members_.contains(member)) {
+      came.push_back(name_of(member));
     } else {
-      came.push_back(name_of(member, found->second.host));
+      missing.push_back(member);
     }
   }
   if (std::cmp_less(came.size(), members_needed_)) {
-    absence_ = {fmt::format("only {} of {} came within launcher.join_timeout ({}): {}; missing: {}",
-                            came.size(), members_wanted_,
-                            format_duration(spec_.resources.join_timeout), fmt::join(came, ", "),
-                            fmt::join(missing, ", "))};
+    start_error_ = {
+        fmt::format("only {} of {} came within launcher.join_timeout ({}): {}; missing: {}",
+                    came.size(), members_wanted_, format_duration(spec_.resources.join_timeout),
+                    fmt::join(came, ", "), fmt::join(missing, ", "))};
   }
   prepare_attempt();
 }
@@ -159,14 +159,13 @@ void Coordinator::prepare_attempt() {
   cause_.reset();
   hosts_.clear();
   std::vector<int> order{own_};  // the leader has rank 0
-  for (const auto& [number, member] : roster_.members()) {
+  for (const auto& [number, host] : members_) {
     if (number != own_) order.push_back(number);
   }
   const int world_size = static_cast<int>(order.size()) * ranks_each_;
   for (const int number : order) {
-    const Roster::Member& member = roster_.members().at(number);
-    member.channel->send(message::Prepare{static_cast<int>(hosts_.size()), world_size});
-    hosts_.insert(hosts_.end(), ranks_each_, member.host);
+    peers_.send(number, message::Prepare{static_cast<int>(hosts_.size()), world_size});
+    hosts_.insert(hosts_.end(), ranks_each_, members_.at(number));
   }
   busy_ = {order.begin(), order.end()};
   unprepared_ = order.size();
@@ -177,8 +176,8 @@ void Coordinator::acquire_directory() {
   const auto deny = [this](const std::string& why) {
     recorder_.reset();
     is_recorded_ = false;
-    absence_ = {why};  // so that no later attempt starts either
-    blame({Kind::fatal, *absence_});
+    start_error_ = {why};  // so that no later attempt starts either
+    end_attempt({Kind::fatal, *start_error_});
   };
   const auto open = [this, deny] {
     try {
@@ -188,12 +187,10 @@ void Coordinator::acquire_directory() {
     }
     if (phase_ == Phase::preparing && unprepared_ == 0) start_attempt();
   };
-  if (!lease_) {
-    try {
-      lease_.emplace(loop_, spec_, Lease::Handlers{open, deny});
-    } catch (const Error& error) {
-      deny(error.what());
-    }
+  try {
+    if (!lease_) lease_.emplace(clock_, spec_, Lease::Handlers{open, deny});
+  } catch (const Error& error) {
+    deny(error.what());
   }
 }
 
@@ -201,24 +198,25 @@ void Coordinator::start_attempt() {
   int attempt = 0;
   is_recorded_ = true;
   record([&](Recorder& files) { attempt = files.begin_attempt(hosts_); });
-  if (absence_) blame({Kind::fatal, *absence_});
-  if (roster_.members().size() > busy_.size()) blame({Kind::growth, {"a node joined"}});
+  if (start_error_) end_attempt({Kind::fatal, *start_error_});
+  if (members_.size() > busy_.size()) end_attempt({Kind::growth, {"a node joined"}});
   if (cause_) return;
   phase_ = Phase::running;
-  tell_busy(message::Start{attempt, roster_.own_address(), master_port_});
+  tell_busy(message::Start{attempt, peers_.own_address(), master_port_});
   watch_limits();
 }
 
 void Coordinator::watch_limits() {
   const job::Resources& limits = spec_.resources;
   if (limits.time > Seconds(0) && !spec_.scheduler_limits_time) {
-    deadline_ = loop_.after(limits.time, [this, time = format_duration(limits.time)] {
-      blame({Kind::program, {fmt::format("reached its time limit (launcher.time is {})", time)}});
+    deadline_ = clock_.after(limits.time, [this, time = format_duration(limits.time)] {
+      end_attempt(
+          {Kind::program, {fmt::format("reached its time limit (launcher.time is {})", time)}});
     });
   }
   if (limits.hang_timeout == Seconds(0)) return;
-  hang_watch_.emplace(job::JobDir{spec_.dir}, limits.hang_timeout);
-  probes_ = loop_.every(hang_watch_->interval(), [this] {
+  hang_watch_.emplace(clock_, job::JobDir{spec_.dir}, limits.hang_timeout);
+  probes_ = clock_.every(hang_watch_->interval(), [this] {
     const auto hang = hang_watch_->check();
     if (!hang) return tell_busy(message::Probe{});
     const std::string& host = hosts_.at(hang->rank);
@@ -227,12 +225,12 @@ void Coordinator::watch_limits() {
         "went quiet first, {} ago",
         format_duration(spec_.resources.hang_timeout), hang->rank, host,
         format_duration(hang->quiet));
-    blame({Kind::program, {reason, hang->rank, host}}, message::Stop::How::with_stacks);
+    end_attempt({Kind::program, {reason, hang->rank, host}}, message::Stop::How::with_stacks);
   });
 }
 
 // Ends the attempt, unless every rank has already succeeded.
-void Coordinator::blame(Cause cause, message::Stop::How how) {
+void Coordinator::end_attempt(Cause cause, message::Stop::How how) {
   const bool has_succeeded = phase_ == Phase::running && ranks_running_ == 0 && !cause_;
   if (phase_ == Phase::finished || has_succeeded) return;
   if (phase_ == Phase::gathering) {
@@ -240,10 +238,10 @@ void Coordinator::blame(Cause cause, message::Stop::How how) {
     return conclude_attempt();
   }
   if (!cause_ || cause.explains(*cause_)) cause_ = std::move(cause);
-  if (cause_->kind != Kind::echo || phase_ != Phase::running) {
+  if (cause_->kind != Kind::secondary || phase_ != Phase::running) {
     stop_attempt(how);
   } else if (!short_wait_) {
-    short_wait_ = loop_.after(wait_for_real_cause, [this, how] { stop_attempt(how); });
+    short_wait_ = clock_.after(wait_for_real_cause, [this, how] { stop_attempt(how); });
   }
 }
 
@@ -262,7 +260,7 @@ void Coordinator::conclude_attempt() {
   // By now the log also has a hung rank's stack.
   if (failure.rank && is_recorded_) failure.log = recorder_->log_tail(*failure.rank);
   const Kind kind = cause_->kind;
-  const bool is_own_fault = kind == Kind::echo || kind == Kind::program || kind == Kind::fatal;
+  const bool is_own_fault = kind == Kind::secondary || kind == Kind::program || kind == Kind::fatal;
   const bool is_free = !is_own_fault && survives_losses();
   const bool has_restart = kind != Kind::fatal && is_recorded_ &&
                            recorder_->restarts_used() < spec_.resources.max_restarts;
@@ -273,7 +271,7 @@ void Coordinator::conclude_attempt() {
 
   record([&](Recorder& files) { files.restarting(failure, !is_free); });
   if (phase_ == Phase::finished) return;
-  for (const int member : std::exchange(leaving_, {})) roster_.remove(member);
+  for (const int member : std::exchange(leaving_, {})) remove(member);
   gather();
 }
 
@@ -286,33 +284,40 @@ void Coordinator::finish(const job::Outcome& outcome) {
     if (!told.failure) told = {job::Status::failed, false, job::Failure{error.what()}};
   }
   recorder_.reset();
-  // If the job can go on under another leader, the others only see this one go.
+  // If the job can go on under another leader, the other members are not told that it is over.
   const bool may_go_on = leaving_.contains(own_) && outcome.interrupted &&
                          (spec_.meeting.nodes_are_replaced || !spec_.meeting.rendezvous.empty());
-  for (const auto& [number, member] : roster_.members()) {
-    if (number == own_ || !may_go_on) member.channel->send(message::Finish{told});
+  for (const auto& [number, host] : members_) {
+    if (number == own_ || !may_go_on) peers_.send(number, message::Finish{told});
   }
 }
 
-// A job whose record cannot be kept fails.
+// Calls `write`, and fails the job if that throws.
 void Coordinator::record(const std::function<void(Recorder&)>& write) {
   try {
     if (is_recorded_) write(*recorder_);
   } catch (const Error& error) {
     const job::Failure failure{error.what()};
-    busy_.empty() ? finish({job::Status::failed, false, failure}) : blame({Kind::fatal, failure});
+    busy_.empty() ? finish({job::Status::failed, false, failure})
+                  : end_attempt({Kind::fatal, failure});
   }
+}
+
+void Coordinator::remove(int member) {
+  members_.erase(member);
+  leaving_.erase(member);
+  peers_.disconnect(member);
 }
 
 void Coordinator::tell_busy(const message::Message& message) {
-  for (const auto& [number, member] : roster_.members()) {
-    if (busy_.contains(number)) member.channel->send(message);
+  for (const auto& [number, host] : members_) {
+    if (busy_.contains(number)) peers_.send(number, message);
   }
 }
 
-std::string Coordinator::name_of(int member, const std::string& host) const {
+std::string Coordinator::name_of(int member) const {
   const bool is_node = ranks_each_ == spec_.resources.procs_per_node;
-  return fmt::format("{} {} ({})", is_node ? "node" : "rank", member, host);
+  return fmt::format("{} {} ({})", is_node ? "node" : "rank", member, members_.at(member));
 }
 
 bool Coordinator::survives_losses() const {

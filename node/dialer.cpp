@@ -4,10 +4,8 @@
 
 #include "base/environment.hpp"
 #include "base/host.hpp"
-#include "base/process.hpp"
 #include "node/rendezvous.hpp"
 #include "xrun/error.hpp"
-#include "xrun/job/layout.hpp"
 
 namespace xrun::node {
 namespace {
@@ -32,7 +30,7 @@ std::string read_token(const job::JobSpec& spec, const Path& spec_file) {
 }  // namespace
 
 message::Hello introduce(const job::JobSpec& spec, const Path& spec_file, int member, int ranks) {
-  if (!is_met(spec)) return {member, ranks, host_name()};
+  if (!accepts_connections(spec)) return {member, ranks, host_name()};
   return {member, ranks, host_name(), read_token(spec, spec_file),
           digest(job::serialize(spec).append(job::xrun_version()))};
 }

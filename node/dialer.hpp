@@ -5,17 +5,16 @@
 #include <memory>
 #include <string>
 
-#include "base/files.hpp"
 #include "base/network.hpp"
 #include "node/channel.hpp"
 #include "xrun/job/spec.hpp"
 
 namespace xrun::node {
 
-// What a supervisor shows to join a job. `ranks` is how many it runs.
+// Returns the Hello with which a supervisor of `ranks` ranks joins a job.
 message::Hello introduce(const job::JobSpec& spec, const Path& spec_file, int member, int ranks);
 
-// One try at joining a job's leader, at each of the places where it may be.
+// Tries once to join a job's leader, at each of the endpoints where it may be.
 class Dialer {
  public:
   // One of them is called, once, from the loop. It may destroy the dialer.

@@ -4,7 +4,6 @@
 #include <boost/beast/core/detail/base64.hpp>
 #include <chrono>
 
-#include "base/files.hpp"
 #include "job/json.hpp"
 #include "node/directory.hpp"
 #include "node/rendezvous.hpp"
@@ -38,7 +37,7 @@ class EtcdRendezvous : public Rendezvous {
         server_(server),
         client_(server.host, server.port),
         key_(to_base64("/xrun/" + spec.id + "/leader")),
-        is_founder_(member == 0) {
+        is_first_leader_(member == 0) {
     client_.set_connection_timeout(1);
     client_.set_read_timeout(2);
   }
@@ -52,7 +51,7 @@ class EtcdRendezvous : public Rendezvous {
     client_.Post("/v3/lease/revoke", R"({"ID":")" + lease_ + R"("})", "application/json");
   }
 
-  Part ask() override {
+  Role ask() override {
     if (const auto leader = read_key()) return {.leader = {*leader}};
     if (!may_lead()) throw Error("no node that sees the job's directory has taken the lead");
     return campaign();
@@ -84,13 +83,13 @@ class EtcdRendezvous : public Rendezvous {
 
   // A node that comes after the job has run to its end must not start it again.
   bool may_lead() const {
-    if (is_founder_) return true;
+    if (is_first_leader_) return true;
     if (!sees_directory(spec_)) return false;
     const auto outcome = job::read_history({spec_.dir}).outcome;
     return !outcome || outcome->interrupted;
   }
 
-  Part campaign() {
+  Role campaign() {
     Fd listener = listen_for_members(spec_, 0);
     if (!listener) throw_system_error("listen for the other nodes");
     const Endpoint own{own_address(), local_endpoint(listener).port};
@@ -133,7 +132,7 @@ class EtcdRendezvous : public Rendezvous {
   Endpoint server_;
   httplib::ClientImpl client_;
   std::string key_;
-  bool is_founder_;
+  bool is_first_leader_;
   std::string lease_;  // empty unless this member leads
   Clock::time_point confirmed_;
 };

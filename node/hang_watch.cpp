@@ -7,22 +7,23 @@
 namespace xrun::node {
 
 void HangWatch::update(const message::Silence& silence) {
-  const Time now = Clock::now();
+  const Seconds now = now_();
   for (const auto& [rank, quiet] : silence.ranks) ranks_[rank] = {now - quiet, now};
 }
 
 std::optional<HangWatch::Hang> HangWatch::check() {
   try {
-    metrics_.read([this](const job::MetricPoint& /*point*/) { last_metric_ = Clock::now(); });
+    metrics_.read([this](const job::MetricPoint& /*point*/) { last_metric_ = now_(); });
   } catch (const Error&) {
-    return std::nullopt;  // with no way to tell, the job gets the benefit of the doubt
+    return std::nullopt;  // unreadable metrics may hide activity, so this is no hang
   }
   std::optional<Hang> first;
   for (const auto& [number, rank] : ranks_) {
-    const Time active = number == 0 ? std::max(rank.active, last_metric_) : rank.active;
-    // Measured to the last answer, so that an answer that is late does not count as silence.
-    if (rank.asked - active < timeout_) return std::nullopt;
-    const Seconds quiet = Clock::now() - active;
+    const Seconds active =
+        number == 0 ? std::max(rank.last_active, last_metric_) : rank.last_active;
+    // Silence is measured up to the last answer, so that a late answer does not count as a hang.
+    if (rank.last_answer - active < timeout_) return std::nullopt;
+    const Seconds quiet = now_() - active;
     if (!first || quiet > first->quiet) first = {number, quiet};
   }
   return first;

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <optional>
-#include <string>
 
 #include "job/metrics/reader.hpp"
+#include "node/clock.hpp"
 #include "node/messages.hpp"
 
 namespace xrun::node {
@@ -18,25 +17,25 @@ class HangWatch {
     Seconds quiet;
   };
 
-  HangWatch(const job::JobDir& dir, Seconds timeout) : metrics_(dir), timeout_(timeout) {}
+  HangWatch(const Clock& clock, const job::JobDir& dir, Seconds timeout)
+      : now_(clock.now), metrics_(dir), timeout_(timeout) {}
 
-  // How often supervisors should be probed, and check() called.
+  // Returns how often the caller should probe the supervisors and call check().
   Seconds interval() const { return timeout_ / 10; }
   void update(const message::Silence& silence);
   void forget(int rank) { ranks_.erase(rank); }
   std::optional<Hang> check();
 
  private:
-  using Clock = std::chrono::steady_clock;
-  using Time = std::chrono::time_point<Clock, Seconds>;
   struct Rank {
-    Time active;
-    Time asked;
+    Seconds last_active;
+    Seconds last_answer;
   };
 
+  std::function<Seconds()> now_;
   job::MetricsReader metrics_;
   Seconds timeout_;
-  Time last_metric_;
+  Seconds last_metric_{0};
   std::map<int, Rank> ranks_;
 };
 

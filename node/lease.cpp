@@ -21,20 +21,20 @@ constexpr Seconds lease_term{30};
 bool LeaseObserver::holder_is_dead() {
   if (std::string content = read_file(path_).value_or(""); content != seen_) {
     seen_ = std::move(content);
-    changed_ = std::chrono::steady_clock::now();
+    changed_ = now_();
   }
   if (!seen_.empty() && !seen_.starts_with(boot_id())) return unchanged_for() > lease_term;
   return !is_locked(path_);
 }
 
-Lease::Lease(EventLoop& loop, const job::JobSpec& spec, Handlers handlers)
-    : loop_(loop),
+Lease::Lease(const Clock& clock, const job::JobSpec& spec, Handlers handlers)
+    : clock_(clock),
       spec_(spec),
       handlers_(std::move(handlers)),
       path_(job::JobDir{spec.dir}.lease()),
       file_(open_file(path_, O_RDWR | O_CREAT)),
-      earlier_(job::JobDir{spec.dir}),
-      timer_(loop.after(Seconds(0), [this] { try_to_acquire(); })) {}
+      earlier_(job::JobDir{spec.dir}, clock.now),
+      timer_(clock.after(Seconds(0), [this] { try_to_acquire(); })) {}
 
 Lease::~Lease() {
   // An empty file tells other machines that they need not wait.
@@ -49,14 +49,14 @@ Fd Lease::share(const job::JobDir& dir) {
 
 void Lease::try_to_acquire() {
   try {
-    // Of two that ask at once, one gets the lock. A lapsed holder's lock does not count.
+    // If two ask at once, only one gets the lock. The lock of a lapsed lease is ignored.
     held_ = earlier_.holder_is_dead() &&
             (try_lock(file_, Lock::exclusive) || earlier_.unchanged_for() > lease_term);
     if (held_) {
       write();
       try_lock(file_, Lock::shared);
     }
-    if (!held_ && Clock::now() - asked_ > lease_term + lease_renewal + spec_.resources.grace) {
+    if (!held_ && clock_.now() - asked_ > lease_term + lease_renewal + spec_.resources.grace) {
       throw Error("an earlier attempt is still running in " + spec_.dir);
     }
   } catch (const Error& error) {
@@ -64,11 +64,11 @@ void Lease::try_to_acquire() {
     return handlers_.on_denied(error.what());
   }
   if (!held_) {
-    timer_ = loop_.after(Seconds(0.1), [this] { try_to_acquire(); });
+    timer_ = clock_.after(Seconds(0.1), [this] { try_to_acquire(); });
     return;
   }
-  // A local job stays under one kernel, and its supervisor may sleep.
-  if (!spec_.is_local()) timer_ = loop_.every(lease_renewal, [this] { renew(); });
+  // A local job stays under one kernel, where the lock is enough, so it needs no renewal.
+  if (!spec_.is_local()) timer_ = clock_.every(lease_renewal, [this] { renew(); });
   handlers_.on_acquired();
 }
 
@@ -88,7 +88,7 @@ void Lease::renew() {
 }
 
 void Lease::write() {
-  // Of a fixed length, so that it covers the one before.
+  // The text has a fixed length, so that it overwrites all of the one before.
   std::string next = fmt::format("{:36.36} {}\n", boot_id(), random_hex(16));
   ::lseek(file_.get(), 0, SEEK_SET);
   write_all(file_, next, path_);

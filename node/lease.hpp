@@ -1,11 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <string>
 
 #include "base/files.hpp"
-#include "xrun/event_loop.hpp"
+#include "node/clock.hpp"
 #include "xrun/job/layout.hpp"
 #include "xrun/job/spec.hpp"
 
@@ -13,20 +12,22 @@ namespace xrun::node {
 
 // Tells from a job's lease file whether an attempt is alive.
 //
-// Under one kernel a lock tells: the coordinator and the workers each hold a share of it. Locks may
-// not reach other machines, so the holder also keeps changing the file, and a lease that this
+// Under one kernel a lock shows it: the coordinator and the workers each hold a share of it. Locks
+// may not reach other machines, so the holder also keeps changing the file, and a lease that this
 // observer has not seen change for a while has lapsed.
 class LeaseObserver {
  public:
-  explicit LeaseObserver(const job::JobDir& dir) : path_(dir.lease()) {}
+  explicit LeaseObserver(const job::JobDir& dir, std::function<Seconds()> now = Clock::steady_time)
+      : path_(dir.lease()), now_(std::move(now)) {}
 
   bool holder_is_dead();
-  Seconds unchanged_for() const { return std::chrono::steady_clock::now() - changed_; }
+  Seconds unchanged_for() const { return now_() - changed_; }
 
  private:
   Path path_;
+  std::function<Seconds()> now_;
   std::string seen_;
-  std::chrono::steady_clock::time_point changed_ = std::chrono::steady_clock::now();
+  Seconds changed_ = now_();
 };
 
 // The right to run attempts in a job's directory.
@@ -38,23 +39,21 @@ class Lease {
     std::function<void(const std::string& why)> on_denied;
   };
 
-  // Starts to acquire it. Handlers are called from the loop.
-  Lease(EventLoop& loop, const job::JobSpec& spec, Handlers handlers);
+  // Starts to acquire the lease. Only the clock's timers call the handlers.
+  Lease(const Clock& clock, const job::JobSpec& spec, Handlers handlers);
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease();
 
-  // A worker's share, held until the descriptor is closed.
+  // Takes a worker's share of the lock, which lasts until the descriptor is closed.
   static Fd share(const job::JobDir& dir);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   void try_to_acquire();
   void renew();
   void write();
 
-  EventLoop& loop_;
+  const Clock& clock_;
   const job::JobSpec& spec_;
   Handlers handlers_;
   Path path_;
@@ -62,7 +61,7 @@ class Lease {
   bool held_ = false;
   std::string content_;  // as last written
   LeaseObserver earlier_;
-  Clock::time_point asked_ = Clock::now();
+  Seconds asked_ = clock_.now();
   EventLoop::Watch timer_;
 };
 

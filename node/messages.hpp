@@ -7,14 +7,13 @@
 #include <variant>
 #include <vector>
 
-#include "base/units.hpp"
 #include "xrun/job/events.hpp"
 
 // What a job's coordinator, its supervisors and their workers say to each other.
 // An attempt goes Prepare, Prepared, Start, then perhaps Stop, then RankEnded and Idle.
 namespace xrun::node::message {
 
-// From the coordinator, to whoever connects. The token is sent only to the right job.
+// The coordinator sends this to whoever connects, so that a token goes only to the right job.
 struct Greeting {
   std::string run_id;
   std::string address;  // on launcher.network, if that is set
@@ -34,10 +33,10 @@ struct Refusal {
 struct Ping {};
 
 struct Prepare {
-  int rank = 0;  // the receiver's first
+  int rank = 0;  // the receiver's first rank
   int world_size = 0;
 };
-// From rank 0, this says that the job's directory is there.
+// When rank 0 sends it, this says that the job's directory is there.
 struct Prepared {
   int master_port = 0;
   std::string error;
@@ -47,7 +46,7 @@ struct Start {
   std::string master_address;
   int master_port = 0;
 };
-// From a worker to its supervisor.
+// A worker sends this to its supervisor.
 struct Running {
   int process_group = 0;
 };
@@ -67,7 +66,7 @@ struct RankEnded {
 struct Idle {};
 
 struct Probe {};
-// For how long each running rank has given no output and no heartbeat.
+// Answers a Probe with how long each running rank has given no output and no heartbeat.
 struct Silence {
   std::vector<std::pair<int, Seconds>> ranks;
 };
@@ -84,7 +83,7 @@ using Message =
     std::variant<Greeting, Hello, Welcome, Refusal, Ping, Prepare, Prepared, Start, Running, Output,
                  Stop, RankEnded, Idle, Probe, Silence, Leaving, Finish>;
 
-// A line of JSON, followed by the bytes of an Output.
+// Returns a line of JSON, followed by the bytes of an Output.
 std::string encode(const Message& message);
 // Takes the first message off `bytes`, if it is whole. Throws an Error if they are no message.
 std::optional<Message> decode(std::string_view& bytes);

@@ -5,7 +5,6 @@
 
 #include <utility>
 
-#include "base/files.hpp"
 #include "base/host.hpp"
 #include "job/metrics/reader.hpp"
 #include "xrun/error.hpp"
@@ -13,7 +12,7 @@
 namespace xrun::node {
 namespace {
 
-// Readers wait for a line's end, and the next attempt would write on in the same line.
+// Readers wait for a line's newline, and without it the next attempt would continue that line.
 void end_last_line_of_metrics(const job::JobDir& dir) {
   try {
     if (size_of(dir.metrics()) == 0) return;

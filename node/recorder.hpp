@@ -4,9 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
 #include "job/event_log.hpp"
-#include "xrun/job/events.hpp"
 
 namespace xrun::node {
 
@@ -18,7 +16,7 @@ class Recorder {
   // Returns the attempt's number, which counts from 0 over the job's whole life.
   int begin_attempt(const std::vector<std::string>& hosts);
   void output(int rank, std::string_view bytes);
-  // The last lines that a rank wrote in this attempt.
+  // Returns the last lines that a rank wrote in this attempt.
   std::string log_tail(int rank) const;
   void rank_ended(const job::RankRecord& rank) { events_.rank_ended(rank); }
   void restarting(const job::Failure& cause, bool uses_restart);

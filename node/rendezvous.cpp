@@ -1,17 +1,15 @@
 #include "node/rendezvous.hpp"
 
 #include <fmt/format.h>
-#include <sys/socket.h>
 
 #include <cstring>
 
-#include "base/files.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::node {
 namespace {
 
-// Below the range that Linux gives to outgoing connections.
+// The ports lie below the range that Linux gives to outgoing connections.
 std::vector<int> ports_of_run(const std::string& run_id) {
   std::vector<int> ports;
   for (const char salt : std::string_view("abcd")) {
@@ -29,7 +27,7 @@ class FixedRendezvous : public Rendezvous {
         ports_(endpoint.port != 0 ? std::vector{endpoint.port} : ports_of_run(spec.id)),
         member_(member) {}
 
-  Part ask() override { return member_ == 0 ? lead() : Part{.leader = find_leader()}; }
+  Role ask() override { return member_ == 0 ? lead() : Role{.leader = find_leader()}; }
 
   std::vector<Endpoint> find_leader() override {
     std::vector<Endpoint> places;
@@ -40,8 +38,8 @@ class FixedRendezvous : public Rendezvous {
   }
 
  private:
-  Part lead() const {
-    if (!is_met(spec_)) return {.leads = true};
+  Role lead() const {
+    if (!accepts_connections(spec_)) return {.leads = true};
     for (const int port : ports_) {
       if (Fd listener = listen_for_members(spec_, port)) return {true, std::move(listener)};
     }
@@ -60,7 +58,8 @@ class FixedRendezvous : public Rendezvous {
 
 std::unique_ptr<Rendezvous> make_rendezvous(const job::JobSpec& spec, const std::string& endpoint,
                                             int member) {
-  if (is_met(spec) && !spec.meeting.rendezvous.empty()) return etcd_rendezvous(spec, member);
+  if (accepts_connections(spec) && !spec.meeting.rendezvous.empty())
+    return etcd_rendezvous(spec, member);
   auto parsed = Endpoint::parse(endpoint);
   if (spec.resources.nodes == 1) parsed = Endpoint{loopback, parsed ? parsed->port : 0};
   if (!parsed) {
@@ -72,11 +71,12 @@ std::unique_ptr<Rendezvous> make_rendezvous(const job::JobSpec& spec, const std:
   return std::make_unique<FixedRendezvous>(spec, *parsed, member);
 }
 
-bool is_met(const job::JobSpec& spec) { return spec.resources.nodes > 1 || spec.started_by_hand; }
+bool accepts_connections(const job::JobSpec& spec) {
+  return spec.resources.nodes > 1 || spec.started_by_hand;
+}
 
 Fd listen_for_members(const job::JobSpec& spec, int port) {
-  Fd socket = bind_socket({spec.resources.nodes == 1 ? loopback : "", port});
-  return socket && ::listen(socket.get(), SOMAXCONN) == 0 ? std::move(socket) : Fd();
+  return listen_socket({spec.resources.nodes == 1 ? loopback : "", port});
 }
 
 }  // namespace xrun::node

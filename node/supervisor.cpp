@@ -8,12 +8,12 @@
 #include <cstdio>
 #include <utility>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
-#include "node/coordinator.hpp"
-#include "node/crew.hpp"
+#include "node/coordinator_server.hpp"
 #include "node/dialer.hpp"
-#include "node/foreign_ranks.hpp"
 #include "node/rendezvous.hpp"
+#include "node/worker_group.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::node {
@@ -24,7 +24,7 @@ class Supervisor {
   Supervisor(const SupervisorOptions& options, job::JobSpec spec, int member, int ranks)
       : spec_(std::move(spec)),
         hello_(introduce(spec_, options.spec_file, member, ranks)),
-        crew_(
+        workers_(
             loop_, spec_,
             {std::filesystem::absolute(options.spec_file), ranks,
              options.has_lifeline ? std::vector{lifeline_fd, reservation_fd} : std::vector<int>()},
@@ -49,7 +49,7 @@ class Supervisor {
 
   job::Outcome run() {
     begin_joining();
-    loop_.run_until([this] { return outcome_ && crew_.is_idle(); });
+    loop_.run_until([this] { return outcome_ && workers_.is_idle(); });
     return *outcome_;
   }
 
@@ -67,17 +67,17 @@ class Supervisor {
   }
 
   void try_to_join() {
-    Rendezvous::Part part;
+    Rendezvous::Role role;
     try {
-      if (!crew_.is_idle()) throw Error("this node's ranks have not stopped");
-      part = rendezvous_->ask();
+      if (!workers_.is_idle()) throw Error("this node's ranks have not stopped");
+      role = rendezvous_->ask();
     } catch (const UsageError& error) {
       return fail(error.what());
     } catch (const Error& error) {
       return on_join_failed({error.what(), true});
     }
-    if (part.leads) return lead(std::move(part.listener));
-    dialer_.emplace(loop_, spec_.id, hello_, part.leader,
+    if (role.leads) return lead(std::move(role.listener));
+    dialer_.emplace(loop_, spec_.id, hello_, role.leader,
                     Dialer::Handlers{std::bind_front(&Supervisor::use_link, this),
                                      std::bind_front(&Supervisor::on_join_failed, this)});
   }
@@ -114,44 +114,44 @@ class Supervisor {
     if (!link_) return;
     link_->send(message);
     if (!link_->has_backlog()) return;
-    crew_.pause_output();
-    link_->when_drained([this] { crew_.resume_output(); });
+    workers_.pause_output();
+    link_->when_drained([this] { workers_.resume_output(); });
   }
 
   void handle(const message::Message& message) {
     using namespace message;
     std::visit(
-        Cases{[&](const Prepare& order) { crew_.prepare(order); },
-              [&](const Start& order) { crew_.start(order); },
-              [&](const Stop& order) { crew_.stop(order.how); },
-              [&](const Probe& /*order*/) { send(crew_.silence()); },
+        Cases{[&](const Prepare& order) { workers_.prepare(order); },
+              [&](const Start& order) { workers_.start(order); },
+              [&](const Stop& order) { workers_.stop(order.how); },
+              [&](const Probe& /*order*/) { send(workers_.silence()); },
               [&](const Finish& order) { end(order.outcome); }, [](const auto& /*other*/) {}},
         message);
   }
 
   void on_link_closed(const std::string& how) {
     link_.reset();
-    crew_.resume_output();
-    crew_.stop(How::gently);
+    workers_.resume_output();
+    workers_.stop(How::gently);
     if (outcome_) return;
-    if (departure_) return end({job::Status::cancelled, true, departure_});
+    if (stop_reason_) return end({job::Status::cancelled, true, stop_reason_});
     if (spec_.meeting.nodes_are_replaced || !spec_.meeting.rendezvous.empty())
       return begin_joining();
     end({job::Status::failed, true, job::Failure{"node 0 " + how}});
   }
 
   void on_signal(int signal) {
-    const bool insists = signal == SIGQUIT || (signal == SIGINT && departure_);
+    const bool is_urgent = signal == SIGQUIT || (signal == SIGINT && stop_reason_);
     leave("stopped by " + signal_name(signal));
-    if (insists) crew_.stop(How::at_once);
+    if (is_urgent) workers_.stop(How::at_once);
   }
 
   void leave(const std::string& reason) {
-    if (departure_ || outcome_) return;
-    departure_ = {reason};
-    if (!link_) return end({job::Status::cancelled, true, departure_});
+    if (stop_reason_ || outcome_) return;
+    stop_reason_ = {reason};
+    if (!link_) return end({job::Status::cancelled, true, stop_reason_});
     send(message::Leaving{reason});
-    crew_.stop(How::gently);
+    workers_.stop(How::gently);
   }
 
   void fail(const std::string& reason) { end({job::Status::failed, false, job::Failure{reason}}); }
@@ -165,19 +165,60 @@ class Supervisor {
   job::JobSpec spec_;
   message::Hello hello_;
   EventLoop loop_;
-  Crew crew_;
+  WorkerGroup workers_;
   std::unique_ptr<Rendezvous> rendezvous_;
   std::optional<Dialer> dialer_;
-  std::optional<Coordinator> coordinator_;  // set in the supervisor that leads
-  std::unique_ptr<Channel> link_;           // to the coordinator
+  std::optional<CoordinatorServer> coordinator_;  // set in the supervisor that leads
+  std::unique_ptr<Channel> link_;                 // to the coordinator
   std::string join_error_;
-  std::optional<job::Failure> departure_;  // set once it has been told to stop
+  std::optional<job::Failure> stop_reason_;  // set once it has been told to stop
   std::optional<job::Outcome> outcome_;
   std::vector<EventLoop::Watch> signals_;
   EventLoop::Watch lifeline_;
   EventLoop::Watch join_deadline_;
   EventLoop::Watch timer_;
 };
+
+struct Starter {
+  const char* name;
+  const char* rank;
+  const char* world_size;
+  const char* local_rank;
+};
+
+// The innermost comes first, since torchrun and mpirun often run inside a Slurm job.
+constexpr auto starters = std::to_array<Starter>({
+    {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK"},
+    {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
+});
+
+std::optional<int> number_in(const char* variable) {
+  const auto number = parse_index(environment_variable(variable));
+  return number && std::in_range<int>(*number) ? std::optional<int>(*number) : std::nullopt;
+}
+
+// Returns the rank that torchrun, mpirun or srun gave this process, or 0 in a job of one rank that
+// none of them started. Throws a UsageError if they started another shape than the job's.
+int rank_from_environment(const job::Resources& shape) {
+  for (const Starter& starter : starters) {
+    const auto rank = number_in(starter.rank);
+    const auto world_size = number_in(starter.world_size);
+    if (!rank || !world_size) continue;
+    const int local_rank = *rank % shape.procs_per_node;
+    if (world_size != shape.world_size() ||
+        number_in(starter.local_rank).value_or(local_rank) != local_rank) {
+      throw UsageError(fmt::format(
+          "{} started {} ranks, but the job needs {} nodes of {} ranks, numbered node by node",
+          starter.name, *world_size, shape.nodes, shape.procs_per_node));
+    }
+    return *rank;
+  }
+  if (shape.world_size() == 1) return 0;
+  throw UsageError(
+      "'xrun worker' takes its rank from torchrun, srun or mpirun, and none of them started it. "
+      "Use 'xrun node' to start a machine's ranks.");
+}
 
 int supervise(const SupervisorOptions& options, job::JobSpec spec, int member, int ranks) {
   std::signal(SIGPIPE, SIG_IGN);

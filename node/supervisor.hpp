@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/files.hpp"
+#include "xrun/types.hpp"
 
 namespace xrun::node {
 
@@ -13,7 +13,7 @@ inline constexpr int node_failed = 1;
 inline constexpr int node_interrupted = 75;
 
 // The descriptors that the local launcher gives a supervisor, after the standard three.
-inline constexpr int lifeline_fd = 3;     // the job stops when it closes, or brings a reason
+inline constexpr int lifeline_fd = 3;     // the job stops when this closes or delivers a reason
 inline constexpr int reservation_fd = 4;  // holds the job's cores and GPUs
 
 struct SupervisorOptions {
@@ -27,10 +27,11 @@ struct SupervisorOptions {
 // SIGQUIT or a second SIGINT kills them. If the job did not succeed it says why on stderr.
 int run_node(const SupervisorOptions& options, int node_rank);
 
-// The reason that a supervisor gave, out of what it wrote to stderr; else the last line of that.
+// Returns the reason that a supervisor wrote to stderr, or else the last line of `errors`.
 std::string reason_in(std::string_view errors);
 
-// `xrun worker` under torchrun, srun or mpirun: the same, for the one rank that they name.
+// `xrun worker` under torchrun, srun or mpirun: does what run_node() does, for the one rank that
+// they name.
 int run_lone_worker(const SupervisorOptions& options);
 
 }  // namespace xrun::node

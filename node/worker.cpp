@@ -1,5 +1,7 @@
 #include "node/worker.hpp"
 
+#include <fmt/format.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,11 +13,37 @@
 #include "node/directory.hpp"
 #include "node/lease.hpp"
 #include "node/program.hpp"
-#include "node/stacks.hpp"
-#include "xrun/job/layout.hpp"
 
 namespace xrun::node {
 namespace {
+
+bool is_python(pid_t pid) {
+  std::error_code gone;
+  const auto program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), gone);
+  return program.filename().string().starts_with("python");
+}
+
+// Gets the stacks of a hung program into its log if it can, and returns whether that ends the
+// program. Python prints its own stacks and dies. Other programs need gdb.
+bool dump_stacks(pid_t program) {
+  // Parents come first, so this finds the script and not one of its data loaders.
+  for (const pid_t pid : descendants()) {
+    if (!is_python(pid)) continue;
+    const rlimit no_core_file{0, 0};
+    ::prlimit(pid, RLIMIT_CORE, &no_core_file, nullptr);
+    ::kill(pid, SIGABRT);  // PYTHONFAULTHANDLER is set
+    ::kill(pid, SIGCONT);
+    return pid == program;
+  }
+  if (find_program("gdb")) {
+    const CommandResult gdb =
+        run_command({.argv = {"gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-p",
+                              std::to_string(program), "-ex", "thread apply all backtrace 20"}},
+                    Seconds(10));
+    std::fputs(gdb.output.c_str(), stderr);
+  }
+  return false;
+}
 
 class Worker {
  public:
@@ -27,7 +55,7 @@ class Worker {
 
   void run() {
     loop_.run_until([this] { return done_ && !supervisor_.has_backlog(); });
-    if (discarder_) remove_scratch();
+    if (output_discarder_) remove_scratch();
   }
 
  private:
@@ -85,7 +113,7 @@ class Worker {
         placement_.files.rank, host_name(), status.code, status.signal,
         read_file(placement_.files.report(), 0, longest_report).value_or("")};
     supervisor_.send(message::RankEnded{record, error});
-    reaper_.end_all(spec_.resources.grace, [this] { done_ = true; }, told_group_);
+    reaper_.end_all(spec_.resources.grace, [this] { done_ = true; }, signalled_group_);
   }
 
   void stop(How how) {
@@ -96,7 +124,7 @@ class Worker {
       return;
     }
     if (how != How::with_stacks || !dump_stacks(program_)) {
-      told_group_ = program_;
+      signalled_group_ = program_;
       ::kill(-program_, SIGTERM);
       ::kill(-program_, SIGCONT);
     }
@@ -105,14 +133,14 @@ class Worker {
 
   // Nobody reads the output now, and a full pipe would keep the program from saving its work.
   void become_orphan() {
-    discarder_ = loop_.on_readable(worker_output_fd, [] {
+    output_discarder_ = loop_.on_readable(worker_output_fd, [] {
       std::array<char, 65536> ignored;
       std::ignore = ::read(worker_output_fd, ignored.data(), ignored.size());
     });
     stop(How::gently);
   }
 
-  // The last orphan removes the supervisor's whole folder.
+  // The last worker that outlives its supervisor removes the whole scratch folder.
   void remove_scratch() const {
     const RankFiles& files = placement_.files;
     std::error_code ignored;
@@ -129,10 +157,10 @@ class Worker {
   Reaper reaper_{loop_};
   Channel supervisor_{loop_, Fd(worker_control_fd)};
   EventLoop::Watch terminated_ = loop_.on_signal(SIGTERM, [this] { stop(How::gently); });
-  EventLoop::Watch discarder_;
+  EventLoop::Watch output_discarder_;
   Fd lease_;
   pid_t program_ = 0;  // 0 unless it runs
-  pid_t told_group_ = 0;
+  pid_t signalled_group_ = 0;
   bool stopping_ = false;
   bool ended_ = false;
   bool done_ = false;

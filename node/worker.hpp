@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/files.hpp"
+#include "xrun/types.hpp"
 
 namespace xrun::node {
 

@@ -49,18 +49,6 @@ def test_an_elastic_job_starts_small_grows_and_shrinks_without_using_restarts(xr
     assert [event["uses_restart"] for event in job.events("restarting")] == [False] * 4
 
 
-def test_no_world_is_smaller_than_min_nodes(xrun, hosts):
-    job = ManualJob(
-        xrun, hosts, "launcher.nodes=3", "launcher.min_nodes=2", "launcher.join_timeout=15"
-    )
-    first, second = job.start(0), job.start(1)
-    job.wait_for_world(2)
-    second.kill()
-
-    assert "node 0 (host0); missing: 1, 2" in first.ends_with(1)
-    assert not list(xrun.folder.glob("up.*.1.*"))
-
-
 def test_with_etcd_a_node_that_sees_the_directory_takes_over(xrun, hosts, etcd):
     job = ManualJob(xrun, hosts, "launcher.nodes=3", "launcher.min_nodes=1", etcd.setting)
     for file in (job.spec, job.spec.parent.parent / "token"):

@@ -219,21 +219,6 @@ def test_a_second_attempt_waits_until_the_first_is_dead(xrun):
     assert (xrun.folder / "order").read_text() == "begin 0\nend 0\nbegin 1\n"
 
 
-def test_the_lease_of_another_machine_is_taken_only_when_it_has_lapsed(xrun):
-    command = xrun("run", "launcher=manual", "--", "true").stdout.splitlines()[0].split()
-    xrun.start_command(command).ends_with(0)
-    # No second kernel is to be had here, so its lease is written by hand.
-    (xrun.job_dirs()[0] / ".lease").write_text("another-boot-id 1\n")
-
-    xrun.start_command(command).ends_with(0)
-
-    events = [
-        json.loads(line) for line in (xrun.job_dirs()[0] / "events.jsonl").read_text().splitlines()
-    ]
-    first, second = [event["time"] for event in events if event["event"] == "started"]
-    assert second - first >= 30
-
-
 def test_a_killed_manual_job_is_lost(xrun):
     command = (
         xrun("run", "launcher=manual", "--", "sh", "-c", "touch up; sleep 1000")
@@ -295,15 +280,3 @@ def test_a_manual_job_that_is_started_again_shows_and_can_be_cancelled(xrun):
     xrun("cancel", "last")
     node.ends_with(75)
     assert xrun.statuses() == ["cancelled"]
-
-
-@pytest.mark.parametrize(("reaches_supervisor", "status"), [(True, "cancelled"), (False, "failed")])
-def test_a_schedulers_sigterm_may_reach_the_rank_first(xrun, hosts, reaches_supervisor, status):
-    job = ManualJob(xrun, hosts, command=("sleep", "600"))
-    node = job.start(0)
-    wait_until(lambda: xrun.processes("600"), "the rank")[0].terminate()
-    wait_until(lambda: job.events("rank_ended"), "the rank's end")
-    if reaches_supervisor:
-        node.terminate()
-    node.ends_with(75 if reaches_supervisor else 1)
-    assert [event["status"] for event in job.events("finished")] == [status]

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <map>
 #include <memory>
 #include <vector>
 
-#include "base/files.hpp"
 #include "base/host.hpp"
 #include "base/reaper.hpp"
 #include "node/channel.hpp"
@@ -15,7 +13,7 @@
 namespace xrun::node {
 
 // The workers of one supervisor. It carries out the coordinator's orders, and answers them.
-class Crew {
+class WorkerGroup {
  public:
   struct Options {
     Path spec_file;
@@ -24,7 +22,7 @@ class Crew {
   };
   using Send = std::function<void(const message::Message&)>;
 
-  Crew(EventLoop& loop, const job::JobSpec& spec, Options options, Send send);
+  WorkerGroup(EventLoop& loop, const job::JobSpec& spec, Options options, Send send);
 
   void prepare(const message::Prepare& order);
   void start(const message::Start& order);
@@ -44,7 +42,7 @@ class Crew {
     std::optional<ExitStatus> worker_exit;
     pid_t process_group = 0;
     bool ended = false;
-    std::chrono::steady_clock::time_point last_output;
+    Seconds last_output{0};
   };
 
   void add_worker(int rank, int world_size);

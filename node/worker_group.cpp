@@ -1,4 +1,4 @@
-#include "node/crew.hpp"
+#include "node/worker_group.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -7,21 +7,21 @@
 #include <array>
 #include <csignal>
 
-#include "base/files.hpp"
 #include "base/network.hpp"
+#include "node/clock.hpp"
 #include "node/rank_files.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::node {
 
-Crew::Crew(EventLoop& loop, const job::JobSpec& spec, Options options, Send send)
+WorkerGroup::WorkerGroup(EventLoop& loop, const job::JobSpec& spec, Options options, Send send)
     : loop_(loop),
       spec_(spec),
       options_(std::move(options)),
       send_(std::move(send)),
       reaper_(loop) {}
 
-void Crew::prepare(const message::Prepare& order) {
+void WorkerGroup::prepare(const message::Prepare& order) {
   started_ = false;
   unprepared_ = options_.ranks;
   allow_open_files(std::size_t{6} * options_.ranks);
@@ -36,7 +36,7 @@ void Crew::prepare(const message::Prepare& order) {
   }
 }
 
-void Crew::add_worker(int rank, int world_size) {
+void WorkerGroup::add_worker(int rank, int world_size) {
   auto [control, workers_end] = make_socket_pair();
   Pipe output = make_pipe();
   ::fcntl(output.read.get(), F_SETFL, O_NONBLOCK);
@@ -63,30 +63,30 @@ void Crew::add_worker(int rank, int world_size) {
   if (!paused_) watch_output(rank);
 }
 
-void Crew::start(const message::Start& order) {
+void WorkerGroup::start(const message::Start& order) {
   started_ = true;
   for (auto& [rank, worker] : workers_) {
-    worker.last_output = std::chrono::steady_clock::now();
+    worker.last_output = Clock::steady_time();
     if (worker.control) worker.control->send(order);
   }
 }
 
-void Crew::stop(message::Stop::How how) {
+void WorkerGroup::stop(message::Stop::How how) {
   if (is_idle()) return;
   for (auto& [rank, worker] : workers_) {
     if (worker.control) worker.control->send(message::Stop{how});
   }
-  // Workers end their own programs. This is for a worker that is stuck itself.
+  // Workers end their own programs. This timer ends a worker that is stuck itself.
   using How = message::Stop::How;
   const Seconds margin(how == How::with_stacks ? 12 : 2);
   reaper_.kill_all_after(how == How::at_once ? margin : spec_.resources.grace + margin);
 }
 
-message::Silence Crew::silence() const {
+message::Silence WorkerGroup::silence() const {
   message::Silence answer;
   for (const auto& [rank, worker] : workers_) {
     if (worker.ended) continue;
-    Seconds quiet = std::chrono::steady_clock::now() - worker.last_output;
+    Seconds quiet = Clock::steady_time() - worker.last_output;
     std::error_code missing;
     const auto beat =
         std::filesystem::last_write_time(RankFiles{scratch_.path(), rank}.heartbeat(), missing);
@@ -96,7 +96,7 @@ message::Silence Crew::silence() const {
   return answer;
 }
 
-void Crew::handle(int rank, const message::Message& message) {
+void WorkerGroup::handle(int rank, const message::Message& message) {
   std::visit(message::Cases{[&](const message::Prepared& answer) { answer_prepare(answer.error); },
                             [&](const message::Running& news) {
                               workers_.at(rank).process_group = news.process_group;
@@ -107,30 +107,30 @@ void Crew::handle(int rank, const message::Message& message) {
 }
 
 // Answers once: at the first error, or when all workers are ready.
-void Crew::answer_prepare(const std::string& error) {
+void WorkerGroup::answer_prepare(const std::string& error) {
   if (unprepared_ == 0) return;
   unprepared_ = error.empty() ? unprepared_ - 1 : 0;
   if (unprepared_ == 0) send_(message::Prepared{local_endpoint(master_port_).port, error});
 }
 
-void Crew::pause_output() {
+void WorkerGroup::pause_output() {
   paused_ = true;
   for (auto& [rank, worker] : workers_) worker.readable.reset();
 }
 
-void Crew::resume_output() {
+void WorkerGroup::resume_output() {
   if (!std::exchange(paused_, false)) return;
   for (const auto& [rank, worker] : workers_) watch_output(rank);
 }
 
-void Crew::watch_output(int rank) {
+void WorkerGroup::watch_output(int rank) {
   Rank& worker = workers_.at(rank);
   if (!worker.output) return;
   worker.readable = loop_.on_readable(worker.output.get(), [this, rank] { forward_output(rank); });
 }
 
-// Says whether there was any.
-bool Crew::forward_output(int rank) {
+// Returns whether there was any output.
+bool WorkerGroup::forward_output(int rank) {
   Rank& worker = workers_.at(rank);
   std::array<char, 65536> buffer;
   const ssize_t got = ::read(worker.output.get(), buffer.data(), buffer.size());
@@ -139,26 +139,26 @@ bool Crew::forward_output(int rank) {
     worker.output = Fd();
   }
   if (got <= 0) return false;
-  worker.last_output = std::chrono::steady_clock::now();
+  worker.last_output = Clock::steady_time();
   send_(message::Output{rank, std::string(buffer.data(), got)});
   return true;
 }
 
 // Takes no more than a pipe can hold, since a leftover child may go on writing.
-void Crew::drain_output(int rank) {
+void WorkerGroup::drain_output(int rank) {
   int reads_left = 16;
   while (reads_left-- > 0 && forward_output(rank)) {
   }
 }
 
-void Crew::end_rank(const message::RankEnded& news) {
-  drain_output(news.record.rank);  // the last lines go with a failure
+void WorkerGroup::end_rank(const message::RankEnded& news) {
+  drain_output(news.record.rank);  // a failure's report includes the last lines
   workers_.at(news.record.rank).ended = true;
   send_(news);
 }
 
 // A worker is gone when it has been reaped and its last message has been read.
-void Crew::retire_if_gone(int rank) {
+void WorkerGroup::retire_if_gone(int rank) {
   const Rank& worker = workers_.at(rank);
   if (worker.control || !worker.worker_exit) return;
   const ExitStatus status = *worker.worker_exit;
@@ -170,7 +170,7 @@ void Crew::retire_if_gone(int rank) {
   become_idle_if_all_gone();
 }
 
-void Crew::become_idle_if_all_gone() {
+void WorkerGroup::become_idle_if_all_gone() {
   if (alive_ > 0) return;
   reaper_.end_all(spec_.resources.grace, [this] {
     for (const auto& [rank, worker] : workers_) drain_output(rank);
