@@ -1,120 +1,144 @@
-// TensorBoard's event files: TFRecords, each of which holds one Event in Protocol Buffers' wire
-// format. The few fields of a scalar are decoded here, which spares the project a protobuf
-// compiler.
+// Reads and writes TensorBoard's event files. Such a file is a sequence of TFRecords. A record is a
+// length and then that many bytes, each followed by its checksum. The bytes are one Event message
+// in Protocol Buffers' wire format.
 
+#include <boost/crc.hpp>
+
+#include "base/files.hpp"
+#include "base/units.hpp"
 #include "job/metrics/logs.hpp"
-#include "job/metrics/tfrecord.hpp"
+#include "job/metrics/protobuf.hpp"
 
 namespace xrun::job {
 namespace {
 
-enum EventField { event_step = 2, event_summary = 5 };
+using namespace protobuf;
+
+enum EventField { event_time = 1, event_step, event_version, event_summary = 5, event_session = 7 };
+enum SessionField { session_status = 1 };
+enum SessionStatus { session_started = 1 };
 enum SummaryField { summary_value = 1 };
-enum ValueField { value_tag = 1, value_simple = 2, value_tensor = 8 };
-enum TensorField {
-  tensor_type = 1,
-  tensor_shape = 2,
-  tensor_content = 4,
-  tensor_floats = 5,
-  tensor_doubles = 6
-};
-enum TensorType { float_tensor = 1, double_tensor = 2 };
+enum ValueField { value_tag = 1, value_simple, value_tensor = 8 };
+enum TensorField { tensor_type = 1, tensor_shape, tensor_content = 4, tensor_doubles = 6 };
+enum TensorType { float_tensor = 1, double_tensor };
 
-// Steps through the fields of a message, as far as it is well formed.
-class Fields {
- public:
-  explicit Fields(std::string_view message) : rest_(message) {}
+// TFRecord's checksum is a CRC-32C that is rotated and offset.
+std::string checksum(std::string_view bytes) {
+  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return to_little_endian<std::uint32_t>(std::rotr<std::uint32_t>(crc.checksum(), 15) + 0xa282ead8);
+}
 
-  bool next() {
-    if (rest_.empty()) return false;
-    const std::uint64_t key = varint();
-    enum Wire { variable = 0, fixed64 = 1, sized = 2, fixed32 = 5 };
-    const std::uint64_t wire = key & 7;
-    number = key >> 3;
-    integer = wire == variable ? varint() : 0;
-    const std::uint64_t size = wire == sized     ? varint()
-                               : wire == fixed64 ? 8
-                               : wire == fixed32 ? 4
-                                                 : 0;
-    if (size > rest_.size()) return false;
-    bytes = rest_.substr(0, size);
-    rest_.remove_prefix(size);
-    return true;
-  }
+// Whether the first `size` bytes are followed by their checksum.
+bool has_checksum(std::string_view bytes, std::size_t size) {
+  return bytes.substr(size).starts_with(checksum(bytes.substr(0, size)));
+}
 
-  std::uint64_t number = 0;
-  std::uint64_t integer = 0;
-  std::string_view bytes;
+std::string event_record(std::int64_t step, const std::string& content) {
+  const std::string event = field(event_time, fixed64, to_little_endian(wall_time())) +
+                            field(event_step, varint, to_varint(step)) + content;
+  const std::string length = to_little_endian<std::uint64_t>(event.size());
+  return length + checksum(length) + event + checksum(event);
+}
 
- private:
-  std::uint64_t varint() {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<unsigned char>(rest_.front());
-      rest_.remove_prefix(1);
-      value |= static_cast<std::uint64_t>(byte & 0x7f) << shift;
-      if (byte < 0x80) break;
+// Passes on each record from `offset` on, and advances `offset`. It stops before a torn record, and
+// skips one that is damaged or too long to hold scalars.
+void read_records(const Path& file, std::uint64_t& offset,
+                  const std::function<void(std::string_view)>& on_record) {
+  constexpr std::size_t head = sizeof(std::uint64_t) + sizeof(std::uint32_t);
+  constexpr std::size_t frame = head + sizeof(std::uint32_t);
+  constexpr std::size_t block_size = 256 << 10;  // a longer record is an image or a graph
+  const std::uint64_t file_size = size_of(file);
+  if (file_size < offset) offset = 0;
+  while (offset + frame <= file_size) {
+    const std::string block = read_file(file, offset, block_size).value_or("");
+    const std::uint64_t start = offset;
+    while (offset - start + frame <= block.size()) {
+      const auto record = std::string_view(block).substr(offset - start);
+      const auto size = from_little_endian<std::uint64_t>(record);
+      if (!has_checksum(record, sizeof size) || size > file_size ||
+          offset + frame + size > file_size)
+        return;
+      if (frame + size <= block_size) {
+        if (frame + size > record.size()) break;
+        if (has_checksum(record.substr(head), size)) on_record(record.substr(head, size));
+      }
+      offset += frame + size;
     }
-    return value;
+    if (offset == start) return;
   }
-
-  std::string_view rest_;
-};
+}
 
 template <class Real>
 std::optional<double> one_real(std::string_view bytes) {
-  return bytes.size() == sizeof(Real) ? std::optional<double>(from_little_endian<Real>(bytes))
-                                      : std::nullopt;
+  if (bytes.size() != sizeof(Real)) return std::nullopt;
+  return from_little_endian<Real>(bytes);
 }
 
 std::optional<double> scalar_of_tensor(std::string_view tensor) {
   std::uint64_t type = 0;
   std::string_view content;
-  for (Fields field(tensor); field.next();) {
-    if (field.number == tensor_shape && !field.bytes.empty()) return std::nullopt;
-    if (field.number == tensor_type) type = field.integer;
-    if (field.number >= tensor_content && field.number <= tensor_doubles) content = field.bytes;
+  while (const auto part = take_field(tensor)) {
+    if (part->number == tensor_shape && !part->bytes.empty()) return std::nullopt;
+    if (part->number == tensor_type) type = part->integer;
+    // A tensor has its numbers in one of three adjacent fields: raw bytes, floats or doubles.
+    if (part->number >= tensor_content && part->number <= tensor_doubles) content = part->bytes;
   }
   if (type == float_tensor) return one_real<float>(content);
   return type == double_tensor ? one_real<double>(content) : std::nullopt;
 }
 
-void read_event(std::string_view event, const OnPoint& on_point) {
+void read_event(std::string_view event, std::string_view prefix, const OnPoint& on_point) {
   std::int64_t step = 0;
   std::string_view summary;
-  for (Fields field(event); field.next();) {
-    if (field.number == event_step) step = static_cast<std::int64_t>(field.integer);
-    if (field.number == event_summary) summary = field.bytes;
+  while (const auto part = take_field(event)) {
+    if (part->number == event_step) step = static_cast<std::int64_t>(part->integer);
+    if (part->number == event_summary) summary = part->bytes;
   }
-  for (Fields entry(summary); entry.next();) {
-    if (entry.number != summary_value) continue;
+  while (auto entry = take_field(summary)) {
+    if (entry->number != summary_value) continue;
     std::string_view tag;
     std::optional<double> value;
-    for (Fields field(entry.bytes); field.next();) {
-      if (field.number == value_tag) tag = field.bytes;
-      if (field.number == value_simple) value = one_real<float>(field.bytes);
-      if (field.number == value_tensor) value = scalar_of_tensor(field.bytes);
+    while (const auto part = take_field(entry->bytes)) {
+      if (part->number == value_tag) tag = part->bytes;
+      if (part->number == value_simple) value = one_real<float>(part->bytes);
+      if (part->number == value_tensor) value = scalar_of_tensor(part->bytes);
     }
     const bool is_placeholder =
         tag.starts_with("_hparams_/") || (tag == "hp_metric" && value == -1);
-    if (value && !is_placeholder && !is_reserved_metric(tag)) on_point({tag, step, *value});
+    if (!value || is_placeholder || is_reserved_metric(tag)) continue;
+    const std::string key = std::string(tag.starts_with(prefix) ? "" : prefix).append(tag);
+    on_point({key, step, *value});
   }
 }
 
 }  // namespace
 
+std::string event_file_start(std::int64_t step) {
+  const std::string started = field(session_status, varint, to_varint(session_started));
+  return event_record(0, field(event_version, sized, "brain.Event:2")) +
+         event_record(step + 1, field(event_session, sized, started));
+}
+
+std::string scalars_event(std::int64_t step, const std::map<std::string, double>& scalars) {
+  std::string summary;
+  for (const auto& [name, value] : scalars) {
+    const std::string number = to_little_endian(static_cast<float>(value));
+    summary += field(summary_value, sized,
+                     field(value_tag, sized, name) + field(value_simple, fixed32, number));
+  }
+  return event_record(step, field(event_summary, sized, summary));
+}
+
 void read_event_file(const Path& file, LogPosition& position, const OnPoint& on_point) {
-  // A program with one writer for each split gives them the same tags.
+  // A program that has one writer for each split gives them the same tags, so the folder's name
+  // becomes a prefix.
   std::string prefix;
   for (const char* split : {"train", "val", "valid", "validation", "eval", "test"}) {
     if (file.parent_path().filename() == split) prefix = split + std::string("/");
   }
-  const OnPoint with_prefix = [&](const MetricPoint& point) {
-    if (point.key.starts_with(prefix)) return on_point(point);
-    on_point({prefix + std::string(point.key), point.step, point.value});
-  };
-  read_tfrecords(file, position.offset,
-                 [&](std::string_view event) { read_event(event, with_prefix); });
+  read_records(file, position.offset,
+               [&](std::string_view event) { read_event(event, prefix, on_point); });
 }
 
 }  // namespace xrun::job

@@ -5,7 +5,7 @@
 
 namespace xrun::trainer {
 
-// By full name, such as "val/loss".
+// The keys are full names, such as "val/loss".
 using Metrics = std::map<std::string, double>;
 
 }  // namespace xrun::trainer

@@ -4,14 +4,22 @@
 
 #include <cstdio>
 
+#include "job/metrics/logs.hpp"
 #include "xrun/config/json.hpp"
 
 namespace xrun::trainer {
 
-MetricsLog::MetricsLog(const std::filesystem::path& metrics_file,
-                       const std::filesystem::path& tensorboard_dir, std::int64_t step)
+MetricsLog::MetricsLog(const Path& metrics_file, const Path& tensorboard_dir, std::int64_t step)
     : lines_(metrics_file) {
-  if (!tensorboard_dir.empty()) tensorboard_.emplace(tensorboard_dir, step);
+  if (tensorboard_dir.empty()) return;
+  std::filesystem::create_directories(tensorboard_dir);
+  // TensorBoard reads files in the order of their names. Attempts may run on hosts whose clocks
+  // differ, so the name has a counter in place of the usual time.
+  for (int number = 0; !events_; ++number) {
+    const Path file = tensorboard_dir / fmt::format("events.out.tfevents.{:06}.xrun", number);
+    if (!exists(file)) events_.emplace(file);
+  }
+  events_->append(job::event_file_start(step));
 }
 
 void MetricsLog::write(const Moment& moment, const Metrics& metrics) {
@@ -24,7 +32,7 @@ void MetricsLog::write(const Moment& moment, const Metrics& metrics) {
                           : fmt::format("  {} {:.4g}", name, value);
   }
   lines_.append(config::to_json(config::Value(std::move(record)), config::NonFinite::bare) + '\n');
-  if (tensorboard_) tensorboard_->write(moment.step, metrics);
+  if (events_) events_->append(job::scalars_event(moment.step, metrics));
   std::puts(text.c_str());
   std::fflush(stdout);
 }

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 
 #include "base/files.hpp"
-#include "trainer/logging/tensorboard.hpp"
+#include "trainer/logging/metrics.hpp"
 
 namespace xrun::trainer {
 
@@ -18,15 +17,14 @@ class MetricsLog {
     double progress;     // from 0 to 1
   };
 
-  // An empty `tensorboard_dir` means no event file. `step` is where this attempt begins.
-  MetricsLog(const std::filesystem::path& metrics_file,
-             const std::filesystem::path& tensorboard_dir, std::int64_t step);
+  // It writes no event file if `tensorboard_dir` is empty. `step` is where this attempt begins.
+  MetricsLog(const Path& metrics_file, const Path& tensorboard_dir, std::int64_t step);
 
   void write(const Moment& moment, const Metrics& metrics);
 
  private:
   AppendFile lines_;
-  std::optional<TensorBoardWriter> tensorboard_;
+  std::optional<AppendFile> events_;
 };
 
 }  // namespace xrun::trainer
