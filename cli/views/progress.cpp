@@ -50,7 +50,7 @@ void Progress::add(int index) {
 
 void Progress::update() {
   erase_live_lines();
-  // A file that cannot be read now must not end the command, and with it the jobs.
+  // An unreadable file must not end this command, because that would end its jobs too.
   const auto tolerate = [this](const std::function<void()>& step) {
     try {
       step();
@@ -70,7 +70,7 @@ void Progress::update() {
       continue;
     }
     // A job that the launcher still holds back has no files to look at.
-    if (!record.handle.empty()) tolerate([&] { look_at(index, job); });
+    if (!record.handle.empty()) tolerate([&] { refresh_job(index, job); });
     if (job.status == job::Status::queued && !record.detail.empty() && entry == watched_.begin() &&
         std::exchange(last_detail_, record.detail) != record.detail) {
       tolerate([&] {
@@ -83,7 +83,7 @@ void Progress::update() {
     tolerate([this] { draw_live_lines(); });
 }
 
-void Progress::look_at(int index, Watched& job) {
+void Progress::refresh_job(int index, Watched& job) {
   const job::JobDir dir = dir_.readable(index);
   const job::History history = job::read_history(dir);
   job.status = job::current_state(state_[index], history).status;
@@ -102,9 +102,11 @@ void Progress::look_at(int index, Watched& job) {
     }
   }
   if (!job.reader) job.reader.emplace(dir);
-  job.reader->read([&](const job::MetricPoint& point) {
-    job.metrics.insert_or_assign(std::string(point.key), point.value);
-  });
+  const auto take = [&](const job::MetricPoint& point) {
+    job::SeriesSummary& summary = job::entry_of(job.metrics, point.key);
+    summary.add(summary.place(point));
+  };
+  job.reader->read(take, [&] { job.metrics.clear(); });
   if (!screen_.is_terminal && !job.metrics.empty() &&
       Clock::now() - job.last_line >= time_between_plain_lines) {
     job.last_line = Clock::now();
@@ -117,7 +119,7 @@ void Progress::announce_end(int index, Watched& job, const job::Outcome& outcome
   if (echo_) echo_->copy_rest(dir_.readable(echoed_job_).log(0));
   const bool went_wrong =
       outcome.status == job::Status::failed || outcome.status == job::Status::lost;
-  if (!went_wrong && (screen_.is_terminal || echo_)) return;  // the table will tell
+  if (!went_wrong && (screen_.is_terminal || echo_)) return;  // the final table shows it
   std::string text = title(index, job) + " " +
                      screen_.paint(job::status_name(outcome.status), colour_of(outcome.status));
   if (!went_wrong || !outcome.failure) return print(text + '\n');
@@ -135,16 +137,16 @@ std::string Progress::title(int index, Watched& job) const {
 std::string Progress::describe_running(int index, Watched& job) const {
   std::string line = title(index, job) + "  ";
   if (const auto progress = job.metrics.find("progress"); progress != job.metrics.end()) {
-    line += screen_.is_terminal ? progress_bar(progress->second)
-                                : fmt::format("{:.0f}%", progress->second * 100);
+    line += screen_.is_terminal ? progress_bar(progress->second.last)
+                                : fmt::format("{:.0f}%", progress->second.last * 100);
     line += "  ";
   }
   line += format_duration(Clock::now() - job.started);
   std::vector<std::string> names;
   names.reserve(job.metrics.size());
-  for (const auto& [name, value] : job.metrics) names.push_back(name);
+  for (const auto& [name, summary] : job.metrics) names.push_back(name);
   for (const std::string& name : results::main_metrics(names, 3)) {
-    line += fmt::format("  {} {}", printable(name), format_metric(job.metrics.at(name)));
+    line += fmt::format("  {} {}", printable(name), format_metric(job.metrics.at(name).last));
   }
   return line;
 }

@@ -9,24 +9,24 @@
 
 #include "base/terminal.hpp"
 #include "cli/views/log_follower.hpp"
-#include "job/metrics/reader.hpp"
+#include "job/metrics/series.hpp"
 #include "job/sweep.hpp"
 
 namespace xrun::cli {
 
-// Shows on stderr how a sweep's jobs are doing: redrawn in place on a terminal, in plain lines
-// elsewhere. It reads only files, so it works whoever drives the sweep.
+// Shows on stderr how a sweep's jobs are doing. It redraws in place on a terminal, and prints plain
+// lines elsewhere. It reads only files, so it works whichever process drives the sweep.
 class Progress {
  public:
-  // Follows those of `jobs` that have not ended. With `echo` rank 0's output of the first goes to
-  // standard output.
+  // Follows those of `jobs` that have not ended. With `echo`, it copies the output of the first
+  // job's rank 0 to standard output.
   Progress(const job::SweepDir& dir, job::SweepState& state, const std::vector<int>& jobs,
            bool echo);
 
   // Follows one more job.
   void add(int index);
   void update();
-  // Prints a line that stays.
+  // Prints a notice, which later redrawing does not erase.
   void say(const std::string& text);
   // Shows what is left of the output, and clears the part that is redrawn.
   void close();
@@ -35,16 +35,16 @@ class Progress {
  private:
   using Clock = std::chrono::steady_clock;
   struct Watched {
-    std::optional<std::string> label;  // what was swept, once it is needed
+    std::optional<std::string> label;  // the swept overrides, read when first needed
     std::optional<job::MetricsReader> reader;
-    std::map<std::string, double, std::less<>> metrics;
+    job::ByKey<job::SeriesSummary> metrics;
     job::Status status = job::Status::queued;
     std::size_t attempts = 0;
     Clock::time_point started;
     Clock::time_point last_line;
   };
 
-  void look_at(int index, Watched& job);
+  void refresh_job(int index, Watched& job);
   void announce_end(int index, Watched& job, const job::Outcome& outcome);
   std::string title(int index, Watched& job) const;
   std::string describe_running(int index, Watched& job) const;

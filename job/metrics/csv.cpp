@@ -1,4 +1,4 @@
-// Lightning's CSV logs: a header, then rows in which most cells are empty.
+// Reads Lightning's CSV logs, which have a header and then rows in which most cells are empty.
 
 #include <algorithm>
 
@@ -26,7 +26,7 @@ void split_cells(std::string_view row, std::vector<std::string>& cells) {
   }
 }
 
-// With its newline; empty if that is not there yet.
+// Returns the first line with its newline, or nothing if that line is not complete yet.
 std::string csv_header(const Path& file) {
   for (const std::size_t limit : {1 << 12, 1 << 20}) {
     const std::string start = read_file(file, 0, limit).value_or("");
@@ -51,7 +51,7 @@ void read_csv_log(const Path& file, LogPosition& position, const OnPoint& on_poi
   std::vector<std::string> cells;
   position.offset = read_lines(file, position.offset, [&](std::string_view row) {
     split_cells(row, cells);
-    // Such a row may belong to a header that has just replaced ours.
+    // A row of another length may belong to a new header, which the next call will read.
     if (cells.size() != keys.size()) return;
     const auto step = parse_step(cells[step_column]);
     for (std::size_t i = 0; step && i < keys.size(); ++i) {

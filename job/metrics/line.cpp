@@ -54,12 +54,12 @@ class LineParser {
       return true;
     }
     double value = 0;
-    if (is_step || !take_number(value)) return unusual_value(*key);
+    if (is_step || !take_number(value)) return take_unusual_value(*key);
     keep(*key, value);
     return true;
   }
 
-  // The quick way for nearly all values: it finds the end as it converts.
+  // This is the fast path for nearly all values. It finds the number's end while it converts.
   template <class Number>
   bool take_number(Number& number) {
     const auto [end, error] = std::from_chars(at_, end_, number);
@@ -68,7 +68,7 @@ class LineParser {
     return true;
   }
 
-  bool unusual_value(std::string_view key) {
+  bool take_unusual_value(std::string_view key) {
     std::optional<double> value;
     if (peek() == '"') {
       const auto text = string();

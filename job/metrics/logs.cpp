@@ -25,7 +25,8 @@ std::optional<MetricsLog::Format> log_format(std::string_view file) {
 
 std::vector<MetricsLog> find_metrics_logs(const JobDir& dir) {
   std::vector<MetricsLog> logs{{MetricsLog::Format::lines, dir.metrics().filename()}};
-  // Breadth first, so that a tree of outputs cannot use up the budget before the logs beside it.
+  // The search is breadth first, so that it finds shallow logs before a deep tree uses up the
+  // budget.
   std::vector<std::string> folders{""};
   int budget = most_entries_a_job;
   for (std::size_t i = 0; i < folders.size() && budget > 0; ++i) {

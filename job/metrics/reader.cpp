@@ -19,86 +19,29 @@ std::string digest_before(const Path& file, std::uint64_t offset) {
   return digest(read_file(file, offset - length, length).value_or(""));
 }
 
-void read_metrics_lines(const Path& file, LogPosition& position, const OnPoint& on_point) {
+void read_log(const JobDir& dir, const MetricsLog& log, LogPosition& position,
+              const OnPoint& on_point) {
+  const Path file = dir.path / log.name;
+  if (log.format == MetricsLog::Format::csv) return read_csv_log(file, position, on_point);
+  if (log.format == MetricsLog::Format::tensorboard)
+    return read_event_file(file, position, on_point);
   const std::uint64_t end = read_lines(
       file, position.offset, [&](std::string_view line) { parse_metrics_line(line, on_point); });
   if (end != position.offset) position = {end, digest_before(file, end)};
 }
 
-void read_log(const JobDir& dir, const MetricsLog& log, LogPosition& position,
-              const OnPoint& on_point) {
-  const Path file = dir.path / log.name;
-  switch (log.format) {
-    case MetricsLog::Format::lines:
-      read_metrics_lines(file, position, on_point);
-      break;
-    case MetricsLog::Format::csv:
-      read_csv_log(file, position, on_point);
-      break;
-    case MetricsLog::Format::tensorboard:
-      read_event_file(file, position, on_point);
-      break;
-  }
+// The steps that some logs have for each key.
+using Coverage = ByKey<StepSet>;
+
+void cover(Coverage& coverage, const MetricPoint& point) {
+  if (point.step) entry_of(coverage, point.key).add(*point.step);
 }
 
-// The steps that some sources have for each key.
-class Coverage {
- public:
-  // One that no worse source follows needs only each key's last point.
-  explicit Coverage(bool keeps_steps = true) : keeps_steps_(keeps_steps) {}
-
-  void add(const MetricPoint& point) {
-    if (!point.step) return;
-    auto found = series_.find(point.key);
-    if (found == series_.end()) found = series_.emplace(point.key, Series()).first;
-    Series& series = found->second;
-    if (keeps_steps_) series.steps.add(*point.step);
-    series.last = {found->first, point.step, point.value};
-  }
-
-  // Must follow add(), before has().
-  void sort() {
-    for (auto& [key, series] : series_) series.steps.sort();
-  }
-
-  bool has(const MetricPoint& point) const {
-    const auto found = series_.find(point.key);
-    return found != series_.end() && point.step && found->second.steps.has(*point.step);
-  }
-
-  // Takes in the points of a worse source. Where they only filled gaps, the key's latest value is
-  // passed on once more, so that it stays the last.
-  void merge(const Coverage& worse, const OnPoint& on_point) {
-    for (const auto& [key, added] : worse.series_) {
-      auto& [own_key, series] = *series_.try_emplace(key).first;
-      series.steps.add(added.steps);
-      if (added.last.step < series.last.step) {
-        on_point(series.last);
-      } else {
-        series.last = {own_key, added.last.step, added.last.value};
-      }
-    }
-    sort();
-  }
-
- private:
-  struct Series {
-    StepSet steps;
-    MetricPoint last;
-  };
-
-  bool keeps_steps_;
-  std::map<std::string, Series, std::less<>> series_;
-};
-
-Coverage coverage_of(const JobDir& dir, std::span<const MetricsLog> logs) {
-  Coverage coverage;
-  for (const MetricsLog& log : logs) {
-    LogPosition start;
-    read_log(dir, log, start, [&](const MetricPoint& point) { coverage.add(point); });
-  }
-  coverage.sort();
-  return coverage;
+bool is_covered(std::vector<Coverage>& sources, const MetricPoint& point) {
+  return point.step && std::ranges::any_of(sources, [&](Coverage& coverage) {
+           const auto found = coverage.find(point.key);
+           return found != coverage.end() && found->second.has(*point.step);
+         });
 }
 
 }  // namespace
@@ -126,20 +69,24 @@ void MetricsReader::read(const OnPoint& on_point, const std::function<void()>& o
   }
   if (logs.size() == 1) return read_log(dir_, logs[0], positions_[digest(logs[0].name)], on_point);
 
-  // A point's twin has mostly arrived in this same call. Only for one that has not are the better
-  // sources read again from their start, so that the cursor need not hold their steps.
-  Coverage better;
+  // A better source has usually logged a point's key and step since the last call too. Only if it
+  // has not are the better sources read again from their start. So the cursor holds no steps.
+  std::vector<Coverage> better;
   bool knows_all = true;
   for (auto first = logs.begin(); first != logs.end();) {
     const auto last = std::ranges::upper_bound(logs, first->format, {}, &MetricsLog::format);
-    Coverage passed(last != logs.end());
+    Coverage passed;
     const auto offer = [&](const MetricPoint& point) {
-      if (better.has(point)) return;
+      if (is_covered(better, point)) return;
       if (!std::exchange(knows_all, true)) {
-        better = coverage_of(dir_, {logs.begin(), first});
-        if (better.has(point)) return;
+        better.assign(1, Coverage());
+        for (const MetricsLog& log : std::span(logs.begin(), first)) {
+          LogPosition start;
+          read_log(dir_, log, start, [&](const MetricPoint& old) { cover(better[0], old); });
+        }
+        if (is_covered(better, point)) return;
       }
-      passed.add(point);
+      if (last != logs.end()) cover(passed, point);
       on_point(point);
     };
     bool was_read = false;
@@ -148,7 +95,7 @@ void MetricsReader::read(const OnPoint& on_point, const std::function<void()>& o
       was_read = was_read || position.offset > 0;
       read_log(dir_, log, position, offer);
     }
-    better.merge(passed, on_point);
+    better.push_back(std::move(passed));
     knows_all = knows_all && !was_read;
     first = last;
   }

@@ -11,6 +11,7 @@
 
 namespace xrun::job {
 
+// A value as a program logged it. series.hpp says how such points become a curve.
 struct MetricPoint {
   std::string_view key;  // valid during the call only
   std::optional<std::int64_t> step;
@@ -19,31 +20,38 @@ struct MetricPoint {
 
 using OnPoint = std::function<void(const MetricPoint&)>;
 
-// Passes on the numbers of one line of metrics.jsonl. A line that is not a whole object has none.
-void parse_metrics_line(std::string_view line, const OnPoint& on_point);
+template <class Value>
+using ByKey = std::map<std::string, Value, std::less<>>;
+
+// Does what map[key] does, but copies the key only if it is new.
+template <class Value>
+Value& entry_of(ByKey<Value>& map, std::string_view key) {
+  const auto found = map.find(key);
+  return found != map.end() ? found->second : map[std::string(key)];
+}
 
 // How far one file of metrics has been read.
 struct LogPosition {
   std::uint64_t offset = 0;
-  // A digest of what the offset belongs to: a CSV log's columns, or the lines just before it.
+  // A digest of a CSV log's columns, or of the lines just before the offset. If the file no longer
+  // matches it, the program has written the file anew.
   std::string header;
 };
 
-// The size of all files that a MetricsReader reads.
+// Returns the size of all files that a MetricsReader reads.
 std::uint64_t size_of_metrics(const JobDir& dir);
 
 // Reads the metrics under a job's directory as they arrive. The sources are, best first:
-// metrics.jsonl, Lightning's CSV logs and TensorBoard's event files. A point is left out if a
-// better source has its key and step.
+// metrics.jsonl, Lightning's CSV logs and TensorBoard's event files. The reader leaves a point out
+// if a better source has its key and step.
 class MetricsReader {
  public:
   // `cursor` is empty, or what cursor() returned earlier.
   explicit MetricsReader(JobDir dir, std::string_view cursor = {});
 
-  // Passes on the points that are new since the last call. For one key and step the later wins,
-  // and a key's last point holds its latest value. A point that has a step may come again.
-  // A caller that can forget its points gives `on_rewrite`. If metrics.jsonl was written anew, that
-  // is called, and all points are passed on again.
+  // Passes on the points that are new since the last call. A point that has a step may come again.
+  // If `on_rewrite` is given and metrics.jsonl was written anew, the reader calls it, so that the
+  // caller can drop what it has, and then passes on all points from the start.
   void read(const OnPoint& on_point, const std::function<void()>& on_rewrite = {});
   std::string cursor() const;
 

@@ -1,11 +1,12 @@
 #include "job/metrics/step_set.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace xrun::job {
 namespace {
 
-// Unsigned, since two steps can be further apart than a step can count.
+// The result is unsigned, because the distance between two steps may not fit an int64_t.
 std::uint64_t steps_between(std::int64_t low, std::int64_t high) {
   return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
 }
@@ -24,20 +25,8 @@ void StepSet::add(std::int64_t step) {
   newest = {newest.first, step, pace};
 }
 
-void StepSet::add(const StepSet& other) {
-  for (const auto& [first, last, pace] : other.stretches_) {
-    add(first);
-    for (std::int64_t step = first; step != last;) {
-      step = static_cast<std::int64_t>(static_cast<std::uint64_t>(step) + pace);
-      add(step);
-    }
-  }
-  for (const std::int64_t step : other.strays_) add(step);
-}
-
-void StepSet::sort() { std::ranges::sort(strays_); }
-
-bool StepSet::has(std::int64_t step) const {
+bool StepSet::has(std::int64_t step) {
+  if (std::exchange(sorted_strays_, strays_.size()) != strays_.size()) std::ranges::sort(strays_);
   return is_in_a_stretch(step) || std::ranges::binary_search(strays_, step);
 }
 

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <ranges>
 #include <utility>
 
 namespace xrun::results {
 namespace {
 
-// The lowest, the highest and the first that is not finite, in order of step.
+// Appends the lowest point, the highest and the first that is not finite, in order of step.
 void keep_extremes(std::span<const CurvePoint> stretch, std::vector<CurvePoint>& kept) {
   std::array<const CurvePoint*, 3> extremes{};
   auto& [lowest, highest, odd] = extremes;
@@ -29,32 +28,15 @@ void keep_extremes(std::span<const CurvePoint> stretch, std::vector<CurvePoint>&
 
 }  // namespace
 
-void Curve::add(const job::MetricPoint& point) {
-  const std::int64_t step = point.step.value_or(step_after(highest_step_));
-  is_in_order_ = is_in_order_ && step > highest_step_;
-  highest_step_ = points_.empty() ? step : std::max(highest_step_, step);
-  points_.push_back({step, point.value});
-}
-
-std::span<const CurvePoint> Curve::points() {
-  if (!std::exchange(is_in_order_, true)) {
-    std::ranges::stable_sort(points_, {}, &CurvePoint::step);
-    const auto superseded =
-        std::ranges::unique(points_ | std::views::reverse, {}, &CurvePoint::step);
-    points_.erase(points_.begin(), superseded.begin().base());
-  }
-  return points_;
-}
-
 CurveReader::CurveReader(const Path& run_dir, std::string metric)
     : reader_({run_dir}), metric_(std::move(metric)) {}
 
 std::span<const CurvePoint> CurveReader::read() {
   const auto take = [this](const job::MetricPoint& point) {
-    if (point.key == metric_) curve_.add(point);
+    if (point.key == metric_) series_.add(point);
   };
-  reader_.read(take, [this] { curve_ = {}; });
-  return curve_.points();
+  reader_.read(take, [this] { series_ = {}; });
+  return series_.points();
 }
 
 std::vector<CurvePoint> thin_out(std::span<const CurvePoint> points, std::size_t limit) {

@@ -4,11 +4,13 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include <cmath>
 #include <fstream>
 
 #include "base/files.hpp"
+#include "job/metrics/logs.hpp"
 
-// Event files are tested against their real writers, in tests/e2e/test_metrics_sources.py.
+// Event files are also tested against their real writers, in tests/e2e/test_metrics_sources.py.
 namespace xrun::job {
 namespace {
 
@@ -147,11 +149,42 @@ TEST_F(MetricsSources, TheBetterSourceWinsWhicheverArrivesFirst) {
   EXPECT_THAT(news(), ElementsAre("a@3=3"));
 }
 
-TEST_F(MetricsSources, TheLatestValueStaysLastWhenGapsAreFilled) {
+TEST_F(MetricsSources, AWorseSourceFillsGaps) {
   write("metrics.jsonl", "{\"step\": 5, \"a\": 5}\n");
   EXPECT_THAT(news(), ElementsAre("a@5=5"));
   write("metrics.csv", "a,step\n40,4\n50,5\n");
-  EXPECT_THAT(news(), ElementsAre("a@4=40", "a@5=5"));
+  EXPECT_THAT(news(), ElementsAre("a@4=40"));
+}
+
+TEST_F(MetricsSources, TheWorstSourceYieldsToBothOthers) {
+  write("metrics.jsonl", "{\"step\": 1, \"a\": 1}\n");
+  write("metrics.csv", "a,step\n20,2\n");
+  EXPECT_THAT(news(), ElementsAre("a@1=1", "a@2=20"));
+  write("metrics.csv", "30,3\n");
+  for (const int step : {3, 1, 2, 4})
+    write("x.tfevents.0", scalars_event(step, {{"a", 100 * step}}));
+  EXPECT_THAT(news(), ElementsAre("a@3=30", "a@4=400"));
+}
+
+TEST_F(MetricsSources, EventsAreReadAsTheyWereWritten) {
+  const std::string long_key(200, 'k');  // its length takes two bytes
+  write("x.tfevents.0", event_file_start(7));
+  write("x.tfevents.0", scalars_event(0, {{"a", 0.25}, {"b", -INFINITY}}));
+  write("x.tfevents.0", scalars_event(1LL << 40, {{long_key, NAN}}));
+  write("x.tfevents.0", scalars_event(-3, {{"a", 2}}));
+  EXPECT_THAT(news(),
+              ElementsAre("a@0=0.25", "b@0=-inf", long_key + "@1099511627776=nan", "a@-3=2"));
+}
+
+TEST_F(MetricsSources, AnEventWithAnyByteChangedGivesNoPoint) {
+  const std::string record = scalars_event(1, {{"a", 1}});
+  for (std::size_t at = 0; at < record.size(); ++at) {
+    std::string damaged = record;
+    damaged[at] ^= 1;
+    write("x.tfevents.0", damaged, std::ios::trunc);
+    cursor_.clear();
+    EXPECT_THAT(news(), IsEmpty()) << at;
+  }
 }
 
 TEST_F(MetricsSources, TheSearchKeepsToFilesNearTheTop) {

@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include <array>
 #include <set>
 
 namespace xrun::job {
@@ -12,21 +11,16 @@ namespace {
 TEST(StepSet, HoldsWhatASetHolds) {
   EXPECT_TRUE(rc::check([] {
     std::set<std::int64_t> expected;
-    std::array<StepSet, 2> halves;
-    for (StepSet& half : halves) {
-      for (int stretches = *rc::gen::inRange(0, 6); stretches > 0; --stretches) {
-        std::int64_t step = *rc::gen::inRange(-40, 40);
-        const int pace = *rc::gen::inRange(-2, 6);
-        for (int count = *rc::gen::inRange(1, 10); count > 0; --count, step += pace) {
-          half.add(step);
-          expected.insert(step);
-        }
+    StepSet steps;
+    for (int stretches = *rc::gen::inRange(0, 12); stretches > 0; --stretches) {
+      std::int64_t step = *rc::gen::inRange(-40, 40);
+      const int pace = *rc::gen::inRange(-2, 6);
+      for (int count = *rc::gen::inRange(1, 10); count > 0; --count, step += pace) {
+        steps.add(step);
+        expected.insert(step);
       }
+      for (step = -100; step < 100; ++step) RC_ASSERT(steps.has(step) == expected.contains(step));
     }
-    halves[0].add(halves[1]);
-    halves[0].sort();
-    for (int step = -100; step < 100; ++step)
-      RC_ASSERT(halves[0].has(step) == expected.contains(step));
   }));
 }
 
@@ -34,11 +28,9 @@ TEST(StepSet, SpansAllSteps) {
   StepSet ends;
   ends.add(INT64_MIN);
   ends.add(INT64_MAX);
-  StepSet copy;
-  copy.add(ends);
-  EXPECT_TRUE(copy.has(INT64_MIN));
-  EXPECT_TRUE(copy.has(INT64_MAX));
-  EXPECT_FALSE(copy.has(0));
+  EXPECT_TRUE(ends.has(INT64_MIN));
+  EXPECT_TRUE(ends.has(INT64_MAX));
+  EXPECT_FALSE(ends.has(0));
 }
 
 }  // namespace
