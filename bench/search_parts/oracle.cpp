@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include "base/text.hpp"
-#include "runner/search/sweeper.hpp"
+#include "runner/search/sampler.hpp"
 
 namespace xrun::runner {
 
@@ -14,7 +14,7 @@ static void serve(const std::vector<std::string>& words) {
   const Space space = Space::of({true, config::parse_overrides({words.begin() + 2, words.end()})});
   const std::uint64_t seed = std::stoull(words.at(1));
   const auto sweeper =
-      words.at(0) == "tpe" ? tpe_sweeper(space, seed, 10) : random_sweeper(space, seed);
+      words.at(0) == "tpe" ? tpe_sampler(space, seed, 10) : random_sampler(space, seed);
   for (std::size_t trial = 0; std::cin; ++trial) {
     const auto start = std::chrono::steady_clock::now();
     const Overrides swept = sweeper->ask(trial);

@@ -9,8 +9,8 @@
 
 namespace xrun::cli {
 
-// The best value so far against trials, then the best run and the command that repeats it. Only
-// trials that succeeded count. Empty if the sweep is no search, or none has a score.
+// Renders each trial that improved the score, then the best run and the command that repeats it.
+// Only succeeded trials count. The text is empty if the sweep is no search, or none has a score.
 std::string render_search(const job::SweepDir& dir, const std::vector<results::Run>& runs,
                           const Screen& screen);
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-
 #include <set>
+
 #include "base/text.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
@@ -60,7 +60,7 @@ Blueprint::Blueprint(Space space, const Task& task, TaskComposer& composer)
   note_variables(serialize() + join(task.command + task.on_restart, " "));
 }
 
-// A variable that is a secret to one combination of groups is stored for none.
+// Stores the variables that `text` reads, except those that any combination of groups keeps secret.
 void Blueprint::note_variables(const std::string& text) {
   constexpr std::string_view mark = "oc.env:";
   std::set<std::string> names;

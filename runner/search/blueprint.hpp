@@ -9,11 +9,11 @@
 
 namespace xrun::runner {
 
-using Variables = std::map<std::string, std::optional<std::string>>;  // none: unset
+using Variables = std::map<std::string, std::optional<std::string>>;  // no value means unset
 
-// All that it takes to make a search's trials with no config tree at hand, so that later edits to
-// the tree reach none of them. Every combination of the swept groups is composed at submission; a
-// trial is one of those, with its other values applied on top.
+// Makes the configs of a search's trials without the config tree, so that later edits to the tree
+// reach no trial. It composes every combination of the swept groups at submission. A trial's config
+// is one of those, with the other swept values applied on top.
 class Blueprint {
  public:
   Blueprint(Space space, const Task& task, TaskComposer& composer);
@@ -22,9 +22,9 @@ class Blueprint {
 
   const Space& space() const { return space_; }
   config::Composition compose(const Task& task, const Overrides& swept) const;
-  // The variables that the configs read, secrets aside, as they were at submission.
+  // Returns the variables that the configs read, except secrets, as they were at submission.
   const Variables& variables() const { return variables_; }
-  // Trials that between them have every combination of groups, every choice and every extreme.
+  // Returns trials that together have every combination of groups, every choice and every extreme.
   std::vector<Overrides> probes() const;
 
  private:

@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "runner/search/search.hpp"
+#include "runner/search/blueprint.hpp"
+#include "runner/search/sampler.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::runner {

@@ -4,10 +4,10 @@
 #include "runner/sweep/plan.hpp"
 #include "xrun/config/sweep.hpp"
 
-// A search at submission. All errors are UsageErrors.
+// The part of a search that is planned at submission. All errors are UsageErrors.
 namespace xrun::runner {
 
-// The overrides of some job of a sweep, whichever sweeper it has.
+// Returns the overrides of one possible job of a sweep, whichever sweeper it has.
 std::vector<std::string> sample_overrides(const config::SearchSpace& space);
 
 // Checks the whole space, then plans the first `count` trials of a search that samples. The driver

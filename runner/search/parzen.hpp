@@ -7,9 +7,9 @@
 
 namespace xrun::runner {
 
-// A density over a space: a weighted kernel around each of some points, and a broad prior that
-// weighs as much as an average point. Each kernel spans all dimensions, so the density knows which
-// values go together.
+// A density over a space. It has a weighted kernel around each given point, and a broad prior that
+// weighs as much as an average point. Each kernel spans all dimensions, so the density captures
+// which values go together.
 class ParzenEstimator {
  public:
   // `space` must outlive it.
@@ -22,8 +22,8 @@ class ParzenEstimator {
  private:
   struct Kernel {
     Point centre;
-    // The deviation of a normal that is cut off at 0 and 1; for an unordered dimension, the share
-    // that is spread over all options.
+    // A width is the deviation of a normal distribution that is cut off at 0 and 1. For an
+    // unordered dimension it is the share of the kernel that is spread over all options.
     std::vector<double> widths;
     double weight = 0;
     double log_scale = 0;

@@ -7,13 +7,13 @@
 
 namespace xrun::runner {
 
-// Random numbers that are the same under every standard library, as its distributions are not.
+// Gives the same random numbers under every standard library, which std's distributions do not.
 class Random {
  public:
   Random(std::uint64_t seed, std::uint64_t stream)
       : engine_(seed ^ (stream * 0x9E3779B97F4A7C15)) {}
 
-  // From 0, to below 1.
+  // Returns a number in [0, 1).
   double uniform() { return std::ldexp(static_cast<double>(engine_() >> 11), -53); }
   std::size_t below(std::size_t count) { return engine_() % count; }
   double normal() {

@@ -19,15 +19,8 @@ using job::Status;
 constexpr int failures_before_giving_up = 5;
 constexpr int slots_on_a_cluster = 8;
 
-Pruner make_pruner(const job::SearchSettings& search) {
-  using Rule = Pruner::Rule;
-  const Rule rule = search.pruner == "asha"     ? Rule::asha
-                    : search.pruner == "median" ? Rule::median
-                                                : Rule::none;
-  return Pruner(rule, search.first_report, search.factor);
-}
-
-// A trial is drawn only when it can start, so that it has as many results as possible to go by.
+// Returns how many trials run at once. A trial is drawn only when it can start, so that the sampler
+// has as many results as possible.
 int slots_for(const job::SearchSettings& search, const job::JobSpec& trial) {
   const int asked = trial.resources.parallel > 0 ? trial.resources.parallel : search.parallel;
   if (!trial.is_local()) return asked > 0 ? asked : slots_on_a_cluster;
@@ -35,13 +28,13 @@ int slots_for(const job::SearchSettings& search, const job::JobSpec& trial) {
   return asked > 0 && (asked < fitting || trial.resources.cpus_per_proc == 0) ? asked : fitting;
 }
 
-// Sets variables of this process for as long as it lives.
-class BorrowedEnvironment {
+// Sets variables of this process, and restores them in its destructor.
+class ScopedEnvironment {
  public:
-  explicit BorrowedEnvironment(Variables variables) : others_(std::move(variables)) { swap(); }
-  BorrowedEnvironment(const BorrowedEnvironment&) = delete;
-  BorrowedEnvironment& operator=(const BorrowedEnvironment&) = delete;
-  ~BorrowedEnvironment() { swap(); }
+  explicit ScopedEnvironment(Variables variables) : others_(std::move(variables)) { swap(); }
+  ScopedEnvironment(const ScopedEnvironment&) = delete;
+  ScopedEnvironment& operator=(const ScopedEnvironment&) = delete;
+  ~ScopedEnvironment() { swap(); }
 
  private:
   void swap() {
@@ -58,44 +51,34 @@ class BorrowedEnvironment {
 
 }  // namespace
 
-std::unique_ptr<Sweeper> make_sampler(const job::SearchSettings& search, Space space) {
-  if (search.sweeper == "random") return random_sweeper(std::move(space), search.seed);
-  return tpe_sweeper(std::move(space), search.seed, search.startup_trials);
-}
-
 Search::Search(EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new)
     : loop_(loop),
       driver_(driver),
       dir_(std::move(dir)),
       settings_(driver.manifest().search.value()),
       first_(job::read_spec(dir_.spec(0))),
-      goes_on_(is_new || !first_.is_local()),
+      is_active_(is_new || !first_.is_local()),
       pruner_(make_pruner(settings_)),
       slots_(slots_for(settings_, first_)) {
   if (settings_.sweeper != "grid") {
     blueprint_ = Blueprint::parse(read_file(dir_.blueprint()).value_or(""), dir_.blueprint());
     sampler_ = make_sampler(settings_, blueprint_->space());
   }
-  recall_trials();
-  driver.set_observer(this);
-  acting_ = loop_.after(Seconds(0), [this] { act(); });
-  if (settings_.pruner != "none")
-    watching_ = loop_.every(Seconds(0.1), [this] { watch_running_trials(); });
-}
-
-void Search::recall_trials() {
   for (int index = 0; index < driver_.manifest().jobs; ++index) {
-    note_started(sampler_ ? job::read_spec(dir_.spec(index)).swept : Overrides());
+    add_trial(sampler_ ? job::read_spec(dir_.spec(index)).swept : Overrides());
     const auto& outcome = driver_.record_of(index).outcome;
     if (!outcome) continue;
-    trials_.back().read(dir_.readable(index), pruner_, names_seen_);
+    trials_.back().read(dir_.readable(index), names_seen_);
     tell_result(index, outcome->status);
   }
+  driver.set_observer(this);
+  advance_timer_ = loop_.after(Seconds(0), [this] { advance(); });
+  if (pruner_) prune_timer_ = loop_.every(Seconds(0.1), [this] { prune_running_trials(); });
 }
 
-void Search::note_started(Overrides swept) {
+void Search::add_trial(Overrides swept) {
   const int index = static_cast<int>(trials_.size());
-  trials_.emplace_back(settings_, index);
+  trials_.emplace_back(Objective(settings_), pruner_.get());
   swept_.push_back(std::move(swept));
   tell_result(index, Status::running);
 }
@@ -107,14 +90,14 @@ void Search::tell_result(int index, Status status) {
 
 void Search::on_concluding(int index, job::Outcome& outcome) {
   Trial& trial = trials_.at(index);
-  trial.read(dir_.readable(index), pruner_, names_seen_);
+  trial.read(dir_.readable(index), names_seen_);
   if (outcome.status == Status::succeeded && !settings_.metric.empty() &&
       std::isnan(trial.result().loss)) {
     outcome = {Status::failed, false, job::Failure{.reason = why_unscored(trial), .exit_code = 0}};
   }
   tell_result(index, outcome.status);
   if (driver_.manifest().fail_fast && outcome.status == Status::failed) set_halted(true);
-  acting_ = loop_.after(Seconds(0), [this] { act(); });
+  advance_timer_ = loop_.after(Seconds(0), [this] { advance(); });
 }
 
 std::string Search::why_unscored(const Trial& trial) const {
@@ -131,12 +114,12 @@ std::string Search::why_unscored(const Trial& trial) const {
   return text;
 }
 
-void Search::watch_running_trials() {
+void Search::prune_running_trials() {
   for (const int index : driver_.unfinished()) {
     const job::DriverRecord& record = driver_.record_of(index);
     if (record.handle.empty() || record.stopping || record.outcome) continue;
     Trial& trial = trials_.at(index);
-    trial.read(dir_.readable(index), pruner_, names_seen_);
+    trial.read(dir_.readable(index), names_seen_);
     if (!trial.is_pruned()) continue;
     driver_.stop({index}, Status::pruned,
                  fmt::format("pruned by {} at report {} of {}", settings_.pruner,
@@ -148,17 +131,17 @@ void Search::on_request(const Request& request) {
   const bool resumes = request.action == "resume";
   if (sampler_ && request.trials > 0) settings_.trials = request.trials;
   set_halted(!resumes);
-  goes_on_ = goes_on_ || resumes;
+  is_active_ = is_active_ || resumes;
   start_trials();
 }
 
 bool Search::has_more_to_start() const {
-  return goes_on_ && !settings_.halted && std::ssize(trials_) < settings_.trials;
+  return is_active_ && !settings_.halted && std::ssize(trials_) < settings_.trials;
 }
 
-void Search::act() {
-  if (!goes_on_ || settings_.halted) return;
-  if (!is_hopeless()) return start_trials();
+void Search::advance() {
+  if (!is_active_ || settings_.halted) return;
+  if (!first_trials_all_failed()) return start_trials();
   driver_.tell_once(
       fmt::format("the search stops, since its first {} trials all failed. Metrics seen: {}",
                   failures_before_giving_up,
@@ -168,15 +151,15 @@ void Search::act() {
                "stopped, since the first trials all failed");
 }
 
-bool Search::is_hopeless() const {
+bool Search::first_trials_all_failed() const {
   int failures = 0;
   for (int index = 0; index < std::ssize(trials_); ++index) {
     const auto& outcome = driver_.record_of(index).outcome;
     const Status status = outcome ? outcome->status : Status::running;
     if (status == Status::succeeded || status == Status::pruned) return false;
-    // A grid's jobs were all asked for, so only a metric that matches nothing stops it.
+    // The user asked for every job of a grid, so only a metric that matches nothing stops it.
     if (!sampler_ && trials_[index].has_reported()) return false;
-    // A trial that is still at work may be the first good one: bad ones tend to end sooner.
+    // A trial that still runs may be the first good one, because bad ones tend to end sooner.
     if (!outcome && index < failures_before_giving_up) return false;
     failures += status == Status::failed ? 1 : 0;
   }
@@ -189,15 +172,15 @@ void Search::start_trials() {
     const auto running = std::ssize(driver_.unfinished());
     while (has_more_to_start() && running + std::ssize(jobs) < slots_) {
       if (!plan_) plan_.emplace(dir_, driver_.manifest(), first_);
-      const BorrowedEnvironment as_at_submission(blueprint_->variables());
+      const ScopedEnvironment as_at_submission(blueprint_->variables());
       Overrides swept = sampler_->ask(trials_.size());
       jobs.push_back(plan_->extend(blueprint_->compose(plan_->task(), swept), swept));
-      note_started(std::move(swept));
+      add_trial(std::move(swept));
     }
   } catch (const Error& error) {
     driver_.tell_once(fmt::format("the search stops, since trial {} cannot be made: {}",
                                   trials_.size(), error.what()));
-    goes_on_ = false;
+    is_active_ = false;
   }
   if (!jobs.empty()) driver_.add(jobs);
 }

@@ -16,7 +16,7 @@ namespace {
 
 using config::Value;
 
-// The keys of Hydra's Optuna sweeper, as xrun's.
+// Copies the settings of Hydra's Optuna sweeper to those of xrun's keys that are not set.
 void take_optuna_settings(const config::Composition& composition, Value& sweeper) {
   const Value* choices = composition.hydra.find("runtime.choices");
   const Value* choice = choices != nullptr ? choices->child("hydra/sweeper") : nullptr;
@@ -114,7 +114,7 @@ int trials_setting(const Value& value) {
 
 std::optional<job::SearchSettings> search_settings(const config::Composition& composition,
                                                    bool multirun) {
-  // The launcher's settings may need a job to be resolved.
+  // Only the sweeper's settings are resolved here, because the launcher's may depend on a job.
   config::Composition reduced = composition;
   Value written = composition.xrun.at("sweeper");
   if (multirun) take_optuna_settings(composition, written);

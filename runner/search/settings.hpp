@@ -10,15 +10,15 @@
 
 namespace xrun::runner {
 
-// The search that `xrun.sweeper` asks for or, failing that, a tree written for Hydra's Optuna
-// sweeper. Nothing for a plain grid. Throws a UsageError.
+// Reads `xrun.sweeper`, and takes what that leaves out from a tree that was written for Hydra's
+// Optuna sweeper. Returns nothing for a plain grid. Throws a UsageError.
 std::optional<job::SearchSettings> search_settings(const config::Composition& composition,
                                                    bool multirun);
 
-// The keys of `xrun.sweeper`, each with the words that it may be, if it is a word.
+// Returns the keys of `xrun.sweeper`. A key that takes one of a few words comes with those words.
 const std::map<std::string, std::vector<std::string>>& sweeper_keys();
 
-// The value of `sweeper.trials`, checked.
+// Checks and returns the value of `sweeper.trials`.
 int trials_setting(const config::Value& value);
 
 }  // namespace xrun::runner

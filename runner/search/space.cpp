@@ -35,7 +35,7 @@ class Scale {
   double width_;
 };
 
-// With no more digits than it takes to stay near the position.
+// Returns the value at a position, rounded to the fewest digits that keep it near that position.
 double real_at(const Dimension& dimension, double position) {
   const Scale scale(dimension);
   const double exact = std::clamp(scale.value_at(position), dimension.low, dimension.high);

@@ -10,22 +10,22 @@ namespace xrun::runner {
 
 using Overrides = std::vector<std::string>;
 
-// One swept key. Sweepers see every dimension as the range from 0 to 1; options share that evenly.
+// One swept key. A sampler sees it as the range from 0 to 1, which any options share evenly.
 struct Dimension {
   enum class Kind { real, integer, ordered, unordered };
 
   Kind kind = Kind::real;
-  std::string key;  // all that stands before the `=`
-  double low = 0;   // of a real or an integer; both ends can be drawn
+  std::string key;  // the whole left side of the override
+  double low = 0;   // the ends of a real or an integer; both can be drawn
   double high = 1;
   bool is_logarithmic = false;
-  std::vector<Overrides> options;  // of the other kinds; a zip has several overrides in each
+  std::vector<Overrides> options;  // for the other kinds; an option of a zip has several overrides
 
-  // How many values there are; 0 for a real.
+  // Returns the number of values, or 0 for a real.
   std::size_t levels() const;
   std::size_t option_at(double position) const;
   Overrides overrides_at(double position) const;
-  // The position that stands for the value which a job's overrides give this key, or else 0.
+  // Returns the position of the value that `overrides` give this key, or 0 if they give none.
   double position_in(const Overrides& overrides) const;
 };
 
@@ -41,7 +41,7 @@ struct Space {
   Overrides overrides_at(const Point& point) const;
   // A dimension that the overrides leave out is at 0.
   Point point_of(const Overrides& overrides) const;
-  // The point that stands for the same values, so that equal jobs have equal points.
+  // Rounds a point to the values that it stands for, so that equal jobs have equal points.
   Point snap(const Point& point) const;
 };
 

@@ -8,25 +8,25 @@
 #include <tuple>
 
 #include "runner/search/parzen.hpp"
-#include "runner/search/sweeper.hpp"
+#include "runner/search/sampler.hpp"
 
 namespace xrun::runner {
 namespace {
 
-class TpeSweeper : public Sweeper {
+class TpeSampler : public Sampler {
  public:
-  TpeSweeper(Space space, std::uint64_t seed, std::size_t startup_trials)
+  TpeSampler(Space space, std::uint64_t seed, std::size_t startup_trials)
       : space_(std::move(space)),
         seed_(seed),
         startup_trials_(std::max<std::size_t>(startup_trials, 1)),
-        startup_(random_sweeper(space_, seed)) {}
+        startup_(random_sampler(space_, seed)) {}
 
   void tell(std::size_t trial, const Overrides& swept, const Result& result) override {
     trials_[trial] = {space_.point_of(swept), result};
   }
 
   Overrides ask(std::size_t trial) override {
-    // Trials that run or have failed count among the rest, which keeps new ones away from them.
+    // Running and failed trials count among the rest, which keeps new trials away from them.
     std::vector<const Trial*> ranked;
     std::vector<Point> rest;
     std::set<Point> tried;
@@ -36,14 +36,14 @@ class TpeSweeper : public Sweeper {
     }
     if (ranked.size() < startup_trials_) return startup_->ask(trial);
     std::ranges::stable_sort(ranked, {}, [](const Trial* each) {
-      return std::tuple(SIZE_MAX - each->result.pruned_at, each->result.loss);
+      return std::tuple(Result::never - each->result.pruned_at, each->result.loss);
     });
 
     const std::size_t good_count = std::min(
         most_good,
         static_cast<std::size_t>(std::ceil(good_share * static_cast<double>(ranked.size()))));
     std::vector<Point> good;
-    std::vector<double> weights;  // by rank, so that the scale of the metric does not matter
+    std::vector<double> weights;  // these go by rank, so the metric's scale does not matter
     for (const Trial* each : ranked) {
       if (good.size() < good_count)
         weights.push_back(static_cast<double>(good_count - good.size()));
@@ -79,14 +79,14 @@ class TpeSweeper : public Sweeper {
   Space space_;
   std::uint64_t seed_;
   std::size_t startup_trials_;
-  std::unique_ptr<Sweeper> startup_;
+  std::unique_ptr<Sampler> startup_;
   std::map<std::size_t, Trial> trials_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sweeper> tpe_sweeper(Space space, std::uint64_t seed, std::size_t startup_trials) {
-  return std::make_unique<TpeSweeper>(std::move(space), seed, startup_trials);
+std::unique_ptr<Sampler> tpe_sampler(Space space, std::uint64_t seed, std::size_t startup_trials) {
+  return std::make_unique<TpeSampler>(std::move(space), seed, startup_trials);
 }
 
 }  // namespace xrun::runner

@@ -1,42 +1,49 @@
 #include "runner/search/trial.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "xrun/error.hpp"
 
 namespace xrun::runner {
 
-void Trial::read(const job::JobDir& dir, Pruner& pruner, std::set<std::string>& names_seen) {
+Objective::Objective(const job::SearchSettings& search)
+    : metric(search.metric),
+      direction(search.maximize ? Direction::maximize : Direction::minimize),
+      reduction(search.reduce_best ? Reduction::best : Reduction::last) {}
+
+double Objective::score(const job::SeriesSummary& summary) const {
+  const double best = direction == Direction::maximize ? summary.max : summary.min;
+  const double value = reduction == Reduction::best ? best : summary.last;
+  return std::isfinite(value) ? value : NAN;
+}
+
+void Trial::read(const job::JobDir& dir, std::set<std::string>& names_seen) {
   constexpr std::size_t most_names = 40;
-  if (read_from_ != dir.path) reader_.emplace(dir);
-  read_from_ = dir.path;
-  try {
-    reader_->read([&](const job::MetricPoint& point) {
-      if (point.key == search_.metric) {
-        take(point, pruner);
-      } else if (names_seen.size() < most_names) {
-        names_seen.emplace(point.key);
-      }
-    });
-  } catch (const Error&) {
-    return;  // the next read may get it; at worst the trial has no score
-  }
-}
-
-void Trial::take(const job::MetricPoint& point, Pruner& pruner) {
   if (is_pruned()) return;
-  // After a restart, the reports from that step on are those of the new attempt.
-  while (point.step && !reports_.empty() && reports_.back().step >= point.step) reports_.pop_back();
-  const double value = std::isfinite(point.value) ? point.value : NAN;
-  const double own = search_.maximize ? -value : value;
-  reports_.push_back({point.step, search_.reduce_best ? std::fmin(own, loss()) : own});
-  if (reports_.size() <= judged_) return;
-  judged_ = reports_.size();
-  if (pruner.should_stop(number_, judged_, loss())) pruned_at_ = judged_;
+  // A job's own directory replaces its mirror once it has been pulled.
+  if (std::exchange(read_from_, dir.path) != dir.path) {
+    reader_.emplace(dir);
+    series_ = {};
+  }
+  const auto take = [&](const job::MetricPoint& point) {
+    if (point.key == objective_.metric) return add(point);
+    if (names_seen.size() < most_names) names_seen.emplace(point.key);
+  };
+  try {
+    reader_->read(take, [this] { series_ = {}; });
+  } catch (const Error&) {
+    read_from_.clear();  // the next call starts again; at worst the trial has no score
+  }
+  result_.loss = loss();
 }
 
-double Trial::loss() const { return reports_.empty() ? NAN : reports_.back().score; }
-
-Result Trial::result() const { return {loss(), pruned_at_}; }
+void Trial::add(const job::MetricPoint& point) {
+  if (is_pruned()) return;
+  series_.add(point);
+  if (pruner_ == nullptr || series_.size() <= judged_) return;
+  judged_ = series_.size();
+  if (!std::isnan(loss()) && pruner_->should_stop(judged_, loss())) result_.pruned_at = judged_;
+}
 
 }  // namespace xrun::runner

@@ -1,48 +1,58 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
-#include "job/metrics/reader.hpp"
-#include "job/sweep.hpp"
+#include "job/metrics/series.hpp"
 #include "runner/search/pruner.hpp"
-#include "runner/search/sweeper.hpp"
+#include "runner/search/sampler.hpp"
 
 namespace xrun::runner {
 
-// What one job has reported of a search's metric.
+// What a search scores its trials by.
+struct Objective {
+  enum class Direction { minimize, maximize };
+  enum class Reduction { last, best };
+
+  explicit Objective(const job::SearchSettings& search);
+
+  // Returns the metric's last value, its minimum or its maximum, or NaN if that is not finite.
+  double score(const job::SeriesSummary& summary) const;
+  // Turns a score into a number for which lower is better.
+  double loss(double score) const { return direction == Direction::maximize ? -score : score; }
+
+  std::string metric;
+  Direction direction;
+  Reduction reduction;
+};
+
+// One job's series of a search's metric. Each point of the series is a report.
 class Trial {
  public:
-  Trial(const job::SearchSettings& search, std::size_t number) : search_(search), number_(number) {}
+  // `pruner` is null, or outlives the trial.
+  Trial(Objective objective, Pruner* pruner) : objective_(std::move(objective)), pruner_(pruner) {}
 
-  // Reads what is new, and shows each new report to the pruner. Reports after the one that it
-  // stopped at do not count, so the result is the same however soon the job was stopped.
-  void read(const job::JobDir& dir, Pruner& pruner, std::set<std::string>& names_seen);
+  // Reads what is new, and shows each new report to the pruner. Points after the one at which it
+  // was pruned do not count, so the result is the same however soon the job stopped. It adds the
+  // names of other metrics to `names_seen`.
+  void read(const job::JobDir& dir, std::set<std::string>& names_seen);
 
-  bool has_reported() const { return !reports_.empty(); }
-  bool is_pruned() const { return pruned_at_ != SIZE_MAX; }
-  // Its loss is NaN if it has no finite score.
-  Result result() const;
+  bool has_reported() const { return series_.size() > 0; }
+  bool is_pruned() const { return result_.pruned_at != Result::never; }
+  const Result& result() const { return result_; }
 
  private:
-  struct Report {
-    std::optional<std::int64_t> step;
-    double score = 0;  // the trial's loss, had it ended here
-  };
+  void add(const job::MetricPoint& point);
+  double loss() { return objective_.loss(objective_.score(series_.summary())); }
 
-  void take(const job::MetricPoint& point, Pruner& pruner);
-  double loss() const;
-
-  const job::SearchSettings& search_;
-  std::size_t number_;
+  Objective objective_;
+  Pruner* pruner_;
   Path read_from_;
   std::optional<job::MetricsReader> reader_;
-  std::vector<Report> reports_;
-  std::size_t judged_ = 0;  // how many the pruner has seen
-  std::size_t pruned_at_ = SIZE_MAX;
+  job::Series series_;
+  std::size_t judged_ = 0;  // how many reports the pruner has seen
+  Result result_;
 };
 
 }  // namespace xrun::runner

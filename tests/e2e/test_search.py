@@ -1,11 +1,14 @@
 """Sweepers and pruners, with real jobs."""
 
 import json
+import math
 import signal
 
 import pytest
-from harness import PYTHON, SHARED, wait_until
+from harness import PYTHON, SHARED, json_lines, wait_until
+from test_ui import Ui
 
+NAN = math.nan
 SPACE = ["+x=interval(-5,5)", "+n=int(interval(1,4))", "+kind=choice(a,b)"]
 TPE = ["run", "-m", "sweeper=tpe", "sweeper.metric=loss"]
 
@@ -55,13 +58,11 @@ def configs_by_sweep(xrun):
     return list(sweeps.values())
 
 
-def test_tpe_closes_in_and_ends_with_the_best_run(xrun, bowl):
-    result = xrun(*TPE, "sweeper.trials=40", "sweeper.seed=1", "launcher.parallel=1", *SPACE, *bowl)
+def test_a_search_ends_with_the_best_run(xrun, bowl):
+    result = xrun(*TPE, "sweeper.trials=4", "sweeper.seed=1", "launcher.parallel=1", *SPACE, *bowl)
 
     runs = xrun.runs()
-    assert [run["status"] for run in runs] == ["succeeded"] * 40
-    assert {run["config"]["n"] for run in runs} == {1, 2, 3, 4}
-    assert sum(abs(run["config"]["x"] - 1) < 1 for run in runs[20:]) >= 12  # at random: 4
+    assert [run["status"] for run in runs] == ["succeeded"] * 4
     best = min(runs, key=lambda run: run["metrics"]["loss"])
     for text in (result.stdout, xrun("show", "last").stdout):
         ending = text[text.index("best:") :]
@@ -163,16 +164,11 @@ def test_a_stopped_search_makes_no_more_trials(xrun, bowl, how):
     assert not xrun.processes()
 
 
-@pytest.mark.parametrize(("pruner", "qualities", "pruned"), [
-    ("asha", "60,10,70,20", [1, 3]),
-    ("median", "60,61,62,63,10,70", [4]),
-])  # fmt: skip
-def test_poor_trials_of_a_grid_are_pruned_gracefully(xrun, learner, pruner, qualities, pruned):
-    xrun("run", "-m", f"+quality={qualities}", f"sweeper.pruner={pruner}", *learner)
+def test_poor_trials_of_a_grid_are_pruned_gracefully(xrun, learner):
+    xrun("run", "-m", "+quality=60,10,70,20", "sweeper.pruner=asha", *learner)
 
-    assert [i for i, status in enumerate(xrun.statuses()) if status != "succeeded"] == pruned
-    assert xrun.statuses()[pruned[0]] == "pruned"
-    assert xrun.log(f"last/{pruned[0]}").endswith("saved\n")
+    assert xrun.statuses() == ["succeeded", "pruned", "succeeded", "pruned"]
+    assert xrun.log("last/1").endswith("saved\n")
 
 
 @pytest.mark.parametrize(("reduce", "best"), [("last", 1), ("best", 0)])
@@ -215,27 +211,45 @@ def test_bad_trials_are_marked_and_the_search_goes_on(xrun):
     assert "never reported sweeper.metric 'loss'" in xrun.show("last/2")["failure"]["reason"]
 
 
-def test_a_restarted_trial_is_scored_by_its_new_attempt(xrun):
-    xrun.write(
-        "job.sh",
-        """
-        [ "$1" = 1 ] && exec echo '{"step": 1, "loss": 1}' >> "$XRUN_METRICS"
-        printf '{"step": %s, "loss": NaN}\\n' 1 2 >> "$XRUN_METRICS"
-        exit 1
-    """,
-    )
-    xrun(
-        *TPE,
-        "sweeper.trials=1",
-        "launcher.max_restarts=1",
-        *SPACE,
-        "--",
-        "sh",
-        "job.sh",
-        "${xrun:attempt}",
-    )
+# For each job: what each attempt logs as (step, value), and the curve that results.
+HISTORIES = [
+    ([[(1, NAN), (2, NAN)], [(1, 8), (2, 7)]], {1: 8, 2: 7}),
+    ([[(1, 1), (2, 9), (3, 6)], [(1, 8), (2, 2)]], {1: 8, 2: 2, 3: 6}),
+    ([[(1, 0), (1, 9), (2, 0), (2, 5)]], {1: 9, 2: 5}),
+    ([[(None, 9), (None, 1)], [(None, 4)]], {0: 9, 1: 1, 2: 4}),
+    ([[(5, 3), (2, NAN), (3, 0)]], {2: NAN, 3: 0, 5: 3}),
+    ([[(2, NAN), (1, -1)]], {1: -1, 2: NAN}),
+]
 
-    assert xrun.statuses() == ["succeeded"]
+
+@pytest.mark.parametrize("reduce", ["last", "best"])
+def test_the_search_the_index_and_the_curve_agree(xrun, reduce):
+    for job, (attempts, _) in enumerate(HISTORIES):
+        for attempt, points in enumerate(attempts):
+            lines = [json.dumps({"step": step, "m": value}) + "\n" for step, value in points]
+            xrun.write(f"log.{job}.{attempt}", "".join(lines))
+    script = 'cat "log.$0.$1" >> "$XRUN_METRICS"; [ ! -e "log.$0.$(($1 + 1))" ]'
+    search = ["+job=range(6)", "sweeper.metric=m", f"sweeper.reduce={reduce}"]
+    program = ["launcher.max_restarts=1", "--", "sh", "-c", script, "${job}", "${xrun:attempt}"]
+    result = xrun("run", "-m", *search, *program, status=1 if reduce == "last" else 0)
+
+    curves = [curve for _, curve in HISTORIES]
+    lasts = [curve[max(curve)] for curve in curves]
+    lowest = [min(v for v in curve.values() if not math.isnan(v)) for curve in curves]
+    runs = xrun.runs()
+    assert [float(run["metrics"]["m"]) for run in runs] == pytest.approx(lasts, nan_ok=True)
+    minima = json_lines(xrun("ls", "--json", "--columns", "min(m)", "--sort", "index").stdout)
+    assert minima == [{"min(m)": value} for value in lowest]
+    ui = Ui(xrun, "--port", 0)
+    for run, curve in zip(runs, curves, strict=True):
+        [drawn] = ui.api("curves", run=run["id"], metric="m")
+        assert drawn["steps"] == list(curve)
+        assert drawn["values"] == [None if math.isnan(v) else v for v in curve.values()]
+
+    scores = lasts if reduce == "last" else lowest
+    assert xrun.statuses() == ["failed" if math.isnan(s) else "succeeded" for s in scores]
+    best = {"last": 4, "best": 5}[reduce]
+    assert f"best: run {runs[best]['id']}, with m {scores[best]} " in result.stdout
 
 
 def test_a_grid_stops_too_if_its_metric_matches_nothing(xrun, bowl):

@@ -1,4 +1,4 @@
-#include "runner/search/sweeper.hpp"
+#include "runner/search/sampler.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -17,7 +17,7 @@ std::size_t prime_after(std::size_t number) {
   }
 }
 
-// Mirrors the digits of `number` about the point, each through a permutation of its own.
+// Mirrors the digits of `number` about the radix point, and maps each through a random permutation.
 double scrambled_radical_inverse(std::size_t number, std::size_t base, Random random) {
   std::vector<std::size_t> digits(base);
   std::iota(digits.begin(), digits.end(), 0);
@@ -32,9 +32,9 @@ double scrambled_radical_inverse(std::size_t number, std::size_t base, Random ra
   return position;
 }
 
-class RandomSweeper : public Sweeper {
+class RandomSampler : public Sampler {
  public:
-  RandomSweeper(Space space, std::uint64_t seed) : space_(std::move(space)), seed_(seed) {}
+  RandomSampler(Space space, std::uint64_t seed) : space_(std::move(space)), seed_(seed) {}
 
   Overrides ask(std::size_t trial) override {
     Point point;
@@ -51,8 +51,13 @@ class RandomSweeper : public Sweeper {
 
 }  // namespace
 
-std::unique_ptr<Sweeper> random_sweeper(Space space, std::uint64_t seed) {
-  return std::make_unique<RandomSweeper>(std::move(space), seed);
+std::unique_ptr<Sampler> random_sampler(Space space, std::uint64_t seed) {
+  return std::make_unique<RandomSampler>(std::move(space), seed);
+}
+
+std::unique_ptr<Sampler> make_sampler(const job::SearchSettings& search, Space space) {
+  if (search.sweeper == "random") return random_sampler(std::move(space), search.seed);
+  return tpe_sampler(std::move(space), search.seed, search.startup_trials);
 }
 
 }  // namespace xrun::runner

@@ -1,0 +1,159 @@
+#include "runner/search/trial.hpp"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/host.hpp"
+#include "results/curves/curve.hpp"
+#include "results/curves/summaries.hpp"
+
+namespace xrun::runner {
+namespace {
+
+// Records what it is shown, and stops a trial whose loss is over 100.
+struct RecordingPruner : Pruner {
+  std::vector<std::string> shown;
+
+  bool should_stop(std::size_t report, double loss) override {
+    shown.push_back(fmt::format("{}:{}", report, loss));
+    return loss > 100;
+  }
+};
+
+std::string metric_line(std::optional<std::int64_t> step, std::string_view value) {
+  return fmt::format("{{{}\"m\": {}}}\n", step ? fmt::format("\"step\": {}, ", *step) : "", value);
+}
+
+class TrialTest : public testing::Test {
+ protected:
+  Result log(Trial& trial, const std::vector<std::pair<int, std::string>>& points) {
+    for (const auto& [step, value] : points)
+      AppendFile(dir_.metrics()).append(metric_line(step, value));
+    trial.read(dir_, names_);
+    return trial.result();
+  }
+
+  ScratchDir scratch_;
+  job::JobDir dir_{scratch_.path()};
+  RecordingPruner pruner_;
+  std::set<std::string> names_;
+};
+
+TEST_F(TrialTest, ShowsThePrunerEachReportOnce) {
+  Trial trial(Objective({.metric = "m"}), &pruner_);
+  log(trial, {{10, "5"}, {20, "4"}, {30, "NaN"}});
+  EXPECT_EQ(log(trial, {{20, "7"}, {30, "6"}, {40, "3"}}).loss, 3);  // after a restart
+  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:5", "2:4", "4:3"));
+}
+
+TEST_F(TrialTest, ShowsThePrunerTheBestSoFarIfThatIsItsScore) {
+  Trial trial(Objective({.metric = "m", .maximize = true, .reduce_best = true}), &pruner_);
+  EXPECT_EQ(log(trial, {{1, "5"}, {2, "8"}, {3, "6"}}).loss, -8);
+  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:-5", "2:-8", "3:-8"));
+}
+
+TEST_F(TrialTest, IgnoresWhatItLogsAfterItWasPruned) {
+  Trial trial(Objective({.metric = "m"}), &pruner_);
+  EXPECT_THAT(log(trial, {{1, "5"}, {2, "200"}, {3, "1"}}), testing::FieldsAre(200, 2));
+  EXPECT_THAT(log(trial, {{4, "0"}}), testing::FieldsAre(200, 2));
+  EXPECT_TRUE(trial.is_pruned());
+}
+
+TEST_F(TrialTest, NotesTheNamesOfOtherMetrics) {
+  Trial trial(Objective({.metric = "other"}), nullptr);
+  EXPECT_THAT(log(trial, {{1, "5"}}).loss, testing::IsNan());
+  EXPECT_FALSE(trial.has_reported());
+  EXPECT_THAT(names_, testing::ElementsAre("m"));
+}
+
+TEST_F(TrialTest, StartsAgainInAnotherDirectory) {
+  Trial trial(Objective({.metric = "m"}), &pruner_);
+  const ScratchDir mirror;
+  for (const job::JobDir& dir : {job::JobDir{mirror.path()}, dir_}) {
+    AppendFile(dir.metrics()).append(metric_line({}, "5") + metric_line({}, "4"));
+    trial.read(dir, names_);
+  }
+  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:5", "2:4"));
+}
+
+bool is_same_value(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+// A job's log, and beside it the series that the manual says it has.
+struct RandomLog {
+  job::JobDir dir;
+  std::map<std::int64_t, double> expected;
+  int rewrites = 0;
+
+  void log(std::optional<std::int64_t> step) {
+    const auto value = *rc::gen::element<std::string>("1", "2", "3", "4", "5", "6", "NaN",
+                                                      "Infinity", "-Infinity");
+    AppendFile(dir.metrics()).append(metric_line(step, value));
+    expected[step.value_or(expected.empty() ? 0 : expected.rbegin()->first + 1)] = std::stod(value);
+  }
+
+  // Logs as one attempt does, which may begin at any step.
+  void log_attempt() {
+    const auto between = [](int low, int high) {
+      return *rc::gen::resize(100, rc::gen::inRange(low, high + 1));
+    };
+    if (between(0, 9) == 9) {
+      write_atomically(dir.metrics(), fmt::format("{{\"rewrite\": {}}}\n", ++rewrites));
+      expected.clear();
+    }
+    const bool has_steps = between(0, 3) > 0;
+    const int pace = between(-1, 3);
+    for (int step = between(-2, 10), count = between(1, 6); count > 0; --count, step += pace)
+      log(has_steps ? std::optional<std::int64_t>(step) : std::nullopt);
+  }
+};
+
+TEST(SearchIndexAndCurve, AgreeOnAnyHistoryHoweverItArrives) {
+  EXPECT_TRUE(rc::check([] {
+    const ScratchDir scratch;
+    RandomLog job{{scratch.path()}};
+    Trial by_last(Objective({.metric = "m"}), nullptr);
+    Trial by_min(Objective({.metric = "m", .reduce_best = true}), nullptr);
+    Trial by_max(Objective({.metric = "m", .maximize = true, .reduce_best = true}), nullptr);
+    std::set<std::string> names;
+    results::CurveReader curve(job.dir.path, "m");
+    results::MetricSummaries index;
+    std::string cursor;
+    for (int attempts = *rc::gen::inRange(1, 12); attempts-- > 0;) {
+      job.log_attempt();
+      if (attempts > 0 && *rc::gen::arbitrary<bool>()) continue;
+
+      const auto [last_step, last] = *job.expected.rbegin();
+      double min = NAN;
+      double max = NAN;
+      for (const auto& [step, value] : job.expected) {
+        min = std::fmin(min, value);
+        max = std::fmax(max, value);
+      }
+      RC_ASSERT(std::ranges::equal(curve.read(), job.expected, [](auto point, const auto& entry) {
+        return point.step == entry.first && is_same_value(point.value, entry.second);
+      }));
+
+      results::update_summaries(job.dir, index, cursor);
+      const auto& indexed = index.at("m");
+      RC_ASSERT(indexed.last_step == last_step);
+      RC_ASSERT(is_same_value(indexed.last, last));
+      RC_ASSERT(is_same_value(indexed.min, min));
+      RC_ASSERT(is_same_value(indexed.max, max));
+      RC_ASSERT(is_same_value(job.expected.at(indexed.min_step), min));
+      RC_ASSERT(is_same_value(job.expected.at(indexed.max_step), max));
+
+      for (const auto& [trial, loss] :
+           {std::pair(&by_last, last), {&by_min, min}, {&by_max, -max}}) {
+        trial->read(job.dir, names);
+        RC_ASSERT(is_same_value(trial->result().loss, std::isfinite(loss) ? loss : NAN));
+      }
+    }
+  }));
+}
+
+}  // namespace
+}  // namespace xrun::runner
