@@ -35,8 +35,8 @@ void check_sum(SummedArray& array, const AllReduceRank& self, std::size_t count)
 }
 
 double median_seconds_of_sum(SummedArray& array, std::size_t count, std::size_t rounds) {
-  array.assign(std::vector<float>(count));  // zeros, which cannot overflow
-  array.sum();                              // brings the ranks into step
+  array.assign(std::vector<float>(count));  // repeated sums of zeros cannot overflow
+  array.sum();                              // this first sum synchronises the ranks
   std::vector<double> times(rounds);
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();

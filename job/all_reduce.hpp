@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-// What each rank of `xrun doctor`'s job does, whichever backend carries its numbers.
+// The all-reduce check that each rank of `xrun doctor`'s job runs. It works with any backend.
 namespace xrun::job {
 
 // How long a rank waits for another.
@@ -18,7 +18,7 @@ class SummedArray {
  public:
   virtual ~SummedArray() = default;
   virtual void assign(std::vector<float> numbers) = 0;
-  // Replaces it with its sum over all ranks, and returns when that is done.
+  // Replaces the array with its sum over all ranks, and returns when that is done.
   virtual void sum() = 0;
   virtual std::vector<float> numbers() = 0;
 };

@@ -11,24 +11,23 @@
 
 namespace xrun::web {
 
-// Both ends count.
+// The range includes both ends.
 struct StepRange {
   std::int64_t first = INT64_MIN;
   std::int64_t last = INT64_MAX;
 };
 
-// What it takes to draw a curve, however long that is.
+// The points that the page draws for a curve. Their number is bounded, however long the curve is.
 struct Drawing {
-  std::vector<results::CurvePoint> points;  // with every spike
-  std::vector<results::CurvePoint>
-      means;  // local averages, to smooth; empty if `points` has them all
+  std::vector<results::CurvePoint> points;  // thinned out, with every spike kept
+  std::vector<results::CurvePoint> means;   // local averages to smooth; empty if none was dropped
 };
 
 // Keeps the curves that were last asked for, so that a zoom or an update reads only what is new.
 // Its memory is bounded, and any thread may use it.
 class CurveCache {
  public:
-  // It reaches one point beyond each end of the range, so that the line runs to the chart's edges.
+  // Includes one point beyond each end of the range, so that the line runs to the chart's edges.
   Drawing draw(const results::Run& run, const std::string& metric, StepRange range);
 
  private:
