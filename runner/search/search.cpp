@@ -106,7 +106,7 @@ std::string Search::why_unscored(const Trial& trial) const {
   text += names_seen_.empty()
               ? "no metric at all was seen"
               : fmt::format("the metrics seen are {}", fmt::join(names_seen_, ", "));
-  if (first_.hydra) {
+  if (first_.recipe.kind == job::ProgramKind::script) {
     text +=
         ". xrun cannot see a Python function's return value: have a CSV or TensorBoard logger "
         "report it (such as logger=csv)";
