@@ -4,43 +4,6 @@
 #include <charconv>
 
 namespace xrun {
-namespace {
-
-// Units of `width` bytes. A torn last unit becomes a byte that is not UTF-8, for the reader to
-// find.
-std::string from_wide_units(std::string_view bytes, std::size_t width, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    char32_t code = 0;
-    for (std::size_t i = 0; i < width; ++i) {
-      code = code << 8 | static_cast<unsigned char>(bytes[at + (big_endian ? i : width - 1 - i)]);
-    }
-    return code;
-  };
-  std::string text;
-  for (std::size_t at = 0; at + width <= bytes.size(); at += width) {
-    char32_t code = unit(at);
-    if (code >> 10 == 0x36 && at + 2 * width <= bytes.size() && unit(at + width) >> 10 == 0x37) {
-      at += width;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(text, is_surrogate(code) || code > 0x10FFFF ? 0xDCFF : code);
-  }
-  if (bytes.size() % width != 0) text += '\xFF';
-  return text;
-}
-
-// Without a BOM, the zero bytes of the first character tell the encoding, as YAML specifies.
-std::string to_utf8(std::string_view bytes) {
-  const auto zero = [&](std::size_t i) { return i < bytes.size() && bytes[i] == '\0'; };
-  const bool little_bom = bytes.starts_with("\xFF\xFE");
-  if (zero(0) && zero(1)) return from_wide_units(bytes, 4, true);
-  if ((little_bom || zero(1)) && zero(2) && zero(3)) return from_wide_units(bytes, 4, false);
-  if (bytes.starts_with("\xFE\xFF") || zero(0)) return from_wide_units(bytes, 2, true);
-  if (little_bom || zero(1)) return from_wide_units(bytes, 2, false);
-  return std::string(bytes);
-}
-
-}  // namespace
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
@@ -138,16 +101,6 @@ void append_utf8(std::string& text, char32_t code) {
 
 std::size_t count_code_points(std::string_view text) {
   return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, is_utf8_tail));
-}
-
-std::string decode_text(std::string_view bytes) {
-  constexpr std::string_view bom = "\xEF\xBB\xBF";
-  std::string text = to_utf8(bytes);
-  std::string_view rest = text;
-  while (rest.starts_with(bom)) rest.remove_prefix(bom.size());
-  text = replace_all(rest, "\r\n", "\n");
-  std::ranges::replace(text, '\r', '\n');
-  return text;
 }
 
 }  // namespace xrun

@@ -43,9 +43,7 @@ char32_t next_code_point(std::string_view text, std::size_t& position);
 void append_utf8(std::string& text, char32_t code);
 constexpr bool is_surrogate(char32_t code) { return code >= 0xD800 && code <= 0xDFFF; }
 std::size_t count_code_points(std::string_view text);
-
-// A file's bytes (UTF-8, UTF-16 or UTF-32) as UTF-8 with no BOM, and with LF between lines.
-std::string decode_text(std::string_view bytes);
+inline constexpr std::string_view byte_order_mark = "\ufeff";
 
 // Its time does not tell how much of a guess was right.
 inline bool is_same_secret(std::string_view guess, std::string_view secret) {

@@ -11,7 +11,7 @@ add_custom_command(
   VERBATIM)
 
 xrun_library(config
-  json.cpp limits.cpp scalars.cpp value.cpp yaml_parser.cpp yaml_scanner.cpp
+  json.cpp limits.cpp scalars.cpp value.cpp yaml_errors.cpp yaml_parser.cpp yaml_source.cpp
   yaml_writer.cpp cursor.cpp eval.cpp evaluator.cpp interpolation.cpp interpolation_parser.cpp
   resolve.cpp resolvers.cpp secrets.cpp composer.cpp defaults_list.cpp config_file.cpp merge.cpp
   override.cpp repository.cpp settings.cpp sweep.cpp sweep_functions.cpp arithmetic.cpp

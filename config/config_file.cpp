@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "config/interpolation.hpp"
+#include "config/yaml_source.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::config {
@@ -124,7 +125,7 @@ DefaultsEntry DefaultsEntry::for_path(std::string_view path, Origin place) {
 }
 
 ConfigFile parse_config_file(std::string_view bytes, const std::string& name) {
-  const std::string text = decode_text(bytes);
+  const std::string text = yaml_text(bytes);
   ConfigFile file{.package = read_package_header(text, name), .content = parse_config(bytes, name)};
   if (!file.package) file.notice = notice_late_header(text, name);
   check_interpolations(file.content);

@@ -16,7 +16,8 @@ void SizeBudget::spend(const Value& value, const Origin& place, int depth) {
   if (value.is_string() || value.is_big_int()) {
     bytes_ += value.is_string() ? value.as_string().size() : value.text().size();
   }
-  if (++values_ > max_values || bytes_ > max_text_bytes) {
+  ++values_;
+  if (is_exceeded()) {
     place.fail(
         fmt::format("the config expands to more than {} values or {} MiB of text. Look for aliases "
                     "or interpolations that repeat one another.",

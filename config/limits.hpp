@@ -30,6 +30,7 @@ class Nesting {
 class SizeBudget {
  public:
   void spend(const Value& value, const Origin& place, int depth = 0);
+  bool is_exceeded() const { return values_ > max_values || bytes_ > max_text_bytes; }
 
  private:
   std::size_t values_ = 0;

@@ -1,19 +1,24 @@
-// A reader of its own, because configs must mean exactly what they mean to PyYAML. yaml-cpp
-// accepts an unclosed quote, refuses `[x, ???]` and writes some escapes as invalid UTF-8.
+// Builds values from yaml-cpp's events, with PyYAML's types and merge keys. It also refuses the
+// malformed YAML that yaml-cpp lets through.
 
 #include <fmt/format.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <filesystem>
-#include <map>
 #include <ranges>
+#include <sstream>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/text.hpp"
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
-#include "config/yaml_scanner.hpp"
+#include "config/yaml_errors.hpp"
 #include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::config {
 namespace {
@@ -21,8 +26,8 @@ namespace {
 // Gathers a map's entries, and applies its `<<` keys.
 class MapBuilder {
  public:
-  // `may_merge`: the key has no quotes, so `<<` is the merge key.
-  void add(const Value& key, Value value, bool may_merge = false) {
+  // Only a key without quotes `may_merge`.
+  void add(const Value& key, Value value, bool may_merge) {
     if (may_merge && key == "<<") return merge(value);
     if (key.is_null() || key.is_container()) {
       key.place().fail(fmt::format("{} cannot be a key. Put it in quotes.", key.describe()));
@@ -65,11 +70,12 @@ class MapBuilder {
   std::unordered_set<std::string_view> names_;
 };
 
-// What may stand before a node.
+// A node's place, and what may stand before its content.
 struct Properties {
+  std::size_t position;
   Origin place;
   std::string anchor;
-  std::string tag;
+  std::string tag;  // "?" if it has none; "!" if it has none but is a scalar in quotes or a block
 };
 
 Value tagged_scalar(const std::string& text, const Properties& properties) {
@@ -91,7 +97,7 @@ Value tagged_scalar(const std::string& text, const Properties& properties) {
 
 Value tagged_container(Value value, const Properties& properties) {
   const std::string& tag = properties.tag;
-  if (tag.empty() || tag == "!" || tag == (value.is_map() ? "!!map" : "!!seq")) return value;
+  if (tag == "?" || tag == "!" || tag == (value.is_map() ? "!!map" : "!!seq")) return value;
   if (value.is_list() && tag.starts_with("!!python/object/apply:pathlib.")) {
     std::filesystem::path path;
     for (const Value& part : value.as_list()) path /= part.text();
@@ -101,233 +107,220 @@ Value tagged_container(Value value, const Properties& properties) {
       fmt::format("a config cannot hold {} tagged {}. Remove the tag.", value.describe(), tag));
 }
 
-class YamlParser {
+class ValueBuilder final : public YAML::EventHandler {
  public:
-  YamlParser(std::string_view text, std::string_view name) : in_(text, name) {}
+  explicit ValueBuilder(const YamlSource& source) : source_(source) {}
 
-  Value document() {
-    for (in_.skip_blanks(); in_.column() == 0 && in_.peek() == '%'; in_.skip_blanks())
-      in_.skip_line();
-    if (in_.at_marker("---")) in_.advance(3);
-    Value root = block_node(-1, After::marker);
-    for (in_.skip_blanks(); in_.at_marker("..."); in_.skip_blanks()) in_.advance(3);
-    if (in_.at_marker("---")) in_.fail("a second document starts here. A config file holds one.");
-    if (in_.peek() != '\0') fail_unexpected();
-    return root;
+  Value read(std::string_view text) {
+    std::istringstream stream{std::string(text)};
+    try {
+      YAML::Parser parser(stream);
+      if (!parser.HandleNextDocument(*this)) return Value().with_place(source_.place(0));
+      if (parser && !parser.HandleNextDocument(*this)) {
+        source_.fail(text.rfind("\n%") + 1, "a key cannot start with '%'. Put it in quotes.");
+      }
+    } catch (const YAML::Exception& error) {
+      explain_fault(source_, {error.msg, position_of(error.mark), last_node_, open_bracket()});
+    }
+    return *root_;
   }
+
+  bool has_reached_a_limit() const { return open_.size() >= max_depth || budget_.is_exceeded(); }
 
  private:
-  // What precedes a node: `---`, `key:`, `-`, or the `?` or `:` of an explicit entry.
-  enum class After { marker, key, dash, explicit_indicator };
+  using Style = YAML::EmitterStyle::value;
 
-  [[noreturn]] void fail_unexpected() const {
-    if (in_.at_indicator(':')) {
-      in_.fail("unexpected ':'. Check the indentation, or put the value in quotes if it is text.");
+  // A list or a map whose end has not come yet.
+  struct Collection {
+    Properties properties;
+    bool is_block;
+    bool is_map;
+    Value::List items;
+    MapBuilder entries;
+    std::optional<Value> key;  // it waits for its value
+    std::size_t key_position = 0;
+  };
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (!root_) return;
+    const std::size_t position = position_of(mark);
+    if (source_.text().substr(position).starts_with("---")) {
+      source_.fail(position, "a second document starts here. A config file holds one.");
     }
-    if (in_.at_line_start())
-      in_.fail("this line does not line up with those above. Check its indentation.");
-    in_.fail("unexpected text after a value. If all of it is one string, put it in quotes.");
+    explain_fault(source_, {YAML::ErrorMsg::END_OF_SEQ, position});
+  }
+  void OnDocumentEnd() override {}
+
+  void OnAnchor(const YAML::Mark& mark, const std::string& name) override {
+    anchor_ = source_.scalar(name, position_of(mark));
+    if (!std::ranges::all_of(anchor_, is_anchor_char))
+      source_.fail(position_of(mark), bad_anchor_name);
   }
 
-  void read_properties(Properties& properties, bool in_flow) {
-    for (;; in_flow ? in_.skip_blanks(true) : in_.skip_spaces()) {
-      if (in_.peek() == '&' && properties.anchor.empty()) {
-        properties.anchor = in_.anchor_name();
-      } else if (in_.peek() == '!' && properties.tag.empty()) {
-        properties.tag = in_.tag();
-      } else {
-        return;
+  // No alias comes this way; see YamlSource::masked_star.
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+
+  // The mark of a value that is left out is that of the next token.
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override {
+    Properties node = begin_node(mark, "?");
+    const Collection* parent = open_.empty() ? nullptr : &open_.back();
+    const char next = source_.at(node.position);
+    if (parent && parent->key) {
+      if (parent->is_block && node.position == parent->key_position) {
+        source_.fail(node.position, missing_colon);
       }
+      if (node.place.line != parent->key->place().line) node.place = parent->key->place();
+    } else if (parent && !parent->is_block && next == ',') {
+      source_.fail(node.position, "a value is missing before this comma.");
+    } else if (parent && !is_one_of(next, "~nN&")) {
+      if (parent->is_map) source_.fail(node.position, missing_colon);
+      node.place = source_.place(source_.text().rfind('-', node.position - 1));
+    }
+    budget_.spend({}, node.place);
+    end_node({}, node);
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t /*anchor*/,
+                const std::string& masked) override {
+    Properties node = begin_node(mark, tag);
+    const bool has_leading_tag = source_.at(node.position) == '!';
+    const bool is_absent = masked.empty() && (tag != "!" || has_leading_tag);
+    const std::size_t start = is_absent ? node.position : source_.content_start(node.position);
+    if (!is_absent) require_indentation(start);
+    std::string text = source_.scalar(masked, start);
+    if (source_.at(start) == YamlSource::masked_star) return add_alias(text.substr(1), node);
+    const bool is_quoted = tag == "!" && !has_leading_tag && is_one_of(source_.at(start), "'\"|>");
+    const Value value = is_quoted    ? Value(std::move(text))
+                        : tag == "?" ? yaml_scalar(text)
+                                     : tagged_scalar(text, node);
+    budget_.spend(value, node.place);
+    end_node(value, node);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t /*anchor*/,
+                       Style style) override {
+    begin_collection(begin_node(mark, tag), style, /*is_map=*/false);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t /*anchor*/,
+                  Style style) override {
+    begin_collection(begin_node(mark, tag), style, /*is_map=*/true);
+  }
+  void OnSequenceEnd() override { end_collection(Value(std::move(open_.back().items))); }
+  void OnMapEnd() override { end_collection(std::move(open_.back().entries).finish()); }
+
+  std::size_t position_of(const YAML::Mark& mark) const {
+    return std::min(static_cast<std::size_t>(mark.pos), source_.text().size());
+  }
+
+  std::size_t open_bracket() const {
+    for (const Collection& collection : open_ | std::views::reverse) {
+      const std::size_t start = source_.content_start(collection.properties.position);
+      if (!collection.is_block && is_one_of(source_.at(start), "[{")) return start;
+    }
+    return std::string_view::npos;
+  }
+
+  Properties begin_node(const YAML::Mark& mark, std::string_view tag) {
+    last_node_ = position_of(mark);
+    if (tag == "!" && source_.at(last_node_) == '!' && !is_space(source_.at(last_node_ + 1))) {
+      explain_fault(source_, {YAML::ErrorMsg::UNKNOWN_TOKEN, last_node_});
+    }
+    return {last_node_, source_.place(last_node_), std::exchange(anchor_, {}),
+            replace_all(tag, "tag:yaml.org,2002:", "!!")};
+  }
+
+  void end_node(const Value& value, const Properties& node) {
+    Value placed = value.with_place(node.place);
+    if (!node.anchor.empty()) anchors_[node.anchor] = placed;
+    add_to_parent(std::move(placed), node.position);
+  }
+
+  void add_to_parent(Value value, std::size_t position) {
+    if (open_.empty()) {
+      root_ = std::move(value);
+    } else if (Collection& parent = open_.back(); !parent.is_map) {
+      parent.items.push_back(std::move(value));
+    } else if (!parent.key) {
+      parent.key = std::move(value);
+      parent.key_position = position;
+    } else {
+      parent.entries.add(*parent.key, std::move(value), source_.at(parent.key_position) == '<');
+      parent.key.reset();
     }
   }
 
-  Value finish(const Value& value, const Properties& properties) {
-    Value placed = value.with_place(properties.place);
-    if (!properties.anchor.empty()) anchors_[properties.anchor] = placed;
-    return placed;
-  }
-
-  Value scalar(const std::string& text, bool plain, const Properties& properties) {
-    const Value value = !properties.tag.empty() ? tagged_scalar(text, properties)
-                        : plain                 ? yaml_scalar(text)
-                                                : Value(text);
-    budget_.spend(value, properties.place);
-    return finish(value, properties);
-  }
-
-  Value container(Value value, const Properties& properties) {
-    return finish(tagged_container(std::move(value), properties), properties);
-  }
-
-  Value alias() {
-    const Origin place = in_.place();
-    const std::string name = in_.anchor_name();
+  void add_alias(const std::string& name, const Properties& node) {
+    if (name.empty() || node.tag != "?" || !node.anchor.empty()) {
+      source_.fail(node.position, bad_anchor_name);
+    }
     const auto anchor = anchors_.find(name);
     if (anchor == anchors_.end()) {
-      place.fail(
-          fmt::format("no complete value above has the anchor '&{}'. If '*{}' is text, put "
-                      "it in quotes.",
-                      name, name));
+      node.place.fail(fmt::format(
+          "no complete value above has the anchor '&{0}'. If '*{0}' is text, put it in quotes.",
+          abbreviate(name)));
     }
-    budget_.spend(anchor->second, place, depth_);
-    return anchor->second;
+    budget_.spend(anchor->second, node.place, static_cast<int>(open_.size()));
+    add_to_parent(anchor->second, node.position);
   }
 
-  bool at_implicit_key() const {
-    YamlScanner ahead = in_;
-    for (; is_one_of(ahead.peek(), "&!"); ahead.skip_spaces()) ahead.tag();
-    if (ahead.peek() == '*') {
-      ahead.anchor_name();
-    } else if (is_one_of(ahead.peek(), "'\"")) {
-      ahead.quoted();
-    } else if (ahead.at_plain(false)) {
-      ahead.plain_line(false);
-    } else {
-      return false;
+  void begin_collection(Properties node, Style style, bool is_map) {
+    budget_.spend({}, node.place, static_cast<int>(open_.size()));
+    const bool is_block = style == YAML::EmitterStyle::Block;
+    if (!is_block) require_indentation(node.position);
+    open_.push_back({std::move(node), is_block, is_map});
+  }
+
+  void end_collection(Value value) {
+    const Properties node = std::move(open_.back().properties);
+    open_.pop_back();
+    end_node(tagged_container(std::move(value), node), node);
+  }
+
+  // yaml-cpp would take a line that lacks its colon for the value of the key above it.
+  void require_indentation(std::size_t value) const {
+    if (open_.empty() || !open_.back().is_block || !open_.back().key) return;
+    const std::string_view before_key = source_.line_before(open_.back().key_position);
+    if (source_.line_before(value).size() <= before_key.size() && !contains(before_key, "?")) {
+      source_.fail(value, missing_colon);
     }
-    ahead.skip_spaces();
-    return ahead.line() == in_.line() && ahead.at_indicator(':');
   }
 
-  bool at_merge_key() const { return in_.peek() == '<' && in_.peek(1) == '<'; }
-
-  Value block_node(int parent_indent, After after) {
-    Properties properties{in_.place()};
-    for (bool first = true;; first = false) {
-      in_.skip_blanks();
-      const bool own_line = in_.at_line_start();
-      // A list may stand at the indentation of its key.
-      const bool in_map = after == After::key || after == After::explicit_indicator;
-      const int least = parent_indent + (in_map && in_.at_indicator('-') ? 0 : 1);
-      if (in_.at_document_end() || (own_line && in_.column() < least)) {
-        return scalar("", true, properties);
-      }
-      if (first) properties.place = in_.place();
-      if (own_line || (first && (after == After::dash || after == After::explicit_indicator))) {
-        if (in_.at_indicator('-')) return container(block_list(), properties);
-        if (in_.at_indicator('?') || at_implicit_key()) return container(block_map(), properties);
-      }
-      const int column = in_.column();
-      read_properties(properties, false);
-      if (in_.column() == column) break;
-    }
-    if (is_one_of(in_.peek(), "|>"))
-      return scalar(in_.block_scalar(parent_indent), false, properties);
-    return inline_node(properties, false, parent_indent);
-  }
-
-  // Moves to the next entry of a block at `indent`, if there is one.
-  bool continues_at(int indent) {
-    in_.skip_blanks();
-    if (in_.at_document_end()) return false;
-    if (!in_.at_line_start() || in_.column() > indent) fail_unexpected();
-    return in_.column() == indent;
-  }
-
-  Value block_list() {
-    const Nesting nesting(depth_, in_.place());
-    const int indent = in_.column();
-    Value::List items;
-    do {
-      in_.advance();
-      items.push_back(block_node(indent, After::dash));
-    } while (continues_at(indent) && in_.at_indicator('-'));
-    return Value(std::move(items));
-  }
-
-  Value block_map() {
-    const Nesting nesting(depth_, in_.place());
-    const int indent = in_.column();
-    MapBuilder map;
-    do {
-      if (in_.at_indicator('?')) {
-        in_.advance();
-        const Value key = block_node(indent, After::explicit_indicator);
-        const bool has_value = continues_at(indent) && in_.at_indicator(':') && in_.take(':');
-        map.add(key, has_value ? block_node(indent, After::explicit_indicator) : Value());
-        continue;
-      }
-      if (!at_implicit_key()) {
-        in_.fail("expected 'key: value'. Check the indentation, and the space after the colon.");
-      }
-      const bool unquoted = at_merge_key();
-      Properties properties{in_.place()};
-      read_properties(properties, false);
-      const Value key = inline_node(properties, false, indent);
-      in_.skip_spaces();
-      if (!in_.take(':')) fail_unexpected();
-      Value value = block_node(indent, After::key);
-      map.add(key, std::move(value), unquoted);
-    } while (continues_at(indent));
-    return std::move(map).finish();
-  }
-
-  Value inline_node(const Properties& properties, bool in_flow, int parent_indent) {
-    const char first = in_.peek();
-    if (first == '*' && properties.anchor.empty() && properties.tag.empty()) return alias();
-    if (first == '[' || first == '{') return container(flow_container(), properties);
-    if (first == '\'' || first == '"') return scalar(in_.quoted(), false, properties);
-    if (in_.at_plain(in_flow)) return scalar(in_.plain(in_flow, parent_indent), true, properties);
-    if (in_flow && is_one_of(first, ",:]}")) return scalar("", true, properties);
-    in_.fail(fmt::format("a value cannot start with '{}' here. If it is text, put it in quotes.",
-                         first));
-  }
-
-  Value flow_node(const Origin& opening) {
-    skip_in_flow(opening);
-    Properties properties{in_.place()};
-    read_properties(properties, true);
-    Value value = inline_node(properties, true, -1);
-    skip_in_flow(opening);
-    return value;
-  }
-
-  void skip_in_flow(const Origin& opening) {
-    in_.skip_blanks(true);
-    if (in_.at_document_end()) opening.fail("this bracket is never closed.");
-  }
-
-  Value flow_container() {
-    const Origin opening = in_.place();
-    const Nesting nesting(depth_, opening);
-    const char closing = in_.peek() == '[' ? ']' : '}';
-    in_.advance();
-    Value::List items;
-    MapBuilder map;
-    for (skip_in_flow(opening); !in_.take(closing); skip_in_flow(opening)) {
-      if (in_.peek() == ',') in_.fail("a value is missing before this comma.");
-      const bool explicit_key = in_.at_indicator('?') && in_.take('?');
-      const bool unquoted = at_merge_key();
-      Value first = flow_node(opening);
-      const bool has_value = in_.take(':');
-      if (closing == '}' || has_value || explicit_key) {
-        MapBuilder pair;
-        MapBuilder& target = closing == '}' ? map : pair;
-        Value value = has_value ? flow_node(opening) : Value().with_place(first.place());
-        target.add(first, std::move(value), unquoted);
-        first = std::move(pair).finish().with_place(first.place());
-      }
-      if (closing == ']') items.push_back(std::move(first));
-      if (in_.take(',') || in_.peek() == closing) continue;
-      in_.fail(in_.peek() == '{'
-                   ? "inside brackets, an interpolation needs quotes, as in ['${key}']."
-                   : fmt::format("expected ',' or '{}' for the bracket on line {}.", closing,
-                                 opening.line));
-    }
-    return closing == ']' ? Value(std::move(items)) : std::move(map).finish();
-  }
-
-  YamlScanner in_;
-  std::map<std::string, Value> anchors_;
+  const YamlSource& source_;
+  std::vector<Collection> open_;
+  std::optional<Value> root_;
+  std::size_t last_node_ = 0;
+  std::string anchor_;  // of the node that comes next
+  std::unordered_map<std::string, Value> anchors_;
   SizeBudget budget_;
-  int depth_ = 0;
 };
+
+// yaml-cpp holds all that a nested bracket encloses in memory before it reports any of it. Where
+// the text seems to pass a limit, the part up to there is parsed first, so that the refusal is
+// quick.
+void refuse_floods(const YamlSource& source) {
+  constexpr int suspect_depth = 50 * max_depth;
+  int depth = 0;
+  std::size_t commas = 0;
+  const auto flood = std::ranges::find_if(source.text(), [&](char c) {
+    if (c == '[' || c == '{') ++depth;
+    if ((c == ']' || c == '}') && depth > 0) --depth;
+    return depth > suspect_depth || (c == ',' && ++commas > max_values);
+  });
+  if (flood == source.text().end()) return;
+  ValueBuilder builder(source);
+  try {
+    builder.read({source.text().begin(), flood});
+  } catch (const UsageError&) {
+    if (builder.has_reached_a_limit()) throw;
+  }
+}
 
 }  // namespace
 
 Value parse_yaml(std::string_view text, std::string_view name) {
-  const std::string decoded = decode_text(text);
-  return YamlParser(decoded, name).document();
+  const YamlSource source(text, name);
+  refuse_floods(source);
+  return ValueBuilder(source).read(source.text());
 }
 
 Value parse_config(std::string_view text, std::string_view name) {

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "config/scalars.hpp"
-#include "config/yaml_scanner.hpp"
+#include "config/yaml_source.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::config {

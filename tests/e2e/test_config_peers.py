@@ -88,6 +88,22 @@ def test_written_yaml_reads_back_in_omegaconf(tmp_path):
     assert project.output("config", "-cn", "again") == written
 
 
+def test_yaml_that_pyyaml_writes_reads_the_same(tmp_path):
+    rng = random.Random(3)
+    pieces = [*"\n\n  \t'\"#?\\é\xa0🚀", "a", "two words ", ": ", "*x", "- &x |", "\\ud83d"]
+    text = ""
+    for number in range(2000):
+        words = ["".join(rng.choices(pieces, k=rng.randrange(7))) for _ in range(3)]
+        entry = {f"k{number}": [words[0], {words[1]: words[2]}]}
+        text += yaml.safe_dump(
+            entry,
+            default_style=rng.choice([None, "'", '"', "|", ">"]),
+            allow_unicode=rng.random() < 0.5,
+            width=rng.choice([10, 80]),
+        ).removesuffix("...\n")
+    assert Project(tmp_path, {"config.yaml": text}).config() == yaml.safe_load(text)
+
+
 def random_python(rng, depth):
     if depth == 0:
         return rng.choice(
