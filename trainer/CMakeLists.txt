@@ -24,7 +24,7 @@ xrun_unit(trainer support
 xrun_unit(trainer data
   data/csv.cpp data/csv_number.cpp data/csv_records.cpp data/csv_table.cpp data/dataset.cpp
   data/digits.cpp data/download.cpp data/gray_images.cpp data/idx.cpp data/image.cpp
-  data/image_folder.cpp data/image_listing.cpp data/sampler.cpp data/text_encoding.cpp)
+  data/image_folder.cpp data/image_listing.cpp data/sampler.cpp data/csv_text.cpp)
 xrun_unit(trainer loop
   catalog.cpp checkpoint/checkpoints.cpp checkpoint/weights.cpp data/loader.cpp evaluate.cpp
   gradient_exchange.cpp optimizer.cpp program.cpp replica.cpp stepper.cpp supervised.cpp

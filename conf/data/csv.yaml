@@ -1,5 +1,6 @@
 name: csv
 path: ???
+encoding: UTF-8 # or another that iconv knows, such as windows-1252; a byte-order mark overrides it
 objective: classification # or regression
 target: null # a column's name; by default the last one
 categorical: [] # columns of text or codes, which get one input for each value

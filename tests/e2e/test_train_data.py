@@ -1,6 +1,7 @@
 """The trainer's data sources."""
 
 import functools
+import gzip
 import hashlib
 import http.server
 import os
@@ -224,6 +225,16 @@ def test_regression_on_a_german_spreadsheet(xrun, tmp_path):
     described = job.checkpoint()["data"]
     assert [i["name"] for i in described["inputs"]] == ["Fläche", "Lage=Land", "Lage=Stadt"]
     assert described["target"]["mean"] == pytest.approx(275_000, rel=0.05)
+
+
+def test_a_csv_file_is_read_in_the_encoding_that_is_named(xrun, tmp_path):
+    rows = "x,kind\n" + "".join(f"{x},{'tea' if x < 10 else 'café'}\n" for x in range(20))
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(rows.encode("cp1252")))
+    data = ("data=csv", "data.path=t.csv.gz", "trainer.epochs=1")
+    log = train(xrun, *data, succeeds=False).log
+    assert "t.csv.gz:12: this line is not UTF-8; correct it, or set data.encoding" in log
+    job = train(xrun, *data, "data.encoding=windows-1252")
+    assert job.checkpoint()["data"]["classes"] == ["café", "tea"]
 
 
 def test_classification_with_fewer_validation_samples_than_ranks(xrun, tmp_path):

@@ -31,7 +31,7 @@ TEST(CsvTable, ReadsOneTableHoweverItWasSaved) {
   for (const auto& text : std::vector<std::string>{
            "a,b,kind\n1.5,-2,café\n1234.25,3,tea\n",
            "\ufeffa,b,kind\r\n1.5,-2,café\r\n1234.25,3,tea",
-           "a,b,kind\r1.5,-2,caf\xe9\r1234.25,3,tea\r",
+           "a,b,kind\r1.5,-2,café\r1234.25,3,tea\r",
            as_utf16("a\tb\tkind\r\n1.5\t-2\tcaf\xe9\r\n1234.25\t3\ttea\r\n"),
            "a;b;kind\n1,5;-2;café\n1.234,25;3;tea\n",
            "sep=|\na|b|kind\n1.5|(2)|café\n$1,234.25|+3|tea\n",
@@ -49,6 +49,41 @@ TEST(CsvTable, ReadsOneTableHoweverItWasSaved) {
     EXPECT_THAT(table.numbers("b", ""), ElementsAre(-2, 3));
     EXPECT_THAT(table.labels("kind"), ElementsAre("café", "tea"));
   }
+}
+
+TEST(CsvTable, ReadsTheEncodingThatIsNamed) {
+  const auto label = [](const std::string& bytes, const std::string& encoding) {
+    return CsvTable(bytes, "t.csv", {.encoding = encoding}).labels("b").at(0);
+  };
+  EXPECT_EQ(label("a,b\n1,caf\xe9\x80\n", "windows-1252"), "café€");
+  EXPECT_EQ(label("a,b\n1,\x92\x83\n", "shift_jis"), "茶");
+  EXPECT_EQ(label("a,b\n1,\xe0\xe1", "windows-1255"), "\u05d0\u05d1");
+  EXPECT_EQ(label(as_utf16("a,b\n1,caf\xe9\n").substr(2), "UTF-16LE"), "café");
+}
+
+TEST(CsvTable, LetsAByteOrderMarkOverrideTheEncoding) {
+  const std::string utf16 = as_utf16("a,b\n1,caf\xe9\n");
+  std::string utf32;
+  for (std::size_t at = 0; at < utf16.size(); at += 2) utf32 += utf16.substr(at, 2) + '\0' + '\0';
+  for (const auto& bytes : {std::string("\ufeffa,b\n1,café\n"), utf16, utf32}) {
+    const CsvTable table(bytes, "t.csv", {.encoding = "windows-1252"});
+    EXPECT_THAT(table.names(), ElementsAre("a", "b"));
+    EXPECT_THAT(table.labels("b"), ElementsAre("café"));
+  }
+}
+
+TEST(CsvTable, NamesTheLineAndKeyForBytesThatDoNotFit) {
+  const auto names = [](const char* place) {
+    return testing::AllOf(HasSubstr(place), HasSubstr("data.encoding"));
+  };
+  for (const char* text : {"a,b\n1,café\n2,caf\xe9\n", "a,b\r\n1,é\r\n2,\xc3", "a,b\r1,é\r2,\xe9\r",
+                           "\ufeffa,b\n1,é\n2,\xe9\n"}) {
+    EXPECT_THAT(csv_error(text), names("t.csv:3: this line is not UTF-8"));
+  }
+  EXPECT_THAT(csv_error(as_utf16("a,b\n1,2") + "3"), names("t.csv:2: this line is not UTF-16LE"));
+  EXPECT_THAT(csv_error(as_utf16("a,b\n1,2").substr(2)), names("line 1 has a zero byte"));
+  EXPECT_THAT(csv_error("a,b\n1,2\n", {.encoding = "runes"}),
+              names("an encoding that iconv knows"));
 }
 
 TEST(CsvTable, TellsAHeaderFromData) {

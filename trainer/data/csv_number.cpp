@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <string>
 
-#include "trainer/data/text_encoding.hpp"
+#include "trainer/data/csv_text.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "trainer/data/text_encoding.hpp"
+#include "trainer/data/csv_text.hpp"
 #include "trainer/supervision.hpp"
 #include "xrun/error.hpp"
 

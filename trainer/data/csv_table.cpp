@@ -9,8 +9,7 @@
 #include <set>
 
 #include "trainer/data/csv_number.hpp"
-#include "trainer/data/text_encoding.hpp"
-#include "trainer/files.hpp"
+#include "trainer/data/csv_text.hpp"
 #include "trainer/supervision.hpp"
 #include "xrun/error.hpp"
 
@@ -28,7 +27,7 @@ bool is_text(const std::string& cell) { return !cell.empty() && !looks_like_numb
 CsvTable::CsvTable(std::string bytes, std::string name, const CsvFormat& format)
     : name_(std::move(name)), decimal_mark_(format.decimal_mark) {
   auto [separator, records] =
-      split_csv(to_utf8(gunzip(std::move(bytes), name_), name_), format.separator, name_);
+      split_csv(decode_csv(std::move(bytes), format.encoding, name_), format.separator, name_);
   separator_ = separator;
   rows_ = std::move(records);
   skip_titles();

@@ -9,11 +9,12 @@
 
 namespace xrun::trainer {
 
-// Whatever is not given is worked out from the file.
+// CsvTable works out from the file what is left unset here.
 struct CsvFormat {
   std::optional<char> separator;
   std::optional<char> decimal_mark;
   std::optional<bool> has_header;
+  std::string encoding = "UTF-8";  // a byte-order mark overrides it
 };
 
 // The table in a CSV file, as spreadsheets save it. Titles above it are skipped, and so are empty
