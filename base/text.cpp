@@ -1,9 +1,12 @@
 #include "base/text.hpp"
 
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 #include <charconv>
 
 namespace xrun {
+
+using Utf8 = boost::locale::utf::utf_traits<char>;
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
@@ -75,28 +78,20 @@ std::optional<std::size_t> parse_index(std::string_view text) {
 char32_t next_code_point(std::string_view text, std::size_t& position) {
   const auto lead = static_cast<unsigned char>(text[position++]);
   if (lead < 0x80) return lead;
-  const char32_t stray = 0xDC00 + lead;
-  const std::size_t tail = lead >= 0xF0 ? 3 : lead >= 0xE0 ? 2 : 1;
-  if (lead < 0xC2 || lead > 0xF4 || position + tail > text.size()) return stray;
-  char32_t code = lead & (0x3FU >> tail);
-  for (const char c : text.substr(position, tail)) {
-    if (!is_utf8_tail(c)) return stray;
-    code = code << 6 | (static_cast<unsigned char>(c) & 0x3FU);
-  }
-  const char32_t least = tail == 3 ? 0x10000 : tail == 2 ? 0x800 : 0x80;
-  if (code < least || code > 0x10FFFF || is_surrogate(code)) return stray;
-  position += tail;
+  auto next = text.begin() + position - 1;
+  const char32_t code = Utf8::decode(next, text.end());
+  if (!boost::locale::utf::is_valid_codepoint(code)) return 0xDC00 + lead;
+  position = next - text.begin();
   return code;
 }
 
 void append_utf8(std::string& text, char32_t code) {
-  if (code < 0x80 || (code >= 0xDC80 && code <= 0xDCFF)) {
+  const bool is_one_byte = code < 0x80 || (code >= 0xDC80 && code <= 0xDCFF);
+  if (is_one_byte) {
     text += static_cast<char>(code & 0xFF);
-    return;
+  } else {
+    Utf8::encode(code, std::back_inserter(text));
   }
-  const int tail = code >= 0x10000 ? 3 : code >= 0x800 ? 2 : 1;
-  text += static_cast<char>(0xFF80U >> tail | code >> (6 * tail));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
 }
 
 std::size_t count_code_points(std::string_view text) {

@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
-#include <fstream>
 
 #include "base/environment.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "config/builtin.hpp"
 #include "config/limits.hpp"
@@ -27,20 +25,17 @@ fs::file_type type_of(const fs::path& path) {
 }
 
 std::string read_config_bytes(const std::string& path) {
-  std::error_code error;
-  const auto size = fs::file_size(path, error);
-  if (!error && size > max_file_bytes) {
+  if (size_of(path) > max_file_bytes) {
     throw UsageError(
         fmt::format("{}: a config file may have {} MiB at most. Keep data in a file of "
                     "its own, and give its path.",
                     path, max_file_bytes >> 20));
   }
-  std::string bytes(error ? 0 : size, '\0');
-  std::ifstream file(path, std::ios::binary);
-  if (!error && !file.read(bytes.data(), std::ssize(bytes)))
-    error.assign(errno, std::generic_category());
-  if (error) throw UsageError(fmt::format("cannot read {}: {}.", path, error.message()));
-  return bytes;
+  try {
+    return read_file(path).value_or("");
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
 }
 
 }  // namespace

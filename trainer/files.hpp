@@ -6,11 +6,9 @@
 
 namespace xrun::trainer {
 
-// A missing file is an error too.
-std::string read_whole(const Path& path);
+// Reads a whole file, through zlib if it is gzip data. A missing file is an Error.
+std::string read_decompressed(const Path& path);
 // Returns once what was written would survive a power cut.
 void sync_to_disk(const Fd& file, const Path& path);
-// The bytes themselves, unless they are gzip data. `name` is for errors.
-std::string gunzip(std::string bytes, const std::string& name);
 
 }  // namespace xrun::trainer

@@ -8,8 +8,9 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <sstream>
 
+#include "base/exit_codes.hpp"
+#include "base/text.hpp"
 #include "trainer/supervision.hpp"
 #include "xrun/error.hpp"
 
@@ -20,10 +21,9 @@ namespace {
 std::string one_line(const std::exception& error) {
   const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
   const std::string text = from_torch ? from_torch->what_without_backtrace() : error.what();
-  const bool is_traceback = text.find("Traceback of TorchScript") != std::string::npos;
-  std::istringstream lines(text);
+  const bool is_traceback = contains(text, "Traceback of TorchScript");
   std::string result;
-  for (std::string line; std::getline(lines, line);) {
+  for (const auto& line : split(text, '\n')) {
     if (line.starts_with("Exception raised from")) break;
     if (line.empty()) continue;
     if (is_traceback) result = "in the TorchScript model:";
@@ -51,7 +51,7 @@ void run_rank(const std::function<int()>& work) {
     status = work();
   } catch (const std::exception& error) {
     notice("error: " + one_line(error));
-    if (dynamic_cast<const UsageError*>(&error) != nullptr) status = 2;
+    if (dynamic_cast<const UsageError*>(&error) != nullptr) status = exit_usage;
   }
   // No destructors: a backend's would wait for peers that may be gone, and libtorch's are slow.
   std::fflush(nullptr);

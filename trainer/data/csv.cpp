@@ -143,7 +143,7 @@ std::vector<float> as_rows(const std::vector<Feature>& features) {
 
 Data load_csv(const Settings& settings) {
   const auto path = settings.path("path");
-  const CsvTable table(gunzip(read_whole(path), path), path, read_format(settings));
+  const CsvTable table(read_decompressed(path), path, read_format(settings));
   Feature target{settings.has("target") ? table.find(settings.text("target"), "data.target")
                                         : table.names().back()};
   Data data{.train = Split::whole(nullptr, static_cast<std::int64_t>(table.size()))};

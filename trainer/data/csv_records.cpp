@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.hpp"
 #include "trainer/data/csv_text.hpp"
 #include "trainer/supervision.hpp"
 #include "xrun/error.hpp"
@@ -38,12 +39,11 @@ class CsvScanner {
   int unclosed_quote_line() const { return unclosed_quote_line_; }
 
   // The comments that hold the separator, and so may be records.
-  const std::vector<int>& doubtful_lines() const { return doubtful_lines_; }
+  const std::vector<int>& ambiguous_comments() const { return ambiguous_comments_; }
 
  private:
   void skip_comment() {
-    if (take_until("\r\n").find(separator_) != std::string_view::npos)
-      doubtful_lines_.push_back(line_);
+    if (is_one_of(separator_, take_until("\r\n"))) ambiguous_comments_.push_back(line_);
   }
 
   bool take(char wanted) {
@@ -80,7 +80,7 @@ class CsvScanner {
   char separator_;
   int line_ = 1;
   int unclosed_quote_line_ = 0;
-  std::vector<int> doubtful_lines_;
+  std::vector<int> ambiguous_comments_;
 };
 
 // How many of the first records have the most common number of cells, if that is 2 or more.
@@ -130,7 +130,7 @@ CsvRecords split_csv(std::string_view text, std::optional<char> separator, std::
   if (const int line = scanner.unclosed_quote_line(); line > 0) {
     throw Error(fmt::format("{}:{}: a quote opens here and never closes", name, line));
   }
-  if (const auto& lines = scanner.doubtful_lines(); !lines.empty()) {
+  if (const auto& lines = scanner.ambiguous_comments(); !lines.empty()) {
     notice(
         fmt::format("{}:{}: leaving out {} line(s) as comments; if this one is a row, put its "
                     "first cell in quotes",

@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <sstream>
 
 #include "trainer/data/gray_images.hpp"
@@ -15,7 +17,9 @@ std::string_view embedded_digits();
 Data load_digits(const Settings& settings) {
   constexpr std::int64_t side = 8;
   GrayImages::Source source{.height = side, .width = side, .white = 16};
-  std::istringstream numbers(gunzip(std::string(embedded_digits()), "the built-in digits"));
+  const Fd file(memfd_create("digits", MFD_CLOEXEC));
+  write_all(file, embedded_digits(), "the built-in digits");
+  std::istringstream numbers(read_decompressed("/proc/self/fd/" + std::to_string(file.get())));
   for (int number = 0, column = 0; numbers >> number; numbers.ignore()) {
     if (++column % (side * side + 1) == 0) {
       source.labels.push_back(number);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <boost/endian/conversion.hpp>
 
 #include "base/environment.hpp"
 #include "trainer/data/download.hpp"
@@ -73,7 +73,7 @@ struct IdxArray {
 };
 
 IdxArray read_idx(const fs::path& path, std::size_t dimensions) {
-  IdxArray array{{}, gunzip(read_whole(path), path.string())};
+  IdxArray array{{}, read_decompressed(path)};
   auto& bytes = array.bytes;
   const auto header = 4 * (1 + dimensions);
   const std::string magic{0, 0, 0x08, static_cast<char>(dimensions)};
@@ -83,8 +83,7 @@ IdxArray read_idx(const fs::path& path, std::size_t dimensions) {
   }
   double promised = 1;  // cannot overflow
   for (std::size_t at = 4; at < header; at += 4) {
-    std::int64_t size = 0;
-    for (const unsigned char byte : bytes.substr(at, 4)) size = size << 8 | byte;
+    const auto size = boost::endian::load_big_u32(reinterpret_cast<unsigned char*>(&bytes[at]));
     array.shape.push_back(size);
     promised *= static_cast<double>(size);
   }

@@ -106,7 +106,7 @@ std::vector<Taps> filter_taps(double start, double length, int source_size, int 
 }  // namespace
 
 Image read_image(const std::filesystem::path& path) {
-  const auto file = read_whole(path);
+  const auto file = read_decompressed(path);
   try {
     if (file.starts_with("\xff\xd8")) return decode_jpeg(file);
     if (file.starts_with("\x89PNG")) return decode_png(file);

@@ -74,7 +74,7 @@ LabelledFiles list_by_folder(const fs::path& folder, const std::vector<std::stri
 LabelledFiles list_by_annotations(const fs::path& annotations,
                                   const std::vector<std::string>& classes) {
   LabelledFiles files;
-  std::istringstream lines(read_whole(annotations));
+  std::istringstream lines(read_decompressed(annotations));
   int number = 0;
   for (std::string line; std::getline(lines, line);) {
     const auto place = fmt::format("{}:{}", annotations.string(), ++number);

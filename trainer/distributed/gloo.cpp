@@ -1,8 +1,7 @@
-#include <cstdlib>
-#include <sstream>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include "base/environment.hpp"
+#include "base/text.hpp"
 #include "trainer/distributed/c10d_group.hpp"
 
 namespace xrun::trainer {
@@ -10,9 +9,8 @@ namespace xrun::trainer {
 std::unique_ptr<Group> connect_gloo(const Meeting& meeting) {
   using Gloo = c10d::ProcessGroupGloo;
   auto options = Gloo::Options::create(meeting.timeout);
-  std::istringstream interfaces(environment_variable("GLOO_SOCKET_IFNAME"));
-  for (std::string name; std::getline(interfaces, name, ',');) {
-    options->devices.push_back(Gloo::createDeviceForInterface(name));
+  for (const auto& name : split(environment_variable("GLOO_SOCKET_IFNAME"), ',')) {
+    if (!name.empty()) options->devices.push_back(Gloo::createDeviceForInterface(name));
   }
   if (options->devices.empty()) options->devices.push_back(Gloo::createDefaultDevice());
   return make_c10d_group(

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <future>
 
+#include "base/host.hpp"
 #include "trainer/distributed/backends.hpp"
 #include "trainer/distributed/shared_memory.hpp"
 #include "trainer/supervision.hpp"
@@ -13,18 +13,13 @@ namespace {
 
 using Wait = SharedMemory::Wait;
 
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 class SharedMemoryGroup final : public Group {
  public:
   SharedMemoryGroup(std::unique_ptr<SharedMemory> memory, const Meeting& meeting)
       : Group("shm", meeting.rank, meeting.size, meeting.device),
         memory_(std::move(memory)),
         store_(meeting.store),
-        wait_(meeting.size <= usable_cores() ? Wait::spin_first : Wait::sleep) {}
+        wait_(meeting.size <= std::ssize(usable_cores()) ? Wait::spin_first : Wait::sleep) {}
 
   // Each sum has a thread that first waits for the one before. They never spin, since the
   // backward pass has better use for the cores.
