@@ -1,9 +1,6 @@
 #include "xrun/trainer/catalog.hpp"
 
-#include "trainer/data/sources.hpp"
-#include "trainer/supervised.hpp"
-#include "xrun/trainer/models.hpp"
-#include "xrun/trainer/optimizer.hpp"
+#include "trainer/built_in.hpp"
 
 namespace xrun::trainer {
 

@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "trainer/built_in.hpp"
+
 // These call the kernels behind Python's `fused=True`, which make one pass over memory.
 namespace xrun::trainer {
 namespace {

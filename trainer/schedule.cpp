@@ -1,8 +1,8 @@
-#include "xrun/trainer/schedule.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+
+#include "trainer/built_in.hpp"
 
 namespace xrun::trainer {
 

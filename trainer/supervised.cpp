@@ -1,10 +1,10 @@
-#include "trainer/supervised.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "trainer/built_in.hpp"
 #include "xrun/error.hpp"
 #include "xrun/trainer/models.hpp"
+#include "xrun/trainer/task.hpp"
 
 namespace xrun::trainer {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "trainer/built_in.hpp"
 #include "trainer/data/csv_table.hpp"
-#include "trainer/data/sources.hpp"
 #include "trainer/files.hpp"
 #include "xrun/error.hpp"
 

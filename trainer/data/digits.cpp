@@ -2,8 +2,8 @@
 
 #include <sstream>
 
+#include "trainer/built_in.hpp"
 #include "trainer/data/gray_images.hpp"
-#include "trainer/data/sources.hpp"
 #include "trainer/files.hpp"
 
 // digits.csv.gz is the test set of E. Alpaydin and C. Kaynak, "Optical Recognition of Handwritten

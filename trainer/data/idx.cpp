@@ -5,9 +5,9 @@
 #include <boost/endian/conversion.hpp>
 
 #include "base/environment.hpp"
+#include "trainer/built_in.hpp"
 #include "trainer/data/download.hpp"
 #include "trainer/data/gray_images.hpp"
-#include "trainer/data/sources.hpp"
 #include "trainer/files.hpp"
 #include "xrun/error.hpp"
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "trainer/built_in.hpp"
 #include "trainer/data/image.hpp"
 #include "trainer/data/image_listing.hpp"
-#include "trainer/data/sources.hpp"
 
 namespace xrun::trainer {
 namespace {

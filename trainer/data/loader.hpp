@@ -4,8 +4,7 @@
 #include <future>
 
 #include "trainer/data/sampler.hpp"
-#include "xrun/trainer/batch.hpp"
-#include "xrun/trainer/dataset.hpp"
+#include "xrun/trainer/task.hpp"
 
 namespace xrun::trainer {
 

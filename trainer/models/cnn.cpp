@@ -1,5 +1,6 @@
 #include <torch/nn/modules/linear.h>
 
+#include "trainer/built_in.hpp"
 #include "trainer/models/layers.hpp"
 #include "xrun/trainer/models.hpp"
 

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "trainer/built_in.hpp"
 #include "trainer/models/layers.hpp"
 #include "xrun/trainer/models.hpp"
 

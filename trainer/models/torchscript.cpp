@@ -4,6 +4,7 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include "base/files.hpp"
+#include "trainer/built_in.hpp"
 #include "xrun/error.hpp"
 #include "xrun/trainer/models.hpp"
 

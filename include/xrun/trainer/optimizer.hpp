@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "xrun/trainer/replica.hpp"
 #include "xrun/trainer/settings.hpp"
 
@@ -18,9 +16,5 @@ class Optimizer {
   // saves them, and overwrites them to resume.
   virtual NamedTensors state() const = 0;
 };
-
-std::unique_ptr<Optimizer> make_sgd(const Settings& settings, Replica& replica);
-std::unique_ptr<Optimizer> make_adam(const Settings& settings, Replica& replica);
-std::unique_ptr<Optimizer> make_adamw(const Settings& settings, Replica& replica);
 
 }  // namespace xrun::trainer

@@ -5,10 +5,16 @@
 #include <map>
 #include <string>
 
-#include "xrun/trainer/batch.hpp"
 #include "xrun/trainer/catalog.hpp"
 
 namespace xrun::trainer {
+
+// A rank's share of a batch, on its device.
+struct Batch {
+  std::int64_t size = 0;
+  at::Tensor input;   // float32 [size, Data::input...]
+  at::Tensor target;  // int64 [size] with classes, and otherwise float32 [size, Data::targets]
+};
 
 // Means over one batch, each a tensor of one element. "loss" is the one that is minimised.
 using Scores = std::map<std::string, at::Tensor>;
