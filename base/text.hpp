@@ -22,7 +22,7 @@ constexpr bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-// Keeps empty parts, so there is always one.
+// Keeps empty parts, so the result has at least one.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 // Puts the separator only between parts that are not empty.
@@ -32,9 +32,9 @@ std::string lower_case(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 // Cuts text that is too long for a message.
 std::string abbreviate(std::string_view text);
-// A letter or `_`, then those, digits and `-`.
+// An identifier starts with a letter or `_`, and may go on with digits and `-` too.
 bool is_identifier(std::string_view text);
-// Digits alone, as a number.
+// Returns nothing unless the text is all digits.
 std::optional<std::size_t> parse_index(std::string_view text);
 
 // Reads the character at `position` and moves past it. As in Python, a byte that is not UTF-8
@@ -45,7 +45,7 @@ constexpr bool is_surrogate(char32_t code) { return code >= 0xD800 && code <= 0x
 std::size_t count_code_points(std::string_view text);
 inline constexpr std::string_view byte_order_mark = "\ufeff";
 
-// Its time does not tell how much of a guess was right.
+// Compares in constant time, so that timing does not tell how much of a guess was right.
 inline bool is_same_secret(std::string_view guess, std::string_view secret) {
   if (guess.size() != secret.size()) return false;
   int difference = 0;

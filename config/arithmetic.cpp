@@ -85,7 +85,7 @@ Integer floor_divide(const Integer& a, const Integer& b) {
 Value true_divide(const Integer& a, const Integer& b) {
   if (std::max(bit_length(a), bit_length(b)) <= 53)
     return a.convert_to<double>() / b.convert_to<double>();
-  // Enough digits for every tie between two doubles, and one more that marks a remainder.
+  // This scale holds every tie between two doubles. One more digit marks a remainder.
   constexpr std::size_t scale = 1100;
   const Integer scaled = abs(a) * power_of_ten(scale);
   const double size = nearest_real(scaled / abs(b) * 10 + (scaled % b != 0 ? 1 : 0), scale + 1);

@@ -11,7 +11,7 @@ namespace xrun::config {
 // Python's operations on values, with integers of any size. Each throws a UsageError where Python
 // raises.
 
-// One of + - * / // % ** << >> & | ^
+// `name` is one of + - * / // % ** << >> & | ^
 Value apply_operator(std::string_view name, const Value& left, const Value& right);
 std::partial_ordering compare_values(const Value& left, const Value& right);
 Value to_integer(const Value& value);

@@ -254,7 +254,7 @@ class Composer::State {
     return repositories_.try_emplace(search_path, tree_, search_path).first->second;
   }
 
-  // Valid until the next call.
+  // The result is valid until the next call.
   const Merged& merged(Repository& found, const std::vector<Override>& overrides,
                        Strictness strictness) {
     std::vector<Override> of_groups;

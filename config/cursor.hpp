@@ -17,7 +17,7 @@ class Cursor {
 
   bool at_end() const { return position_ >= text_.size(); }
   std::string_view rest() const { return text_.substr(position_); }
-  // '\0' past the end.
+  // Returns '\0' past the end.
   char peek(std::size_t ahead = 0) const {
     return position_ + ahead < text_.size() ? text_[position_ + ahead] : '\0';
   }
@@ -35,7 +35,7 @@ class Cursor {
   // count only if more of the value follows them. Returns false at the value's end.
   bool take_unquoted(std::string& value, bool colons);
 
-  // "'x'" or "the end", for messages.
+  // Names the next character for a message: "'x'" or "the end".
   std::string found() const;
   // Throws a UsageError that shows the text with a caret under the position.
   [[noreturn]] void fail(std::string_view message) const;
@@ -49,7 +49,7 @@ class Cursor {
   int depth_ = 0;
 };
 
-// In an unquoted value these need a backslash, and the next ones do not.
+// In an unquoted value these characters need a backslash. Those of is_unquoted_char() do not.
 inline constexpr std::string_view escaped_characters = "\\()[]{}:=, \t";
 constexpr bool is_unquoted_char(char c) { return is_word_char(c) || is_one_of(c, "/-\\+.$%*@?|"); }
 

@@ -26,7 +26,7 @@ struct Parent {
   bool interpolated = false;  // it, or one that includes it, was chosen by an interpolation
 };
 
-// Where an entry lies, given its parent.
+// Works out an entry's group, path and package from those of its parent.
 class Placement {
  public:
   Placement(const DefaultsEntry& entry, const Parent& parent) : entry_(entry), parent_(parent) {
@@ -52,7 +52,7 @@ class Placement {
     return whole.substr(std::min(global + global_package.size() + 1, whole.size()));
   }
 
-  // What an override calls the entry. A header does not change it.
+  // The key by which an override names the entry. A package header does not change it.
   std::string key() const {
     const std::string placed = package(std::nullopt);
     if (placed == replace_all(group_, "/", ".")) return group_;
@@ -253,7 +253,7 @@ class DefaultsWalker {
     return layers;
   }
 
-  // Returns whether the entry still stands.
+  // Returns false if an override removed the entry.
   bool choose(const DefaultsEntry& entry, const Placement& where) {
     const std::string key = where.key();
     if (is_removed(entry, key, entry.option)) return false;
@@ -283,7 +283,7 @@ class DefaultsWalker {
     const std::string path = where.path();
     const ConfigFile* file = repository_.load(path);
     Layers layers;
-    // A launcher or a sweeper needs no file, and a file named like a built-in one means that one.
+    // A launcher or a sweeper needs no file, and a file with a built-in one's name selects it.
     if (is_xrun_group(where.group()) &&
         (!file ||
          std::ranges::count(builtin_files(), with_extension(path), &BuiltinFile::path) > 0)) {
@@ -315,7 +315,7 @@ class DefaultsWalker {
     return layers;
   }
 
-  // A file may include itself a few times, until an override ends it, so depth tells a cycle.
+  // A file may include itself until an override ends that, so only great depth proves a cycle.
   void enter(const std::string& path, const Origin& place) {
     if (++includes_ > max_includes) {
       place.fail(

@@ -24,7 +24,7 @@ struct DefaultsList {
   std::vector<std::string> notices;
 };
 
-// A first look at a sweep's tree lacks the swept groups, and so passes over what does not fit.
+// A sweep is first composed without its swept groups. That pass is lenient: it skips errors.
 enum class Strictness { strict, lenient };
 
 DefaultsList build_defaults_list(Repository& repository, const Tree& tree,

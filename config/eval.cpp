@@ -16,7 +16,7 @@
 namespace xrun::config {
 namespace {
 
-// What Python's `for` would go over.
+// Returns the items that Python's `for` would visit.
 Value::List iterate(const Value& value) {
   if (value.is_list()) return value.as_list();
   Value::List items;

@@ -11,7 +11,7 @@
 namespace xrun::config {
 namespace {
 
-// Raises a flag for as long as it lives.
+// Sets a flag until it is destroyed.
 class Busy {
  public:
   explicit Busy(bool& flag) : flag_(flag) { flag_ = true; }
@@ -56,10 +56,8 @@ std::vector<std::string> split_key(std::string_view key) {
   return split(dotted, '.');
 }
 
-Evaluator::Evaluator(Value tree, Surroundings surroundings)
-    : surroundings_(std::move(surroundings)),
-      root_(std::move(tree)),
-      settings_(surroundings_.settings) {}
+Evaluator::Evaluator(Value tree, EvaluationContext context)
+    : context_(std::move(context)), root_(std::move(tree)), settings_(context_.settings) {}
 
 Node& Evaluator::adopt(Value value, Node& parent, Value key) {
   return *adopted_.emplace_back(std::make_unique<Node>(std::move(value), &parent, std::move(key)));
@@ -185,7 +183,7 @@ Expression Evaluator::join(const Expression& expression, Node& site) {
 Outcome Evaluator::follow(const Expression& reference, Node& site) {
   Expression key = join(reference, site).folded();
   if (key.is_constant()) return follow(key.value.as_string(), site);
-  // The worker has no config at hand, so it gets the container to choose from.
+  // The worker does not have the config, so it gets the whole container to select from.
   std::string known = key.parts.front().is_constant() ? key.parts.front().value.as_string() : "";
   if (known.find_first_not_of(".[") == std::string::npos) {
     fail(site, "only the worker knows the start of this key. Put the choices under one plain key.");

@@ -51,7 +51,7 @@ class Node {
 };
 
 // What resolvers see beside the tree and the environment.
-struct Surroundings {
+struct EvaluationContext {
   std::chrono::system_clock::time_point now = std::chrono::system_clock::now();
   Value settings;  // the tree with its `hydra` and `xrun` nodes; null until there is one
   bool defer_secrets = false;
@@ -62,16 +62,16 @@ struct Surroundings {
 // Evaluates the interpolations of one tree, each at most once.
 class Evaluator {
  public:
-  explicit Evaluator(Value tree, Surroundings surroundings = {});
+  explicit Evaluator(Value tree, EvaluationContext context = {});
 
   Node& root() { return root_; }
   Node& settings() { return settings_; }
-  // A node for a value that is not in the tree, which sees what a child of `parent` would.
+  // Makes a node for a value outside the tree. It resolves keys as a child of `parent` would.
   Node& adopt(Value value, Node& parent, Value key = {});
 
   Outcome resolve(Node& node);
   Outcome evaluate(const Expression& expression, Node& site);
-  // The node with its members resolved too.
+  // Resolves the node and all of its members.
   Expression settle(Node& node);
   Expression settle(const Outcome& outcome);
 
@@ -79,10 +79,10 @@ class Evaluator {
     std::optional<Outcome> outcome;
     std::string why_not;  // for a key that is absent or `???`
   };
-  // The value at a key as `site` would write it in `${...}`.
+  // Looks up a key as if `site` held `${key}`.
   Selection select(std::string_view key, Node& site);
 
-  const Surroundings& surroundings() const { return surroundings_; }
+  const EvaluationContext& context() const { return context_; }
   const std::set<std::string>& notices() const { return notices_; }
 
  private:
@@ -96,7 +96,7 @@ class Evaluator {
   Outcome call(const Expression& expression, Node& site);
   void spend(const Expression& expression, const Origin& place, int depth = 0);
 
-  Surroundings surroundings_;
+  EvaluationContext context_;
   Node root_;
   Node settings_;
   std::vector<std::unique_ptr<Node>> adopted_;

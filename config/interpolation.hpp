@@ -26,7 +26,7 @@ struct Expression {
 
   static Expression constant(Value value) { return {Kind::constant, std::move(value), {}}; }
   static Expression call(const std::string& name, std::vector<Expression> arguments);
-  // A container as a list or map of constants.
+  // Turns a container into a list or map expression whose parts are constants.
   static Expression unfolded(const Value& container);
   bool is_constant() const { return kind == Kind::constant; }
 
@@ -46,14 +46,14 @@ Expression parse_resolver_argument(std::string_view text, const Origin& place);
 bool holds_interpolation(const Value& tree);
 // Calls `visit` with each string that holds an interpolation.
 void for_each_interpolation(const Value& tree, const std::function<void(const Value&)>& visit);
-// `tree` with `change(value)` in place of each of those.
+// Returns `tree` with `change(value)` in place of each such string.
 Value map_interpolations(Value tree, const std::function<Value(const Value&)>& change);
 // Refuses a tree that holds a malformed interpolation.
 void check_interpolations(const Value& tree);
 
 // The value whose strings parse back to `expression`.
 Value frozen_value(const Expression& expression);
-// The same, but a constant's `${` is not escaped.
+// Like frozen_value(), but does not escape a constant's `${`.
 Value displayed_value(const Expression& expression);
 
 }  // namespace xrun::config

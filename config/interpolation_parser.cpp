@@ -37,7 +37,7 @@ class InterpolationParser : Cursor {
     return std::move(text).folded();
   }
 
-  // Up to the closing `quote`, if there is one. Backslashes escape only before it and before `${`.
+  // Reads up to the closing `quote`, if any. Backslashes escape only before it and before `${`.
   Expression text(char quote) {
     Expression result{Kind::text};
     std::string literal;

@@ -29,7 +29,7 @@ bool is_non_finite(const Value& value) {
   return value.is_real() && !std::isfinite(value.as_double());
 }
 
-// A scalar without quotes.
+// Returns a scalar's text without quotes.
 std::string json_word(const Value& value) {
   if (value.is_null() || value.is_bool()) return value.describe();
   if (!is_non_finite(value)) return value.text();

@@ -14,7 +14,7 @@ inline constexpr std::size_t max_text_bytes = std::size_t{64} << 20;
 inline constexpr std::size_t max_integer_digits = 4300;  // Python's own limit
 inline constexpr std::size_t max_jobs = 100'000;
 
-// One level of a recursion, for as long as it lives.
+// Counts one level of a recursion while it lives, and refuses a level past max_depth.
 class Nesting {
  public:
   Nesting(int& depth, const Origin& place);

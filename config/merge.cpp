@@ -13,7 +13,7 @@
 namespace xrun::config {
 namespace {
 
-// Shares no container with `value`, which may be one that is being edited.
+// The copy shares no container with `value`, which the caller may be editing.
 Value unshared_copy(const Value& value) {
   Value copy = value;
   if (copy.is_list()) {
@@ -24,7 +24,7 @@ Value unshared_copy(const Value& value) {
   return copy;
 }
 
-Surroundings keeping_secrets(const Value& root) {
+EvaluationContext keeping_secrets(const Value& root) {
   return {.defer_secrets = true, .secrets = listed_secrets(root)};
 }
 

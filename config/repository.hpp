@@ -20,7 +20,7 @@ class Repository {
   // `search_path` holds the folders of `hydra.searchpath`.
   Repository(const Tree& tree, const std::vector<std::filesystem::path>& search_path);
 
-  // nullptr if there is none.
+  // Returns nullptr if there is no such config.
   const ConfigFile* load(const std::string& path);
   bool is_group(const std::string& path);
   std::vector<std::string> options(const std::string& group) const;
@@ -43,7 +43,7 @@ class Repository {
   };
 
   std::optional<ConfigFile> read(const std::string& path) const;
-  // Files by their names, and folders with a '/' after theirs.
+  // Returns the names in a group. A folder's name ends in '/'.
   std::set<std::string> list(const std::string& group) const;
 
   std::vector<Source> sources_;

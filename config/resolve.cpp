@@ -43,7 +43,7 @@ Value hydra_in_job(Value hydra, const JobFacts& facts) {
   return hydra;
 }
 
-Surroundings job_surroundings(const Composition& composition, const JobFacts& facts,
+EvaluationContext job_context(const Composition& composition, const JobFacts& facts,
                               bool defer_secrets) {
   Value settings = composition.config.is_map() ? composition.config : Value(Value::Map{});
   settings.put("hydra", hydra_in_job(composition.hydra, facts));
@@ -51,7 +51,7 @@ Surroundings job_surroundings(const Composition& composition, const JobFacts& fa
   return {facts.now, settings, defer_secrets, listed_secrets(settings)};
 }
 
-// `tree` with `change(node)` in place of each interpolation.
+// Returns `tree` with `change(node)` in place of each interpolation.
 template <class Change>
 Value change_interpolations(Node& tree, Change change) {
   if (tree.value.is_interpolation()) return change(tree);
@@ -119,7 +119,7 @@ Evaluator& Resolver::evaluator(bool defer_secrets) {
   auto& made = defer_secrets ? freezing_ : revealing_;
   if (!made) {
     made = std::make_unique<Evaluator>(composition_.config,
-                                       job_surroundings(composition_, facts_, defer_secrets));
+                                       job_context(composition_, facts_, defer_secrets));
   }
   return *made;
 }
@@ -176,7 +176,7 @@ Value Resolver::with_time_settled(const Value& node) {
 }
 
 bool Resolver::is_secret(const std::string& variable) {
-  return config::is_secret(variable, evaluator(true).surroundings().secrets);
+  return config::is_secret(variable, evaluator(true).context().secrets);
 }
 
 std::vector<std::string> Resolver::notices() const {

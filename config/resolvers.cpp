@@ -19,7 +19,7 @@
 namespace xrun::config {
 namespace {
 
-// As Python formats a datetime that has no time zone.
+// Formats a time as Python formats a datetime that has no time zone.
 std::string format_time(std::chrono::system_clock::time_point time, std::string_view pattern) {
   const auto whole = std::chrono::floor<std::chrono::seconds>(time);
   const auto micros = std::chrono::duration_cast<std::chrono::microseconds>(time - whole).count();
@@ -89,7 +89,7 @@ class ResolverCall {
 
  private:
   [[noreturn]] void fail(std::string_view reason) const { Evaluator::fail(site_, reason); }
-  const Surroundings& surroundings() const { return evaluator_.surroundings(); }
+  const EvaluationContext& context() const { return evaluator_.context(); }
   static Outcome give(Value value) { return {Expression::constant(std::move(value))}; }
 
   bool waits(std::size_t index) const {
@@ -127,7 +127,7 @@ class ResolverCall {
     try {
       return parse();
     } catch (const UsageError& error) {
-      if (!surroundings().worker) fail(error.what());
+      if (!context().worker) fail(error.what());
       fail(
           fmt::format("'{}' refused its argument, which is not shown since it may be a secret. "
                       "'xrun config --resolve' tells more.",
@@ -161,7 +161,7 @@ class ResolverCall {
     if (waits(0)) return left_to_worker();
     const std::string& variable = string(0);
     if (Node* set = set_by_job(variable)) return as_text(evaluator_.resolve(*set));
-    if (surroundings().defer_secrets && is_secret(variable, surroundings().secrets)) {
+    if (context().defer_secrets && is_secret(variable, context().secrets)) {
       return left_to_worker();
     }
     if (const char* text = std::getenv(variable.c_str())) return give(text);
@@ -169,7 +169,7 @@ class ResolverCall {
       fail(
           fmt::format("the environment variable {0} is not set{1}. Set it, or give a default: "
                       "${{oc.env:{0},DEFAULT}}.",
-                      variable, surroundings().worker ? " on the worker" : ""));
+                      variable, context().worker ? " on the worker" : ""));
     }
     // The worker turns a default that it settles into a string, or leaves it null.
     if (waits(1))
@@ -204,7 +204,7 @@ class ResolverCall {
     if (created.is_null()) return give({});
     if (created.is_string()) {
       Outcome outcome = adopted(parsed([&] { return parse_config(string(0), "oc.create"); }));
-      if (surroundings().worker) parsed([&] { return evaluator_.settle(outcome); });
+      if (context().worker) parsed([&] { return evaluator_.settle(outcome); });
       return outcome;
     }
     if (!created.is_container()) {
@@ -239,7 +239,7 @@ class ResolverCall {
     const std::string& key = string(0);
     Value::List references;
     for (const auto& entry : selected_map()) {
-      // The list is one level deeper than the site.
+      // The list lies one level below the calling key, so a relative key needs one more dot.
       const Value reference =
           fmt::format("${{{}{}.{}}}", key.starts_with('.') ? "." : "", key, entry.first.text());
       references.push_back(reference.with_place(site_.value.place()));
@@ -247,10 +247,10 @@ class ResolverCall {
     return adopted(Value(std::move(references)));
   }
 
-  Outcome now() { return give(format_time(surroundings().now, string(0))); }
+  Outcome now() { return give(format_time(context().now, string(0))); }
 
   Outcome hydra() {
-    if (surroundings().settings.is_null())
+    if (context().settings.is_null())
       fail("the 'hydra' resolver works only once the config is composed.");
     Node& asker = evaluator_.adopt(site_.value, evaluator_.settings());
     return evaluator_.select(join_path("hydra", string(0), '.'), asker).outcome.value_or(give({}));
@@ -269,9 +269,9 @@ class ResolverCall {
       fail(fmt::format("a worker does not know '{}'.{} It knows {}.", name,
                        did_you_mean(name, names), fmt::join(names, ", ")));
     }
-    if (!surroundings().worker) return left_to_worker();
-    const auto fact = surroundings().worker->find(name);
-    if (fact == surroundings().worker->end()) fail(fmt::format("'{}' is not known here.", name));
+    if (!context().worker) return left_to_worker();
+    const auto fact = context().worker->find(name);
+    if (fact == context().worker->end()) fail(fmt::format("'{}' is not known here.", name));
     return give(fact->second);
   }
 

@@ -26,7 +26,7 @@ struct NumberText {
     return true;
   }
   bool take_minus() { return !take("+") && take("-"); }
-  // 1_000, but not 1__000 or 1000_.
+  // Takes 1_000 whole, but stops at the underscores of 1__000 and 1000_.
   bool take_digits() {
     if (!take("0123456789")) return false;
     while (take("0123456789") || (rest.size() > 1 && is_digit(rest[1]) && take("_"))) {
@@ -48,7 +48,7 @@ double to_double(std::string_view text) {
   return std::strtod(replace_all(text, "_", "").c_str(), nullptr);
 }
 
-// Decimal digits, least significant first, that grow as in `number * factor + addend`.
+// Computes `number * factor + addend` on decimal digits that are stored in reverse.
 void multiply_add(std::string& reversed, int factor, int addend) {
   for (char& digit : reversed) {
     addend += (digit - '0') * factor;
@@ -62,7 +62,7 @@ Value from_reversed(const std::string& reversed, bool negative) {
   return Value::integer((negative ? "-" : "") + std::string(reversed.rbegin(), reversed.rend()));
 }
 
-// 12:00:00 and 1:30.5
+// Reads a number in base 60, such as 12:00:00 or 1:30.5.
 std::optional<Value> yaml_sexagesimal(std::string_view text, bool negative) {
   const auto point = text.find('.');
   NumberText fraction{point == std::string_view::npos ? "" : text.substr(point + 1)};

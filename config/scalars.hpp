@@ -15,9 +15,9 @@ Value argument_scalar(std::string_view text);
 // What Python's int() and float() make of a string, if anything.
 std::optional<Value> python_int(std::string_view text);
 std::optional<double> python_real(std::string_view text);
-// Digits and underscores in a base up to 16.
+// Reads digits and underscores in a base up to 16.
 std::optional<Value> integer_in_base(std::string_view digits, int base, bool negative = false);
-// A finite number without its fraction.
+// Drops the fraction of a finite number.
 Value truncate_to_integer(double number);
 
 // Python's ==, for which 1, 1.0 and True are equal and key order does not count.

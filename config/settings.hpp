@@ -17,15 +17,15 @@ void check_hydra_keys(const Value& root, const Value& schema);
 void check_hydra_types(Value& root);
 // Sets hydra.overrides and hydra.job.override_dirname.
 void record_overrides(Value& root, const std::vector<Override>& overrides);
-// One for each Hydra setting that would move or launch jobs, and that xrun does not follow.
+// Returns a notice for each Hydra setting that would move or launch jobs, and that xrun ignores.
 std::vector<Notice> unhonoured_settings(const Value& hydra);
 
 // Whether an override's key needs no '+', since xrun does not know all that is valid there.
 bool is_open_key(const Override& override, const Value& root);
 
-// "launcher" or "sweeper" if the override starts with that word, or else "".
+// Returns "launcher" or "sweeper" if the override starts with that word, or else "".
 std::string short_form(const Override& override);
-// `launcher=x` as `xrun/launcher=x`, and `launcher.k=v` as `xrun.launcher.k=v`.
+// Rewrites `launcher=x` as `xrun/launcher=x`, and `launcher.k=v` as `xrun.launcher.k=v`.
 void spell_out(Override& override);
 
 }  // namespace xrun::config

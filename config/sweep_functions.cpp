@@ -34,7 +34,7 @@ std::optional<Term> take_named(FunctionCall& call, std::string_view name) {
   return term;
 }
 
-// The next parameter, by position or by name.
+// Takes the next parameter, by position or by name.
 std::optional<Term> take_parameter(FunctionCall& call, std::string_view name) {
   if (call.positional.empty()) return take_named(call, name);
   Term term = std::move(call.positional.front());
@@ -42,7 +42,7 @@ std::optional<Term> take_parameter(FunctionCall& call, std::string_view name) {
   return term;
 }
 
-// What a function of one value or sweep works on. Several values make a sweep.
+// Takes the value or sweep that a function works on. Several values make a sweep.
 Term take_subject(FunctionCall& call, std::initializer_list<std::string_view> names) {
   std::vector<Term> terms = std::exchange(call.positional, {});
   if (terms.size() > 1) return bare_choice(std::move(terms));

@@ -17,7 +17,7 @@ bool needs_escape(char32_t code) {
          code == 0xFEFF;
 }
 
-// Also true of what only other readers of YAML take for a number, a date or a boolean.
+// This includes text that only other YAML readers take for a number, a date or a boolean.
 bool reads_as_another_type(std::string_view text) {
   const bool date = text.size() >= 8 && parse_index(text.substr(0, 4)) && text[4] == '-';
   const bool radix = text.size() > 2 && text.find_first_not_of("+-0xob_") == std::string_view::npos;
@@ -52,7 +52,7 @@ std::string yaml_string(std::string_view text) {
   return can_be_plain(text) ? std::string(text) : "'" + replace_all(text, "'", "''") + "'";
 }
 
-// A scalar or an empty container.
+// Returns the text of a scalar or an empty container.
 std::string yaml_leaf(const Value& value) {
   if (value.is_string()) return yaml_string(value.as_string());
   if (value.is_null() || value.is_bool()) return value.describe();

@@ -43,7 +43,7 @@ class SummedTensor final : public job::SummedArray {
   at::Tensor tensor_;
 };
 
-// Training on one rank needs no backend, and so would check none.
+// `auto` picks no backend for a lone rank, which would leave the doctor nothing to check.
 std::string backend_to_check(const std::string& wanted, const RankEnv& env, at::Device device) {
   if (wanted != "auto" || env.world_size > 1) return wanted;
   return device.is_cuda() && env.ranks_per_gpu() == 1 ? "nccl" : "gloo";

@@ -5,10 +5,10 @@
 // The trainer's part in `xrun doctor`.
 namespace xrun::trainer {
 
-// One JSON object: version, libtorch, backends and cuda_devices.
+// Returns one JSON object with the keys version, libtorch, backends and cuda_devices.
 std::string describe_build();
 
-// One rank of the doctor's job. `backend` is a value of trainer.backend.
+// Runs one rank of the doctor's job. `backend` is a value of trainer.backend.
 [[noreturn]] void run_all_reduce(const std::string& backend);
 
 }  // namespace xrun::trainer

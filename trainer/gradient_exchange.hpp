@@ -17,9 +17,9 @@ class GradientExchange {
   GradientExchange(const GradientExchange&) = delete;
   GradientExchange& operator=(const GradientExchange&) = delete;
 
-  // The next backward pass is the step's last, so buckets may leave while it runs.
+  // Call this before a step's last backward pass, so that buckets are sent while it runs.
   void overlap_next_backward();
-  // Collective: sums what has not left yet, and waits for all. The replica's spare elements go
+  // Collective: sums the unsent buckets, and waits for all. The replica's spare elements are sent
   // here, never earlier. A rank that ran no backward pass calls it too.
   void finish();
 

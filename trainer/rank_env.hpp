@@ -15,7 +15,7 @@ struct RankEnv : Rank {
   static RankEnv read();
 
   bool on_one_machine() const { return local_world_size == world_size; }
-  // Above 1 when each rank has a fraction of a GPU.
+  // This is above 1 when each rank has a fraction of a GPU.
   int ranks_per_gpu() const;
   // This rank's GPU, or -1 for the CPU. Throws if the `visible` GPUs are too few for the node.
   int gpu_index(int visible) const;

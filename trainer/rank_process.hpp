@@ -6,7 +6,7 @@
 
 #include "trainer/rank_env.hpp"
 
-// What every process that is a rank does, whatever its work.
+// The start and end of a rank's process, shared by training and the doctor's check.
 namespace xrun::trainer {
 
 c10::Device choose_device(const RankEnv& env);

@@ -9,7 +9,7 @@
 
 namespace xrun::trainer {
 
-// Task::score() under the run's precision.
+// Calls Task::score() at the run's precision.
 Scores score_batch(Task& task, const Batch& batch, bool bf16);
 
 // Takes optimizer steps, together with the other ranks. Nothing in it waits for a GPU.

@@ -146,7 +146,7 @@ void write_archive(const std::filesystem::path& path, const Archive& archive) {
   pickler.stop();
 
   const auto file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
-  // The zip writer ends the process if a write fails in its destructor, so it never hears of one.
+  // The zip writer aborts if a write fails in its destructor, so failures are thrown afterwards.
   std::exception_ptr failure;
   caffe2::serialize::PyTorchStreamWriter zip([&](const void* bytes, size_t size) {
     try {

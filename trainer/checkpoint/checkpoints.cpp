@@ -26,8 +26,8 @@ std::string best_file(const Progress::Result& result) {
 
 std::string optimizer_section(const std::string& name) { return "optimizer." + name; }
 
-// Nothing if the file is missing or damaged. A damaged one is set aside, with a notice.
-std::optional<Archive> read_if_sound(const fs::path& file) {
+// Returns nothing if the file is missing or damaged. It renames a damaged one, with a notice.
+std::optional<Archive> read_if_intact(const fs::path& file) {
   if (!fs::exists(file)) return std::nullopt;
   try {
     auto archive = read_archive(file);
@@ -74,7 +74,7 @@ Progress Checkpoints::load_newest() {
   fs::create_directories(folder_);
   for (const auto* name : {kLastFile, kPreviousFile}) {
     const auto file = folder_ / name;
-    auto archive = read_if_sound(file);
+    auto archive = read_if_intact(file);
     if (!archive) continue;
     const config::Value values(archive->values);
     if (const auto size = values.at("train_samples").as_int(); size != data_.train.size()) {
@@ -129,7 +129,7 @@ void Checkpoints::load_best(const Progress& progress) {
     std::string source = "the final weights";
     for (const auto& result : progress.best) {
       const auto file = folder_ / best_file(result);
-      if (auto archive = read_if_sound(file)) {
+      if (auto archive = read_if_intact(file)) {
         copy_tensors(archive->tensors[kModelSection], replica_.state(), file);
         source = best_file(result);
         break;

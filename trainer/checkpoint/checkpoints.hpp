@@ -17,14 +17,15 @@ class Checkpoints {
   Checkpoints(std::filesystem::path folder, const Data& data, Replica& replica,
               Optimizer& optimizer, Group& group);
 
-  // Loads the newest sound checkpoint into every rank's model and optimizer, and returns its
+  // Loads the newest intact checkpoint into every rank's model and optimizer, and returns its
   // progress. If there is none, nothing changes and the progress is at step 0.
   Progress resume();
   // Writes last.pt, keeps the one before as previous.pt, and removes best ones that were beaten.
   void save_last(const Progress& progress) const;
   // Writes the model as best-STEP.pt.
   void save_best(const Progress& progress) const;
-  // Loads the best sound one into every rank's model. If there is none, the model stays as it is.
+  // Loads the best intact checkpoint into every rank's model. If there is none, the model stays as
+  // it is.
   void load_best(const Progress& progress);
 
  private:

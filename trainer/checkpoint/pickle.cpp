@@ -25,7 +25,7 @@ struct Object {
   }
 };
 
-// Runs the opcodes of pickle protocol 2. Calls are noted, and never made.
+// Runs the opcodes of pickle protocol 2. It records calls, and never makes them.
 class PickleMachine {
  public:
   explicit PickleMachine(std::string_view bytes) : rest_(bytes) {}

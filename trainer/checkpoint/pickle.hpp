@@ -19,7 +19,7 @@ struct PickledTensor {
   std::vector<std::int64_t> strides;
 };
 
-// Sorted as an Archive is. Objects of other classes become null.
+// Its entries are split as those of an Archive are. Objects of other classes become null.
 struct PickledDict {
   std::map<std::string, std::map<std::string, PickledTensor>> tensors;
   config::Value::Map values;

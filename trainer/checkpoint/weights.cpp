@@ -10,33 +10,33 @@ namespace xrun::trainer {
 
 void copy_tensors(const NamedTensors& source, const NamedTensors& target,
                   const std::filesystem::path& file, bool strict) {
-  std::vector<std::string> misfits;
+  std::vector<std::string> mismatches;
   std::vector<std::pair<at::Tensor, at::Tensor>> copies;
   for (const auto& [name, tensor] : target) {
     const auto found = source.find(name);
     if (found == source.end()) {
       // Published ResNet weights are older than this counter, and Python does without it too.
-      if (!name.ends_with("num_batches_tracked")) misfits.push_back("it lacks " + name);
+      if (!name.ends_with("num_batches_tracked")) mismatches.push_back("it lacks " + name);
     } else if (found->second.sizes() != tensor.sizes()) {
-      misfits.push_back(fmt::format("its {} is [{}], not [{}]", name,
-                                    fmt::join(found->second.sizes(), ", "),
-                                    fmt::join(tensor.sizes(), ", ")));
+      mismatches.push_back(fmt::format("its {} is [{}], not [{}]", name,
+                                       fmt::join(found->second.sizes(), ", "),
+                                       fmt::join(tensor.sizes(), ", ")));
     } else {
       copies.emplace_back(tensor, found->second);
     }
   }
   for (const auto& entry : source) {
-    if (!target.contains(entry.first)) misfits.push_back("the model has no " + entry.first);
+    if (!target.contains(entry.first)) mismatches.push_back("the model has no " + entry.first);
   }
 
-  if (!misfits.empty()) {
+  if (!mismatches.empty()) {
     constexpr std::size_t shown = 4;
-    if (const auto count = misfits.size(); count > shown + 1) {
-      misfits.resize(shown);
-      misfits.push_back(fmt::format("and {} more", count - shown));
+    if (const auto count = mismatches.size(); count > shown + 1) {
+      mismatches.resize(shown);
+      mismatches.push_back(fmt::format("and {} more", count - shown));
     }
     const auto message =
-        fmt::format("{} does not fit the model: {}", file.string(), fmt::join(misfits, "; "));
+        fmt::format("{} does not fit the model: {}", file.string(), fmt::join(mismatches, "; "));
     if (strict || copies.empty()) throw UsageError(message);
     notice(fmt::format("{}. Loading the {} tensors that fit", message, copies.size()));
   }

@@ -9,7 +9,7 @@ namespace xrun::trainer {
 // groups of thousands, a currency sign, a percent sign, or an accountant's parentheses.
 std::optional<double> parse_cell_number(std::string_view text, char decimal_mark);
 
-// With either mark.
+// Whether the text is a number under either decimal mark.
 bool looks_like_number(std::string_view text);
 
 }  // namespace xrun::trainer

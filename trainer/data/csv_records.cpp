@@ -17,7 +17,7 @@ class CsvScanner {
  public:
   CsvScanner(std::string_view text, char separator) : rest_(text), separator_(separator) {}
 
-  // Nothing at the end of the text, or at a quote that is never closed.
+  // Returns nothing at the end of the text, or at a quote that is never closed.
   std::optional<CsvRecord> next() {
     while (!rest_.empty()) {
       CsvRecord record{line_, {}};

@@ -11,9 +11,9 @@ struct CsvRecord {
   int line;                        // where it begins, counted from 1
   std::vector<std::string> cells;  // unquoted and trimmed
 
-  // Not counting empty cells at the end.
+  // Counts the cells, without the empty ones at the end.
   std::size_t width() const;
-  // Empty beyond the last cell.
+  // Returns an empty string beyond the last cell.
   const std::string& cell(std::size_t column) const;
 };
 
@@ -26,7 +26,7 @@ struct CsvRecords {
 // is whichever of tab, ';', '|' and ',' gives the most even records. `name` is for errors.
 CsvRecords split_csv(std::string_view text, std::optional<char> separator, std::string_view name);
 
-// The value that most of them have, or the largest of those.
+// Returns the most frequent value, and the largest one if several tie.
 std::size_t most_common(const std::vector<std::size_t>& values);
 
 }  // namespace xrun::trainer

@@ -40,7 +40,7 @@ CsvTable::CsvTable(std::string bytes, std::string name, const CsvFormat& format)
   if (format.has_header ? *format.has_header : first_row_is_header()) {
     const auto header = rows_.front();
     rows_.erase(rows_.begin());
-    // Files that were joined, and printouts, repeat it. A row of numbers may just be alike.
+    // Joined files and printouts repeat the header. A row of numbers may equal it by chance.
     if (std::ranges::any_of(header.cells, is_text)) {
       std::erase_if(rows_, [&](const CsvRecord& row) { return row.cells == header.cells; });
     }
@@ -69,7 +69,7 @@ void CsvTable::skip_titles() {
   rows_.erase(rows_.begin(), rows_.begin() + static_cast<std::ptrdiff_t>(titles));
 }
 
-// It is data only if it has numbers, and wherever the next row has.
+// The first row is data only if it has numbers, and has one wherever the second row does.
 bool CsvTable::first_row_is_header() const {
   bool has_numbers = false;
   for (std::size_t column = 0; column < rows_[0].width(); ++column) {
@@ -161,7 +161,7 @@ bool CsvTable::is_numeric(const std::string& column) const {
                              [at](const auto& row) { return looks_like_number(row.cell(at)); });
 }
 
-// The mark of the first cell that is a number with only one of them.
+// Finds the first cell that is a number under only one decimal mark, and returns that mark.
 std::optional<char> CsvTable::evident_decimal_mark(const std::vector<Column>& columns) const {
   for (const auto& row : rows_) {
     for (const auto& column : columns) {
@@ -181,7 +181,7 @@ std::vector<double> CsvTable::numbers(const std::string& column, std::string_vie
   std::vector<double> values;
   values.reserve(cells.size());
   for (const auto& cell : cells) {
-    // Such as 1,234: a thousand and more, or one and a bit.
+    // A cell such as 1,234 is ambiguous: its mark may be decimal or may group thousands.
     if (!mark && parse_cell_number(cell, '.') != parse_cell_number(cell, ',')) {
       mark = evident_decimal_mark(columns_);
       if (!mark && separator_ == ',' && cell.find('.') != std::string::npos) mark = '.';

@@ -32,7 +32,7 @@ class CsvTable {
   std::string find(std::string_view name, std::string_view key) const;
 
   bool is_numeric(const std::string& column) const;
-  // Every cell must be one. `remedy` ends the error for a cell of other text.
+  // Every cell must be a number. `remedy` ends the error for a cell that is not.
   std::vector<double> numbers(const std::string& column, std::string_view remedy) const;
   // No cell may be empty. Warns of labels that look like two spellings of one.
   std::vector<std::string> labels(const std::string& column) const;

@@ -25,7 +25,7 @@ constexpr IdxPair kTestPair{"t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"};
 constexpr std::array kIdxNames{kTrainPair.images, kTrainPair.labels, kTestPair.images,
                                kTestPair.labels};
 
-// Empty if there is none. Some archivers unpack NAME-idx3-ubyte.gz as NAME.idx3-ubyte.
+// Returns an empty path if there is none. Some archivers unpack X-idx3-ubyte.gz as X.idx3-ubyte.
 fs::path find_idx(const fs::path& folder, const std::string& name) {
   auto dotted = name;
   dotted[name.find("-idx")] = '.';

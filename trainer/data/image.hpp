@@ -15,7 +15,7 @@ struct Image {
   std::vector<std::uint8_t> rgb;  // row after row, pixel after pixel
 };
 
-// In pixels, which need not be whole.
+// A rectangle in pixels, which need not be whole numbers.
 struct Region {
   double left;
   double top;

@@ -8,9 +8,9 @@
 namespace xrun::trainer {
 namespace {
 
-// How a file becomes an input.
-struct ImageRecipe {
-  explicit ImageRecipe(const Settings& settings)
+// The steps that turn an image file into an input.
+struct ImageTransform {
+  explicit ImageTransform(const Settings& settings)
       : size(static_cast<int>(settings.integer("size", 1))),
         center_crop(settings.number("center_crop")),
         least_area(settings.has("augment.least_area") ? settings.fraction("augment.least_area")
@@ -55,8 +55,8 @@ Region random_region(const Image& image, double least_area, Random& random) {
 
 class ImageFiles final : public Dataset {
  public:
-  ImageFiles(LabelledFiles files, ImageRecipe recipe)
-      : files_(std::move(files)), recipe_(std::move(recipe)) {}
+  ImageFiles(LabelledFiles files, ImageTransform transform)
+      : files_(std::move(files)), transform_(std::move(transform)) {}
 
   bool is_slow() const override { return true; }
 
@@ -65,19 +65,20 @@ class ImageFiles final : public Dataset {
     target[0] = static_cast<float>(files_.labels[index]);
     const auto image = read_image(files_.paths[index]);
     resample(image,
-             augmentation != nullptr && recipe_.least_area < 1
-                 ? random_region(image, recipe_.least_area, *augmentation)
-                 : central_square(image, recipe_.center_crop),
-             recipe_.size, input);
-    if (augmentation != nullptr && recipe_.flip && augmentation->coin()) {
-      for (auto row = input.begin(); row != input.end(); row += recipe_.size) {
-        std::reverse(row, row + recipe_.size);
+             augmentation != nullptr && transform_.least_area < 1
+                 ? random_region(image, transform_.least_area, *augmentation)
+                 : central_square(image, transform_.center_crop),
+             transform_.size, input);
+    if (augmentation != nullptr && transform_.flip && augmentation->coin()) {
+      for (auto row = input.begin(); row != input.end(); row += transform_.size) {
+        std::reverse(row, row + transform_.size);
       }
     }
     const auto plane_size = input.size() / Image::kChannels;
     for (std::size_t channel = 0; channel < Image::kChannels; ++channel) {
-      const auto scale = static_cast<float>(1 / (255 * recipe_.deviation[channel]));
-      const auto black = static_cast<float>(-recipe_.mean[channel] / recipe_.deviation[channel]);
+      const auto scale = static_cast<float>(1 / (255 * transform_.deviation[channel]));
+      const auto black =
+          static_cast<float>(-transform_.mean[channel] / transform_.deviation[channel]);
       for (auto& value : input.subspan(channel * plane_size, plane_size)) {
         value = value * scale + black;
       }
@@ -86,20 +87,20 @@ class ImageFiles final : public Dataset {
 
  private:
   LabelledFiles files_;
-  ImageRecipe recipe_;
+  ImageTransform transform_;
 };
 
 }  // namespace
 
 Data load_image_folder(const Settings& settings) {
-  const ImageRecipe recipe(settings);
+  const ImageTransform transform(settings);
   auto listing = list_images(settings.path("root"));
   const auto whole = [&](LabelledFiles& files) {
     const auto size = std::ssize(files.paths);
-    return Split::whole(std::make_shared<ImageFiles>(std::move(files), recipe), size);
+    return Split::whole(std::make_shared<ImageFiles>(std::move(files), transform), size);
   };
   const auto labels = listing.train.labels;
-  Data data{.input = {Image::kChannels, recipe.size, recipe.size},
+  Data data{.input = {Image::kChannels, transform.size, transform.size},
             .classes = listing.classes,
             .train = whole(listing.train),
             .val = whole(listing.val),

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Such as .ipynb_checkpoints, and what macOS adds to an archive.
+// Clutter is a hidden entry such as .ipynb_checkpoints, or what macOS adds to an archive.
 bool is_clutter(const fs::path& path) {
   const auto name = path.filename().string();
   return name.starts_with('.') || name == "__MACOSX";
@@ -111,7 +111,7 @@ ImageListing list_images(const fs::path& root) {
   if (!is_directory(root)) {
     throw UsageError(fmt::format("there is no folder {}; check data.root", root.string()));
   }
-  // Among other classes, a folder of pictures alone is one of trains. Beside a `val` or a `test`
+  // A folder `train` that holds only images is a class (pictures of trains). Beside `val` or `test`
   // it is a split that lacks its labels.
   const auto has = [&](const char* name) { return is_directory(root / name); };
   const bool has_splits = has("train") && (!subfolders(root / "train").empty() || has("val") ||

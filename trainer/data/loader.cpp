@@ -35,7 +35,7 @@ Batch Loader::next() {
   look_ahead();
 
   if (batch.size > 0 && !device_.is_cpu()) {
-    // Or the allocator would reuse their memory without waiting for the stream that computes.
+    // Without this, the allocator would reuse their memory while the compute stream still reads it.
     const auto stream = c10::impl::VirtualGuardImpl(device_.type()).getStream(device_);
     batch.input.record_stream(stream);
     batch.target.record_stream(stream);

@@ -18,7 +18,7 @@ class Loader {
   Loader& operator=(const Loader&) = delete;
 
   std::int64_t batches_left() const { return sampler_.batches() - next_; }
-  // Counted over all ranks.
+  // Counts the samples of all ranks.
   std::int64_t samples_in_next(std::int64_t batches) const;
   // Throws what the dataset threw.
   Batch next();

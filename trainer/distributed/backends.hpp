@@ -8,8 +8,8 @@
 
 namespace xrun::trainer {
 
-// What a backend needs to find the other ranks.
-struct Meeting {
+// The store and ranks with which a backend finds its peers.
+struct Rendezvous {
   c10::intrusive_ptr<c10d::Store> store;
   int rank;
   int size;
@@ -17,10 +17,10 @@ struct Meeting {
   std::chrono::seconds timeout;  // for each collective
 };
 
-std::unique_ptr<Group> connect_gloo(const Meeting& meeting);
+std::unique_ptr<Group> connect_gloo(const Rendezvous& rendezvous);
 bool has_nccl();
-std::unique_ptr<Group> connect_nccl(const Meeting& meeting);
-// Null on every rank, after a notice, if one of them cannot have the memory.
-std::unique_ptr<Group> connect_shared_memory(const Meeting& meeting);
+std::unique_ptr<Group> connect_nccl(const Rendezvous& rendezvous);
+// Returns null on every rank, after a notice, if any rank cannot map the memory.
+std::unique_ptr<Group> connect_shared_memory(const Rendezvous& rendezvous);
 
 }  // namespace xrun::trainer

@@ -9,8 +9,8 @@ namespace {
 
 class C10dGroup final : public Group {
  public:
-  C10dGroup(c10::intrusive_ptr<c10d::Backend> collectives, const Meeting& meeting)
-      : Group(collectives->getBackendName(), meeting.rank, meeting.size, meeting.device),
+  C10dGroup(c10::intrusive_ptr<c10d::Backend> collectives, const Rendezvous& rendezvous)
+      : Group(collectives->getBackendName(), rendezvous.rank, rendezvous.size, rendezvous.device),
         collectives_(std::move(collectives)) {}
 
   void begin_sum(const at::Tensor& tensor) override {
@@ -50,8 +50,8 @@ class C10dGroup final : public Group {
 }  // namespace
 
 std::unique_ptr<Group> make_c10d_group(c10::intrusive_ptr<c10d::Backend> backend,
-                                       const Meeting& meeting) {
-  return std::make_unique<C10dGroup>(std::move(backend), meeting);
+                                       const Rendezvous& rendezvous) {
+  return std::make_unique<C10dGroup>(std::move(backend), rendezvous);
 }
 
 }  // namespace xrun::trainer

@@ -8,6 +8,6 @@ namespace xrun::trainer {
 
 // A group whose collectives are those of one of libtorch's backends.
 std::unique_ptr<Group> make_c10d_group(c10::intrusive_ptr<c10d::Backend> backend,
-                                       const Meeting& meeting);
+                                       const Rendezvous& rendezvous);
 
 }  // namespace xrun::trainer

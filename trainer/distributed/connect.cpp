@@ -22,20 +22,23 @@ class LoneGroup final : public Group {
   void broadcast(const at::Tensor& /*tensor*/) override {}
 };
 
-std::string choose_backend(const Settings& trainer, const RankEnv& env, at::Device device) {
-  auto backend = trainer.choice("backend", {"auto", "shm", "gloo", "nccl"});
+enum class BackendKind { none, shm, gloo, nccl };
+
+BackendKind choose_backend(const Settings& trainer, const RankEnv& env, at::Device device) {
+  using enum BackendKind;
+  const auto name = trainer.choice("backend", {"auto", "shm", "gloo", "nccl"});
   const bool shm_fits = device.is_cpu() && env.on_one_machine();
   const bool nccl_fits = device.is_cuda() && env.ranks_per_gpu() == 1;
-  if (backend == "shm" && !shm_fits) {
+  if (name == "shm" && !shm_fits) {
     trainer.reject("backend", "auto, gloo or nccl: shm is for CPU ranks on one machine");
   }
-  if (backend == "nccl" && !nccl_fits) {
+  if (name == "nccl" && !nccl_fits) {
     trainer.reject("backend", "auto, gloo or shm: NCCL needs a whole GPU for each rank");
   }
-  if (backend != "auto") return backend;
-  if (env.world_size == 1) return "none";
-  if (shm_fits) return "shm";
-  return nccl_fits ? "nccl" : "gloo";
+  if (name == "gloo") return gloo;
+  if (name == "auto" && env.world_size == 1) return none;
+  if (shm_fits) return shm;
+  return nccl_fits ? nccl : gloo;
 }
 
 c10::intrusive_ptr<c10d::Store> open_store(const RankEnv& env, std::chrono::seconds timeout) {
@@ -56,11 +59,11 @@ c10::intrusive_ptr<c10d::Store> open_store(const RankEnv& env, std::chrono::seco
       c10::make_intrusive<c10d::TCPStore>(env.master_address, options));
 }
 
-std::unique_ptr<Group> meet(const std::string& backend, const Meeting& meeting) {
+std::unique_ptr<Group> connect_backend(BackendKind backend, const Rendezvous& rendezvous) {
   std::unique_ptr<Group> group;
-  if (backend == "nccl") group = connect_nccl(meeting);
-  if (backend == "shm") group = connect_shared_memory(meeting);
-  if (!group) group = connect_gloo(meeting);
+  if (backend == BackendKind::nccl) group = connect_nccl(rendezvous);
+  if (backend == BackendKind::shm) group = connect_shared_memory(rendezvous);
+  if (!group) group = connect_gloo(rendezvous);
   group->barrier();  // rank 0 hosts the store, and so must not fail while another rank uses it
   return group;
 }
@@ -70,14 +73,14 @@ std::unique_ptr<Group> meet(const std::string& backend, const Meeting& meeting) 
 std::unique_ptr<Group> connect(const Settings& trainer, const RankEnv& env, at::Device device) {
   const auto backend = choose_backend(trainer, env, device);
   const std::chrono::seconds timeout(trainer.integer("timeout", 1));
-  if (backend == "none") return std::make_unique<LoneGroup>(device);
+  if (backend == BackendKind::none) return std::make_unique<LoneGroup>(device);
   // The store logs each failure as a warning with a stack trace, and then throws it as well.
   constexpr int errors_only = 2;
   const int log_level = FLAGS_caffe2_log_level;
   if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = errors_only;
   try {
-    auto group =
-        meet(backend, {open_store(env, timeout), env.rank, env.world_size, device, timeout});
+    auto group = connect_backend(
+        backend, {open_store(env, timeout), env.rank, env.world_size, device, timeout});
     FLAGS_caffe2_log_level = log_level;
     return group;
   } catch (const c10::DistBackendError&) {

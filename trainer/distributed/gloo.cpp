@@ -6,16 +6,16 @@
 
 namespace xrun::trainer {
 
-std::unique_ptr<Group> connect_gloo(const Meeting& meeting) {
+std::unique_ptr<Group> connect_gloo(const Rendezvous& rendezvous) {
   using Gloo = c10d::ProcessGroupGloo;
-  auto options = Gloo::Options::create(meeting.timeout);
+  auto options = Gloo::Options::create(rendezvous.timeout);
   for (const auto& name : split(environment_variable("GLOO_SOCKET_IFNAME"), ',')) {
     if (!name.empty()) options->devices.push_back(Gloo::createDeviceForInterface(name));
   }
   if (options->devices.empty()) options->devices.push_back(Gloo::createDefaultDevice());
-  return make_c10d_group(
-      c10::make_intrusive<Gloo>(meeting.store, meeting.rank, meeting.size, std::move(options)),
-      meeting);
+  return make_c10d_group(c10::make_intrusive<Gloo>(rendezvous.store, rendezvous.rank,
+                                                   rendezvous.size, std::move(options)),
+                         rendezvous);
 }
 
 }  // namespace xrun::trainer

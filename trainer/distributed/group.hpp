@@ -26,7 +26,7 @@ class Group {
   // Starts to replace a float or double tensor with its sum over all ranks. Leave it alone until
   // the next sum() returns, and make no other call but begin_sum() before that one.
   virtual void begin_sum(const at::Tensor& tensor) = 0;
-  // The same, but it and all sums begun before are done when it returns.
+  // Like begin_sum(), but returns only when this sum and all earlier ones are done.
   virtual void sum(const at::Tensor& tensor) = 0;
   // Overwrites the tensor with rank 0's.
   virtual void broadcast(const at::Tensor& tensor) = 0;
@@ -35,7 +35,7 @@ class Group {
 
   void barrier() { sum_numbers({0}); }
   std::vector<double> sum_numbers(std::vector<double> numbers);
-  // Rank 0's value.
+  // Returns rank 0's value on every rank.
   config::Value broadcast_value(const config::Value& value);
   bool all_agree(const config::Value& value);
 

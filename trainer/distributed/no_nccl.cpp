@@ -5,7 +5,7 @@ namespace xrun::trainer {
 
 bool has_nccl() { return false; }
 
-std::unique_ptr<Group> connect_nccl(const Meeting& /*meeting*/) {
+std::unique_ptr<Group> connect_nccl(const Rendezvous& /*rendezvous*/) {
   throw UsageError(
       "this trainer was built against a libtorch without NCCL; use trainer.backend=gloo");
 }

@@ -34,7 +34,7 @@ std::size_t mapped_bytes(int ranks) { return kHeaderBytes + (ranks + 1) * kSlotB
 
 }  // namespace
 
-// Valid when all zero, as a new file is.
+// A header of all zeros, as in a new file, is valid.
 struct SharedMemory::Header {
   std::uint64_t token;
   alignas(kCacheLine) std::atomic<int> arrived;
@@ -45,7 +45,7 @@ struct SharedMemory::Header {
 std::unique_ptr<SharedMemory> SharedMemory::create(const std::filesystem::path& folder,
                                                    Member member) {
   auto file = open_file(folder, O_TMPFILE | O_RDWR | O_EXCL);
-  // Reserved now, or a full file system would be a SIGBUS later.
+  // The space is reserved now, because a full file system would cause a SIGBUS later.
   const auto bytes = mapped_bytes(member.size);
   if (const int code = posix_fallocate(file.get(), 0, static_cast<off_t>(bytes))) {
     throw Error(fmt::format("cannot reserve {} KiB in {}: {}", bytes >> 10, folder.string(),
@@ -172,7 +172,7 @@ void SharedMemory::sleep_while_round_is(std::uint32_t round) const {
     syscall(SYS_futex, &header_->round, FUTEX_WAIT, round, &kPeerCheckInterval);
     if (header_->round != round) break;
     for (int peer = 0; peer < member_.size; ++peer) {
-      // A peer may have passed its last barrier and left since the look above.
+      // A peer may have passed its last barrier and exited since the check above.
       if (peer != member_.rank && !is_alive(peer) && header_->round == round) {
         throw Error(fmt::format("rank {} lost its peer: rank {} has ended", member_.rank, peer));
       }

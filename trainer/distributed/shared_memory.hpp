@@ -31,10 +31,10 @@ class SharedMemory {
   ~SharedMemory();
 
   // Adds in the order of the ranks, so the result is the same on every rank and in every run.
-  // For float and double.
+  // `Number` is float or double.
   template <class Number>
   void sum(std::span<Number> numbers, Wait wait);
-  // From rank 0.
+  // Copies rank 0's bytes to every rank.
   void broadcast(std::span<std::byte> bytes, Wait wait);
 
  private:

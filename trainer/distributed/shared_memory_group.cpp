@@ -15,11 +15,11 @@ using Wait = SharedMemory::Wait;
 
 class SharedMemoryGroup final : public Group {
  public:
-  SharedMemoryGroup(std::unique_ptr<SharedMemory> memory, const Meeting& meeting)
-      : Group("shm", meeting.rank, meeting.size, meeting.device),
+  SharedMemoryGroup(std::unique_ptr<SharedMemory> memory, const Rendezvous& rendezvous)
+      : Group("shm", rendezvous.rank, rendezvous.size, rendezvous.device),
         memory_(std::move(memory)),
-        store_(meeting.store),
-        wait_(meeting.size <= std::ssize(usable_cores()) ? Wait::spin_first : Wait::sleep) {}
+        store_(rendezvous.store),
+        wait_(rendezvous.size <= std::ssize(usable_cores()) ? Wait::spin_first : Wait::sleep) {}
 
   // Each sum has a thread that first waits for the one before. They never spin, since the
   // backward pass has better use for the cores.
@@ -57,12 +57,12 @@ class SharedMemoryGroup final : public Group {
 
 }  // namespace
 
-std::unique_ptr<Group> connect_shared_memory(const Meeting& meeting) {
-  auto& store = *meeting.store;
-  const SharedMemory::Member member{meeting.rank, meeting.size, meeting.timeout};
+std::unique_ptr<Group> connect_shared_memory(const Rendezvous& rendezvous) {
+  auto& store = *rendezvous.store;
+  const SharedMemory::Member member{rendezvous.rank, rendezvous.size, rendezvous.timeout};
   std::unique_ptr<SharedMemory> memory;
   try {
-    if (meeting.rank == 0) {
+    if (rendezvous.rank == 0) {
       memory = SharedMemory::create("/dev/shm", member);
     } else if (const auto invitation = store.get_to_str("shm/invitation"); !invitation.empty()) {
       memory = SharedMemory::join(invitation, member);
@@ -70,13 +70,13 @@ std::unique_ptr<Group> connect_shared_memory(const Meeting& meeting) {
   } catch (const Error& error) {
     notice(fmt::format("{}; using Gloo instead of shared memory", error.what()));
   }
-  if (meeting.rank == 0) store.set("shm/invitation", memory ? memory->invitation() : "");
+  if (rendezvous.rank == 0) store.set("shm/invitation", memory ? memory->invitation() : "");
 
   if (memory) store.add("shm/joined", 1);
-  if (store.add("shm/answered", 1) == meeting.size) store.set("shm/settled", std::string("yes"));
+  if (store.add("shm/answered", 1) == rendezvous.size) store.set("shm/settled", std::string("yes"));
   store.wait({"shm/settled"});
-  if (store.add("shm/joined", 0) < meeting.size) return nullptr;
-  return std::make_unique<SharedMemoryGroup>(std::move(memory), meeting);
+  if (store.add("shm/joined", 0) < rendezvous.size) return nullptr;
+  return std::make_unique<SharedMemoryGroup>(std::move(memory), rendezvous);
 }
 
 }  // namespace xrun::trainer

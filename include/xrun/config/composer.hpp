@@ -68,14 +68,14 @@ class Composer {
   // One job's config. No override may be a sweep.
   Composition compose(const std::vector<std::string>& overrides);
 
-  // Who set a key or chose a group's option, in order.
+  // Lists the files and overrides that set a key or chose a group's option, in order.
   std::vector<Change> explain(const std::vector<std::string>& overrides, const std::string& key);
   // For help and completion: what composes in spite of sweeps and faults, and every group's
   // options.
   Composition preview(const std::vector<std::string>& overrides);
   std::map<std::string, std::vector<std::string>> groups(const std::vector<std::string>& overrides);
 
-  // Those gathered since the last call. None comes twice.
+  // Returns the notices gathered since the last call. No notice is returned twice.
   std::vector<Notice> take_notices();
 
  private:
@@ -84,7 +84,7 @@ class Composer {
 };
 
 // Applies value overrides to a composition that was stored, with no tree at hand.
-// Of the groups, only `launcher` and `sweeper` can be changed, and only by name.
+// The only groups that can be changed are `launcher` and `sweeper`, and only by name.
 void apply_overrides(Composition& composition, const std::vector<std::string>& overrides);
 
 // Whether an override belongs to the `xrun` node, once short forms are spelt out.

@@ -47,7 +47,7 @@ struct Override {
 
   // "group@package"
   std::string target() const;
-  // All that stands before the `=`.
+  // The text before the `=`.
   std::string left_side() const;
   // Whether the key is `node` or lies under it.
   bool is_under(std::string_view node) const;

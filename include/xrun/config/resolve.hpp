@@ -37,7 +37,7 @@ class Resolver {
   // The config with nothing left to resolve, secrets included.
   Value resolved_config();
   Value resolved_xrun();
-  // What only a job would know keeps its text.
+  // An interpolation that needs a running job keeps its text.
   Value resolved_hydra();
 
   Value frozen_config();

@@ -25,7 +25,7 @@ class Sweep {
   std::size_t size() const { return size_; }
   // The single-valued overrides of one job.
   std::vector<std::string> overrides(std::size_t index) const;
-  // Those of them that come from a sweep.
+  // The overrides of one job that come from a sweep.
   std::vector<std::string> swept(std::size_t index) const;
 
  private:

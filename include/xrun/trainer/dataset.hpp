@@ -24,7 +24,7 @@ class Dataset {
   // except in training; take all randomness from it, so that a resumed run sees the same samples.
   virtual void read(std::int64_t index, Random* augmentation, std::span<float> input,
                     std::span<float> target) const = 0;
-  // If so, batches are prepared on background threads even for a CPU rank.
+  // A slow dataset's batches are prepared on background threads even for a CPU rank.
   virtual bool is_slow() const { return false; }
 };
 

@@ -26,7 +26,7 @@ class Random {
     return bits ^ (bits >> 31);
   }
 
-  // From `low` to `high`, both included.
+  // Returns a number from `low` to `high`, both included.
   std::int64_t between(std::int64_t low, std::int64_t high) {
     return low + static_cast<std::int64_t>(next() % static_cast<std::uint64_t>(high - low + 1));
   }

@@ -23,7 +23,7 @@ class Replica {
   };
 
   // The flat tensors begin with this many elements that belong to no parameter. The gradients'
-  // carry a step's other sums, which so need no exchange of their own.
+  // spare elements carry a step's loss and stop votes, which then need no exchange of their own.
   static constexpr std::int64_t kSpare = 16;
 
   Replica(torch::nn::Module& model, at::Device device);

@@ -17,7 +17,7 @@ class Settings {
   explicit Settings(config::Value values, std::string prefix = "");
 
   Settings section(std::string_view key) const;
-  // False for a key that is absent or null.
+  // Returns false for a key that is absent or null.
   bool has(std::string_view key) const;
 
   bool flag(std::string_view key) const;
