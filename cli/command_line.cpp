@@ -2,17 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstdio>
-#include <exception>
-#include <string>
-#include <vector>
 
-#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "runner/library/words.hpp"
-#include "xrun/error.hpp"
-#include "xrun/job/spec.hpp"
+#include "xrun/launchers/registry.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -45,6 +39,9 @@ int dispatch(const std::vector<std::string>& words) {
     throw Error(
         "this job belongs to a program that is built on xrun's library, and plain xrun was started "
         "in its place. Is that program still there? On Kubernetes, launcher.xrun must name it.");
+  }
+  for (const launchers::HelperCommand& helper : launchers::helper_commands()) {
+    if (helper.matches(words)) return helper.run(words);
   }
   std::vector<std::string> known;
   for (const Command& command : commands()) {

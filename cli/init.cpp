@@ -3,10 +3,10 @@
 
 #include "base/process.hpp"
 #include "cli/command_line.hpp"
-#include "cli/serve_launch.hpp"
 #include "runner/library/call.hpp"
 #include "runner/library/words.hpp"
 #include "xrun/launch.hpp"
+#include "xrun/launchers/registry.hpp"
 
 namespace xrun {
 namespace {
@@ -15,17 +15,11 @@ using Words = std::vector<std::string>;
 
 // Whether these are the arguments of a supervisor, a worker, or a helper of one launcher.
 bool is_for_xrun_itself(const Words& words) {
-  static const std::map<std::string, Words> telling_words = {
-      {"node", {"--spec"}},
-      {"worker", {"--spec"}},
-      {"slurm-job", {"--sweep"}},
-      {"slurm-node", {"--spec"}},
-      {runner::background_word, {"--root"}},
-      {"pod", {"node", "kill", "replay", "pack", "idle", "install"}}};
-  const auto found = words.empty() ? telling_words.end() : telling_words.find(words[0]);
-  return found != telling_words.end() && std::ranges::any_of(words, [&](const std::string& word) {
-           return std::ranges::count(found->second, word.substr(0, word.find('='))) > 0;
-         });
+  std::vector<launchers::HelperCommand> own = launchers::helper_commands();
+  own.push_back({"node", {"--spec"}});
+  own.push_back({"worker", {"--spec"}});
+  own.push_back({runner::background_word, {"--root"}});
+  return std::ranges::any_of(own, [&](const auto& command) { return command.matches(words); });
 }
 
 }  // namespace

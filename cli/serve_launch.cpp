@@ -1,9 +1,7 @@
-#include "cli/serve_launch.hpp"
-
 #include <poll.h>
 
 #include "base/exit_codes.hpp"
-#include "base/files.hpp"
+#include "cli/command_line.hpp"
 #include "cli/follow.hpp"
 #include "cli/follower.hpp"
 #include "config/interpolation.hpp"

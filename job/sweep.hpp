@@ -48,6 +48,14 @@ SweepManifest read_manifest(const SweepDir& dir);
 // takes the sweep up, and without the second none takes it for a damaged one.
 std::vector<Path> files_to_remove_first(const SweepDir& dir);
 
+// The outcome of a job that failed, and of one that was stopped from outside.
+inline Outcome failed(std::string reason) {
+  return {Status::failed, false, Failure{std::move(reason)}};
+}
+inline Outcome interrupted(Status status, std::string reason) {
+  return {status, true, Failure{std::move(reason)}};
+}
+
 // The driver's last word on one job.
 struct DriverRecord {
   // How many attempts the job had made when it was submitted, or when it ended. This orders the

@@ -1,27 +1,19 @@
 #include "xrun/launchers/registry.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 
-#include "launchers/external/external_launcher.hpp"
-#include "launchers/kubernetes/kubernetes_launcher.hpp"
-#include "launchers/local/local_launcher.hpp"
-#include "launchers/manual/manual_launcher.hpp"
-#include "launchers/slurm/slurm_launcher.hpp"
-#include "xrun/error.hpp"
+#include "base/text.hpp"
+#include "launchers/builtin.hpp"
 
 namespace xrun::launchers {
 namespace {
 
 std::vector<LauncherKind>& kinds_of_this_program() {
-  static std::vector<LauncherKind> kinds = {
-      local_launcher(),
-      kubernetes_launcher(),
-      manual_launcher(),
-      slurm_launcher(),
-  };
+  static std::vector<LauncherKind> kinds = {local_launcher(), slurm_launcher(),
+                                            kubernetes_launcher(), manual_launcher()};
   return kinds;
 }
 
@@ -34,6 +26,32 @@ void add_launcher(LauncherKind kind) {
 }
 
 const std::vector<LauncherKind>& builtin_launchers() { return kinds_of_this_program(); }
+
+std::vector<HelperCommand> helper_commands() {
+  std::vector<HelperCommand> all;
+  for (const LauncherKind& kind : builtin_launchers()) {
+    all.insert(all.end(), kind.helpers.begin(), kind.helpers.end());
+  }
+  return all;
+}
+
+bool HelperCommand::matches(const Words& words) const {
+  const auto is_marker = [this](const std::string& word) {
+    return std::ranges::count(markers, word.substr(0, word.find('='))) > 0;
+  };
+  return !words.empty() && words.front() == name && std::ranges::any_of(words, is_marker);
+}
+
+std::string option_in(const Words& words, const std::string& option) {
+  const auto found = std::ranges::find(words, option);
+  return words.end() - found > 1 ? found[1] : "";
+}
+
+int number_in(const Words& words, const std::string& option) {
+  const auto number = parse_index(option_in(words, option));
+  if (!number) throw UsageError(fmt::format("'xrun {}' needs {} NUMBER", words.front(), option));
+  return static_cast<int>(*number);
+}
 
 std::vector<std::string> launcher_names() {
   std::vector<std::string> names;
@@ -53,7 +71,7 @@ const LauncherKind& find_launcher(const std::string& name) {
   throw UsageError(
       fmt::format("there is no launcher '{0}'.{1} The launchers are {2}; a program "
                   "xrun-launcher-{0} on PATH would add it.",
-                  name, did_you_mean(name, names), fmt::join(names, ", ")));
+                  name, did_you_mean(name, names), join(names, ", ")));
 }
 
 }  // namespace xrun::launchers

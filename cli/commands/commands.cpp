@@ -1,13 +1,18 @@
 #include "cli/commands/commands.hpp"
 
-#include <array>
-
-#include "xrun/job/spec.hpp"
+#include "xrun/launchers/registry.hpp"
 
 namespace xrun::cli {
+namespace {
 
-std::span<const Command> commands() {
-  static constexpr auto all = std::to_array<Command>({
+// run_command_line() runs a launcher's helper itself, unless the line lacks the helper's markers.
+int refuse_helper(Arguments& arguments) {
+  if (!arguments.parse()) return exit_success;
+  throw UsageError("only a launcher runs this command. Is its xrun of the same version?");
+}
+
+std::vector<Command> list_commands() {
+  std::vector<Command> all{
       {"train", "Train with the built-in trainer", train_command},
       {"run", "Run any program", run_command},
       {"config", "Print what would be composed", config_command},
@@ -24,21 +29,27 @@ std::span<const Command> commands() {
       {"resume", "Run the jobs that have not succeeded again, in their directories",
        resume_command},
       {"rerun", "Start a new run from a stored config", rerun_command},
-      {"pull", "Copy a run's directory home from Kubernetes", pull_command},
+      {"pull", "Copy a run's directory home from its cluster", pull_command},
       {"rm", "Delete runs or sweeps", rm_command},
       {"reindex", "Rebuild the run database from the files", reindex_command},
       {"doctor", "Check this machine and a launcher, with a real all-reduce", doctor_command},
       {"node", "Run one machine's ranks of a job (launchers start this)", node_command},
       {"worker", "Run one rank of a job, under torchrun, srun or mpirun", worker_command},
       {"drive", "", drive_command},
-      {"slurm-job", "", slurm_job_command},
-      {"slurm-node", "", slurm_node_command},
-      {"pod", "", pod_command},
       {job::all_reduce_word, "", all_reduce_command},
       {"init", "Write a starter conf/ folder", init_command},
       {"completion", "Print the completion script for bash or zsh", completion_command},
       {"complete", "", complete_command},
-  });
+  };
+  static const auto helpers = launchers::helper_commands();  // static, since it owns the names
+  for (const auto& helper : helpers) all.push_back({helper.name, "", refuse_helper});
+  return all;
+}
+
+}  // namespace
+
+std::span<const Command> commands() {
+  static const std::vector<Command> all = list_commands();
   return all;
 }
 

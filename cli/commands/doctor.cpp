@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
-#include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/config_options.hpp"
-#include "cli/doctor/probes.hpp"
 #include "cli/doctor/trial_job.hpp"
 #include "config/settings.hpp"
 #include "runner/programs/hydra_script.hpp"
 #include "runner/sweep/job_settings.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -63,15 +60,19 @@ int doctor_command(Arguments& arguments) {
   TrialOptions options = parse_trial_options(backend, timeout);
   const config::Composition settings = compose_settings(config);
   const config::Value launcher = config::Resolver(settings, {}).frozen_xrun().at("launcher");
-  const std::string launcher_name = launcher.at("name").text();
-  const bool is_in_pods = launcher_name == "kubernetes";  // which have a trainer of their own
+  const std::string name = launcher.at("name").text();
+  const launchers::LauncherKind& chosen = launchers::find_launcher(name);
+  EventLoop idle_loop;
+  const auto traits = chosen.make({idle_loop, {}, nullptr, tell});
+  options.is_local = traits->is_local();
+  options.shares_files = traits->shares_files();  // other nodes have a trainer of their own
 
   const Finding gpus = probe_gpus();
   const int visible = static_cast<int>(gpus.facts.at("visible").as_int());
-  const bool needs_trainer = backend != "auto" && backend != "tcp" && !is_in_pods;
+  const bool needs_trainer = backend != "auto" && backend != "tcp" && options.shares_files;
   const Finding trainer = probe_trainer(visible, needs_trainer);
   const config::Value* cuda_devices = trainer.facts.child("cuda_devices");
-  if (cuda_devices == nullptr && backend == "auto" && !is_in_pods) options.backend = "tcp";
+  if (cuda_devices == nullptr && backend == "auto" && options.shares_files) options.backend = "tcp";
   if (cuda_devices != nullptr && backend != "tcp" && backend != "shm")
     options.local_gpus = std::min(visible, static_cast<int>(cuda_devices->as_int()));
   const Finding runs = probe_root(runner::root_of(settings));
@@ -84,13 +85,16 @@ int doctor_command(Arguments& arguments) {
     return findings.emplace_back(finding).has_failed();
   };
   for (const Finding& finding : {probe_xrun(), gpus, trainer}) show(finding);
-  const bool slurm_fails = show(probe_slurm(launcher_name == "slurm"));
-  const bool kubernetes_fails = show(probe_kubernetes(launcher, is_in_pods));
+  std::string broken_scheduler;
+  for (const launchers::LauncherKind& kind : launchers::builtin_launchers()) {
+    if (kind.probe == nullptr) continue;
+    if (show(kind.probe(launcher, &kind == &chosen))) broken_scheduler = findings.back().title;
+  }
   show(runs);
   if (!trial) {
     show(TrialJob::skipped("it needs the folder of runs"));
-  } else if (slurm_fails || kubernetes_fails) {
-    show(TrialJob::skipped(slurm_fails ? "it needs Slurm" : "it needs Kubernetes"));
+  } else if (!broken_scheduler.empty()) {
+    show(TrialJob::skipped("it needs " + broken_scheduler));
   } else if (needs_trainer && trainer.has_failed()) {
     show(TrialJob::skipped(fmt::format("--backend {} needs the trainer", backend)));
   } else {

@@ -3,21 +3,22 @@
 #include "base/terminal.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
-#include "launchers/kubernetes/visit.hpp"
-#include "xrun/error.hpp"
+#include "runner/driver/launcher_set.hpp"
 
 namespace xrun::cli {
 namespace {
 
 void pull_run(const job::SweepDir& sweep, const results::Run& run) {
   const job::JobDir home = sweep.job(run.index);
-  if (run.launcher != "kubernetes" || std::filesystem::exists(home.manifest())) {
+  EventLoop idle_loop;
+  runner::LauncherSet launchers({idle_loop, sweep, nullptr, tell});
+  if (std::filesystem::exists(home.manifest()) || launchers[run.launcher].shares_files()) {
     return tell(fmt::format("{} is already in {}", run.name(), short_path(home.path)));
   }
   if (run.attempts == 0) throw Error("it has not started");
   const bool has_ended = job::has_ended(run.status);
-  const std::uint64_t size = launchers::kubernetes::pull_directory(
-      sweep, job::read_spec(sweep.spec(run.index)), has_ended);
+  const std::uint64_t size =
+      launchers[run.launcher].pull(job::read_spec(sweep.spec(run.index)), has_ended);
   tell(fmt::format("pulled {} into {}{}", format_bytes(static_cast<double>(size)),
                    short_path(home.path), has_ended ? "" : "; the job goes on"));
 }

@@ -8,9 +8,8 @@
 
 #include "base/text.hpp"
 #include "cli/doctor/probes.hpp"
-#include "cli/doctor/question.hpp"
 #include "job/json.hpp"
-#include "launchers/local/gpus.hpp"
+#include "launchers/gpus.hpp"
 #include "node/program.hpp"
 
 namespace xrun::cli::doctor {

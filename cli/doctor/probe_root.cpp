@@ -10,7 +10,6 @@
 #include "base/files.hpp"
 #include "base/host.hpp"
 #include "cli/doctor/probes.hpp"
-#include "cli/doctor/question.hpp"
 #include "results/index_file.hpp"
 #include "runner/sweep/code.hpp"
 #include "xrun/error.hpp"

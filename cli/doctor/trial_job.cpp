@@ -6,16 +6,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
-#include "cli/doctor/question.hpp"
-#include "cli/doctor/trial_result.hpp"
-#include "job/sweep.hpp"
-#include "launchers/kubernetes/manifests.hpp"
-#include "launchers/kubernetes/submission.hpp"
 #include "runner/driver/driver.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::cli::doctor {
 namespace {
@@ -28,17 +20,18 @@ bool is_given(const Value& settings, const std::string& key) {
   return settings.find(key) != nullptr && !settings.at(key).is_null();
 }
 
-void fill_in_defaults(Value& settings, bool is_local, const TrialOptions& options) {
+void fill_in_defaults(Value& settings, const TrialOptions& options) {
   const int local_gpus = options.local_gpus;
   const auto by_default = [&](const std::string& key, const Value& value) {
     if (!is_given(settings, "launcher." + key)) settings.set("launcher." + key, value);
   };
   const bool has_nodes = is_given(settings, "launcher.nodes") && settings.at("launcher.nodes") != 1;
   const bool fills_gpus =
-      is_local && local_gpus > 0 && !is_given(settings, "launcher.gpus_per_proc");
+      options.is_local && local_gpus > 0 && !is_given(settings, "launcher.gpus_per_proc");
   by_default("procs_per_node", fills_gpus ? local_gpus : has_nodes ? 1 : 2);
   by_default("gpus_per_proc", fills_gpus || options.backend == "nccl" ? 1 : 0);
-  if (is_local) by_default("cpus_per_proc", 0);  // so that it does not queue behind the user's jobs
+  // With no core reserved, the job does not queue behind the user's own.
+  if (options.is_local) by_default("cpus_per_proc", 0);
   by_default("time", "5m");
   by_default("join_timeout", "2m");
   by_default("grace", 5);
@@ -64,17 +57,6 @@ std::vector<Path> missing_folders(Path path) {
   return missing;
 }
 
-void remove_from_kubernetes(const job::SweepDir& dir, const job::JobSpec& spec) {
-  using namespace launchers::kubernetes;
-  const auto submission = Submission::load(dir, spec.index);
-  if (!submission) return;
-  const Answer answer =
-      ask({submission->kubectl.command({"delete", resource_name(Options::of(spec).kind),
-                                        submission->name, "--ignore-not-found", "--wait=false"})});
-  if (!answer.trouble.empty())
-    tell(fmt::format("{} stays in the cluster: {}", submission->name, answer.trouble));
-}
-
 void remove_sweep(const job::SweepDir& dir, const std::vector<Path>& folders_made) {
   std::error_code error;
   for (const Path& file : job::files_to_remove_first(dir)) std::filesystem::remove(file, error);
@@ -92,15 +74,10 @@ Finding blank_finding() { return {"all_reduce", "all-reduce"}; }
 
 TrialJob::TrialJob(config::Composition composition, TrialOptions options)
     : options_(std::move(options)) {
-  const Value given = config::Resolver(composition, {}).frozen_xrun();
-  EventLoop idle_loop;
-  const auto launcher = launchers::find_launcher(given.at("launcher.name").text())
-                            .make({idle_loop, {}, nullptr, [](const std::string& /*unused*/) {}});
-  fill_in_defaults(composition.xrun, launcher->is_local(), options_);
+  fill_in_defaults(composition.xrun, options_);
   runner::Task task = runner::Task::of_this_program({job::all_reduce_word, options_.backend});
   // Pods share one image, so all of them choose alike. Other nodes might not.
-  if (options_.backend == "auto" && !launcher->shares_files())
-    task.command.emplace_back("--or-tcp");
+  if (options_.backend == "auto" && !options_.shares_files) task.command.emplace_back("--or-tcp");
   plan_.emplace(std::move(task), composition, false);
   plan_->add(composition, {});
 }
@@ -131,7 +108,8 @@ Finding TrialJob::run() {
     judge_trial(found, dir, record, lateness_);
   }
   if (found.has_failed()) return found;
-  remove_from_kubernetes(dir, *job);
+  EventLoop idle_loop;
+  launchers::find_launcher(job->launcher).make({idle_loop, dir, nullptr, tell})->clean_up(*job);
   remove_sweep(dir, folders_made);
   return found;
 }

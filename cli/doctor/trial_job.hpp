@@ -1,16 +1,15 @@
 #pragma once
 
-#include <string>
-
-#include "base/files.hpp"
-#include "cli/doctor/finding.hpp"
+#include "cli/doctor/probes.hpp"
 #include "runner/sweep/plan.hpp"
 
 namespace xrun::cli::doctor {
 
 struct TrialOptions {
   std::string backend;  // tcp, or a value of trainer.backend
-  int local_gpus = 0;   // how many the trainer can use on this machine
+  bool is_local = false;
+  bool shares_files = true;
+  int local_gpus = 0;  // how many the trainer can use on this machine
   Seconds timeout;
 };
 
@@ -34,5 +33,10 @@ class TrialJob {
   bool interrupted_ = false;
   std::string lateness_;  // set once the timeout has passed
 };
+
+// Adds what the files of the all-reduce's sweep tell: its speed, or the first cause of its failure.
+// `lateness` says why it was cancelled, if its time ran out.
+void judge_trial(Finding& found, const job::SweepDir& dir, const job::DriverRecord& record,
+                 const std::string& lateness);
 
 }  // namespace xrun::cli::doctor

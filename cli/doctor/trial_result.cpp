@@ -1,11 +1,9 @@
-#include "cli/doctor/trial_result.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
 
-#include "cli/doctor/question.hpp"
+#include "cli/doctor/trial_job.hpp"
 #include "cli/follow.hpp"
 #include "job/json.hpp"
 

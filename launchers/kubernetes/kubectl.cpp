@@ -1,7 +1,6 @@
 #include "launchers/kubernetes/kubectl.hpp"
 
 #include <fmt/format.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,7 +9,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "base/process.hpp"
+#include "base/network.hpp"
 #include "base/text.hpp"
 #include "launchers/kubernetes/documents.hpp"
 
@@ -51,15 +50,18 @@ namespace {
 }  // namespace
 
 Kubectl Kubectl::pinned() const {
-  Json settings;
   try {
-    settings = Json::parse(run({"config", "view", "--minify", "--output=json"}), nullptr, false);
+    return pinned_by(run({"config", "view", "--minify", "--output=json"}));
   } catch (const Error& error) {
     if (!find_program("kubectl")) throw;
     throw Error(fmt::format(
         "{}. Name a context in launcher.context; 'kubectl config get-contexts' lists them.",
         error.what()));
   }
+}
+
+Kubectl Kubectl::pinned_by(const std::string& config_view) const {
+  const Json settings = Json::parse(config_view, nullptr, false);
   Kubectl whole{text_at(settings, "/contexts/0/name"), name_space};
   if (name_space.empty()) whole.name_space = text_at(settings, "/contexts/0/context/namespace");
   if (whole.name_space.empty()) whole.name_space = "default";
@@ -75,6 +77,11 @@ Words Kubectl::command(const Words& arguments) const {
   if (!name_space.empty()) words.push_back("--namespace=" + name_space);
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
+}
+
+Words Kubectl::can_i(Words permission) const {
+  permission.insert(permission.begin(), {"auth", "can-i"});
+  return command(permission);
 }
 
 std::string Kubectl::run(const Words& arguments, std::string_view input, Seconds timeout) const {
@@ -102,12 +109,7 @@ KubectlStream::~KubectlStream() {
 
 std::string KubectlStream::read(Seconds patience) {
   if (child_ == 0) return "";
-  pollfd wanted{output_.get(), POLLIN, 0};
-  int ready = -1;
-  do {
-    ready = ::poll(&wanted, 1, static_cast<int>(patience.count() * 1000));
-  } while (ready < 0 && errno == EINTR);
-  if (ready <= 0) throw_silence(patience);
+  if (!wait_until_ready(output_, POLLIN, patience)) throw_silence(patience);
 
   std::string bytes(65536, '\0');
   const ssize_t got = ::read(output_.get(), bytes.data(), bytes.size());

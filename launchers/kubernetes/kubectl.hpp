@@ -1,19 +1,9 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <compare>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "base/files.hpp"
-#include "base/units.hpp"
-#include "xrun/error.hpp"
+#include "launchers/builtin.hpp"
+#include "launchers/probe.hpp"
 
 namespace xrun::launchers::kubernetes {
-
-using Words = std::vector<std::string>;
 
 inline constexpr Seconds usual_timeout{60};
 
@@ -30,8 +20,12 @@ struct Kubectl {
 
   // Fills in what is empty from the user's kubeconfig, which may say otherwise tomorrow.
   Kubectl pinned() const;
+  // Does the same from the output of `kubectl config view --minify --output=json`.
+  Kubectl pinned_by(const std::string& config_view) const;
 
   Words command(const Words& arguments) const;
+  // The command that prints "yes" or "no" for a permission, such as {"get", "pods"}.
+  Words can_i(Words permission) const;
   // Returns the output.
   std::string run(const Words& arguments, std::string_view input = {},
                   Seconds timeout = usual_timeout) const;
@@ -56,5 +50,8 @@ class KubectlStream {
   Fd output_;
   pid_t child_ = 0;  // 0 once it is reaped
 };
+
+// Checks for `xrun doctor` that the cluster answers and that the user has the permissions.
+Finding probe(const config::Value& launcher, bool is_needed);
 
 }  // namespace xrun::launchers::kubernetes

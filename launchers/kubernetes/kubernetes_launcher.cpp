@@ -1,15 +1,14 @@
-#include "launchers/kubernetes/kubernetes_launcher.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "launchers/kubernetes/feed.hpp"
 #include "launchers/kubernetes/manifests.hpp"
+#include "launchers/kubernetes/pod.hpp"
+#include "launchers/kubernetes/visit.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -100,6 +99,20 @@ class KubernetesLauncher : public Launcher {
     });
   }
 
+  std::uint64_t pull(const job::JobSpec& spec, bool has_ended) override {
+    return pull_directory(context_.sweep, spec, has_ended);
+  }
+
+  void clean_up(const job::JobSpec& spec) override {
+    const auto made = Submission::load(context_.sweep, spec.index);
+    if (!made) return;
+    const std::string resource = resource_name(Options::of(spec).kind);
+    const Answer answer = ask({made->kubectl.command(
+        {"delete", resource, made->name, "--ignore-not-found", "--wait=false"})});
+    if (answer.trouble.empty()) return;
+    context_.notice(fmt::format("{} stays in the cluster: {}", made->name, answer.trouble));
+  }
+
  private:
   // The cluster that a job's settings name, once it is known to be fit for the job.
   const Kubectl& cluster_for(const job::JobSpec& spec) {
@@ -150,7 +163,7 @@ class KubernetesLauncher : public Launcher {
         return tell_trouble(error);
       } catch (const Error& error) {
         context_.notice(fmt::format("the cluster refused job {}: {}", index, error.what()));
-        end(index, {{job::Status::failed, false, job::Failure{error.what()}}});
+        end(index, job::failed(error.what()));
       }
     }
   }
@@ -273,7 +286,7 @@ class KubernetesLauncher : public Launcher {
   job::Outcome outcome_of(const Tracked& tracked, const Workload& workload) const {
     if (workload.state == Workload::State::succeeded) return {};
     const job::JobDir mirror = context_.sweep.mirror(tracked.job->index);
-    job::Outcome outcome{job::Status::failed, false, job::Failure{workload.message}};
+    job::Outcome outcome = job::failed(workload.message);
     if (workload.state == Workload::State::gone) {
       const auto own = job::read_history(mirror).outcome;
       const bool was_stopped = own && own->interrupted;
@@ -288,7 +301,7 @@ class KubernetesLauncher : public Launcher {
   }
 
   void end(int index, const std::optional<job::Outcome>& outcome) {
-    context_.report({.index = index, .phase = JobUpdate::Phase::ended, .outcome = outcome});
+    context_.report_end(index, outcome);
     jobs_.erase(index);
   }
 
@@ -321,9 +334,11 @@ class KubernetesLauncher : public Launcher {
 namespace xrun::launchers {
 
 LauncherKind kubernetes_launcher() {
-  return {"kubernetes", kubernetes::Options::keys(), [](LauncherContext context) {
-            return std::make_unique<kubernetes::KubernetesLauncher>(std::move(context));
-          }};
+  using namespace kubernetes;
+  const auto make = [](LauncherContext context) {
+    return std::make_unique<KubernetesLauncher>(std::move(context));
+  };
+  return {"kubernetes", Options::keys(), make, {pod_command()}, probe};
 }
 
 }  // namespace xrun::launchers

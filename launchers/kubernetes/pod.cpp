@@ -8,7 +8,6 @@
 #include <fstream>
 
 #include "base/reaper.hpp"
-#include "launchers/kubernetes/errands.hpp"
 #include "launchers/kubernetes/sender.hpp"
 #include "node/directory.hpp"
 #include "node/supervisor.hpp"

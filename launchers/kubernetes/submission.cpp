@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "base/environment.hpp"
-#include "base/process.hpp"
 #include "base/text.hpp"
 #include "config/secrets.hpp"
 #include "job/json.hpp"
@@ -138,10 +136,7 @@ void check_access(const Kubectl& kubectl, Kind kind) {
   }
   for (const Words& right :
        {Words{"get", "pods", "--subresource=log"}, Words{"delete", resource_name(kind)}}) {
-    Words question{"auth", "can-i"};
-    question.insert(question.end(), right.begin(), right.end());
-    const CommandResult answer = run_command({.argv = kubectl.command(question)}, Seconds(30));
-    if (!answer.output.starts_with("no")) continue;
+    if (!ask({kubectl.can_i(right)}, Seconds(30)).output.starts_with("no")) continue;
     throw Error(
         fmt::format("xrun needs the permission to '{}' in the namespace {}. Ask for it, or set "
                     "launcher.namespace.",

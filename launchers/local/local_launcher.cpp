@@ -1,7 +1,4 @@
-#include "launchers/local/local_launcher.hpp"
-
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -14,10 +11,11 @@
 #include "base/host.hpp"
 #include "base/process.hpp"
 #include "base/shell.hpp"
-#include "launchers/local/gpus.hpp"
+#include "base/text.hpp"
+#include "launchers/builtin.hpp"
+#include "launchers/gpus.hpp"
 #include "launchers/local/slots.hpp"
 #include "node/supervisor.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -44,6 +42,11 @@ Path supervisor_of(const job::JobSpec& spec) {
   throw Error(fmt::format("cannot start {}. Is that program still there?", spec.xrun));
 }
 
+job::Outcome not_started() {
+  return job::interrupted(job::Status::cancelled,
+                          "not started, because the command that submitted it ended");
+}
+
 const std::string& this_machine() {
   static const std::string handle = host_name() + " " + boot_id();
   return handle;
@@ -55,6 +58,10 @@ class LocalLauncher : public Launcher {
 
   bool is_local() const override { return true; }
   int automatic_gpus() const override { return visible_gpus().empty() ? 0 : 1; }
+  int gpus_of_a_node() const override { return static_cast<int>(visible_gpus().size()); }
+  int jobs_that_fit(const job::Resources& wanted) const override {
+    return launchers::jobs_that_fit(wanted);
+  }
 
   void prepare(job::JobSpec& spec, const config::Value& /*options*/) override {
     const job::Resources& wanted = spec.resources;
@@ -83,10 +90,7 @@ class LocalLauncher : public Launcher {
   // Local jobs stop when their driver is gone, so all that is left to do is to see them end.
   void adopt(const Job& job, const std::string& handle) override {
     if (handle.empty()) {
-      report_end(*job,
-                 {{job::Status::cancelled, true,
-                   job::Failure{"not started, because the command that submitted it ended"}}});
-      return;
+      return context_.report_end(job->index, not_started());
     }
     // A container may come back under another name, and a machine under another kernel.
     const std::string host = handle.substr(0, handle.find(' '));
@@ -106,7 +110,7 @@ class LocalLauncher : public Launcher {
       const job::JobDir dir = context_.sweep.job(job->index);
       const bool ended = is_here ? !is_locked(dir.lease()) && !kill_strays(*job)
                                  : job::read_history(dir).outcome.has_value();
-      if (ended) report_end(*job, {});
+      if (ended) context_.report_end(job->index);
       return ended;
     });
     if (orphans_.empty()) orphan_timer_.reset();
@@ -115,7 +119,7 @@ class LocalLauncher : public Launcher {
   void cancel(const std::vector<int>& indices, bool at_once) override {
     const std::set<int> chosen(indices.begin(), indices.end());
     std::erase_if(queue_, [&](const Job& job) {
-      if (chosen.contains(job->index)) report_end(*job, {});
+      if (chosen.contains(job->index)) context_.report_end(job->index);
       return chosen.contains(job->index);
     });
     for (const int index : chosen) {
@@ -124,7 +128,7 @@ class LocalLauncher : public Launcher {
       } else if (const auto orphan = orphans_.find(index); orphan != orphans_.end()) {
         if (orphan->second.is_here && !at_once) continue;
         kill_strays(*orphan->second.job);
-        report_end(*orphan->second.job, {});
+        context_.report_end(index);
         orphans_.erase(orphan);
       }
     }
@@ -188,7 +192,7 @@ class LocalLauncher : public Launcher {
         start(job, std::move(*reservation));
       } catch (const Error& error) {
         context_.notice(error.what());  // the job may end before anyone follows it
-        report_end(*job, {{job::Status::failed, false, job::Failure{error.what()}}});
+        context_.report_end(job->index, job::failed(error.what()));
       }
       queue_.pop_front();
     }
@@ -204,8 +208,7 @@ class LocalLauncher : public Launcher {
     process.argv.emplace_back("--lifeline");
     process.environment[mark_variable] = mark_of(*job);
     if (job->resources.gpus_per_proc > 0 || !visible_gpus().empty()) {
-      process.environment["CUDA_VISIBLE_DEVICES"] =
-          fmt::to_string(fmt::join(reservation.gpus, ","));
+      process.environment["CUDA_VISIBLE_DEVICES"] = join(reservation.gpus, ",");
     }
     context_.report({job->index, JobUpdate::Phase::running, this_machine()});
     const pid_t pid = spawn(process);
@@ -231,22 +234,16 @@ class LocalLauncher : public Launcher {
 
   void finish(int index, ExitStatus status) {
     std::optional<job::Outcome> outcome;
-    const Job job = running_.at(index).job;
     if (status.signal) {
-      outcome = {job::Status::lost, true, job::Failure{"its supervisor " + status.text()}};
+      outcome = job::interrupted(job::Status::lost, "its supervisor " + status.text());
     } else if (status.code != node::node_succeeded) {
       const bool interrupted = status.code == node::node_interrupted;
       outcome = {interrupted ? job::Status::cancelled : job::Status::failed, interrupted,
                  job::Failure{node::reason_in(running_.at(index).last_words)}};
     }
     running_.erase(index);
-    report_end(*job, outcome);
+    context_.report_end(index, outcome);
     start_soon();
-  }
-
-  void report_end(const job::JobSpec& spec, std::optional<job::Outcome> outcome) const {
-    context_.report(
-        {.index = spec.index, .phase = JobUpdate::Phase::ended, .outcome = std::move(outcome)});
   }
 
   LauncherContext context_;

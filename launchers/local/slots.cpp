@@ -13,7 +13,7 @@
 #include "base/environment.hpp"
 #include "base/host.hpp"
 #include "base/process.hpp"
-#include "launchers/local/gpus.hpp"
+#include "launchers/gpus.hpp"
 
 namespace xrun::launchers {
 namespace {

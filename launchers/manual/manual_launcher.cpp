@@ -1,15 +1,13 @@
-#include "launchers/manual/manual_launcher.hpp"
-
 #include <fmt/format.h>
 
 #include <map>
 
 #include "base/shell.hpp"
+#include "launchers/builtin.hpp"
 #include "launchers/settings.hpp"
 #include "node/dialer.hpp"
 #include "node/lease.hpp"
 #include "node/rendezvous.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -50,7 +48,8 @@ class ManualLauncher : public Launcher {
     fmt::print("{}", describe(jobs));
     std::fflush(stdout);
     for (const Job& job : jobs) {
-      const std::string handle = manual_handle + std::to_string(history_of(*job).attempts.size());
+      const std::string handle =
+          restartable_handle + std::to_string(history_of(*job).attempts.size());
       context_.report({.index = job->index, .handle = handle, .detail = waiting_detail});
       adopt(job, handle);
     }
@@ -66,7 +65,7 @@ class ManualLauncher : public Launcher {
   void poll() override {
     std::erase_if(jobs_, [this](auto& entry) {
       const bool ended = has_ended(entry.second);
-      if (ended) context_.report({.index = entry.first, .phase = JobUpdate::Phase::ended});
+      if (ended) context_.report_end(entry.first);
       return ended;
     });
   }

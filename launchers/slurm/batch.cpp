@@ -1,5 +1,3 @@
-#include "launchers/slurm/batch.hpp"
-
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -8,16 +6,13 @@
 #include <tuple>
 #include <utility>
 
-#include "base/environment.hpp"
-#include "base/files.hpp"
 #include "base/reaper.hpp"
 #include "base/text.hpp"
 #include "launchers/slurm/client.hpp"
+#include "launchers/slurm/helpers.hpp"
 #include "launchers/slurm/script.hpp"
-#include "launchers/slurm/step.hpp"
 #include "launchers/slurm/verdict.hpp"
 #include "node/supervisor.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -55,13 +50,13 @@ class Batch {
   int run() {
     if (const auto ending = read_outcome(files_.ending())) return exit_status_for(*ending);
     if (requeues_ > max_requeues_) return finish(out_of_requeues("was interrupted"));
-    leave_word(interrupted(job::Status::lost,
-                           "it was killed, or its first node failed, and Slurm "
-                           "did not run it again"));
+    leave_word(
+        interrupted(job::Status::lost,
+                    "it was killed, or its first node failed, and Slurm did not run it again"));
     try {
       return conclude(run_step());
     } catch (const Error& error) {
-      return finish({job::Status::failed, false, job::Failure{error.what()}});
+      return finish(job::failed(error.what()));
     }
   }
 
@@ -239,14 +234,16 @@ class Batch {
 
 }  // namespace
 
-int run_batch(const job::SweepDir& sweep, const std::string& array, int index) {
+int run_batch(const Words& words) {
   if (own_id().empty()) throw UsageError("this command is for the batch scripts of launcher=slurm");
-  const TaskFiles files{sweep, array, slurm_number("SLURM_ARRAY_TASK_ID")};
+  const TaskFiles files{{option_in(words, "--sweep")},
+                        option_in(words, "--array"),
+                        slurm_number("SLURM_ARRAY_TASK_ID")};
   if (!std::filesystem::exists(files.script())) {
     throw Error(fmt::format("{} is gone: this submission was given up", files.script().string()));
   }
   std::signal(SIGPIPE, SIG_IGN);
-  return Batch(files, index).run();
+  return Batch(files, number_in(words, "--job")).run();
 }
 
 }  // namespace xrun::launchers::slurm

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "launchers/probe.hpp"
 #include "launchers/slurm/answers.hpp"
 
 // Runs Slurm's commands. Unless it says otherwise, each throws an Error with Slurm's reason.
@@ -37,5 +38,8 @@ std::vector<Row> squeue(const Query& query, Seconds patience);
 std::optional<std::vector<Row>> sacct(const Query& query, Seconds patience);
 void scancel(const std::string& clusters, std::vector<std::string> options,
              const std::vector<std::string>& ids);
+
+// Checks for `xrun doctor` that the commands work and that the controller answers.
+Finding probe(const config::Value& settings, bool is_needed);
 
 }  // namespace xrun::launchers::slurm

@@ -1,5 +1,3 @@
-#include "launchers/slurm/slurm_launcher.hpp"
-
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -8,9 +6,9 @@
 
 #include "base/text.hpp"
 #include "launchers/slurm/client.hpp"
+#include "launchers/slurm/helpers.hpp"
 #include "launchers/slurm/submitter.hpp"
 #include "launchers/slurm/verdict.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -284,14 +282,13 @@ class SlurmLauncher : public Launcher {
     if (tracked.kill_time || ++tracked.lost_submissions == most_lost_submissions) {
       const std::string reason = fmt::format(
           "sbatch gave no answer {} times, and Slurm does not have the job", most_lost_submissions);
-      end(tracked.job->index, {{job::Status::failed, false, job::Failure{reason}}});
+      end(tracked.job->index, job::failed(reason));
     }
   }
 
   void end(int index, std::optional<job::Outcome> outcome) {
     jobs_.erase(index);
-    context_.report(
-        {.index = index, .phase = JobUpdate::Phase::ended, .outcome = std::move(outcome)});
+    context_.report_end(index, std::move(outcome));
   }
 
   LauncherContext context_;
@@ -309,9 +306,12 @@ class SlurmLauncher : public Launcher {
 namespace xrun::launchers {
 
 LauncherKind slurm_launcher() {
-  return {"slurm", slurm::option_keys(), [](LauncherContext context) {
-            return std::make_unique<slurm::SlurmLauncher>(std::move(context));
-          }};
+  const auto make = [](LauncherContext context) {
+    return std::make_unique<slurm::SlurmLauncher>(std::move(context));
+  };
+  const HelperCommand batch{"slurm-job", {"--sweep"}, slurm::run_batch};
+  const HelperCommand task{"slurm-node", {"--spec"}, slurm::run_step_task};
+  return {"slurm", slurm::option_keys(), make, {batch, task}, slurm::probe};
 }
 
 }  // namespace xrun::launchers

@@ -1,23 +1,16 @@
-#include "launchers/slurm/step.hpp"
-
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "base/environment.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "launchers/slurm/client.hpp"
+#include "launchers/slurm/helpers.hpp"
 #include "node/program.hpp"
 #include "node/supervisor.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
 
 constexpr Seconds time_to_reach_all_nodes{600};
-
-using Words = std::vector<std::string>;
 
 Words srun(const Words& words) {
   Words argv{"srun",
@@ -57,9 +50,12 @@ Path broadcast(const job::JobSpec& spec, const Path& spec_file) {
   send(spec_file, "spec.json");
   send(spec.meeting.token_file, "token");
   send(own_executable(), "bin/xrun");
-  // A node may not see the installation either. xrun also looks for its one library beside itself.
-  if (const Path sqlite = libraries / "xrun/libsqlite3.so.0"; fs::exists(sqlite))
-    send(sqlite, "bin/libsqlite3.so.0");
+  // A node may not see the installation either. xrun also looks for its libraries beside itself.
+  std::error_code not_installed;
+  for (const auto& entry : fs::recursive_directory_iterator(libraries / "xrun", not_installed)) {
+    const Path name = entry.path().filename();
+    if (contains(name.string(), ".so")) send(entry.path(), "bin" / name);
+  }
   const auto trainer = spec.uses_trainer() ? node::find_trainer() : std::nullopt;
   if (trainer) send(*trainer, Path("bin") / job::trainer_program);
   return folder;
@@ -93,22 +89,20 @@ Words prepare_step(const job::JobSpec& spec, const Path& spec_file) {
   return srun(task);
 }
 
-int run_step_task(const NodeOptions& options) {
+int run_step_task(const Words& words) {
   const auto rank = parse_index(environment_variable("SLURM_NODEID"));
   if (!rank) throw UsageError("this command is for the batch scripts of launcher=slurm");
   // Slurm holds the job's cores and GPUs, so any descriptor will do as their reservation.
   for (const int fd : {node::lifeline_fd, node::reservation_fd}) {
     if (::dup2(STDIN_FILENO, fd) < 0) throw_system_error("read the task's input");
   }
+  const Path spec_file = option_in(words, "--spec");
   const int status =
-      node::run_node({options.spec_file, options.endpoint, true}, static_cast<int>(*rank));
-  if (options.is_copy) {
-    const Path folder = Path(options.spec_file).parent_path();
+      node::run_node({spec_file, option_in(words, "--endpoint"), true}, static_cast<int>(*rank));
+  const Path folder = spec_file.parent_path();
+  if (std::ranges::count(words, "--copy") > 0 && folder.filename().string().starts_with("xrun-")) {
     std::error_code ignored;
-    for (const char* name : {"spec.json", "token", "lib", "bin/xrun", "bin/xrun-train",
-                             "bin/libsqlite3.so.0", "bin", ""}) {
-      std::filesystem::remove(folder / name, ignored);
-    }
+    std::filesystem::remove_all(folder, ignored);
   }
   return status;
 }

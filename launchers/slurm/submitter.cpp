@@ -6,10 +6,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "job/sweep.hpp"
 #include "launchers/slurm/client.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -126,9 +125,7 @@ void Submitter::take_answer(const Array& array, const Submission& answer) {
       handle.reset();
     } else if (answer.result == refused) {
       jobs_.erase(job->index);
-      context_.report({.index = job->index,
-                       .phase = JobUpdate::Phase::ended,
-                       .outcome = {{job::Status::failed, false, job::Failure{refusal}}}});
+      context_.report_end(job->index, job::failed(refusal));
     }
   }
 }

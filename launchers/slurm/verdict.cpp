@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "base/files.hpp"
 #include "node/supervisor.hpp"
 
 namespace xrun::launchers::slurm {
@@ -31,10 +30,6 @@ std::optional<job::Outcome> ended_by_slurm(const Row& row) {
 
 }  // namespace
 
-job::Outcome interrupted(Status status, std::string reason) {
-  return {status, true, job::Failure{std::move(reason)}};
-}
-
 job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start) {
   constexpr std::size_t lines = 20;
   std::string log = last_lines(files.log(), lines, start);
@@ -59,10 +54,10 @@ job::Outcome verdict(const Row* row, const TaskFiles& files) {
   if (row == nullptr) {
     return interrupted(Status::cancelled, "it left Slurm's queue before it had started");
   }
-  return {Status::failed, false,
-          job::Failure{fmt::format("Slurm could not start job {}. Can its nodes write to {}? "
-                                   "xrun.root names another place",
-                                   row->id, files.folder().string())}};
+  return job::failed(
+      fmt::format("Slurm could not start job {}. Can its nodes write to {}? "
+                  "xrun.root names another place",
+                  row->id, files.folder().string()));
 }
 
 }  // namespace xrun::launchers::slurm

@@ -1,12 +1,11 @@
 #pragma once
 
+#include "job/sweep.hpp"
 #include "launchers/slurm/answers.hpp"
 #include "launchers/slurm/task_files.hpp"
 
 namespace xrun::launchers::slurm {
 
-// Stopped from outside, with the reason why.
-job::Outcome interrupted(job::Status status, std::string reason);
 // A failure that only Slurm's log, from the offset `start` on, can explain.
 job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start = 0);
 

@@ -8,8 +8,6 @@
 #include <utility>
 
 #include "base/files.hpp"
-#include "launchers/manual/manual_launcher.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::runner {
 
@@ -53,7 +51,7 @@ void Driver::submit(const std::vector<Job>& jobs) {
       tell_once(error.what());
       for (const Job& job : group) {
         if (!live_.contains(job->index) || !records_[job->index].handle.empty()) continue;
-        conclude(job->index, {{Status::failed, false, job::Failure{error.what()}}});
+        conclude(job->index, job::failed(error.what()));
       }
     }
   }
@@ -95,10 +93,10 @@ void Driver::resume(const std::vector<int>& indices) {
 void Driver::reopen_jobs_started_by_hand() {
   for (int index = 0; std::cmp_less(index, records_.size()); ++index) {
     job::DriverRecord& record = records_[index];
-    if (!record.outcome || !record.handle.starts_with(launchers::manual_handle)) continue;
+    if (!record.outcome || !record.handle.starts_with(launchers::restartable_handle)) continue;
     if (attempts_of(index) <= record.attempts) continue;
     record = {.attempts = record.attempts,
-              .handle = launchers::manual_handle + std::to_string(record.attempts)};
+              .handle = launchers::restartable_handle + std::to_string(record.attempts)};
     store(index);
   }
 }
@@ -201,12 +199,12 @@ void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_vi
   if (own && !own->interrupted) {
     record.outcome = own;
   } else if (record.stopping) {
-    record.outcome = {*record.stopping, true,
-                      job::Failure{reason ? reason.mapped() : "stopped on request"}};
+    record.outcome =
+        job::interrupted(*record.stopping, reason ? reason.mapped() : "stopped on request");
   } else if (launchers_view || own) {
     record.outcome = launchers_view ? launchers_view : own;
   } else {
-    record.outcome = {Status::lost, true, job::Failure{"it ended and left no word of how"}};
+    record.outcome = job::interrupted(Status::lost, "it ended and left no word of how");
   }
   if (observer_ != nullptr) observer_->on_concluding(index, *record.outcome);
   record = {.attempts = static_cast<int>(history.attempts.size()),

@@ -58,6 +58,9 @@ class Driver {
   bool is_needed() const;
   const job::DriverRecord& record_of(int index) const { return records_.at(index); }
   const job::SweepManifest& manifest() const { return manifest_; }
+  const launchers::Launcher& launcher_of(const job::JobSpec& spec) {
+    return launchers_[spec.launcher];
+  }
 
   void set_observer(Observer* observer) { observer_ = observer; }
   void store_search(const job::SearchSettings& search);

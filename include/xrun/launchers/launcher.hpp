@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "xrun/config/value.hpp"
+#include "xrun/error.hpp"
 #include "xrun/event_loop.hpp"
 #include "xrun/job/events.hpp"
 #include "xrun/job/layout.hpp"
@@ -22,6 +24,11 @@ namespace xrun::launchers {
 using xrun::EventLoop;
 using xrun::Seconds;
 using Job = std::shared_ptr<const job::JobSpec>;
+
+// A launcher whose jobs the user starts may give a job this handle, followed by the number of
+// attempts that the job has made so far. If such a job makes another attempt after it has ended,
+// the driver gives it to adopt() again.
+inline constexpr const char* restartable_handle = "by hand after ";
 
 // What a launcher has learnt about one job. Reporting the same again costs nothing.
 struct JobUpdate {
@@ -47,6 +54,10 @@ struct LauncherContext {
   std::function<void(const JobUpdate&)> report;
   // Tells the user something, once for each text.
   std::function<void(const std::string&)> notice;
+
+  void report_end(int index, std::optional<job::Outcome> outcome = {}) const {
+    report({index, JobUpdate::Phase::ended, "", "", std::move(outcome)});
+  }
 };
 
 // Starts `xrun node` for the jobs of one sweep, somewhere, and reports what becomes of them.
@@ -66,6 +77,9 @@ class Launcher {
   virtual bool prefers_snapshot() const { return false; }
   // What `gpus_per_proc: auto` means here.
   virtual int automatic_gpus() const { return 1; }
+  // How many GPUs a node has, and how many such jobs can run at once. Each is 0 if it is not known.
+  virtual int gpus_of_a_node() const { return 0; }
+  virtual int jobs_that_fit(const job::Resources& /*wanted*/) const { return 0; }
 
   // Checks a spec and fills in what depends on the launcher, before anything is written.
   // `options` holds this launcher's own keys. Throws a UsageError.
@@ -85,6 +99,14 @@ class Launcher {
 
   // Whether some job would not start or go on unless a driver stays.
   virtual bool needs_driver() const { return is_local(); }
+
+  // For a launcher that shares no files: copies a job's directory to its place in the sweep's, and
+  // returns the size in bytes.
+  virtual std::uint64_t pull(const job::JobSpec& spec, bool /*has_ended*/) {
+    throw Error("the launcher " + spec.launcher + " cannot copy a job's directory");
+  }
+  // Deletes what the scheduler keeps of a job that has ended.
+  virtual void clean_up(const job::JobSpec& /*spec*/) {}
 };
 
 }  // namespace xrun::launchers

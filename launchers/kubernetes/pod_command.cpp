@@ -1,40 +1,29 @@
-#include "launchers/kubernetes/errands.hpp"
-
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <span>
 
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "launchers/kubernetes/parcel.hpp"
+#include "launchers/kubernetes/pod.hpp"
 #include "launchers/kubernetes/sender.hpp"
 #include "node/program.hpp"
-#include "xrun/error.hpp"
-#include "xrun/event_loop.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
 
-bool has_company() {
+bool has_other_processes() {
   return std::ranges::any_of(std::filesystem::directory_iterator("/proc"), [](const auto& entry) {
     const auto pid = parse_index(entry.path().filename().string());
     return pid && *pid != 1 && std::cmp_not_equal(*pid, ::getpid());
   });
 }
 
-}  // namespace
-
-void write_to_stdout(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() ||
-      std::fflush(stdout) != 0) {
-    throw_system_error("write to standard output");
-  }
-}
-
-void replay_files(const job::JobDir& dir, const std::vector<std::string>& offsets) {
+// Writes the frames of a job's files to stdout. `offsets` says where to start, as FILE=OFFSET.
+void replay_files(const job::JobDir& dir, std::span<const std::string> offsets) {
   Offsets sent;
   for (const std::string& entry : offsets) {
     const auto parts = split(entry, '=');
@@ -45,8 +34,7 @@ void replay_files(const job::JobDir& dir, const std::vector<std::string>& offset
   Sender(dir, std::move(sent), write_to_stdout).send_news();
 }
 
-void send_directory(const job::JobDir& dir) { pack(dir, write_to_stdout); }
-
+// Makes the pod that this runs in kill its ranks, with no grace.
 void kill_ranks() {
   // Outside a pod, process 1 is somebody else.
   const std::string first = read_file("/proc/1/cmdline").value_or("");
@@ -57,6 +45,7 @@ void kill_ranks() {
   if (::kill(1, SIGQUIT) != 0) throw_system_error("signal the pod's first process");
 }
 
+// Process 1 of a reader pod. It returns once no other process has run in the pod for a while.
 void idle_while_used() {
   constexpr int most_idle_seconds = 120;
   EventLoop loop;
@@ -64,10 +53,11 @@ void idle_while_used() {
   bool is_stopped = false;
   const auto stop = loop.on_signal(SIGTERM, [&] { is_stopped = true; });
   const auto tick =
-      loop.every(Seconds(1), [&] { idle_seconds = has_company() ? 0 : idle_seconds + 1; });
+      loop.every(Seconds(1), [&] { idle_seconds = has_other_processes() ? 0 : idle_seconds + 1; });
   loop.run_until([&] { return is_stopped || idle_seconds > most_idle_seconds; });
 }
 
+// Copies this xrun and its libraries into the folder's bin/ and lib/.
 void install_into(const Path& folder, bool with_trainer) {
   namespace fs = std::filesystem;
   // Each program has its libraries in a folder of its own name, and the image's others stay.
@@ -85,6 +75,43 @@ void install_into(const Path& folder, bool with_trainer) {
   install(own_executable(), "xrun");
   if (const auto trainer = with_trainer ? node::find_trainer() : std::nullopt)
     install(fs::canonical(*trainer), job::trainer_program);
+}
+
+int run_action(const Words& words) {
+  const std::string& action = words.at(1);
+  const std::string dir = option_in(words, "--dir");
+  if (action == "node") {
+    // --first is the rank of the first node of this pod's template, and --index counts from there.
+    const int rank = number_in(words, "--first") + number_in(words, "--index");
+    return run_pod(option_in(words, "--spec"), option_in(words, "--endpoint"), rank);
+  }
+  if (action == "idle") {
+    idle_while_used();
+  } else if (action == "kill") {
+    kill_ranks();
+  } else if (action == "replay" && !dir.empty()) {
+    replay_files({dir}, std::span(words).subspan(4));  // after "pod replay --dir DIR"
+  } else if (action == "pack" && !dir.empty()) {
+    pack({dir}, write_to_stdout);
+  } else if (action == "install" && !dir.empty()) {
+    install_into(dir, std::ranges::count(words, "--trainer") > 0);
+  } else {
+    throw UsageError("'xrun pod' is for the Kubernetes launcher. Is its xrun of the same version?");
+  }
+  return 0;
+}
+
+}  // namespace
+
+void write_to_stdout(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() ||
+      std::fflush(stdout) != 0) {
+    throw_system_error("write to standard output");
+  }
+}
+
+HelperCommand pod_command() {
+  return {"pod", {"node", "kill", "replay", "pack", "idle", "install"}, run_action};
 }
 
 }  // namespace xrun::launchers::kubernetes

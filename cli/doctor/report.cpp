@@ -1,5 +1,3 @@
-#include "cli/doctor/finding.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "cli/doctor/probes.hpp"
 #include "xrun/config/json.hpp"
 
 namespace xrun::cli::doctor {
@@ -16,13 +15,14 @@ constexpr std::size_t title_width = 12;
 constexpr std::size_t verdict_width = 9;
 constexpr std::size_t text_width = 100 - title_width - verdict_width;
 
-std::pair<const char*, Colour> look_of(Verdict verdict) {
-  constexpr auto looks = std::to_array<std::pair<const char*, Colour>>({{"ok", Colour::green},
-                                                                        {"absent", Colour::dim},
-                                                                        {"skipped", Colour::dim},
-                                                                        {"warning", Colour::yellow},
-                                                                        {"failed", Colour::red}});
-  return looks.at(static_cast<std::size_t>(verdict));
+std::pair<const char*, Colour> style_of(Verdict verdict) {
+  constexpr auto styles =
+      std::to_array<std::pair<const char*, Colour>>({{"ok", Colour::green},
+                                                     {"absent", Colour::dim},
+                                                     {"skipped", Colour::dim},
+                                                     {"warning", Colour::yellow},
+                                                     {"failed", Colour::red}});
+  return styles.at(static_cast<std::size_t>(verdict));
 }
 
 // Breaks between words, but not within the quotes around a command, which is there to be copied.
@@ -51,15 +51,8 @@ std::vector<std::string> wrapped(const std::string& text, const std::string& lea
 
 }  // namespace
 
-Finding& Finding::report(Verdict how_bad, const std::string& line, const std::string& remedy) {
-  verdict = std::max(verdict, how_bad);
-  if (!line.empty()) lines.push_back(line);
-  if (!remedy.empty()) remedies.push_back(remedy);
-  return *this;
-}
-
 std::string render(const Finding& finding, const Screen& screen) {
-  const auto [word, colour] = look_of(finding.verdict);
+  const auto [word, colour] = style_of(finding.verdict);
   std::string margin = fmt::format("{:<{}}", finding.title, title_width) +
                        screen.paint(fmt::format("{:<{}}", word, verdict_width), colour);
   std::string text;
@@ -76,28 +69,13 @@ std::string render_json(const std::vector<Finding>& findings) {
   using config::Value;
   Value all(Value::Map{{"ok", std::ranges::none_of(findings, &Finding::has_failed)}});
   for (const Finding& finding : findings) {
-    Value one(Value::Map{{"status", look_of(finding.verdict).first},
+    Value one(Value::Map{{"status", style_of(finding.verdict).first},
                          {"lines", list_of(finding.lines)},
                          {"remedies", list_of(finding.remedies)}});
     for (const auto& [key, value] : finding.facts.as_map()) one.put(key, value);
     all.put(finding.key, one);
   }
   return config::to_json(all) + '\n';
-}
-
-config::Value list_of(const std::vector<std::string>& texts) {
-  return config::Value(config::Value::List(texts.begin(), texts.end()));
-}
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string join_briefly(std::vector<std::string> items) {
-  constexpr std::size_t most = 8;
-  const std::size_t all = items.size();
-  items.resize(std::min(all, most));
-  return join(items, ", ") + (all > most ? fmt::format(" and {} more", all - most) : "");
 }
 
 }  // namespace xrun::cli::doctor

@@ -3,29 +3,22 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/environment.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "cli/doctor/probes.hpp"
-#include "cli/doctor/question.hpp"
 #include "launchers/kubernetes/documents.hpp"
 #include "launchers/kubernetes/kubectl.hpp"
 #include "launchers/settings.hpp"
 #include "xrun/config/yaml.hpp"
 
-namespace xrun::cli::doctor {
+namespace xrun::launchers::kubernetes {
 namespace {
 
-namespace kubernetes = launchers::kubernetes;
-
 std::string json_field(const Answer& answer, const char* pointer) {
-  return kubernetes::text_at(kubernetes::Json::parse(answer.output, nullptr, false), pointer);
+  return text_at(Json::parse(answer.output, nullptr, false), pointer);
 }
 
 std::string launcher_text(const config::Value& launcher, const std::string& key) {
   const config::Value* value = launcher.child(key);
-  return value == nullptr || value->is_null() ? ""
-                                              : launchers::text_setting("launcher." + key, *value);
+  return value == nullptr || value->is_null() ? "" : text_setting("launcher." + key, *value);
 }
 
 // Read here, since some wrappers of kubectl ask a server before any command, and with no context
@@ -49,18 +42,16 @@ bool is_too_old(const std::string& server_version) {
   return parts.size() > 1 && parts[0] == "v1" && parse_index(parts[1]).value_or(99) < 31;
 }
 
-void check_permissions(Finding& found, const kubernetes::Kubectl& kubectl,
-                       const std::string& workloads, Verdict broken) {
-  const std::vector<kubernetes::Words> rights{
+void check_permissions(Finding& found, const Kubectl& kubectl, const std::string& workloads,
+                       Verdict broken) {
+  const std::vector<Words> rights{
       {"create", workloads},    {"get", workloads},    {"list", workloads},
       {"patch", workloads},     {"delete", workloads}, {"get", "pods"},
       {"list", "pods"},         {"delete", "pods"},    {"get", "pods", "--subresource=log"},
       {"create", "configmaps"}, {"create", "secrets"}, {"create", "services"}};
   std::vector<std::string> denied;
-  for (const kubernetes::Words& right : rights) {
-    kubernetes::Words question{"auth", "can-i"};
-    question.insert(question.end(), right.begin(), right.end());
-    const Answer answer = ask({kubectl.command(question)});
+  for (const Words& right : rights) {
+    const Answer answer = ask({kubectl.can_i(right)});
     if (answer.output.starts_with("no")) {
       denied.push_back(replace_all(join(right, " "), " --subresource=", "/"));
     } else if (!answer.trouble.empty()) {
@@ -79,7 +70,7 @@ void check_permissions(Finding& found, const kubernetes::Kubectl& kubectl,
 
 }  // namespace
 
-Finding probe_kubernetes(const config::Value& launcher, bool is_needed) {
+Finding probe(const config::Value& launcher, bool is_needed) {
   Finding found{"kubernetes", "Kubernetes"};
   const Verdict absent = is_needed ? Verdict::failed : Verdict::absent;
   const Verdict broken = is_needed ? Verdict::failed : Verdict::warning;
@@ -87,8 +78,7 @@ Finding probe_kubernetes(const config::Value& launcher, bool is_needed) {
   if (!path)
     return found.report(absent, "kubectl is not on PATH", is_needed ? "Install kubectl." : "");
   found.facts.put("path", path->string());
-  kubernetes::Kubectl kubectl{launcher_text(launcher, "context"),
-                              launcher_text(launcher, "namespace")};
+  Kubectl kubectl{launcher_text(launcher, "context"), launcher_text(launcher, "namespace")};
   const std::string name_a_context =
       "Name a context in launcher.context; 'kubectl config get-contexts' lists them.";
   if (kubectl.context.empty() && !may_have_current_context()) {
@@ -103,10 +93,7 @@ Finding probe_kubernetes(const config::Value& launcher, bool is_needed) {
     found.lines.push_back(path->string() + " knows no server");
     return found.report(broken, settings.trouble, name_a_context);
   }
-  kubectl.context = json_field(settings, "/contexts/0/name");
-  if (kubectl.name_space.empty())
-    kubectl.name_space = json_field(settings, "/contexts/0/context/namespace");
-  if (kubectl.name_space.empty()) kubectl.name_space = "default";
+  kubectl = kubectl.pinned_by(settings.output);
   found.facts.put("context", kubectl.context);
   found.facts.put("namespace", kubectl.name_space);
 
@@ -132,4 +119,4 @@ Finding probe_kubernetes(const config::Value& launcher, bool is_needed) {
   return found;
 }
 
-}  // namespace xrun::cli::doctor
+}  // namespace xrun::launchers::kubernetes

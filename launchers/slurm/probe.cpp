@@ -2,18 +2,15 @@
 
 #include <algorithm>
 
-#include "base/environment.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "cli/doctor/probes.hpp"
-#include "cli/doctor/question.hpp"
+#include "launchers/probe.hpp"
 #include "launchers/slurm/client.hpp"
 
-namespace xrun::cli::doctor {
+namespace xrun::launchers::slurm {
 namespace {
 
 Answer ask_slurm(const std::vector<std::string>& command) {
-  return ask({command, launchers::slurm::client_environment(current_environment())});
+  return ask({command, client_environment(current_environment())});
 }
 
 // Without a configuration, any of Slurm's commands asks the DNS for a controller.
@@ -64,7 +61,7 @@ void list_partitions(Finding& found) {
 
 }  // namespace
 
-Finding probe_slurm(bool is_needed) {
+Finding probe(const config::Value& /*settings*/, bool is_needed) {
   Finding found{"slurm", "Slurm"};
   const Verdict broken = is_needed ? Verdict::failed : Verdict::warning;
   const std::string get_commands = "Run xrun on a login node, or load Slurm's module.";
@@ -112,4 +109,4 @@ Finding probe_slurm(bool is_needed) {
   return found;
 }
 
-}  // namespace xrun::cli::doctor
+}  // namespace xrun::launchers::slurm

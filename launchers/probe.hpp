@@ -1,12 +1,11 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "base/terminal.hpp"
+#include "base/process.hpp"
 #include "xrun/config/value.hpp"
 
-namespace xrun::cli::doctor {
+// What the checks of `xrun doctor` are made of. A check gives up after a short time, and leaves
+// nothing behind.
+namespace xrun::launchers {
 
 // From best to worst. Only `failed` makes the command fail.
 enum class Verdict { ok, absent, skipped, warning, failed };
@@ -25,8 +24,17 @@ struct Finding {
   bool has_failed() const { return verdict == Verdict::failed; }
 };
 
-std::string render(const Finding& finding, const Screen& screen);
-std::string render_json(const std::vector<Finding>& findings);
+inline constexpr Seconds probe_patience{10};
+
+// What another program said to a question.
+struct Answer {
+  std::string output;
+  std::string trouble;  // one line; empty if it succeeded in time
+};
+
+Answer ask(const ProcessOptions& program, Seconds patience = probe_patience);
+// Trimmed, and without the empty ones.
+std::vector<std::string> lines_of(std::string_view text);
 
 config::Value list_of(const std::vector<std::string>& texts);
 // "1 rank", "2 ranks"
@@ -34,4 +42,4 @@ std::string counted(std::size_t count, std::string_view noun);
 // The first few, and how many more there are.
 std::string join_briefly(std::vector<std::string> items);
 
-}  // namespace xrun::cli::doctor
+}  // namespace xrun::launchers

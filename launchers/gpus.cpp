@@ -1,4 +1,4 @@
-#include "launchers/local/gpus.hpp"
+#include "launchers/gpus.hpp"
 
 #include <cstdlib>
 #include <sstream>

@@ -1,16 +1,23 @@
-#include "cli/doctor/question.hpp"
+#include "launchers/probe.hpp"
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "xrun/error.hpp"
 
-namespace xrun::cli::doctor {
+namespace xrun::launchers {
+
+Finding& Finding::report(Verdict how_bad, const std::string& line, const std::string& remedy) {
+  verdict = std::max(verdict, how_bad);
+  if (!line.empty()) lines.push_back(line);
+  if (!remedy.empty()) remedies.push_back(remedy);
+  return *this;
+}
 
 Answer ask(const ProcessOptions& program, Seconds patience) {
   CommandResult result;
   try {
-    result = xrun::run_command(program, patience);
+    result = run_command(program, patience);
   } catch (const Error& error) {
     return {.trouble = error.what()};
   }
@@ -33,4 +40,19 @@ std::vector<std::string> lines_of(std::string_view text) {
   return lines;
 }
 
-}  // namespace xrun::cli::doctor
+config::Value list_of(const std::vector<std::string>& texts) {
+  return config::Value(config::Value::List(texts.begin(), texts.end()));
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string join_briefly(std::vector<std::string> items) {
+  constexpr std::size_t most = 8;
+  const std::size_t all = items.size();
+  items.resize(std::min(all, most));
+  return join(items, ", ") + (all > most ? fmt::format(" and {} more", all - most) : "");
+}
+
+}  // namespace xrun::launchers
