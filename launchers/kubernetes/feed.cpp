@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "launchers/kubernetes/directory_access.hpp"
 #include "launchers/kubernetes/manifests.hpp"
-#include "launchers/kubernetes/visit.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -143,8 +143,8 @@ bool Feed::read_directory(const Pod* leader) {
   has_gap_ = false;
   partial_line_.clear();
   try {
-    const Visit visit(*job_, submission_, leader, Seconds(90));
-    KubectlStream frames = visit.run("replay", offsets);
+    const DirectoryAccess access(*job_, submission_, leader, Seconds(90));
+    KubectlStream frames = access.run("replay", offsets);
     for (std::string bytes; !(bytes = frames.read(longest_silence)).empty();) {
       take(bytes, false, Gaps::stop);
     }

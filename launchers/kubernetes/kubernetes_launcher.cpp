@@ -5,10 +5,10 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "launchers/kubernetes/directory_access.hpp"
 #include "launchers/kubernetes/feed.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/pod.hpp"
-#include "launchers/kubernetes/visit.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {

@@ -43,7 +43,7 @@ class Builder {
     return all;
   }
 
-  Json visitor() const {
+  Json reader() const {
     constexpr int day = 24 * 3600;
     Json pod = base_pod(base_container({"idle"}));
     overlay(pod["spec"]["containers"][0], to_document(options_.container));
@@ -293,8 +293,8 @@ Json job_manifests(const job::JobSpec& spec, const std::string& name, const Secr
   return Builder(spec, name).job_with_parts(secrets);
 }
 
-Json visitor_manifest(const job::JobSpec& spec, const std::string& name) {
-  return Builder(spec, name).visitor();
+Json reader_manifest(const job::JobSpec& spec, const std::string& name) {
+  return Builder(spec, name).reader();
 }
 
 }  // namespace xrun::launchers::kubernetes

@@ -29,6 +29,6 @@ struct Secrets {
 Json job_manifests(const job::JobSpec& spec, const std::string& name, const Secrets& secrets);
 
 // A small Job whose one pod has the job's volume, and idles until it is no longer used.
-Json visitor_manifest(const job::JobSpec& spec, const std::string& name);
+Json reader_manifest(const job::JobSpec& spec, const std::string& name);
 
 }  // namespace xrun::launchers::kubernetes

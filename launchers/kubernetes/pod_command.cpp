@@ -7,9 +7,9 @@
 
 #include "base/process.hpp"
 #include "base/text.hpp"
-#include "launchers/kubernetes/parcel.hpp"
 #include "launchers/kubernetes/pod.hpp"
 #include "launchers/kubernetes/sender.hpp"
+#include "launchers/kubernetes/tar.hpp"
 #include "node/program.hpp"
 
 namespace xrun::launchers::kubernetes {
@@ -92,7 +92,7 @@ int run_action(const Words& words) {
   } else if (action == "replay" && !dir.empty()) {
     replay_files({dir}, std::span(words).subspan(4));  // after "pod replay --dir DIR"
   } else if (action == "pack" && !dir.empty()) {
-    pack({dir}, write_to_stdout);
+    write_tar({dir}, STDOUT_FILENO);
   } else if (action == "install" && !dir.empty()) {
     install_into(dir, std::ranges::count(words, "--trainer") > 0);
   } else {

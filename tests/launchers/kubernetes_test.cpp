@@ -1,17 +1,20 @@
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "base/files.hpp"
 #include "base/host.hpp"
 #include "base/text.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/mirror.hpp"
-#include "launchers/kubernetes/parcel.hpp"
 #include "launchers/kubernetes/sender.hpp"
 #include "launchers/kubernetes/submission.hpp"
+#include "launchers/kubernetes/tar.hpp"
 #include "launchers/kubernetes/workload.hpp"
 #include "xrun/error.hpp"
 
@@ -100,40 +103,94 @@ TEST(KubernetesSender, ALaterPodSendsTheSameMetricsAtTheSameOffsetsAndEventsLast
 )");
 }
 
-void unpack_text(const Path& folder, std::string text) {
-  unpack({folder}, [&] { return std::exchange(text, ""); });
+std::uint64_t extract_text(const Path& folder, std::string text) {
+  return extract_tar({folder}, [&] { return std::exchange(text, ""); });
 }
 
-TEST(KubernetesParcel, NothingIsWrittenOutsideTheDirectory) {
+// One entry of a ustar archive. Type 0 is a file, 1 a hard link, 2 a symbolic link, 5 a folder.
+std::string tar_entry(char type, const std::string& name, const std::string& content = "") {
+  const std::string data = type == '0' ? content : "";
+  std::string header(512, '\0');
+  const auto put = [&](int at, const std::string& text) { header.replace(at, text.size(), text); };
+  put(0, name);
+  put(100, "0000644");
+  put(124, fmt::format("{:011o}", data.size()));
+  put(148, std::string(8, ' ') + type + (type == '0' ? "" : content));
+  put(257, "ustar");
+  put(263, "00");
+  put(148, fmt::format("{:06o}", std::accumulate(header.begin(), header.end(), 0)) + '\0');
+  return header + data + std::string(-data.size() % 512, '\0');
+}
+
+std::string whole_tar(const std::string& entries) {
+  return entries + tar_entry('0', "job.json", "{}") + std::string(1024, '\0');
+}
+
+TEST(KubernetesTar, BringsFilesFoldersAndLinksWhateverTheirNames) {
+  namespace fs = std::filesystem;
+  const ScratchDir scratch;
+  const job::JobDir pod{scratch.path() / "pod"};
+  const Path odd = Path("caf\xc3\xa9 \xff\n") / std::string(200, 'n');
+  const std::string weights(3'000'001, 'w');
+  fs::create_directories(pod.path / odd.parent_path());
+  fs::create_directories(pod.path / "empty");
+  write_atomically(pod.path / odd, weights, 0700);
+  fs::create_symlink(odd, pod.path / "link");
+  fs::create_hard_link(pod.path / odd, pod.path / "twin");
+  for (const Path& file : {pod.manifest(), pod.lease()}) write_atomically(file, "x");
+  const Path tar = scratch.path() / "tar";
+  write_tar(pod, open_file(tar, O_WRONLY | O_CREAT).get());
+
+  const job::JobDir home{scratch.path() / "home"};
+  EXPECT_EQ(extract_text(home.path, read_file(tar).value()), 2 * weights.size());
+  EXPECT_TRUE(read_file(home.path / odd) == weights);
+  EXPECT_TRUE(read_file(home.path / "twin") == weights);
+  EXPECT_EQ(fs::status(home.path / odd).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::read_symlink(home.path / "link"), odd);
+  EXPECT_TRUE(fs::is_directory(home.path / "empty"));
+  EXPECT_FALSE(fs::exists(home.manifest()) || fs::exists(home.lease()));
+}
+
+TEST(KubernetesTar, NothingIsWrittenOutsideTheDirectory) {
   const ScratchDir scratch;
   const Path home = scratch.path() / "home";
   const std::string outside = scratch.path() / "x";
   for (const std::string& entries :
-       {std::string("f 420 4 1\n../x!"), std::string("d 0 2 0\n..f 420 4 1\n../x!"),
-        "f 420 " + std::to_string(outside.size()) + " 1\n" + outside + "!",
-        std::string("l 0 1 2\na..f 420 3 1\na/x!")}) {
-    EXPECT_THROW(unpack_text(home, entries + "e 0 0 0\n"), Error) << entries;
+       {tar_entry('0', "../x", "!"), tar_entry('5', "../") + tar_entry('0', "../x", "!"),
+        tar_entry('0', outside, "!"), tar_entry('1', "h", "../x"), tar_entry('6', "pipe"),
+        tar_entry('2', "a", "..") + tar_entry('0', "a/x", "!")}) {
+    EXPECT_THAT([&] { extract_text(home, whole_tar(entries)); },
+                testing::ThrowsMessage<Error>(testing::StartsWith("the pod sent")));
   }
-  unpack_text(home, "d 0 1 0\naf 420 3 1\na/x!e 0 0 0\n");  // where the link to .. was
+  ASSERT_TRUE(std::filesystem::is_symlink(home / "a"));
+  extract_text(home, whole_tar(tar_entry('5', "a/") + tar_entry('0', "a/x", "!")));
   EXPECT_EQ(read_file(home / "a/x"), "!");
   EXPECT_FALSE(std::filesystem::exists(outside));
 }
 
-TEST(KubernetesParcel, AStreamThatIsCutShortLeavesNoPartOfAFile) {
+TEST(KubernetesTar, AnArchiveThatIsCutShortIsAnErrorAndLeavesNoPartOfAFile) {
+  const std::string content(700, 'c');
+  const std::string entry = tar_entry('0', "a", content);
+  for (const std::size_t length : {0, 100, 512, 600, 1024, 1211}) {
+    const ScratchDir scratch;
+    EXPECT_THROW(extract_text(scratch.path(), entry.substr(0, length)), Error) << length;
+    EXPECT_TRUE(std::filesystem::is_empty(scratch.path())) << length;
+  }
   const ScratchDir scratch;
-  EXPECT_THROW(unpack_text(scratch.path(), "f 420 1 5\naxy"), Error);
-  EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
+  EXPECT_THROW(extract_text(scratch.path(), entry), Error);  // cut between two entries
+  EXPECT_THROW(extract_tar({scratch.path()}, []() -> std::string { throw Unreachable("gone"); }),
+               Unreachable);
 }
 
-TEST(KubernetesVisitor, StaysOneSmallContainerWhateverThePodSettingsSay) {
+TEST(KubernetesReader, StaysOneSmallContainerWhateverThePodSettingsSay) {
   for (const std::string kind : {"job", "pytorchjob"}) {
     const job::JobSpec spec{
         .launcher_options =
             "{image: app, kind: " + kind +
             ", pod: {containers: [{name: " + (kind == "job" ? "xrun" : "pytorch") +
             ", workingDir: /w, livenessProbe: {}, resources: {limits: {nvidia.com/gpu: 8}}}]}}"};
-    const Json visitor = visitor_manifest(spec, "visit");
-    const Json& containers = part_at(visitor, "/spec/template/spec/containers");
+    const Json reader = reader_manifest(spec, "read");
+    const Json& containers = part_at(reader, "/spec/template/spec/containers");
     ASSERT_EQ(containers.size(), 1) << kind;
     EXPECT_EQ(text_at(containers, "/0/name"), "xrun");
     EXPECT_EQ(text_at(containers, "/0/workingDir"), "/w");

@@ -1,18 +1,17 @@
-#include "launchers/kubernetes/visit.hpp"
+#include "launchers/kubernetes/directory_access.hpp"
 
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "base/files.hpp"
 #include "launchers/kubernetes/manifests.hpp"
-#include "launchers/kubernetes/parcel.hpp"
+#include "launchers/kubernetes/tar.hpp"
 
 namespace xrun::launchers::kubernetes {
 
-Visit::Visit(const job::JobSpec& spec, const Submission& submission, const Pod* leader,
-             Seconds patience)
+DirectoryAccess::DirectoryAccess(const job::JobSpec& spec, const Submission& submission,
+                                 const Pod* leader, Seconds patience)
     : spec_(spec), kubectl_(submission.kubectl) {
   const Options options = Options::of(spec);
   container_ = container_name(leader != nullptr ? options.kind : Kind::job);
@@ -24,31 +23,31 @@ Visit::Visit(const job::JobSpec& spec, const Submission& submission, const Pod* 
     throw Error(
         "it has no volume (launcher.claim), so its directory lasts only as long as its pod");
   }
-  visitor_ = fmt::format("xrun-{}-visit-{}", spec.id, random_hex(4));
+  reader_ = fmt::format("xrun-{}-read-{}", spec.id, random_hex(4));
   try {
     kubectl_.run({"create", "--filename=-", "--validate=ignore"},
-                 visitor_manifest(spec, visitor_).dump());
-    wait_for_visitor(patience);
+                 reader_manifest(spec, reader_).dump());
+    wait_for_reader(patience);
   } catch (...) {
-    dismiss_visitor();
+    delete_reader();
     throw;
   }
 }
 
-Visit::~Visit() { dismiss_visitor(); }
+DirectoryAccess::~DirectoryAccess() { delete_reader(); }
 
-KubectlStream Visit::run(const std::string& action, const Words& arguments) const {
+KubectlStream DirectoryAccess::run(const std::string& action, const Words& arguments) const {
   Words words{"exec",  pod_,     "--container=" + container_, "--", spec_.xrun, "pod", action,
               "--dir", spec_.dir};
   words.insert(words.end(), arguments.begin(), arguments.end());
   return {kubectl_, words};
 }
 
-void Visit::wait_for_visitor(Seconds patience) {
+void DirectoryAccess::wait_for_reader(Seconds patience) {
   using Clock = std::chrono::steady_clock;
   constexpr Seconds patience_when_stuck{45};
   for (const auto start = Clock::now();; std::this_thread::sleep_for(Seconds(0.5))) {
-    const Workload workload = observe(kubectl_, Kind::job, {visitor_}).at(visitor_);
+    const Workload workload = observe(kubectl_, Kind::job, {reader_}).at(reader_);
     std::string why = workload.obstacle ? workload.obstacle->text() : "it did not start in time";
     for (const Pod& pod : workload.pods) {
       if (pod.is_running) pod_ = pod.name;
@@ -62,10 +61,10 @@ void Visit::wait_for_visitor(Seconds patience) {
   }
 }
 
-void Visit::dismiss_visitor() noexcept {
-  if (visitor_.empty()) return;
+void DirectoryAccess::delete_reader() noexcept {
+  if (reader_.empty()) return;
   try {
-    kubectl_.run({"delete", resource_name(Kind::job), visitor_, "--wait=false"}, {}, Seconds(10));
+    kubectl_.run({"delete", resource_name(Kind::job), reader_, "--wait=false"}, {}, Seconds(10));
   } catch (const std::exception&) {
     return;  // it leaves by itself
   }
@@ -76,10 +75,10 @@ std::uint64_t pull_directory(const job::SweepDir& sweep, const job::JobSpec& spe
   if (!submission) throw Error("it never reached the cluster");
   const Workload workload =
       observe(submission->kubectl, Options::of(spec).kind, {submission->name}).at(submission->name);
-  const Visit visit(spec, *submission, workload.leader(), Seconds(600));
-  KubectlStream stream = visit.run("pack");
+  const DirectoryAccess access(spec, *submission, workload.leader(), Seconds(600));
+  KubectlStream stream = access.run("pack");
   const job::JobDir home = sweep.job(spec.index);
-  const std::uint64_t size = unpack(home, [&] { return stream.read(Seconds(120)); });
+  const std::uint64_t size = extract_tar(home, [&] { return stream.read(Seconds(120)); });
   if (has_ended) write_atomically(home.manifest(), job::serialize(spec));
   return size;
 }

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "launchers/kubernetes/submission.hpp"
 #include "launchers/kubernetes/workload.hpp"
 
@@ -10,25 +7,25 @@ namespace xrun::launchers::kubernetes {
 
 // A way to a job's directory: the pod of node 0 if that runs, or else a short-lived pod with the
 // job's volume, which is deleted when this goes.
-class Visit {
+class DirectoryAccess {
  public:
   // Waits for the pod for `patience` at most. Throws an Error that says what kept it.
-  Visit(const job::JobSpec& spec, const Submission& submission, const Pod* leader,
-        Seconds patience);
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-  ~Visit();
+  DirectoryAccess(const job::JobSpec& spec, const Submission& submission, const Pod* leader,
+                  Seconds patience);
+  DirectoryAccess(const DirectoryAccess&) = delete;
+  DirectoryAccess& operator=(const DirectoryAccess&) = delete;
+  ~DirectoryAccess();
 
   // Runs `xrun pod ACTION` on the directory.
   KubectlStream run(const std::string& action, const Words& arguments = {}) const;
 
  private:
-  void wait_for_visitor(Seconds patience);
-  void dismiss_visitor() noexcept;
+  void wait_for_reader(Seconds patience);
+  void delete_reader() noexcept;
 
   const job::JobSpec& spec_;
   Kubectl kubectl_;
-  std::string visitor_;  // the name of its Job, if there is one
+  std::string reader_;  // the name of its Job, if there is one
   std::string pod_;
   std::string container_;
 };
