@@ -4,13 +4,11 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
+#include "base/exit_codes.hpp"
 #include "base/shell.hpp"
-#include "cli/commands/commands.hpp"
 #include "cli/follower.hpp"
 #include "cli/views/run_views.hpp"
 #include "cli/views/search_summary.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -19,6 +17,12 @@ void tell_detached(const job::SweepDir& dir) {
   tell(fmt::format("follow it with {}, or stop it with {}", command_for("wait", dir),
                    command_for("cancel", dir)));
   write_out(stdout, dir.name() + '\n');
+}
+
+// `logs -f`, `ls --watch` and `ui` check on a sweep again and again.
+void tell_once(const std::string& text) {
+  static std::set<std::string> told;
+  if (told.insert(text).second) tell(text);
 }
 
 void print_jobs(const results::Selection& selection) {
@@ -110,12 +114,6 @@ int wait_for_jobs(const results::Selection& selection) {
   return close_with_report(follower, selection);
 }
 
-void watch_quietly(const results::Selection& selection, const std::function<void()>& on_tick) {
-  Follower follower(selection);
-  follower.watch_quietly(on_tick);
-  follower.hand_over();
-}
-
 int resume_jobs(const results::Selection& selection, bool detach, int trials) {
   const job::SweepDir& dir = selection.sweep;
   Follower follower(selection);
@@ -143,13 +141,13 @@ bool check_on_sweep(const job::SweepDir& dir) {
   Fd lock = runner::try_to_lock_sweep(dir);
   if (!lock) return false;
   try {
-    EventLoop loop;
-    runner::Driver driver(loop, dir, std::move(lock), tell);
-    std::optional<runner::Search> scorer;  // the loop never runs, so it starts no trial
+    EventLoop loop;  // never run, so no timer of a launcher, a search or --fail-fast can act
+    runner::Driver driver(loop, dir, std::move(lock), tell_once);
+    std::optional<runner::Search> scorer;  // it scores trials that have ended
     if (driver.manifest().search) scorer.emplace(loop, driver, dir, false);
-    driver.take_over();
+    driver.inspect();
   } catch (const Error& error) {
-    tell(fmt::format("cannot check on sweep {}: {}", dir.name(), error.what()));
+    tell_once(fmt::format("cannot check on sweep {}: {}", dir.name(), error.what()));
   }
   return true;
 }

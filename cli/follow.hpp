@@ -1,11 +1,7 @@
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "base/files.hpp"
 #include "results/database.hpp"
-#include "xrun/job/layout.hpp"
 #include "xrun/launchers/launcher.hpp"
 
 // What commands do with a sweep. Each drives it if nobody else does, and otherwise goes through the
@@ -20,8 +16,6 @@ int run_sweep(const job::SweepDir& dir, Fd lock, const std::vector<launchers::Jo
               bool detach);
 
 int wait_for_jobs(const results::Selection& selection);
-// Calls `on_tick` now and then, until the jobs have ended or the user interrupts.
-void watch_quietly(const results::Selection& selection, const std::function<void()>& on_tick);
 // `trials` extends a search, unless it is 0.
 int resume_jobs(const results::Selection& selection, bool detach, int trials);
 int cancel_jobs(const results::Selection& selection, bool at_once);
@@ -29,9 +23,11 @@ int cancel_jobs(const results::Selection& selection, bool at_once);
 // The background driver that --detach leaves. It has inherited the lock of a sweep that is new.
 int drive_new_sweep(const job::SweepDir& dir, Fd lock);
 
-// Opens a root's database for reading: refreshed, after a look at each sweep that has no driver.
+// These two are for commands that only read. They never start, stop or signal anything.
+
+// Opens a root's database, and brings it up to date after checking on each unfinished sweep.
 std::unique_ptr<results::RunDatabase> open_runs(const Path& root);
-// That look, for one sweep. False if it has a driver.
+// Records what the launchers can tell of a sweep's jobs. Returns false if the sweep has a driver.
 bool check_on_sweep(const job::SweepDir& dir);
 
 }  // namespace xrun::cli

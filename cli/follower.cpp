@@ -75,9 +75,7 @@ void Follower::follow(bool echo) {
 }
 
 void Follower::watch_quietly(const std::function<void()>& on_tick) {
-  const auto is_over = [this] {
-    return interrupted_ || std::ferror(stdout) != 0 || count_outcomes().unfinished == 0;
-  };
+  const auto is_over = [this] { return interrupted_ || count_outcomes().unfinished == 0; };
   run_until(is_over, on_tick);
 }
 

@@ -15,7 +15,8 @@ XRUN_JSON_FIELDS(SearchSettings, sweeper, trials, metric, maximize, reduce_best,
                  parallel, startup_trials, first_report, factor, halted)
 XRUN_JSON_FIELDS(SweepManifest, created, user, host, cwd, command_line, jobs, multirun, fail_fast,
                  search)
-XRUN_JSON_FIELDS(DriverRecord, attempts, requeued_after, handle, detail, stopping, outcome)
+XRUN_JSON_FIELDS(DriverRecord, attempts, requeued_after, handle, detail, stopping, outcome,
+                 reopens_after)
 
 void write_manifest(const SweepDir& dir, const SweepManifest& manifest) {
   Json json{{"format", format_version}, {"xrun_version", xrun_version()}};

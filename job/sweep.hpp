@@ -66,6 +66,8 @@ struct DriverRecord {
   std::string detail;              // why it waits
   std::optional<Status> stopping;  // cancelled or pruned, once the driver has asked it to stop
   std::optional<Outcome> outcome;  // set once nothing of the job is left running
+  // Set if the outcome is provisional. The next driver adopts the job, with this as its `attempts`.
+  std::optional<int> reopens_after;
 };
 
 // The records of all jobs, by index.

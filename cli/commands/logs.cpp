@@ -1,14 +1,42 @@
 #include <fmt/format.h>
 
+#include <csignal>
+
 #include "base/terminal.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/follow.hpp"
 #include "cli/views/log_follower.hpp"
-#include "xrun/error.hpp"
-#include "xrun/job/spec.hpp"
+#include "job/sweep.hpp"
 
 namespace xrun::cli {
+namespace {
+
+// Calls `copy` often, until the job has ended, the output is closed or the user interrupts.
+void follow_job(const job::SweepDir& sweep, int index, const std::function<void()>& copy) {
+  EventLoop loop;
+  bool is_over = false;
+  std::signal(SIGPIPE, SIG_IGN);
+  const auto interrupt = loop.on_signal(SIGINT, [&] { is_over = true; });
+  job::SweepState records(sweep, index + 1);
+  const auto tick = loop.every(Seconds(0.1), [&] {
+    copy();
+    records.refresh();
+    const auto state = job::current_state(records[index], job::read_history(sweep.readable(index)));
+    is_over = is_over || job::has_ended(state.status) || std::ferror(stdout) != 0;
+  });
+  // A check may ask a scheduler, so checks become rare, unless the output comes only through them.
+  for (Seconds pause(0.5); !is_over; pause *= 1.3) {
+    const bool is_mirrored = sweep.readable(index).path == sweep.mirror(index).path;
+    pause = std::min(pause, Seconds(is_mirrored ? 2 : 15));
+    bool is_due = false;
+    const auto timer = loop.after(pause, [&] { is_due = true; });
+    loop.run_until([&] { return is_over || is_due; });
+    if (!is_over) check_on_sweep(sweep);
+  }
+}
+
+}  // namespace
 
 int logs_command(Arguments& arguments) {
   RunOptions options;
@@ -25,7 +53,7 @@ int logs_command(Arguments& arguments) {
     throw UsageError(fmt::format("run {} has the ranks 0 to {}", run.id, ranks - 1));
   LogFollower log;
   const auto copy = [&] { log.copy_rest(sweep.readable(run.index).log(rank)); };
-  if (follows) watch_quietly({sweep, run.index}, copy);
+  if (follows) follow_job(sweep, run.index, copy);
   copy();
   write_result("");  // fails if the log could not be written
   if (!follows && run.attempts == 0)

@@ -25,8 +25,7 @@ Feed::Feed(const LauncherContext& context, Job job, Submission submission,
 
 void Feed::update(const Workload& workload, bool follow) {
   for (const Pod& pod : workload.pods) {
-    const bool is_past = pod.created < mirror_.bookmark.created || pod.uid == read_to_end_;
-    if (!pod.leads || !pod.has_log || is_past) continue;
+    if (!has_news(pod)) continue;
     turn_to(pod);
     if (pod.is_running && follower_) continue;
     stop_following(false);
@@ -41,11 +40,30 @@ void Feed::finish(const Workload& workload, bool needs_outcome) {
   stop_following(true);
   update(workload, false);
   if (options_.claim.empty()) return;
-  // A node 0 that ended by itself is still there, and its log has told all.
-  const bool is_told = std::ranges::any_of(workload.pods, [&](const Pod& pod) {
+  if (has_gap_ || (needs_outcome && !logs_tell_outcome(workload))) read_directory(nullptr);
+}
+
+bool Feed::read_logs(const Workload& workload) {
+  for (const Pod& pod : workload.pods) {
+    if (!has_news(pod)) continue;
+    turn_to(pod);
+    const bool has_directory = pod.is_running || !options_.claim.empty();
+    read_log(pod, has_directory ? Gaps::leave : Gaps::skip);
+  }
+  return !has_gap_ &&
+         (options_.claim.empty() || !workload.is_over() || logs_tell_outcome(workload));
+}
+
+bool Feed::has_news(const Pod& pod) const {
+  const bool is_past = pod.created < mirror_.bookmark.created || pod.uid == read_to_end_;
+  return pod.leads && pod.has_log && !is_past;
+}
+
+// A node 0 that ended by itself is still there, and its log has all of the job's events.
+bool Feed::logs_tell_outcome(const Workload& workload) const {
+  return std::ranges::any_of(workload.pods, [&](const Pod& pod) {
     return pod.leads && (pod.failure || workload.state == Workload::State::succeeded);
   });
-  if (has_gap_ || (needs_outcome && !is_told)) read_directory(nullptr);
 }
 
 void Feed::turn_to(const Pod& pod) {
@@ -68,13 +86,13 @@ void Feed::read_log(const Pod& pod, Gaps gaps) {
   partial_line_.clear();
   try {
     KubectlStream log(submission_.kubectl, log_command(pod));
-    for (std::string bytes; !has_gap_ && !(bytes = log.read(longest_silence)).empty();) {
+    for (std::string bytes; !is_blocked(gaps) && !(bytes = log.read(longest_silence)).empty();) {
       take(bytes, true, gaps);
     }
   } catch (const Unreachable&) {
     throw;
   } catch (const Error& error) {
-    has_gap_ = gaps == Gaps::stop && !pod.is_being_deleted;
+    has_gap_ = gaps != Gaps::skip && !pod.is_being_deleted;
     if (gaps == Gaps::skip) {
       context_.notice(fmt::format("cannot read job {}'s log: {}", job_->index, error.what()));
     }
@@ -115,7 +133,8 @@ void Feed::stop_following(bool after_the_rest) {
 
 void Feed::take(std::string_view bytes, bool has_times, Gaps gaps) {
   std::string_view rest = partial_line_.append(bytes);
-  for (std::size_t end = 0; !has_gap_ && (end = rest.find('\n')) != std::string_view::npos;) {
+  for (std::size_t end = 0;
+       !is_blocked(gaps) && (end = rest.find('\n')) != std::string_view::npos;) {
     std::string_view line = rest.substr(0, end);
     rest.remove_prefix(end + 1);
     const std::string_view time = line.substr(0, has_times ? line.find(' ') : 0);
@@ -123,13 +142,13 @@ void Feed::take(std::string_view bytes, bool has_times, Gaps gaps) {
     const auto frame = decode_frame(line);
     if (!frame) continue;
     if (!mirror_.take(*frame)) {
-      has_gap_ = gaps == Gaps::stop;
+      has_gap_ = gaps != Gaps::skip;
       // Events are not given up, since a summary brings all of them again.
       if (has_gap_ || frame->file == events_file) continue;
       mirror_.skip_to(*frame);
       mirror_.take(*frame);
     }
-    if (has_times) mirror_.bookmark.time = time;
+    if (has_times && !has_gap_) mirror_.bookmark.time = time;
   }
   partial_line_.erase(0, partial_line_.size() - rest.size());
   mirror_.save();

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "launchers/kubernetes/mirror.hpp"
 #include "launchers/kubernetes/submission.hpp"
 #include "launchers/kubernetes/workload.hpp"
-#include "xrun/launchers/launcher.hpp"
 
 namespace xrun::launchers::kubernetes {
 
@@ -23,10 +19,21 @@ class Feed {
   // For a job whose pods have all ended. `needs_outcome` makes it worth a visit to the volume, if
   // the logs do not tell how the job ended. Both throw Unreachable.
   void finish(const Workload& workload, bool needs_outcome);
+  // Reads the logs alone, and starts nothing in the cluster. Returns false if update() or finish()
+  // would get more from the job's directory.
+  bool read_logs(const Workload& workload);
 
  private:
-  enum class Gaps { stop, skip };
+  // What to do where the cluster has dropped a part of a log.
+  enum class Gaps {
+    stop,   // read no further
+    skip,   // mark the gap in the mirror, and give up what is missing
+    leave,  // take what is whole, and leave the gap for a later reader to fill
+  };
 
+  bool has_news(const Pod& pod) const;
+  bool logs_tell_outcome(const Workload& workload) const;
+  bool is_blocked(Gaps gaps) const { return has_gap_ && gaps == Gaps::stop; }
   void turn_to(const Pod& pod);
   Words log_command(const Pod& pod) const;
   void read_log(const Pod& pod, Gaps gaps);

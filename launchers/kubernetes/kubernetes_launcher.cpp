@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/text.hpp"
@@ -78,6 +79,14 @@ class KubernetesLauncher : public Launcher {
   }
 
   void poll() override { look(false); }
+
+  // This runs only `kubectl get` and `kubectl logs`.
+  void inspect(const std::vector<UnfinishedJob>& jobs) override {
+    for (const auto& [job, handle] : jobs) {
+      if (!handle.empty()) adopt(job, handle);
+    }
+    for_each_workload(brief_timeout, std::bind_front(&KubernetesLauncher::inspect_job, this));
+  }
 
   void cancel(const std::vector<int>& indices, bool at_once) override {
     for (const int index : indices) {
@@ -198,37 +207,64 @@ class KubernetesLauncher : public Launcher {
     });
   }
 
-  void look(bool follow) {
-    std::map<Group, std::vector<int>> groups;
+  // Returns whether all clusters answered.
+  bool for_each_workload(Seconds timeout,
+                         const std::function<void(Tracked&, const Workload&)>& step) {
+    std::map<Group, std::map<std::string, int>> groups;  // each has its jobs' indices by name
     for (const auto& [index, tracked] : jobs_) {
-      if (tracked.feed) groups[tracked.group()].push_back(index);
+      if (tracked.feed) groups[tracked.group()][tracked.submission.name] = index;
     }
-    bool is_reachable = true;
-    for (const auto& entry : groups) {
-      is_reachable = goes_well([&] { look_at(entry.first, entry.second, follow); }) && is_reachable;
-    }
-    if (is_reachable) start_what_fits();
-  }
-
-  void look_at(const Group& group, const std::vector<int>& indices, bool follow) {
-    Words names;
-    for (const int index : indices) names.push_back(jobs_.at(index).submission.name);
-    const auto workloads =
-        observe(group.first, group.second, names, follow ? usual_timeout : brief_timeout);
-    // A log that cannot be read holds up neither other jobs nor a cancellation.
-    for (const int index : indices) {
-      Tracked& tracked = jobs_.at(index);
-      const Workload& workload = workloads.at(tracked.submission.name);
-      if (!workload.has_ended() || !std::ranges::all_of(workload.pods, &Pod::is_over)) {
-        goes_well([&] { tracked.feed->update(workload, follow); });
-        goes_well([&] { remove_what_must_go(tracked, workload); });
-        report_progress(tracked, workload);
-      } else if (goes_well([&] {
-                   tracked.feed->finish(workload, tracked.stop_wanted == Tracked::Stop::no);
-                 })) {
-        end(index, outcome_of(tracked, workload));
+    bool have_answered = true;
+    for (const auto& [group, indices] : groups) {
+      try {
+        const auto names = std::views::keys(indices);
+        const auto workloads =
+            observe(group.first, group.second, {names.begin(), names.end()}, timeout);
+        for (const auto& [name, index] : indices) step(jobs_.at(index), workloads.at(name));
+      } catch (const Error& error) {
+        tell_trouble(error);
+        have_answered = false;
       }
     }
+    return have_answered;
+  }
+
+  void look(bool follow) {
+    const auto step = std::bind_front(&KubernetesLauncher::drive_job, this, follow);
+    if (for_each_workload(follow ? usual_timeout : brief_timeout, step)) start_what_fits();
+  }
+
+  // A log that cannot be read holds up neither other jobs nor a cancellation.
+  void drive_job(bool follow, Tracked& tracked, const Workload& workload) {
+    const bool needs_outcome = tracked.stop_wanted == Tracked::Stop::no;
+    if (!workload.is_over()) {
+      goes_well([&] { tracked.feed->update(workload, follow); });
+      goes_well([&] { remove_what_must_go(tracked, workload); });
+      report_progress(tracked, workload);
+    } else if (goes_well([&] { tracked.feed->finish(workload, needs_outcome); })) {
+      end(tracked.job->index, outcome_of(tracked, workload));
+    }
+  }
+
+  void inspect_job(Tracked& tracked, const Workload& workload) {
+    const job::JobSpec& spec = *tracked.job;
+    const bool is_whole = tracked.feed->read_logs(workload);
+    const std::string remedy =
+        fmt::format("'xrun wait {}' reads the rest from its directory", spec.id);
+    if (!is_whole) {
+      context_.notice(fmt::format("the cluster has dropped output of run {}; {}", spec.id, remedy));
+    }
+    if (!workload.is_over()) return report_progress(tracked, workload);
+    if (is_whole) return end(spec.index, outcome_of(tracked, workload));
+    // If the job's own events tell its status, it stays unfinished, so that the notice is repeated.
+    const auto own = job::read_history(context_.sweep.mirror(spec.index)).outcome;
+    if (own && !own->interrupted) return;
+    job::Outcome outcome = outcome_of(tracked, workload);
+    if (outcome.failure) outcome.failure->reason += "; " + remedy;
+    context_.report({.index = spec.index,
+                     .phase = JobUpdate::Phase::ended,
+                     .outcome = outcome,
+                     .is_provisional = true});
   }
 
   void remove_what_must_go(Tracked& tracked, const Workload& workload) {

@@ -1,13 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "launchers/kubernetes/kubectl.hpp"
 #include "launchers/kubernetes/options.hpp"
-#include "xrun/job/events.hpp"
 
 namespace xrun::launchers::kubernetes {
 
@@ -45,6 +42,8 @@ struct Workload {
   std::optional<Obstacle> obstacle;
 
   bool has_ended() const { return state != State::suspended && state != State::active; }
+  // Whether it has ended, and all of its pods have too.
+  bool is_over() const { return has_ended() && std::ranges::all_of(pods, &Pod::is_over); }
   // The pod of node 0, while it runs.
   const Pod* leader() const;
 };

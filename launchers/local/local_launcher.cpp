@@ -89,31 +89,36 @@ class LocalLauncher : public Launcher {
 
   // Local jobs stop when their driver is gone, so all that is left to do is to see them end.
   void adopt(const Job& job, const std::string& handle) override {
-    if (handle.empty()) {
-      return context_.report_end(job->index, not_started());
-    }
-    // A container may come back under another name, and a machine under another kernel.
-    const std::string host = handle.substr(0, handle.find(' '));
-    const bool is_here = host == host_name() || handle.ends_with(boot_id());
-    if (!is_here && !job::read_history(context_.sweep.job(job->index)).outcome) {
-      context_.notice(fmt::format(
-          "run {0} was started on {1}. If it is gone there, 'xrun cancel {0}' marks it.", job->id,
-          host));
-    }
-    orphans_[job->index] = {job, is_here};
+    if (handle.empty()) return context_.report_end(job->index, not_started());
+    orphans_[job->index] = find_orphan(job, handle);
     orphan_timer_ = context_.loop.every(Seconds(0.1), [this] { poll(); });
   }
 
   void poll() override {
     std::erase_if(orphans_, [this](const auto& entry) {
-      const auto& [job, is_here] = entry.second;
-      const job::JobDir dir = context_.sweep.job(job->index);
-      const bool ended = is_here ? !is_locked(dir.lease()) && !kill_strays(*job)
-                                 : job::read_history(dir).outcome.has_value();
-      if (ended) context_.report_end(job->index);
-      return ended;
+      const auto& [index, orphan] = entry;
+      if (is_supervised(orphan) || (orphan.is_here && kill_strays(*orphan.job))) return false;
+      context_.report_end(index);
+      return true;
     });
     if (orphans_.empty()) orphan_timer_.reset();
+  }
+
+  void inspect(const std::vector<UnfinishedJob>& jobs) override {
+    // The driver of another machine may be alive, with a lock that does not reach this one.
+    const bool was_submitted_here = job::read_manifest(context_.sweep).host == host_name();
+    for (const auto& [job, handle] : jobs) {
+      if (handle.empty()) {
+        if (was_submitted_here) context_.report_end(job->index, not_started());
+      } else if (const Orphan orphan = find_orphan(job, handle); !is_supervised(orphan)) {
+        if (!orphan.is_here || processes_of(*job).empty()) {
+          context_.report_end(job->index);
+        } else {
+          context_.notice(fmt::format(
+              "run {0} has processes but no supervisor. 'xrun cancel {0}' ends them.", job->id));
+        }
+      }
+    }
   }
 
   void cancel(const std::vector<int>& indices, bool at_once) override {
@@ -149,6 +154,24 @@ class LocalLauncher : public Launcher {
     bool is_here = false;
   };
 
+  Orphan find_orphan(const Job& job, const std::string& handle) const {
+    // A container may come back under another name, and a machine under another kernel.
+    const std::string host = handle.substr(0, handle.find(' '));
+    const Orphan orphan{job, host == host_name() || handle.ends_with(boot_id())};
+    if (!orphan.is_here && is_supervised(orphan)) {
+      context_.notice(fmt::format(
+          "run {0} was started on {1}. If it is gone there, 'xrun cancel {0}' marks it.", job->id,
+          host));
+    }
+    return orphan;
+  }
+
+  // A job of another machine counts as supervised until it has recorded its end.
+  bool is_supervised(const Orphan& orphan) const {
+    const job::JobDir dir = context_.sweep.job(orphan.job->index);
+    return orphan.is_here ? is_locked(dir.lease()) : !job::read_history(dir).outcome;
+  }
+
   std::vector<std::string> command_of(const job::JobSpec& spec) const {
     return {spec.xrun, "node", "--spec", context_.sweep.spec(spec.index), "--node-rank", "0"};
   }
@@ -163,9 +186,13 @@ class LocalLauncher : public Launcher {
     return fmt::format("{}.{}", spec.id, sweep_inode_);
   }
 
+  std::vector<pid_t> processes_of(const job::JobSpec& spec) {
+    return processes_with_variable(fmt::format("{}={}", mark_variable, mark_of(spec)));
+  }
+
   // Kills what is left of a job whose supervisor and workers are gone, and says if there was any.
   bool kill_strays(const job::JobSpec& spec) {
-    const auto strays = processes_with_variable(fmt::format("{}={}", mark_variable, mark_of(spec)));
+    const auto strays = processes_of(spec);
     for (const pid_t pid : strays) ::kill(pid, SIGKILL);
     return !strays.empty();
   }

@@ -70,6 +70,12 @@ class ManualLauncher : public Launcher {
     });
   }
 
+  // adopt() and poll() only read the jobs' files.
+  void inspect(const std::vector<UnfinishedJob>& jobs) override {
+    for (const auto& [job, handle] : jobs) adopt(job, handle);
+    poll();
+  }
+
   void cancel(const std::vector<int>& indices, bool /*at_once*/) override {
     for (const int index : indices) {
       if (const auto found = jobs_.find(index); found != jobs_.end()) ask_to_stop(found->second);

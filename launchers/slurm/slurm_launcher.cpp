@@ -112,6 +112,12 @@ class SlurmLauncher : public Launcher {
     if (!look_at_queue(patience_of_a_glance)) silent_at = now();
   }
 
+  // Only cancel() makes a query lead to scancel, and only submit() and the loop run sbatch.
+  void inspect(const std::vector<UnfinishedJob>& jobs) override {
+    for (const auto& [job, handle] : jobs) adopt(job, handle);
+    poll();
+  }
+
   void cancel(const std::vector<int>& indices, bool at_once) override {
     constexpr Seconds time_to_exit{10};
     for (const int index : indices) {

@@ -2,12 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
-#include "base/files.hpp"
+#include "base/host.hpp"
 
 namespace xrun::runner {
 
@@ -15,15 +16,37 @@ using job::Status;
 using launchers::Job;
 using launchers::JobUpdate;
 
-Fd try_to_lock_sweep(const job::SweepDir& dir) {
-  Fd lock(::open(dir.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  return lock && try_lock(lock, Lock::exclusive) ? std::move(lock) : Fd();
+namespace {
+
+// A driver also locks one byte, which stands for its sweep, of a file on this machine's own disk.
+// That shows it to other commands here even if the sweep's file system has no locks, or its lock
+// file was deleted. Returns nothing if the byte is taken, and a closed Fd if there is no such disk.
+std::optional<Fd> try_to_lock_on_machine(const job::SweepDir& dir) {
+  struct stat folder{};
+  ::stat(dir.path.c_str(), &folder);
+  const std::string key = digest(fmt::format("{} {}", dir.name(), folder.st_ino));
+  try {
+    Fd file = open_file(private_local_dir() / "drivers", O_RDWR | O_CREAT, 0600);
+    if (!try_lock(file, Lock::exclusive, std::stoll(key.substr(1), nullptr, 16), 1)) return {};
+    return file;
+  } catch (const Error&) {
+    return Fd();
+  }
 }
 
-Driver::Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice)
-    : loop_(loop),
+}  // namespace
+
+Fd try_to_lock_sweep(const job::SweepDir& dir) {
+  Fd lock(::open(dir.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  const bool is_free = lock && try_lock(lock, Lock::exclusive) && try_to_lock_on_machine(dir);
+  return is_free ? std::move(lock) : Fd();
+}
+
+Driver::Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice, Timer after)
+    : after_(after ? std::move(after) : std::bind_front(&EventLoop::after, &loop)),
       dir_(std::move(dir)),
       lock_(std::move(lock)),
+      machine_lock_(try_to_lock_on_machine(dir_).value_or(Fd())),
       notice_(std::move(notice)),
       manifest_(job::read_manifest(dir_)),
       log_(dir_),
@@ -89,45 +112,82 @@ void Driver::resume(const std::vector<int>& indices) {
   submit(jobs);
 }
 
-// A manual job's commands can be run again after a driver has seen it end.
-void Driver::reopen_jobs_started_by_hand() {
+// Returns the jobs by launcher, and counts them as live from now on.
+std::map<std::string, std::vector<launchers::UnfinishedJob>> Driver::load_unfinished() {
+  std::map<std::string, std::vector<launchers::UnfinishedJob>> by_launcher;
   for (int index = 0; std::cmp_less(index, records_.size()); ++index) {
     job::DriverRecord& record = records_[index];
-    if (!record.outcome || !record.handle.starts_with(launchers::restartable_handle)) continue;
-    if (attempts_of(index) <= record.attempts) continue;
-    record = {.attempts = record.attempts,
-              .handle = launchers::restartable_handle + std::to_string(record.attempts)};
-    store(index);
-  }
-}
-
-void Driver::take_over() {
-  reopen_jobs_started_by_hand();
-  for (int index = 0; std::cmp_less(index, records_.size()); ++index) {
-    if (records_[index].outcome || live_.contains(index)) continue;
+    if (record.outcome && record.handle.starts_with(launchers::restartable_handle) &&
+        attempts_of(index) > record.attempts) {
+      record = {.attempts = record.attempts,
+                .handle = launchers::restartable_handle + std::to_string(record.attempts)};
+      store(index);
+    }
+    if (record.outcome || live_.contains(index)) continue;
     try {
       const Job job = std::make_shared<job::JobSpec>(job::read_spec(dir_.spec(index)));
-      launchers::Launcher& launcher = launchers_[job->launcher];
+      launchers_[job->launcher];
       live_[index] = job->launcher;
-      launcher.adopt(job, records_[index].handle);
+      by_launcher[job->launcher].push_back({job, record.handle});
     } catch (const UsageError& error) {
-      tell_once(error.what());  // its launcher is not installed here; another machine may know
+      tell_once(error.what());  // its launcher is not installed here, but may be elsewhere
     } catch (const Error& error) {
       conclude(index, {{Status::lost, false, job::Failure{error.what()}}});
     }
   }
-  for (const auto& [name, launcher] : launchers_) launcher->poll();
+  return by_launcher;
+}
+
+void Driver::take_over() {
+  for (int index = 0; std::cmp_less(index, records_.size()); ++index) {
+    if (!records_[index].reopens_after) continue;
+    records_[index] = {.attempts = *records_[index].reopens_after,
+                       .handle = records_[index].handle};
+    store(index);
+  }
+  for (const auto& [name, jobs] : load_unfinished()) {
+    for (const auto& [job, handle] : jobs) {
+      try {
+        launchers_[name].adopt(job, handle);
+      } catch (const UsageError& error) {
+        tell_once(error.what());
+      } catch (const Error& error) {
+        conclude(job->index, {{Status::lost, false, job::Failure{error.what()}}});
+      }
+    }
+    launchers_[name].poll();
+  }
+}
+
+void Driver::inspect() {
+  for (const auto& [name, jobs] : load_unfinished()) {
+    try {
+      launchers_[name].inspect(jobs);
+    } catch (const Error& error) {
+      tell_once(fmt::format("the statuses of sweep {} may be old: {}", dir_.name(), error.what()));
+    }
+  }
+  const auto is_unsubmitted = [this](int index) { return records_[index].handle.empty(); };
+  const bool needs_driver = std::ranges::any_of(unfinished(), is_unsubmitted);
+  live_.clear();  // so that nothing, not even --fail-fast, has a job to stop
+  if (!needs_driver) return;
+  tell_once(
+      fmt::format("sweep {0} has jobs that wait for a driver, and none is to be seen from here. "
+                  "'xrun wait {0}' takes it over.",
+                  dir_.name()));
 }
 
 void Driver::serve_requests() {
   std::vector<int> half_stopped = unfinished();
   std::erase_if(half_stopped, [this](int index) { return !records_[index].stopping; });
   stop(half_stopped, Status::cancelled, "");
-  const auto serve_all = [this] {
-    runner::serve_requests(dir_, std::bind_front(&Driver::serve, this));
-  };
-  serve_all();
-  requests_ = loop_.every(Seconds(0.2), serve_all);  // inotify would not see other machines
+  poll_requests();
+}
+
+// It polls, since inotify would not see the requests of other machines.
+void Driver::poll_requests() {
+  requests_ = after_(Seconds(0.2), [this] { poll_requests(); });
+  runner::serve_requests(dir_, std::bind_front(&Driver::serve, this));
 }
 
 void Driver::serve(const Request& request) {
@@ -172,7 +232,9 @@ bool Driver::is_needed() const {
 
 void Driver::on_update(const JobUpdate& update) {
   if (!live_.contains(update.index)) return;
-  if (update.phase == JobUpdate::Phase::ended) return conclude(update.index, update.outcome);
+  if (update.phase == JobUpdate::Phase::ended) {
+    return conclude(update.index, update.outcome, update.is_provisional);
+  }
   job::DriverRecord& record = records_[update.index];
   const job::DriverRecord before = record;
   if (!update.handle.empty()) record.handle = update.handle;
@@ -189,7 +251,8 @@ void Driver::on_update(const JobUpdate& update) {
   }
 }
 
-void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_view) {
+void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_view,
+                      bool is_provisional) {
   job::DriverRecord& record = records_[index];
   const job::History history = history_of(index);
   const bool has_started = std::cmp_greater(history.attempts.size(), record.attempts);
@@ -207,16 +270,18 @@ void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_vi
     record.outcome = job::interrupted(Status::lost, "it ended and left no word of how");
   }
   if (observer_ != nullptr) observer_->on_concluding(index, *record.outcome);
+  const bool may_reopen = is_provisional && !record.stopping;
   record = {.attempts = static_cast<int>(history.attempts.size()),
             .handle = record.handle,
-            .outcome = record.outcome};
+            .outcome = record.outcome,
+            .reopens_after = may_reopen ? std::optional(record.attempts) : std::nullopt};
   live_.erase(index);
   store(index);
 
   const Status status = record.outcome->status;
   if (!manifest_.fail_fast || (status != Status::failed && status != Status::lost)) return;
   // From the loop, since a launcher may be calling.
-  fail_fast_ = loop_.after(Seconds(0), [this, index] {
+  fail_fast_ = after_(Seconds(0), [this, index] {
     stop(unfinished(), Status::cancelled,
          fmt::format("stopped by --fail-fast, after job {} failed", index));
   });

@@ -1,20 +1,15 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <optional>
 #include <set>
-#include <string>
-#include <vector>
 
-#include "base/files.hpp"
 #include "job/sweep.hpp"
 #include "runner/driver/launcher_set.hpp"
 #include "runner/driver/requests.hpp"
 
 namespace xrun::runner {
 
-// Takes a sweep's lock, unless another process has it or the sweep cannot be written to.
+// Takes a sweep's lock. Returns none if the sweep has a driver, or cannot be written to.
 Fd try_to_lock_sweep(const job::SweepDir& dir);
 
 // The one process in charge of a sweep. It hands jobs to their launchers, and records what jobs
@@ -22,6 +17,9 @@ Fd try_to_lock_sweep(const job::SweepDir& dir);
 class Driver {
  public:
   using Notice = std::function<void(const std::string&)>;
+
+  // Calls back once after a delay, as EventLoop::after() does. Tests put a fake clock in its place.
+  using Timer = std::function<EventLoop::Watch(Seconds, EventLoop::Callback)>;
 
   // What a search adds to a driver.
   class Observer {
@@ -35,7 +33,7 @@ class Driver {
     virtual bool has_more_to_start() const = 0;
   };
 
-  Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice);
+  Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice, Timer after = nullptr);
 
   // Starts jobs for the first time, or again.
   void submit(const std::vector<launchers::Job>& jobs);
@@ -45,6 +43,9 @@ class Driver {
   void resume(const std::vector<int>& indices);
   // Takes up the jobs that an earlier driver left unfinished, and looks at them once.
   void take_over();
+  // Records what the launchers can tell of those jobs without taking them up. It starts and stops
+  // nothing. The loop must not run afterwards, since launchers may have set timers.
+  void inspect();
   // From now on, acts on the requests of other commands, and on those to stop a job that an earlier
   // driver did not see through.
   void serve_requests();
@@ -67,19 +68,22 @@ class Driver {
   void tell_once(const std::string& text);
 
  private:
+  std::map<std::string, std::vector<launchers::UnfinishedJob>> load_unfinished();
   void on_update(const launchers::JobUpdate& update);
-  void conclude(int index, const std::optional<job::Outcome>& launchers_view);
+  void conclude(int index, const std::optional<job::Outcome>& launchers_view,
+                bool is_provisional = false);
+  void poll_requests();
   void serve(const Request& request);
   void store(int index);
   void store_manifest();
   bool expects_more() const { return observer_ != nullptr && observer_->has_more_to_start(); }
   job::History history_of(int index);
   int attempts_of(int index) { return static_cast<int>(history_of(index).attempts.size()); }
-  void reopen_jobs_started_by_hand();
 
-  EventLoop& loop_;
+  Timer after_;
   job::SweepDir dir_;
   Fd lock_;
+  Fd machine_lock_;
   Notice notice_;
   job::SweepManifest manifest_;
   job::SweepLog log_;

@@ -334,10 +334,17 @@ def test_a_rotated_log_is_made_up_for(xrun, kube, case):
     logs = kube.cluster.folder / "cluster/log/node/pods"
     wait_until(lambda: list(logs.glob(f"{kube.name}_*/xrun/0.log.*")), "the kubelet to rotate it")
     if not has_ended:
+        patiently(lambda: "'xrun wait " in xrun("ls").stderr, "word of the gap")
+        driver = xrun.start("wait", "last")
         patiently(lambda: look_in(xrun)["metrics"] == {"loss": 0.5}, "the lost metric")
+        driver.send_signal(signal.SIGINT)
+        driver.ends_with(130)
     (kube.shared / "go").touch()
     wait_for_job_to_end(kube)
     patiently(lambda: look_in(xrun)["status"] not in ("queued", "running"), "a look that sees it")
+    assert look_in(xrun)["status"] == "succeeded"
+    assert len(kube.get("events", "--field-selector=reason=Started")) == 1  # looking made no pod
+    xrun("wait", "last")
     run = look_in(xrun)
     assert (run["status"], run["attempts"], run["metrics"]["late"]) == ("succeeded", 1, 1)
     log = (mirror_of(xrun) / "logs/rank0.log").read_text()
@@ -354,6 +361,10 @@ def test_a_rotated_log_is_made_up_for(xrun, kube, case):
 def test_a_job_that_expired_unseen_is_read_from_its_volume(xrun, kube):
     xrun("run", "--detach", *kube.settings, "launcher.ttl=1", *shell(kube, ONE_METRIC))
     patiently(lambda: not kube.get("jobs,pods,secrets,services"), "the Job to expire")
+    unseen = look_in(xrun)
+    assert unseen["status"] == "lost" and "'xrun wait " in unseen["failure"]["reason"]
+    assert len(kube.get("events", "--field-selector=reason=Started")) == 1  # looking made no pod
+    xrun("wait", "last")
     run = look_in(xrun)
     assert (run["status"], run["metrics"]) == ("succeeded", {"loss": 0.5})
 

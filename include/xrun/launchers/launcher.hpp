@@ -45,6 +45,14 @@ struct JobUpdate {
   // How it ended, as far as the launcher knows. This counts only where the job's own events do not
   // tell, or say that it was interrupted. With no word from either, the job is lost.
   std::optional<job::Outcome> outcome;
+  // From inspect() only: adopt() could learn more, so the next driver adopts the job after all.
+  bool is_provisional = false;
+};
+
+// A job that an earlier driver left unfinished. Its handle is empty if it got none.
+struct UnfinishedJob {
+  Job job;
+  std::string handle;
 };
 
 struct LauncherContext {
@@ -96,6 +104,13 @@ class Launcher {
   virtual void poll() = 0;
   // Stops jobs for good: with their grace, or at once. Each is reported as ended in due course.
   virtual void cancel(const std::vector<int>& indices, bool at_once) = 0;
+
+  // Reports what has become of these jobs, for a command that only reads, such as `xrun ls`. It
+  // may ask a scheduler, but must not start, stop or signal anything: another process may be
+  // driving the jobs. Such a command calls nothing else that has effects, and never runs the loop.
+  virtual void inspect(const std::vector<UnfinishedJob>& /*jobs*/) {
+    throw Error("its launcher tells of jobs only to a driver, such as 'xrun wait'");
+  }
 
   // Whether some job would not start or go on unless a driver stays.
   virtual bool needs_driver() const { return is_local(); }
