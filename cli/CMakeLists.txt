@@ -4,7 +4,7 @@ target_link_libraries(xrun_cli PUBLIC xrun::runner xrun::web)
 xrun_unit(cli arguments arguments.cpp)
 xrun_unit(cli main
   app.cpp command_line.cpp follow.cpp follower.cpp init.cpp serve_launch.cpp commands/commands.cpp
-  commands/manage.cpp commands/node.cpp commands/pull.cpp)
+  commands/manage.cpp commands/node.cpp)
 xrun_unit(cli submit
   commands/completion_command.cpp commands/config_command.cpp commands/config_options.cpp
   commands/init_command.cpp commands/rerun.cpp commands/run_options.cpp commands/submit.cpp)

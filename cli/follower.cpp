@@ -74,9 +74,8 @@ void Follower::follow(bool echo) {
   progress_.reset();
 }
 
-void Follower::watch_quietly(const std::function<void()>& on_tick) {
-  const auto is_over = [this] { return interrupted_ || count_outcomes().unfinished == 0; };
-  run_until(is_over, on_tick);
+void Follower::follow_quietly(const std::function<void()>& on_tick) {
+  run_until([this] { return interrupted_ || count_outcomes().unfinished == 0; }, on_tick);
 }
 
 void Follower::leave_driving_to_background() {

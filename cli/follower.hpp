@@ -36,7 +36,8 @@ class Follower {
   void wait_for_orphans();
   // Shows progress until the jobs have ended. With `echo`, a single job's output too.
   void follow(bool echo);
-  void watch_quietly(const std::function<void()>& on_tick);
+  // Shows nothing, and calls `on_tick` often until the jobs have ended.
+  void follow_quietly(const std::function<void()>& on_tick);
 
   // From now on, ask() starts a driver in the background instead of becoming it.
   void leave_driving_to_background();

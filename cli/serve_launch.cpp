@@ -50,7 +50,7 @@ bool follow_to_end(runner::Plan& plan) {
   Follower follower({plan.dir()});
   follower.submit(std::move(lock), plan.jobs());
   bool is_cancelled = false;
-  follower.watch_quietly([&] {
+  follower.follow_quietly([&] {
     if (is_cancelled || !caller_has_left()) return;
     is_cancelled = true;
     runner::send_request(plan.dir(), {"cancel", -1});

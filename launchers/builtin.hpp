@@ -8,6 +8,11 @@ namespace xrun::launchers {
 
 using Words = std::vector<std::string>;
 
+template <typename Kind>
+std::unique_ptr<Launcher> make_launcher(LauncherContext context) {
+  return std::make_unique<Kind>(std::move(context));
+}
+
 // Packs jobs onto this machine's cores and GPUs, in their order.
 LauncherKind local_launcher();
 // Runs a sweep as Slurm job arrays. The jobs need no driver once Slurm has taken them.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "xrun/config/json.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::launchers::kubernetes {
@@ -41,21 +42,7 @@ void overlay_items(Json& target, const Json& patch) {
 
 }  // namespace
 
-Json to_document(const config::Value& value) {
-  Json json = value.is_map() ? Json::object() : Json::array();
-  if (value.is_map()) {
-    for (const auto& [key, item] : value.as_map()) json[key.text()] = to_document(item);
-  } else if (value.is_list()) {
-    for (const config::Value& item : value.as_list()) json.push_back(to_document(item));
-  } else if (value.is_bool()) {
-    json = value.as_bool();
-  } else if (value.is_number()) {
-    json = value.is_int() ? Json(value.as_int()) : Json(value.as_double());
-  } else {
-    json = value.is_null() ? Json() : Json(value.as_string());
-  }
-  return json;
-}
+Json to_document(const config::Value& value) { return Json::parse(config::to_json(value)); }
 
 std::string to_yaml_stream(const Json& objects) {
   std::string text;

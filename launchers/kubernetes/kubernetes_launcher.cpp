@@ -371,10 +371,7 @@ namespace xrun::launchers {
 
 LauncherKind kubernetes_launcher() {
   using namespace kubernetes;
-  const auto make = [](LauncherContext context) {
-    return std::make_unique<KubernetesLauncher>(std::move(context));
-  };
-  return {"kubernetes", Options::keys(), make, {pod_command()}, probe};
+  return {"kubernetes", Options::keys(), make_launcher<KubernetesLauncher>, {pod_command()}, probe};
 }
 
 }  // namespace xrun::launchers

@@ -285,10 +285,6 @@ class LocalLauncher : public Launcher {
 
 }  // namespace
 
-LauncherKind local_launcher() {
-  return {"local", {}, [](LauncherContext context) {
-            return std::make_unique<LocalLauncher>(std::move(context));
-          }};
-}
+LauncherKind local_launcher() { return {"local", {}, make_launcher<LocalLauncher>}; }
 
 }  // namespace xrun::launchers

@@ -136,10 +136,6 @@ class ManualLauncher : public Launcher {
 
 }  // namespace
 
-LauncherKind manual_launcher() {
-  return {"manual", {"endpoint"}, [](LauncherContext context) {
-            return std::make_unique<ManualLauncher>(std::move(context));
-          }};
-}
+LauncherKind manual_launcher() { return {"manual", {"endpoint"}, make_launcher<ManualLauncher>}; }
 
 }  // namespace xrun::launchers

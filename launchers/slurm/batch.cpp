@@ -2,16 +2,16 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdio>
 #include <tuple>
 #include <utility>
 
 #include "base/reaper.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "launchers/slurm/client.hpp"
 #include "launchers/slurm/helpers.hpp"
 #include "launchers/slurm/script.hpp"
-#include "launchers/slurm/verdict.hpp"
+#include "launchers/slurm/task.hpp"
 #include "node/supervisor.hpp"
 
 namespace xrun::launchers::slurm {
@@ -153,7 +153,7 @@ class Batch {
   // Returns how the job ends if it cannot be requeued.
   std::optional<job::Outcome> requeue(const std::string& cause) {
     if (requeues_ >= max_requeues_) return out_of_requeues(cause);
-    say(fmt::format("{}; requeue {} of {}", cause, requeues_ + 1, max_requeues_));
+    tell(fmt::format("{}; requeue {} of {}", cause, requeues_ + 1, max_requeues_));
     leave_word(left_the_queue());
     try {
       call({"scontrol", "requeue", id_});
@@ -185,29 +185,27 @@ class Batch {
       const auto self = std::ranges::find(rows, id_, &Row::id);
       if (self != rows.end()) return *self;
     } catch (const Error& error) {
-      say(error.what());
+      tell(error.what());
     }
     return {.state = "RUNNING"};
   }
 
   int finish(const job::Outcome& outcome) const {
-    if (outcome.failure) say(outcome.failure->reason);
-    write_or_say(files_.ending(), outcome);
+    if (outcome.failure) tell(outcome.failure->reason);
+    write_or_tell(files_.ending(), outcome);
     return exit_status_for(outcome);
   }
 
-  void leave_word(const job::Outcome& outcome) const { write_or_say(files_.last_word(), outcome); }
+  void leave_word(const job::Outcome& outcome) const { write_or_tell(files_.last_word(), outcome); }
 
   // Slurm's own record can still tell.
-  static void write_or_say(const Path& file, const job::Outcome& outcome) {
+  static void write_or_tell(const Path& file, const job::Outcome& outcome) {
     try {
       write_outcome(file, outcome);
     } catch (const Error& error) {
-      say(error.what());
+      tell(error.what());
     }
   }
-
-  static void say(const std::string& text) { std::fprintf(stderr, "xrun: %s\n", text.c_str()); }
 
   job::History history() const { return job::read_history({spec_.dir}); }
 

@@ -73,12 +73,6 @@ void add_sbatch_option(Options& options, const std::string& given, const Value& 
 
 }  // namespace
 
-const std::vector<std::string>& option_keys() {
-  static const std::vector<std::string> keys = {"partition", "account", "qos",    "constraint",
-                                                "gpu_type",  "setup",   "sbatch", "max_requeues"};
-  return keys;
-}
-
 Options Options::parse(const Value& options) {
   Options parsed;
   for (const std::string name : {"partition", "account", "qos", "constraint"}) {

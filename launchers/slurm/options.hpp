@@ -8,7 +8,7 @@
 
 namespace xrun::launchers::slurm {
 
-// The keys that only this launcher has. docs/slurm.md gives their meaning.
+// The settings that only this launcher has. docs/slurm.md gives their meaning.
 struct Options {
   struct Extra {
     std::string name;   // sbatch's long option, less its dashes
@@ -29,7 +29,5 @@ struct Options {
   // The value of one of sbatch's options; empty if it is not given.
   std::string sbatch_value(const std::string& name) const;
 };
-
-const std::vector<std::string>& option_keys();
 
 }  // namespace xrun::launchers::slurm

@@ -10,7 +10,7 @@
 
 #include "base/shell.hpp"
 #include "base/text.hpp"
-#include "launchers/slurm/task_files.hpp"
+#include "launchers/slurm/task.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {

@@ -8,7 +8,6 @@
 #include "launchers/slurm/client.hpp"
 #include "launchers/slurm/helpers.hpp"
 #include "launchers/slurm/submitter.hpp"
-#include "launchers/slurm/verdict.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -312,12 +311,11 @@ class SlurmLauncher : public Launcher {
 namespace xrun::launchers {
 
 LauncherKind slurm_launcher() {
-  const auto make = [](LauncherContext context) {
-    return std::make_unique<slurm::SlurmLauncher>(std::move(context));
-  };
+  const Words keys{"partition", "account", "qos",    "constraint",
+                   "gpu_type",  "setup",   "sbatch", "max_requeues"};
   const HelperCommand batch{"slurm-job", {"--sweep"}, slurm::run_batch};
   const HelperCommand task{"slurm-node", {"--spec"}, slurm::run_step_task};
-  return {"slurm", slurm::option_keys(), make, {batch, task}, slurm::probe};
+  return {"slurm", keys, make_launcher<slurm::SlurmLauncher>, {batch, task}, slurm::probe};
 }
 
 }  // namespace xrun::launchers

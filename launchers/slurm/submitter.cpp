@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "job/sweep.hpp"
 #include "launchers/slurm/client.hpp"
 
 namespace xrun::launchers::slurm {

@@ -83,7 +83,7 @@ void Driver::submit(const std::vector<Job>& jobs) {
 void Driver::add(const std::vector<Job>& jobs) {
   manifest_.jobs += static_cast<int>(jobs.size());
   records_.resize(manifest_.jobs);
-  store_manifest();
+  tolerating_errors([this] { job::write_manifest(dir_, manifest_); });
   submit(jobs);
 }
 
@@ -287,26 +287,22 @@ void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_vi
   });
 }
 
-// Jobs go on when their record cannot be kept: their own files may still tell.
-void Driver::store(int index) {
+// Jobs go on when a file cannot be read or written, since other files may still tell their status.
+void Driver::tolerating_errors(const std::function<void()>& step) {
   try {
-    log_.record(index, records_[index]);
+    step();
   } catch (const Error& error) {
     tell_once(error.what());
   }
+}
+
+void Driver::store(int index) {
+  tolerating_errors([&] { log_.record(index, records_[index]); });
 }
 
 void Driver::store_search(const job::SearchSettings& search) {
   manifest_.search = search;
-  store_manifest();
-}
-
-void Driver::store_manifest() {
-  try {
-    job::write_manifest(dir_, manifest_);
-  } catch (const Error& error) {
-    tell_once(error.what());
-  }
+  tolerating_errors([this] { job::write_manifest(dir_, manifest_); });
 }
 
 void Driver::tell_once(const std::string& text) {
@@ -314,12 +310,9 @@ void Driver::tell_once(const std::string& text) {
 }
 
 job::History Driver::history_of(int index) {
-  try {
-    return job::read_history(dir_.readable(index));
-  } catch (const Error& error) {
-    tell_once(error.what());
-    return {};
-  }
+  job::History history;
+  tolerating_errors([&] { history = job::read_history(dir_.readable(index)); });
+  return history;
 }
 
 }  // namespace xrun::runner

@@ -75,7 +75,7 @@ class Driver {
   void poll_requests();
   void serve(const Request& request);
   void store(int index);
-  void store_manifest();
+  void tolerating_errors(const std::function<void()>& step);
   bool expects_more() const { return observer_ != nullptr && observer_->has_more_to_start(); }
   job::History history_of(int index);
   int attempts_of(int index) { return static_cast<int>(history_of(index).attempts.size()); }

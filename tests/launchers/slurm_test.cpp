@@ -3,8 +3,8 @@
 #include <rapidcheck.h>
 
 #include "launchers/slurm/client.hpp"
-#include "launchers/slurm/handle.hpp"
 #include "launchers/slurm/script.hpp"
+#include "launchers/slurm/task.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 

@@ -1,9 +1,11 @@
-#include "launchers/slurm/verdict.hpp"
+#include "launchers/slurm/task.hpp"
 
 #include <fmt/format.h>
 
 #include <map>
 
+#include "base/text.hpp"
+#include "job/json.hpp"
 #include "node/supervisor.hpp"
 
 namespace xrun::launchers::slurm {
@@ -29,6 +31,30 @@ std::optional<job::Outcome> ended_by_slurm(const Row& row) {
 }
 
 }  // namespace
+
+std::string Handle::text() const {
+  return fmt::format("{};{};{};{};{}", id, array, task, user, cluster);
+}
+
+std::optional<Handle> Handle::parse(const std::string& text) {
+  const std::vector<std::string> parts = split(text, ';');
+  const auto number = parts.size() == 5 ? parse_index(parts[2]) : std::nullopt;
+  if (!number) return std::nullopt;
+  return Handle{parts[0], parts[1], static_cast<int>(*number), parts[3], parts[4]};
+}
+
+void write_outcome(const Path& file, const job::Outcome& outcome) {
+  write_atomically(file, job::to_line(outcome));
+}
+
+std::optional<job::Outcome> read_outcome(const Path& file) {
+  const auto text = read_file(file);
+  try {
+    return text ? std::optional(job::Json::parse(*text).get<job::Outcome>()) : std::nullopt;
+  } catch (const job::Json::exception&) {
+    return std::nullopt;
+  }
+}
 
 job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start) {
   constexpr std::size_t lines = 20;

@@ -1,12 +1,22 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include "job/sweep.hpp"
+#include "launchers/slurm/answers.hpp"
 
-#include "xrun/job/events.hpp"
-#include "xrun/job/layout.hpp"
-
+// One task of a job array: how xrun finds it again, and how it learns the task's outcome.
 namespace xrun::launchers::slurm {
+
+// Where a job is in Slurm. It is stored before sbatch is called, so none is ever submitted twice.
+struct Handle {
+  std::string id;  // as in Row; empty until Slurm is known to have the job
+  std::string array;
+  int task = 0;
+  std::string user;     // numeric
+  std::string cluster;  // empty if it is not known
+
+  std::string text() const;
+  static std::optional<Handle> parse(const std::string& text);
+};
 
 // The files of one task of an array, in the sweep's folder slurm/. They outlast Slurm's memory.
 struct TaskFiles {
@@ -30,5 +40,11 @@ struct TaskFiles {
 void write_outcome(const Path& file, const job::Outcome& outcome);
 // Nothing if the file is missing or damaged.
 std::optional<job::Outcome> read_outcome(const Path& file);
+
+// A failure that only Slurm's log, from the offset `start` on, can explain.
+job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start = 0);
+
+// How a job that has left the queue ended. `row` is null if Slurm has forgotten it.
+job::Outcome verdict(const Row* row, const TaskFiles& files);
 
 }  // namespace xrun::launchers::slurm
