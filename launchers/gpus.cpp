@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "base/process.hpp"
+#include "base/text.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -13,11 +14,8 @@ std::vector<std::string> installed_gpu_uuids() {
   if (!find_program("nvidia-smi")) return {};
   const CommandResult result = run_command(
       {.argv = {"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"}}, Seconds(60));
-  std::vector<std::string> uuids;
-  std::istringstream lines(result.output);
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with("GPU-")) uuids.push_back(line);
-  }
+  std::vector<std::string> uuids = split(result.output, '\n');
+  std::erase_if(uuids, [](const std::string& line) { return !line.starts_with("GPU-"); });
   return uuids;
 }
 

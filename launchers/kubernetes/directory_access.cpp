@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "launchers/kubernetes/manifests.hpp"
-#include "launchers/kubernetes/tar.hpp"
 
 namespace xrun::launchers::kubernetes {
 
@@ -68,19 +67,6 @@ void DirectoryAccess::delete_reader() noexcept {
   } catch (const std::exception&) {
     return;  // it leaves by itself
   }
-}
-
-std::uint64_t pull_directory(const job::SweepDir& sweep, const job::JobSpec& spec, bool has_ended) {
-  const auto submission = Submission::load(sweep, spec.index);
-  if (!submission) throw Error("it never reached the cluster");
-  const Workload workload =
-      observe(submission->kubectl, Options::of(spec).kind, {submission->name}).at(submission->name);
-  const DirectoryAccess access(spec, *submission, workload.leader(), Seconds(600));
-  KubectlStream stream = access.run("pack");
-  const job::JobDir home = sweep.job(spec.index);
-  const std::uint64_t size = extract_tar(home, [&] { return stream.read(Seconds(120)); });
-  if (has_ended) write_atomically(home.manifest(), job::serialize(spec));
-  return size;
 }
 
 }  // namespace xrun::launchers::kubernetes

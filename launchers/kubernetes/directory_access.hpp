@@ -30,8 +30,4 @@ class DirectoryAccess {
   std::string container_;
 };
 
-// Copies a job's directory from the cluster to its place in the sweep's, and returns its size.
-// Once the job has ended, that copy takes the place of the mirror.
-std::uint64_t pull_directory(const job::SweepDir& sweep, const job::JobSpec& spec, bool has_ended);
-
 }  // namespace xrun::launchers::kubernetes

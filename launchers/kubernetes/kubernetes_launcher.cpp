@@ -10,6 +10,7 @@
 #include "launchers/kubernetes/feed.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/pod.hpp"
+#include "launchers/kubernetes/tar.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -108,8 +109,19 @@ class KubernetesLauncher : public Launcher {
     });
   }
 
+  // Once the job has ended, the copy takes the place of the mirror.
   std::uint64_t pull(const job::JobSpec& spec, bool has_ended) override {
-    return pull_directory(context_.sweep, spec, has_ended);
+    const auto submission = Submission::load(context_.sweep, spec.index);
+    if (!submission) throw Error("it never reached the cluster");
+    const Workload workload =
+        observe(submission->kubectl, Options::of(spec).kind, {submission->name})
+            .at(submission->name);
+    const DirectoryAccess access(spec, *submission, workload.leader(), Seconds(600));
+    KubectlStream stream = access.run("pack");
+    const job::JobDir home = context_.sweep.job(spec.index);
+    const std::uint64_t size = extract_tar(home, [&] { return stream.read(Seconds(120)); });
+    if (has_ended) write_atomically(home.manifest(), job::serialize(spec));
+    return size;
   }
 
   void clean_up(const job::JobSpec& spec) override {

@@ -5,7 +5,6 @@
 
 #include <ranges>
 
-#include "base/files.hpp"
 #include "job/json.hpp"
 
 namespace xrun::launchers::kubernetes {
@@ -63,11 +62,6 @@ Offsets Mirror::offsets() {
   return all;
 }
 
-void Mirror::save() {
-  write_files();
-  write_state();
-}
-
 std::uint64_t& Mirror::size_of(const std::string& file) {
   const auto [entry, is_new] = sizes_.try_emplace(file);
   if (is_new) entry->second = xrun::size_of(dir_.path / file);
@@ -91,7 +85,8 @@ void Mirror::write_files() {
   sizes_ = std::move(sizes);
 }
 
-void Mirror::write_state() {
+void Mirror::save() {
+  write_files();
   std::string state = job::to_line({{"bookmark", bookmark}, {"shifts", shifts_}});
   if (state == saved_state_) return;
   std::filesystem::create_directories(dir_.path);

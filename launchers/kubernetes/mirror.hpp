@@ -39,7 +39,6 @@ class Mirror {
   std::uint64_t& size_of(const std::string& file);
   void add(const std::string& file, std::string_view bytes);
   void write_files();
-  void write_state();
 
   job::JobDir dir_;
   Offsets sizes_;                               // with what is not written yet
