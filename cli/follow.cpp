@@ -44,7 +44,7 @@ void print_jobs(const results::Selection& selection) {
   }
 }
 
-// Lets go of the sweep, prints its jobs, and returns the exit status.
+// Releases the sweep, prints its jobs, and returns the exit status.
 int close_with_report(Follower& follower, const results::Selection& selection) {
   const job::SweepDir& dir = selection.sweep;
   const auto [all, unfinished, unsuccessful] = follower.count_outcomes();

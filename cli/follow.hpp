@@ -4,8 +4,8 @@
 #include "results/database.hpp"
 #include "xrun/launchers/launcher.hpp"
 
-// What commands do with a sweep. Each drives it if nobody else does, and otherwise goes through the
-// driver. Those that return a number return the command's exit status.
+// What commands do with a sweep. A command that acts drives the sweep if nobody else does, and
+// otherwise sends the driver a request. A number that is returned is the exit status.
 namespace xrun::cli {
 
 // A command for this sweep, in quotes, as the user would type it here.
@@ -20,7 +20,7 @@ int wait_for_jobs(const results::Selection& selection);
 int resume_jobs(const results::Selection& selection, bool detach, int trials);
 int cancel_jobs(const results::Selection& selection, bool at_once);
 
-// The background driver that --detach leaves. It has inherited the lock of a sweep that is new.
+// Runs the background driver that --detach leaves, which has inherited the new sweep's lock.
 int drive_new_sweep(const job::SweepDir& dir, Fd lock);
 
 // These two are for commands that only read. They never start, stop or signal anything.

@@ -60,7 +60,7 @@ void Follower::follow(bool echo) {
   progress_.emplace(selection_.sweep, state_, jobs_, echo && !manifest_.multirun);
   const auto is_over = [this] {
     const bool has_seen_all = progress_->all_ended() && !expects_trials();
-    // A request may still want a driver, if the one that there was has just left.
+    // If the driver has just exited, a request may still need to be served.
     if (!driver_) return interrupted_ || (has_seen_all && !runner::has_requests(selection_.sweep));
     if (driver_->is_idle()) return true;
     // Local jobs that this command started end with it, whichever of them it was asked about.
@@ -96,7 +96,7 @@ Follower::Counts Follower::count_outcomes() {
   state_.refresh();
   Counts counts{.all = static_cast<int>(jobs_.size())};
   for (const int index : jobs_) {
-    // The driver knows best, should its files be on a full disk.
+    // The driver's memory comes first, since its files may be on a full disk.
     const auto& outcome = (driver_ ? driver_->record_of(index) : state_[index]).outcome;
     if (!outcome) {
       ++counts.unfinished;
@@ -154,7 +154,7 @@ bool Follower::expects_trials() const {
   return search && !selection_.index && !search->halted && manifest_.jobs < search->trials;
 }
 
-// Local jobs cannot go on without this process. For all others it only stops watching.
+// Stops the local jobs, which cannot outlive this process. Other jobs go on unwatched.
 void Follower::interrupt(int signal) {
   const bool insists = std::exchange(interrupted_, true) && signal == SIGINT;
   if (search_) search_->interrupt();

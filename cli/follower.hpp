@@ -13,11 +13,11 @@
 
 namespace xrun::cli {
 
-// Leaves an xrun process behind that no logout ends. It gets `lock`, if there is one.
+// Starts an xrun command that outlives a logout. It inherits `lock`, if there is one.
 void start_in_background(const job::SweepDir& dir, const std::string& command, int lock = -1);
 
-// One command's dealings with a sweep, or with one job of it. While it waits it takes over as the
-// driver whenever there is none. It handles Ctrl-C, SIGTERM and SIGHUP for as long as it lives.
+// Follows a sweep, or one job of it, for a command. It becomes the driver whenever there is none.
+// It handles Ctrl-C, SIGTERM and SIGHUP for as long as it lives.
 class Follower {
  public:
   struct Counts {
@@ -32,7 +32,7 @@ class Follower {
   void submit(Fd lock, const std::vector<launchers::Job>& jobs);
   // Returns when the request has been served, by whoever drives.
   void ask(const std::string& action, int trials = 0);
-  // Local jobs of a dead driver are on their way out. Only once they are gone can they run again.
+  // Waits until the local jobs of a dead driver have stopped, since only then can they run again.
   void wait_for_orphans();
   // Shows progress until the jobs have ended. With `echo`, a single job's output too.
   void follow(bool echo);
@@ -41,7 +41,7 @@ class Follower {
 
   // From now on, ask() starts a driver in the background instead of becoming it.
   void leave_driving_to_background();
-  // Lets go of the sweep, and leaves a driver in the background if its jobs need one.
+  // Releases the sweep, and starts a driver in the background if its jobs need one.
   void hand_over();
 
   Counts count_outcomes();

@@ -44,7 +44,7 @@ bool caller_has_left() {
   return ::poll(&socket, 1, 0) > 0;
 }
 
-// False if a signal has ended the wait.
+// Returns false if a signal has ended the wait.
 bool follow_to_end(runner::Plan& plan) {
   Fd lock = plan.create(false);
   Follower follower({plan.dir()});

@@ -44,8 +44,8 @@ struct SweepManifest {
 void write_manifest(const SweepDir& dir, const SweepManifest& manifest);
 SweepManifest read_manifest(const SweepDir& dir);
 
-// When a sweep is deleted, these go before the rest, in this order. Without the first no command
-// takes the sweep up, and without the second none takes it for a damaged one.
+// Whoever deletes a sweep removes these files first, in this order. Without the manifest no command
+// takes the sweep over, and without the events none reports it as damaged.
 std::vector<Path> files_to_remove_first(const SweepDir& dir);
 
 // The outcome of a job that failed, and of one that was stopped from outside.
@@ -56,7 +56,7 @@ inline Outcome interrupted(Status status, std::string reason) {
   return {status, true, Failure{std::move(reason)}};
 }
 
-// The driver's last word on one job.
+// What the driver last recorded about one job.
 struct DriverRecord {
   // How many attempts the job had made when it was submitted, or when it ended. This orders the
   // driver's events against the job's own, with no need for clocks.
@@ -75,9 +75,9 @@ class SweepState {
  public:
   SweepState(SweepDir dir, int jobs) : dir_(std::move(dir)), jobs_(jobs), records_(jobs) {}
 
-  // Takes in new events, and returns the jobs that they were about.
+  // Reads the new events, and returns the jobs that they are about.
   std::vector<int> refresh();
-  // For a search that has added jobs.
+  // Makes room for the jobs that a search has added.
   void grow_to(int jobs);
   const DriverRecord& operator[](int index) const { return records_.at(index); }
 
@@ -98,7 +98,7 @@ class SweepLog {
   AppendFile file_;
 };
 
-// What is true of a job, given both accounts of it. The status may be `queued` or `running`.
+// Combines the driver's record with the job's own events. The status may be `queued` or `running`.
 Outcome current_state(const DriverRecord& record, const History& history);
 
 }  // namespace xrun::job

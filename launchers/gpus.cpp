@@ -9,7 +9,7 @@
 namespace xrun::launchers {
 namespace {
 
-// By index. None if there is no driver.
+// Returns the UUIDs by index, or none if there is no driver.
 std::vector<std::string> installed_gpu_uuids() {
   if (!find_program("nvidia-smi")) return {};
   const CommandResult result = run_command(

@@ -7,25 +7,25 @@
 
 namespace xrun::launchers {
 
-Finding& Finding::report(Verdict how_bad, const std::string& line, const std::string& remedy) {
-  verdict = std::max(verdict, how_bad);
+Finding& Finding::report(Verdict severity, const std::string& line, const std::string& remedy) {
+  verdict = std::max(verdict, severity);
   if (!line.empty()) lines.push_back(line);
   if (!remedy.empty()) remedies.push_back(remedy);
   return *this;
 }
 
-Answer ask(const ProcessOptions& program, Seconds patience) {
+Answer ask(const ProcessOptions& program, Seconds timeout) {
   CommandResult result;
   try {
-    result = run_command(program, patience);
+    result = run_command(program, timeout);
   } catch (const Error& error) {
-    return {.trouble = error.what()};
+    return {.error = error.what()};
   }
   const std::string name = Path(program.argv.front()).filename();
   if (result.timed_out)
-    return {result.output, fmt::format("{} gave no answer within {} s", name, patience.count())};
+    return {result.output, fmt::format("{} gave no answer within {} s", name, timeout.count())};
   if (result.status.succeeded()) return {result.output};
-  // A program's last error is its conclusion. One that complains on its output starts with that.
+  // The last line of errors usually has the cause. If there is none, the first line of output has.
   const auto errors = lines_of(result.errors);
   const auto output = lines_of(result.output);
   if (!errors.empty()) return {result.output, errors.back()};

@@ -101,7 +101,7 @@ const std::vector<std::string>& keys_of_plugins() {
       try {
         std::ranges::copy(find_launcher(name).keys, std::back_inserter(all));
       } catch (const UsageError&) {
-        continue;  // a broken plugin is a matter for those who choose it
+        continue;  // a broken plugin is reported only to a user who chooses it
       }
     }
     return all;

@@ -17,10 +17,10 @@ class RunOptions {
 
   Path root() const { return results::runs_root(root_); }
   const std::string& name() const { return name_; }
-  // Up to date when it is first asked for.
+  // The first call brings the database up to date.
   results::RunDatabase& database();
   results::Selection select() { return database().select(name_); }
-  // The runs that a RUN names, after a fresh look at their own files.
+  // Returns the runs that a RUN names, after reading their own files again.
   std::vector<results::Run> runs(const std::string& name);
   // A sweep of one job stands for that job; a larger one is a UsageError.
   results::Run one_run(const std::string& name);

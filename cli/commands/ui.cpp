@@ -61,8 +61,8 @@ int ui_command(Arguments& arguments) {
   }
 
   const Path root = options.root();
-  results::RunDatabase& database =
-      options.database();  // so that the page does not wait for a new index
+  // This builds the index now, so that the page does not wait for it.
+  results::RunDatabase& database = options.database();
   const std::string place = name.empty() ? "" : place_of(database.select(name));
 
   EventLoop loop;
@@ -79,9 +79,9 @@ int ui_command(Arguments& arguments) {
                      server.port(), host_name()));
   }
 
-  // A sweep with no driver learns of lost jobs only when a reader looks. That may mean asking a
-  // scheduler, so it is done here, where no request waits for it.
-  const auto look = loop.every(Seconds(15), [&] {
+  // Only a check finds the lost jobs of a sweep that has no driver. It may ask a scheduler, so it
+  // runs here, where no request waits for it.
+  const auto check = loop.every(Seconds(15), [&] {
     if (!site.was_visited()) return;
     try {
       database.refresh();

@@ -78,8 +78,8 @@ Finding probe_gpus() {
     return found.report(Verdict::absent, "nvidia-smi is not on PATH", "");
   const Answer answer = ask({{"nvidia-smi", "--query-gpu=driver_version,memory.total,name",
                               "--format=csv,noheader,nounits"}});
-  if (!answer.trouble.empty()) {
-    return found.report(Verdict::warning, answer.trouble,
+  if (!answer.error.empty()) {
+    return found.report(Verdict::warning, answer.error,
                         "Jobs here get no GPU until 'nvidia-smi' works. Check the driver.");
   }
   list_gpus(found, answer.output);
@@ -103,12 +103,12 @@ Finding probe_trainer(int visible_gpus, bool is_needed) {
                         "'xrun train' cannot run on this machine", node::missing_trainer_advice());
   }
   found.facts.put("path", path->string());
-  const Answer answer = ask({{*path, "--version"}}, 3 * probe_patience);  // libtorch is large
-  const auto build = answer.trouble.empty() ? parse_trainer_build(answer.output) : std::nullopt;
+  const Answer answer = ask({{*path, "--version"}}, 3 * probe_timeout);  // libtorch is large
+  const auto build = answer.error.empty() ? parse_trainer_build(answer.output) : std::nullopt;
   if (!build) {
     found.lines.push_back(path->string() + " does not work");
     return found.report(Verdict::failed,
-                        answer.trouble.empty() ? "it did not give its version" : answer.trouble,
+                        answer.error.empty() ? "it did not give its version" : answer.error,
                         "Install the trainer again, with the lib folder that comes with it.");
   }
   found.lines = {

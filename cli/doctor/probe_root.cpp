@@ -63,7 +63,7 @@ class TrialFolder {
            !try_lock(open_file(file(), O_RDWR), Lock::exclusive);
   }
 
-  // The database keeps its index out of a folder that it can write to for this reason only.
+  // The database keeps its index out of a writable folder only if that is on a network.
   bool is_on_network() const {
     const Path index = results::open_index(path_)->answer("SELECT file FROM pragma_database_list");
     const bool is_elsewhere = !fs::exists(job::database_file(path_));
@@ -119,7 +119,8 @@ void examine_root(Finding& found, const Path& root) {
 Finding probe_root(const Path& root) {
   Finding start{"runs", "runs", Verdict::ok, {root}};
   start.facts.put("path", root.string());
-  // A call to a file server that is down never returns, so a thread makes it that can be left.
+  // A call to a file server that is down never returns, so the check runs in a thread that this one
+  // can abandon.
   std::packaged_task<Finding()> examination([found = start, root]() mutable {
     try {
       examine_root(found, root);
@@ -130,14 +131,14 @@ Finding probe_root(const Path& root) {
   });
   auto result = examination.get_future();
   std::thread examiner(std::move(examination));
-  if (result.wait_for(probe_patience) == std::future_status::ready) {
+  if (result.wait_for(probe_timeout) == std::future_status::ready) {
     examiner.join();
     return result.get();
   }
   examiner.detach();
   return start.report(
       Verdict::failed,
-      fmt::format("its file system gave no answer within {} s", probe_patience.count()),
+      fmt::format("its file system gave no answer within {} s", probe_timeout.count()),
       choose_another_root);
 }
 

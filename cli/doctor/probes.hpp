@@ -6,7 +6,7 @@
 // The checks of this machine, which start no job, and the report of all checks.
 namespace xrun::cli::doctor {
 
-using launchers::Answer, launchers::ask, launchers::lines_of, launchers::probe_patience;
+using launchers::Answer, launchers::ask, launchers::lines_of, launchers::probe_timeout;
 using launchers::counted, launchers::join_briefly, launchers::list_of;
 using launchers::Finding, launchers::Verdict;
 

@@ -40,7 +40,7 @@ void fill_in_defaults(Value& settings, const TrialOptions& options) {
   settings.set("launcher.max_restarts", 0);
 }
 
-// The manual launcher prints its commands, which are no part of the report.
+// Sends stdout to stderr while it lives, since a launcher may print what is no part of the report.
 class OutputToErrors {
  public:
   OutputToErrors() { ::dup2(STDERR_FILENO, STDOUT_FILENO); }
@@ -52,7 +52,7 @@ class OutputToErrors {
   Fd output_{::dup(STDOUT_FILENO)};
 };
 
-// Deepest first.
+// Returns the folders of a path that do not exist yet, deepest first.
 std::vector<Path> missing_folders(Path path) {
   std::vector<Path> missing;
   for (; !std::filesystem::exists(path); path = path.parent_path()) missing.push_back(path);

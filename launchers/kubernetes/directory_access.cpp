@@ -10,7 +10,7 @@
 namespace xrun::launchers::kubernetes {
 
 DirectoryAccess::DirectoryAccess(const job::JobSpec& spec, const Submission& submission,
-                                 const Pod* leader, Seconds patience)
+                                 const Pod* leader, Seconds timeout)
     : spec_(spec), kubectl_(submission.kubectl) {
   const Options options = Options::of(spec);
   container_ = container_name(leader != nullptr ? options.kind : Kind::job);
@@ -26,7 +26,7 @@ DirectoryAccess::DirectoryAccess(const job::JobSpec& spec, const Submission& sub
   try {
     kubectl_.run({"create", "--filename=-", "--validate=ignore"},
                  reader_manifest(spec, reader_).dump());
-    wait_for_reader(patience);
+    wait_for_reader(timeout);
   } catch (...) {
     delete_reader();
     throw;
@@ -42,9 +42,9 @@ KubectlStream DirectoryAccess::run(const std::string& action, const Words& argum
   return {kubectl_, words};
 }
 
-void DirectoryAccess::wait_for_reader(Seconds patience) {
+void DirectoryAccess::wait_for_reader(Seconds timeout) {
   using Clock = std::chrono::steady_clock;
-  constexpr Seconds patience_when_stuck{45};
+  constexpr Seconds timeout_when_stuck{45};
   for (const auto start = Clock::now();; std::this_thread::sleep_for(Seconds(0.5))) {
     const Workload workload = observe(kubectl_, Kind::job, {reader_}).at(reader_);
     std::string why = workload.obstacle ? workload.obstacle->text() : "it did not start in time";
@@ -54,7 +54,7 @@ void DirectoryAccess::wait_for_reader(Seconds patience) {
     }
     if (!pod_.empty()) return;
     if (workload.has_ended() ||
-        Clock::now() - start > (workload.obstacle ? patience_when_stuck : patience)) {
+        Clock::now() - start > (workload.obstacle ? timeout_when_stuck : timeout)) {
       throw Error("the pod that was to read the volume failed: " + why);
     }
   }
@@ -65,7 +65,7 @@ void DirectoryAccess::delete_reader() noexcept {
   try {
     kubectl_.run({"delete", resource_name(Kind::job), reader_, "--wait=false"}, {}, Seconds(10));
   } catch (const std::exception&) {
-    return;  // it leaves by itself
+    return;  // an idle reader exits by itself
   }
 }
 

@@ -5,13 +5,13 @@
 
 namespace xrun::launchers::kubernetes {
 
-// A way to a job's directory: the pod of node 0 if that runs, or else a short-lived pod with the
-// job's volume, which is deleted when this goes.
+// Runs commands on a job's directory, in the pod of node 0 if that runs. Otherwise it makes a
+// reader, a short-lived pod with the job's volume, which the destructor deletes.
 class DirectoryAccess {
  public:
-  // Waits for the pod for `patience` at most. Throws an Error that says what kept it.
+  // Waits for the pod for `timeout` at most. Throws an Error that says what kept it.
   DirectoryAccess(const job::JobSpec& spec, const Submission& submission, const Pod* leader,
-                  Seconds patience);
+                  Seconds timeout);
   DirectoryAccess(const DirectoryAccess&) = delete;
   DirectoryAccess& operator=(const DirectoryAccess&) = delete;
   ~DirectoryAccess();
@@ -20,7 +20,7 @@ class DirectoryAccess {
   KubectlStream run(const std::string& action, const Words& arguments = {}) const;
 
  private:
-  void wait_for_reader(Seconds patience);
+  void wait_for_reader(Seconds timeout);
   void delete_reader() noexcept;
 
   const job::JobSpec& spec_;

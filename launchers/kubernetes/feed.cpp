@@ -10,7 +10,7 @@
 namespace xrun::launchers::kubernetes {
 namespace {
 
-constexpr Seconds longest_silence{20};
+constexpr Seconds read_timeout{20};
 
 }  // namespace
 
@@ -25,8 +25,8 @@ Feed::Feed(const LauncherContext& context, Job job, Submission submission,
 
 void Feed::update(const Workload& workload, bool follow) {
   for (const Pod& pod : workload.pods) {
-    if (!has_news(pod)) continue;
-    turn_to(pod);
+    if (!has_unread_log(pod)) continue;
+    switch_to(pod);
     if (pod.is_running && follower_) continue;
     stop_following(false);
     if (!pod.is_running || !follow) read_log(pod, Gaps::stop);
@@ -45,8 +45,8 @@ void Feed::finish(const Workload& workload, bool needs_outcome) {
 
 bool Feed::read_logs(const Workload& workload) {
   for (const Pod& pod : workload.pods) {
-    if (!has_news(pod)) continue;
-    turn_to(pod);
+    if (!has_unread_log(pod)) continue;
+    switch_to(pod);
     const bool has_directory = pod.is_running || !options_.claim.empty();
     read_log(pod, has_directory ? Gaps::leave : Gaps::skip);
   }
@@ -54,7 +54,7 @@ bool Feed::read_logs(const Workload& workload) {
          (options_.claim.empty() || !workload.is_over() || logs_tell_outcome(workload));
 }
 
-bool Feed::has_news(const Pod& pod) const {
+bool Feed::has_unread_log(const Pod& pod) const {
   const bool is_past = pod.created < mirror_.bookmark.created || pod.uid == read_to_end_;
   return pod.leads && pod.has_log && !is_past;
 }
@@ -66,7 +66,7 @@ bool Feed::logs_tell_outcome(const Workload& workload) const {
   });
 }
 
-void Feed::turn_to(const Pod& pod) {
+void Feed::switch_to(const Pod& pod) {
   if (pod.uid == mirror_.bookmark.pod) return;
   stop_following(true);
   if (options_.claim.empty()) mirror_.start_over();
@@ -86,7 +86,7 @@ void Feed::read_log(const Pod& pod, Gaps gaps) {
   partial_line_.clear();
   try {
     KubectlStream log(submission_.kubectl, log_command(pod));
-    for (std::string bytes; !is_blocked(gaps) && !(bytes = log.read(longest_silence)).empty();) {
+    for (std::string bytes; !is_blocked(gaps) && !(bytes = log.read(read_timeout)).empty();) {
       take(bytes, true, gaps);
     }
   } catch (const Unreachable&) {
@@ -106,23 +106,22 @@ void Feed::follow_log(const Pod& pod) {
   follower_.emplace(submission_.kubectl, words);
   readable_ = context_.loop.on_readable(follower_->descriptor(), [this] {
     try {
-      const std::string bytes = follower_->read(longest_silence);
+      const std::string bytes = follower_->read(read_timeout);
       take(bytes, true, Gaps::stop);
       if (!bytes.empty() && !has_gap_) return;
       on_closed_();
       stop_following(false);
     } catch (const Error&) {
-      // The next look starts it again. What stays unread is fetched when the job ends.
+      // The next poll follows the log again. What stays unread is fetched when the job ends.
       stop_following(false);
     }
   });
 }
 
-void Feed::stop_following(bool after_the_rest) {
+void Feed::stop_following(bool drain) {
   readable_.reset();
   try {
-    for (std::string bytes;
-         after_the_rest && follower_ && !(bytes = follower_->read(Seconds(3))).empty();) {
+    for (std::string bytes; drain && follower_ && !(bytes = follower_->read(Seconds(3))).empty();) {
       take(bytes, true, Gaps::stop);
     }
     follower_.reset();
@@ -164,7 +163,7 @@ bool Feed::read_directory(const Pod* leader) {
   try {
     const DirectoryAccess access(*job_, submission_, leader, Seconds(90));
     KubectlStream frames = access.run("replay", offsets);
-    for (std::string bytes; !(bytes = frames.read(longest_silence)).empty();) {
+    for (std::string bytes; !(bytes = frames.read(read_timeout)).empty();) {
       take(bytes, false, Gaps::stop);
     }
     return true;

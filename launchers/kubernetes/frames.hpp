@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// A job's growing files travel home in the log of node 0's pod, one piece a line:
+// A job's growing files reach the submitter in the log of node 0's pod, one piece a line:
 //
 //   @logs/rank0.log 1024 epoch 3\n
 //
@@ -26,9 +26,9 @@ struct Frame {
   std::string bytes;  // none: the frame only tells how long the file is
 };
 
-// Whole lines, each short enough that no container runtime splits it.
+// Returns whole lines, each short enough that no container runtime splits it.
 std::string encode_frames(std::string_view file, std::uint64_t offset, std::string_view bytes);
-// Nothing for any other line, and for a file that is not one of those that are streamed.
+// Returns nothing if the line is no frame, or names a file that is not streamed.
 std::optional<Frame> decode_frame(std::string_view line);
 
 }  // namespace xrun::launchers::kubernetes

@@ -16,7 +16,7 @@
 namespace xrun::launchers::kubernetes {
 namespace {
 
-[[noreturn]] void throw_silence(Seconds waited) {
+[[noreturn]] void throw_timeout(Seconds waited) {
   throw Unreachable("kubectl got no answer within " + format_duration(waited));
 }
 
@@ -86,7 +86,7 @@ Words Kubectl::can_i(Words permission) const {
 
 std::string Kubectl::run(const Words& arguments, std::string_view input, Seconds timeout) const {
   CommandResult result = run_command({.argv = command(arguments)}, timeout, input);
-  if (result.timed_out) throw_silence(timeout);
+  if (result.timed_out) throw_timeout(timeout);
   if (!result.status.succeeded()) throw_failure(result.status, result.errors);
   return std::move(result.output);
 }
@@ -107,9 +107,9 @@ KubectlStream::~KubectlStream() {
   ::waitpid(child_, nullptr, 0);
 }
 
-std::string KubectlStream::read(Seconds patience) {
+std::string KubectlStream::read(Seconds timeout) {
   if (child_ == 0) return "";
-  if (!wait_until_ready(output_, POLLIN, patience)) throw_silence(patience);
+  if (!wait_until_ready(output_, POLLIN, timeout)) throw_timeout(timeout);
 
   std::string bytes(65536, '\0');
   const ssize_t got = ::read(output_.get(), bytes.data(), bytes.size());

@@ -18,7 +18,7 @@ struct Kubectl {
   std::string context;
   std::string name_space;
 
-  // Fills in what is empty from the user's kubeconfig, which may say otherwise tomorrow.
+  // Fills in what is empty from the user's kubeconfig, so that later changes to it have no effect.
   Kubectl pinned() const;
   // Does the same from the output of `kubectl config view --minify --output=json`.
   Kubectl pinned_by(const std::string& config_view) const;
@@ -33,7 +33,7 @@ struct Kubectl {
   auto operator<=>(const Kubectl&) const = default;
 };
 
-// A kubectl whose output is read as it comes. It is killed when this goes.
+// A kubectl whose output is read as it comes. The destructor kills it.
 class KubectlStream {
  public:
   KubectlStream(const Kubectl& kubectl, const Words& arguments);
@@ -43,7 +43,7 @@ class KubectlStream {
 
   int descriptor() const { return output_.get(); }
   // The next bytes, or none at the end. Throws if kubectl failed, or said nothing for too long.
-  std::string read(Seconds patience);
+  std::string read(Seconds timeout);
 
  private:
   Fd errors_;

@@ -17,7 +17,7 @@ namespace {
 
 constexpr Seconds shortest_pause{0.5};
 constexpr Seconds longest_pause{5};
-constexpr Seconds brief_timeout{10};  // for a command that only looks in, such as `xrun ls`
+constexpr Seconds brief_timeout{10};  // for a single poll, such as that of `xrun ls`
 
 // The jobs that one kubectl command can be about.
 using Group = std::pair<Kubectl, Kind>;
@@ -29,7 +29,7 @@ struct Tracked {
   Options options;
   Submission submission;
   std::unique_ptr<Feed> feed;  // set once its objects are made
-  bool may_exist = false;      // somebody may have begun to make them
+  bool may_exist = false;      // a driver may have begun to make them
   Stop stop_wanted = Stop::no;
   Stop stop_sent = Stop::no;
 
@@ -64,10 +64,10 @@ class KubernetesLauncher : public Launcher {
   }
 
   void submit(const std::vector<Job>& jobs) override {
-    for (const Job& job : jobs) cluster_for(*job);  // all can go, or none does
+    for (const Job& job : jobs) cluster_for(*job);  // throws before any job is submitted
     for (const Job& job : jobs) track(job, new_submission(*job));
     start_what_fits();
-    look_soon();
+    poll_soon();
   }
 
   void adopt(const Job& job, const std::string& handle) override {
@@ -76,10 +76,10 @@ class KubernetesLauncher : public Launcher {
     Tracked& tracked = track(job, std::move(*submission));
     tracked.may_exist = true;
     if (!handle.empty()) open_feed(tracked);
-    look_soon();
+    poll_soon();
   }
 
-  void poll() override { look(false); }
+  void poll() override { poll_cluster(false); }
 
   // This runs only `kubectl get` and `kubectl logs`.
   void inspect(const std::vector<UnfinishedJob>& jobs) override {
@@ -99,8 +99,8 @@ class KubernetesLauncher : public Launcher {
       if (!tracked.feed && tracked.may_exist) open_feed(tracked);
       if (!tracked.feed) end(index, std::nullopt);
     }
-    look_soon();
-    look(true);
+    poll_soon();
+    poll_cluster(true);
   }
 
   bool needs_driver() const override {
@@ -130,8 +130,8 @@ class KubernetesLauncher : public Launcher {
     const std::string resource = resource_name(Options::of(spec).kind);
     const Answer answer = ask({made->kubectl.command(
         {"delete", resource, made->name, "--ignore-not-found", "--wait=false"})});
-    if (answer.trouble.empty()) return;
-    context_.notice(fmt::format("{} stays in the cluster: {}", made->name, answer.trouble));
+    if (answer.error.empty()) return;
+    context_.notice(fmt::format("{} stays in the cluster: {}", made->name, answer.error));
   }
 
  private:
@@ -167,7 +167,7 @@ class KubernetesLauncher : public Launcher {
 
   void open_feed(Tracked& tracked) {
     tracked.feed =
-        std::make_unique<Feed>(context_, tracked.job, tracked.submission, [this] { look_soon(); });
+        std::make_unique<Feed>(context_, tracked.job, tracked.submission, [this] { poll_soon(); });
   }
 
   void start_what_fits() {
@@ -181,7 +181,7 @@ class KubernetesLauncher : public Launcher {
       try {
         started += start(tracked) ? 1 : 0;
       } catch (const Unreachable& error) {
-        return tell_trouble(error);
+        return report_error(error);
       } catch (const Error& error) {
         context_.notice(fmt::format("the cluster refused job {}: {}", index, error.what()));
         end(index, job::failed(error.what()));
@@ -203,19 +203,19 @@ class KubernetesLauncher : public Launcher {
     open_feed(tracked);
     context_.report({.index = tracked.job->index,
                      .handle = submission.kubectl.name_space + "/" + submission.name});
-    look_soon();
+    poll_soon();
     return true;
   }
 
   // The longer nothing happens, the less often the cluster is asked.
-  void look_soon() { look_after(shortest_pause); }
+  void poll_soon() { poll_after(shortest_pause); }
 
-  void look_after(Seconds pause) {
+  void poll_after(Seconds pause) {
     pause_ = pause;
     timer_ = context_.loop.after(pause, [this] {
       pause_ = std::min(pause_ * 1.3, longest_pause);
-      look(true);
-      jobs_.empty() ? timer_.reset() : look_after(pause_);
+      poll_cluster(true);
+      jobs_.empty() ? timer_.reset() : poll_after(pause_);
     });
   }
 
@@ -234,14 +234,14 @@ class KubernetesLauncher : public Launcher {
             observe(group.first, group.second, {names.begin(), names.end()}, timeout);
         for (const auto& [name, index] : indices) step(jobs_.at(index), workloads.at(name));
       } catch (const Error& error) {
-        tell_trouble(error);
+        report_error(error);
         have_answered = false;
       }
     }
     return have_answered;
   }
 
-  void look(bool follow) {
+  void poll_cluster(bool follow) {
     const auto step = std::bind_front(&KubernetesLauncher::drive_job, this, follow);
     if (for_each_workload(follow ? usual_timeout : brief_timeout, step)) start_what_fits();
   }
@@ -250,10 +250,10 @@ class KubernetesLauncher : public Launcher {
   void drive_job(bool follow, Tracked& tracked, const Workload& workload) {
     const bool needs_outcome = tracked.stop_wanted == Tracked::Stop::no;
     if (!workload.is_over()) {
-      goes_well([&] { tracked.feed->update(workload, follow); });
-      goes_well([&] { remove_what_must_go(tracked, workload); });
+      try_step([&] { tracked.feed->update(workload, follow); });
+      try_step([&] { delete_unwanted(tracked, workload); });
       report_progress(tracked, workload);
-    } else if (goes_well([&] { tracked.feed->finish(workload, needs_outcome); })) {
+    } else if (try_step([&] { tracked.feed->finish(workload, needs_outcome); })) {
       end(tracked.job->index, outcome_of(tracked, workload));
     }
   }
@@ -279,7 +279,7 @@ class KubernetesLauncher : public Launcher {
                      .is_provisional = true});
   }
 
-  void remove_what_must_go(Tracked& tracked, const Workload& workload) {
+  void delete_unwanted(Tracked& tracked, const Workload& workload) {
     const Kubectl& kubectl = tracked.submission.kubectl;
     const std::string selector = selector_for({tracked.submission.name});
     if (tracked.stop_sent < tracked.stop_wanted) {
@@ -353,17 +353,17 @@ class KubernetesLauncher : public Launcher {
     jobs_.erase(index);
   }
 
-  bool goes_well(const std::function<void()>& step) const {
+  bool try_step(const std::function<void()>& step) const {
     try {
       step();
       return true;
     } catch (const Error& error) {
-      tell_trouble(error);
+      report_error(error);
       return false;
     }
   }
 
-  void tell_trouble(const Error& error) const {
+  void report_error(const Error& error) const {
     context_.notice(fmt::format("cannot check on the jobs of {}, which go on: {}",
                                 context_.sweep.name(), error.what()));
   }

@@ -11,10 +11,10 @@
 namespace xrun::launchers::kubernetes {
 namespace {
 
-// Pods that were killed outright. A pod that was asked to stop, or evicted, does not count.
+// How many pods may be killed outright. A pod that was asked to stop, or evicted, does not count.
 constexpr int most_lost_pods = 3;
 constexpr int killed = 137;
-// For a pod to send its last lines, after its ranks have had their grace.
+// The time that a pod gets to send its last lines, after its ranks have had their grace.
 constexpr Seconds time_to_wind_up{15};
 
 std::int64_t whole_seconds(Seconds time) {
@@ -282,7 +282,7 @@ class Builder {
 
 }  // namespace
 
-// Kubeflow's webhook insists on its name.
+// Kubeflow's webhook requires a container named pytorch.
 std::string container_name(Kind kind) { return kind == Kind::job ? "xrun" : "pytorch"; }
 
 std::string resource_name(Kind kind) {

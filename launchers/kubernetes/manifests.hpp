@@ -9,14 +9,13 @@
 // What is sent to the cluster. All of it is a pure function of a spec.
 namespace xrun::launchers::kubernetes {
 
-// On every object and pod, with the name of its Job or PyTorchJob.
+// Every object and pod has this label, with the name of its Job or PyTorchJob.
 inline constexpr const char* job_label = "xrun/job";
-// On pods: the rank of the first node that their template makes. Under a Master, workers start
-// at 1.
+// A pod's label with the rank of its template's first node. Under a Master, workers start at 1.
 inline constexpr const char* first_node_label = "xrun/first-node";
 
 std::string container_name(Kind kind);
-// As kubectl takes it.
+// Returns the name that kubectl has for this kind of object.
 std::string resource_name(Kind kind);
 
 // What a job's Secret holds.

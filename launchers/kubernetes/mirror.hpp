@@ -17,7 +17,7 @@ class Mirror {
   // Where reading is to go on.
   struct Bookmark {
     std::string pod;      // its uid
-    std::string created;  // when that pod was
+    std::string created;  // when that pod was created
     std::string time;     // of the last line taken from its log
   };
 

@@ -19,12 +19,12 @@ bool is_label_value(std::string_view text) {
                           std::ranges::all_of(text, is_allowed));
 }
 
-struct Given {
+struct Setting {
   std::string key;
   const Value& value;
   Options& to;
 
-  Given part(const std::string& name, const Value& item) const {
+  Setting part(const std::string& name, const Value& item) const {
     return {key + "." + name, item, to};
   }
   std::string text() const { return text_setting(key, value); }
@@ -73,7 +73,7 @@ struct Given {
     Value copy = value;
     if (value.is_string()) return text();
     if (value.is_list()) {
-      for (Value& item : copy.edit_list()) item = Given{key, item, to}.literal();
+      for (Value& item : copy.edit_list()) item = Setting{key, item, to}.literal();
     } else if (value.is_map()) {
       for (auto& [name, item] : copy.edit_map()) item = part(name.text(), item).literal();
     }
@@ -93,25 +93,25 @@ struct Given {
   }
 };
 
-const std::map<std::string, void (*)(const Given&)>& readers() {
-  static const std::map<std::string, void (*)(const Given&)> all = {
-      {"kind", [](const Given& g) { g.to.kind = g.kind(); }},
-      {"context", [](const Given& g) { g.to.context = g.text(); }},
-      {"namespace", [](const Given& g) { g.to.name_space = g.text(); }},
-      {"image", [](const Given& g) { g.to.image = g.text(); }},
-      {"xrun", [](const Given& g) { g.to.xrun = g.text(); }},
-      {"xrun_image", [](const Given& g) { g.to.xrun_image = g.text(); }},
-      {"claim", [](const Given& g) { g.to.claim = g.text(); }},
-      {"host_paths", [](const Given& g) { g.to.host_paths = g.paths(); }},
-      {"service_account", [](const Given& g) { g.to.service_account = g.text(); }},
-      {"node_selector", [](const Given& g) { g.to.node_selector = g.labels(); }},
-      {"tolerations", [](const Given& g) { g.to.tolerations = g.free_maps(); }},
-      {"image_pull_secrets", [](const Given& g) { g.to.image_pull_secrets = g.names(); }},
-      {"labels", [](const Given& g) { g.to.labels = g.labels(); }},
-      {"queue", [](const Given& g) { g.to.queue = g.label(); }},
-      {"ttl", [](const Given& g) { g.to.ttl = duration_setting(g.key, g.value); }},
-      {"pod", [](const Given& g) { g.to.pod = g.free_map(); }},
-      {"container", [](const Given& g) { g.to.container = g.free_map(); }},
+const std::map<std::string, void (*)(const Setting&)>& readers() {
+  static const std::map<std::string, void (*)(const Setting&)> all = {
+      {"kind", [](const Setting& g) { g.to.kind = g.kind(); }},
+      {"context", [](const Setting& g) { g.to.context = g.text(); }},
+      {"namespace", [](const Setting& g) { g.to.name_space = g.text(); }},
+      {"image", [](const Setting& g) { g.to.image = g.text(); }},
+      {"xrun", [](const Setting& g) { g.to.xrun = g.text(); }},
+      {"xrun_image", [](const Setting& g) { g.to.xrun_image = g.text(); }},
+      {"claim", [](const Setting& g) { g.to.claim = g.text(); }},
+      {"host_paths", [](const Setting& g) { g.to.host_paths = g.paths(); }},
+      {"service_account", [](const Setting& g) { g.to.service_account = g.text(); }},
+      {"node_selector", [](const Setting& g) { g.to.node_selector = g.labels(); }},
+      {"tolerations", [](const Setting& g) { g.to.tolerations = g.free_maps(); }},
+      {"image_pull_secrets", [](const Setting& g) { g.to.image_pull_secrets = g.names(); }},
+      {"labels", [](const Setting& g) { g.to.labels = g.labels(); }},
+      {"queue", [](const Setting& g) { g.to.queue = g.label(); }},
+      {"ttl", [](const Setting& g) { g.to.ttl = duration_setting(g.key, g.value); }},
+      {"pod", [](const Setting& g) { g.to.pod = g.free_map(); }},
+      {"container", [](const Setting& g) { g.to.container = g.free_map(); }},
   };
   return all;
 }

@@ -110,7 +110,7 @@ class PodProcess {
     };
     trying([&] {
       if (!spool_) spool_.emplace(job::JobDir{spec_.dir});
-      sender_.send_news([&] { trying([this] { spool_->update(); }); });
+      sender_.send_updates([&] { trying([this] { spool_->update(); }); });
     });
   }
 
@@ -147,7 +147,7 @@ void replay_files(const job::JobDir& dir, std::span<const std::string> offsets) 
     if (parts.size() != 2 || !offset) throw UsageError("'" + entry + "' is not FILE=OFFSET");
     sent[parts.front()] = *offset;
   }
-  Sender(dir, std::move(sent), write_to_stdout).send_news();
+  Sender(dir, std::move(sent), write_to_stdout).send_updates();
 }
 
 // Makes the pod that this runs in kill its ranks, with no grace.

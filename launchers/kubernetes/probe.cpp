@@ -54,8 +54,8 @@ void check_permissions(Finding& found, const Kubectl& kubectl, const std::string
     const Answer answer = ask({kubectl.can_i(right)});
     if (answer.output.starts_with("no")) {
       denied.push_back(replace_all(join(right, " "), " --subresource=", "/"));
-    } else if (!answer.trouble.empty()) {
-      found.report(broken, answer.trouble, "Log in again, so that 'kubectl get pods' works.");
+    } else if (!answer.error.empty()) {
+      found.report(broken, answer.error, "Log in again, so that 'kubectl get pods' works.");
       return;
     }
   }
@@ -91,7 +91,7 @@ Finding probe(const config::Value& launcher, bool is_needed) {
   const std::string server = json_field(settings, "/clusters/0/cluster/server");
   if (server.empty()) {
     found.lines.push_back(path->string() + " knows no server");
-    return found.report(broken, settings.trouble, name_a_context);
+    return found.report(broken, settings.error, name_a_context);
   }
   kubectl = kubectl.pinned_by(settings.output);
   found.facts.put("context", kubectl.context);
@@ -106,7 +106,7 @@ Finding probe(const config::Value& launcher, bool is_needed) {
   found.facts.put("answers", !server_version.empty());
   if (server_version.empty()) {
     found.lines.push_back(fmt::format("the server {} does not answer", server));
-    return found.report(broken, both.trouble,
+    return found.report(broken, both.error,
                         "Start the cluster or log in to it, or name another in launcher.context.");
   }
   found.facts.put("server_version", server_version);

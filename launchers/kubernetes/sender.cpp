@@ -39,7 +39,7 @@ void MetricsSpool::update() {
   write_atomically(spool_file(dir_, "cursor"), reader_.cursor());
 }
 
-void Sender::send_news(const std::function<void()>& gather_metrics) {
+void Sender::send_updates(const std::function<void()>& gather_metrics) {
   const std::uint64_t events = size_of(dir_.events());
   if (gather_metrics) gather_metrics();
   for (int rank = 0; std::filesystem::exists(dir_.log(rank)); ++rank) {

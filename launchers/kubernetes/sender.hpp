@@ -33,9 +33,9 @@ class Sender {
       : dir_(std::move(dir)), sent_(std::move(sent)), write_(std::move(write)) {}
 
   // Events go last, so that whoever learns of the job's end has all the rest.
-  void send_news(const std::function<void()>& gather_metrics = {});
-  // For a reader who finds that the start of the log has been rotated away: every file's length,
-  // and the events once more. It sends nothing while the log is too short for that to happen.
+  void send_updates(const std::function<void()>& gather_metrics = {});
+  // Sends every file's length and all events again, for a reader who finds the start of the log
+  // rotated away. It sends nothing while the log is too short for that to happen.
   void send_summary();
 
  private:

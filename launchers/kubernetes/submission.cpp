@@ -37,7 +37,7 @@ Value values_for_script(const job::HydraScript& script, const std::string& input
   return values;
 }
 
-Words secrets_at_hand(const job::JobSpec& spec) {
+Words available_secrets(const job::JobSpec& spec) {
   Words names;
   for (const auto& [name, has_default] : secret_variables(spec)) {
     if (std::getenv(name.c_str()) != nullptr) names.push_back(name);
@@ -91,10 +91,10 @@ Submission Submission::record(const job::SweepDir& sweep, const job::JobSpec& sp
                               const Kubectl& kubectl) {
   const auto earlier = load(sweep, spec.index);
   const int number = earlier ? earlier->number + 1 : 0;
-  Submission made{kubectl, number, name_for(spec, number), secrets_at_hand(spec)};
+  Submission made{kubectl, number, name_for(spec, number), available_secrets(spec)};
   const Path file = file_of(sweep, spec.index, "json");
-  std::error_code told_below;
-  std::filesystem::create_directories(file.parent_path(), told_below);
+  std::error_code ignored;  // the write below reports it
+  std::filesystem::create_directories(file.parent_path(), ignored);
   write_atomically(file_of(sweep, spec.index, "yaml"),
                    public_manifests(spec, made.name, kubectl.name_space, made.secrets));
   write_atomically(file, job::to_line(made));
@@ -121,7 +121,7 @@ std::map<std::string, bool> secret_variables(const job::JobSpec& spec) {
 
 std::string describe_submission(const job::JobSpec& spec) {
   return public_manifests(spec, name_for(spec, 0), Options::of(spec).name_space,
-                          secrets_at_hand(spec));
+                          available_secrets(spec));
 }
 
 void check_access(const Kubectl& kubectl, Kind kind) {
@@ -171,7 +171,7 @@ void create_objects(const job::SweepDir& sweep, const job::JobSpec& spec,
                                                      {"uid", uid}});
     }
     create_once(kubectl, parts, "ignore");
-    if (!options.queue.empty()) return;  // Kueue lets it go
+    if (!options.queue.empty()) return;  // Kueue lifts the suspension
     Json patch;
     patch[suspend] = false;
     kubectl.run({"patch", object, "--type=merge", "--patch=" + patch.dump()});

@@ -17,13 +17,14 @@ struct Submission {
   std::string name;
   Words secrets;  // the secret variables that the submitter had
 
-  // The last one.
+  // Returns the job's last submission, if it has one.
   static std::optional<Submission> load(const job::SweepDir& sweep, int index);
   static Submission record(const job::SweepDir& sweep, const job::JobSpec& spec,
                            const Kubectl& kubectl);
 };
 
-// The secret variables that a pod will look up in any attempt, and whether each has a default.
+// The secret variables that a pod will look up in any attempt, and whether each has a
+// default.
 std::map<std::string, bool> secret_variables(const job::JobSpec& spec);
 
 // The manifests of a first submission, without the values of secrets.

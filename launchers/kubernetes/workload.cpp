@@ -25,7 +25,7 @@ std::string label_of(const Json& object, const char* key) {
   return labels.is_object() ? labels.value(key, "") : "";
 }
 
-// Null unless the object has it, with this status.
+// Returns the object's condition of this type and status, or null.
 const Json& condition(const Json& object, const char* type, const char* status = "True") {
   static const Json none;
   for (const Json& entry : part_at(object, "/status/conditions")) {
@@ -111,7 +111,7 @@ void read_job(const Json& object, Workload& workload) {
   }
 }
 
-void take_in(const Json& object, Kind kind, Workload& workload) {
+void add_object(const Json& object, Kind kind, Workload& workload) {
   if (text_at(object, "/kind") != "Pod") return read_job(object, workload);
   const Pod& pod = workload.pods.emplace_back(read_pod(object, kind));
   if (!workload.obstacle && !pod.is_over && !pod.is_being_deleted) workload.obstacle = pod.obstacle;
@@ -160,7 +160,7 @@ std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const
   const std::string resources = resource_name(kind) + ",pods";
   for (const std::string& selector : selectors_for(names)) {
     for (const Json& object : list_objects(kubectl, resources, selector, timeout))
-      take_in(object, kind, workloads[label_of(object, job_label)]);
+      add_object(object, kind, workloads[label_of(object, job_label)]);
   }
   for (auto& [name, workload] : workloads) std::ranges::sort(workload.pods, {}, &Pod::created);
   add_obstacles_from_events(kubectl, workloads, timeout);

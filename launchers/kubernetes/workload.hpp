@@ -48,7 +48,7 @@ struct Workload {
   const Pod* leader() const;
 };
 
-// Looks at these workloads and their pods. Throws unless the cluster answers in time.
+// Lists these workloads and their pods. Throws unless the cluster answers in time.
 std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names,
                                         Seconds timeout = usual_timeout);
 

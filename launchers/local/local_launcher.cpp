@@ -34,7 +34,7 @@ void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
   }
 }
 
-// This program stands in for one that is gone, unless that was another app with a task of its own.
+// If the spec's program is gone, this one takes its place, unless that was a different app.
 Path supervisor_of(const job::JobSpec& spec) {
   if (find_program(spec.xrun)) return spec.xrun;
   Path own = own_executable();
@@ -146,7 +146,7 @@ class LocalLauncher : public Launcher {
     pid_t pid = 0;  // 0 once it is reaped
     Fd lifeline;
     Fd reservation;
-    std::string last_words;
+    std::string errors;
     EventLoop::Watch watch;
   };
   struct Orphan {
@@ -197,7 +197,7 @@ class LocalLauncher : public Launcher {
     return !strays.empty();
   }
 
-  // From the loop, so that the driver can first act on what was just reported.
+  // Jobs start from the loop, so that the driver can first act on what was just reported.
   void start_soon() {
     starter_ = context_.loop.after(Seconds(0), [this] { start_what_fits(); });
   }
@@ -248,7 +248,7 @@ class LocalLauncher : public Launcher {
     Node& node = running_.at(index);
     std::array<char, 4096> buffer;
     const ssize_t got = ::recv(node.lifeline.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
-    if (got > 0) node.last_words.append(buffer.data(), got);
+    if (got > 0) node.errors.append(buffer.data(), got);
     if (got > 0 || (got < 0 && errno == EAGAIN)) return;
 
     const ExitStatus status = wait_for(std::exchange(node.pid, 0));
@@ -266,7 +266,7 @@ class LocalLauncher : public Launcher {
     } else if (status.code != node::node_succeeded) {
       const bool interrupted = status.code == node::node_interrupted;
       outcome = {interrupted ? job::Status::cancelled : job::Status::failed, interrupted,
-                 job::Failure{node::reason_in(running_.at(index).last_words)}};
+                 job::Failure{node::reason_in(running_.at(index).errors)}};
     }
     running_.erase(index);
     context_.report_end(index, outcome);

@@ -48,7 +48,7 @@ Slots::Slots(EventLoop& loop, EventLoop::Callback on_freed)
 
 std::optional<Slots::Reservation> Slots::try_reserve(const job::Resources& wanted) {
   if (!next_) next_ = open_file(path_, O_RDWR | O_CREAT, 0600);
-  // One command at a time, or two could each take half of what both need.
+  // Commands reserve one at a time, or two could each take half of what both need.
   ::flock(next_.get(), LOCK_EX);
   Reservation reservation;
   const std::int64_t cores = std::int64_t{wanted.procs_per_node} * wanted.cpus_per_proc.value_or(1);
@@ -108,10 +108,10 @@ void Slots::watch_for_releases() {
     std::array<char, 4096> ignored;
     std::ignore = ::read(notifications_.get(), ignored.data(), ignored.size());
     // The kernel tells of a close just before it drops the locks.
-    second_look_ = loop_.after(Seconds(0.25), on_freed_);
+    recheck_ = loop_.after(Seconds(0.25), on_freed_);
     on_freed_();
   });
-  second_look_ = loop_.after(Seconds(0), on_freed_);  // for a release before the watch began
+  recheck_ = loop_.after(Seconds(0), on_freed_);  // a release may have come before the watch
 }
 
 }  // namespace xrun::launchers

@@ -42,7 +42,7 @@ class Slots {
   Fd next_;  // kept after a failed try, since closing it would wake all who wait
   Fd notifications_;
   EventLoop::Watch notified_;
-  EventLoop::Watch second_look_;
+  EventLoop::Watch recheck_;
 };
 
 // How many such jobs this machine runs at once, when it runs nothing else.

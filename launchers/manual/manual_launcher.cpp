@@ -105,7 +105,7 @@ class ManualLauncher : public Launcher {
     // With etcd another node may take over, until its time to join has run out.
     const bool may_go_on = !followed.job->meeting.rendezvous.empty() && !followed.is_cancelled &&
                            followed.lease.unchanged_for() < followed.job->resources.join_timeout;
-    // The lease once more, since the job may have started after the first look.
+    // The lease is read again, since the job may have started after it was first read.
     return is_dead && !may_go_on && followed.lease.holder_is_dead();
   }
 

@@ -32,7 +32,7 @@ std::optional<std::size_t> parameter_in(const std::string& list, std::string_vie
   return std::nullopt;
 }
 
-// --parsable prints "ID" or "ID;CLUSTER"; a wrapper that drops the flag gets the sentence.
+// --parsable prints "ID" or "ID;CLUSTER". If a wrapper drops that flag, sbatch prints a sentence.
 std::string submitted_id(std::string_view output) {
   constexpr std::string_view sentence = "Submitted batch job ";
   std::string id;
@@ -140,7 +140,7 @@ Submission parse_sbatch(const CommandResult& sbatch) {
     if (id.empty()) return {unknown, "", "it printed no job id"};
     return {accepted, id, error_lines(sbatch.errors)};
   }
-  const std::string message = complaint_of(sbatch);
+  const std::string message = error_of(sbatch);
   const bool lost_answer =
       sbatch.status.signal || contains(message, "timed out") || contains(message, "Zero Bytes") ||
       contains(message, "Connection reset") || contains(message, "receive failure");
@@ -149,7 +149,7 @@ Submission parse_sbatch(const CommandResult& sbatch) {
   return {is_full ? queue_full : refused, "", message};
 }
 
-std::string complaint_of(const CommandResult& command) {
+std::string error_of(const CommandResult& command) {
   const std::string lines = error_lines(command.errors);
   if (command.timed_out) return join({lines, "it timed out"}, lines.empty() ? "" : "; ");
   return lines.empty() ? "it " + command.status.text() : lines;

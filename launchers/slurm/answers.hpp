@@ -46,7 +46,7 @@ struct Site {
   std::size_t largest_array = 1001;
 };
 
-// From `scontrol show config`.
+// Reads the output of `scontrol show config`.
 Site parse_site(std::string_view output);
 
 struct Submission {
@@ -64,7 +64,7 @@ struct Submission {
 
 Submission parse_sbatch(const CommandResult& sbatch);
 
-// A command's error lines as one, less their prefixes; or else how it ended.
-std::string complaint_of(const CommandResult& command);
+// Joins a command's error lines without their prefixes. If there are none, it says how it ended.
+std::string error_of(const CommandResult& command);
 
 }  // namespace xrun::launchers::slurm

@@ -50,7 +50,7 @@ class Batch {
   int run() {
     if (const auto ending = read_outcome(files_.ending())) return exit_status_for(*ending);
     if (requeues_ > max_requeues_) return finish(out_of_requeues("was interrupted"));
-    leave_word(
+    write_fallback(
         interrupted(job::Status::lost,
                     "it was killed, or its first node failed, and Slurm did not run it again"));
     try {
@@ -82,12 +82,12 @@ class Batch {
 
   void on_warning() {
     constexpr Seconds earliest_warning{65};
-    const Row self = look_at_self();
+    const Row self = query_self();
     if (self.is_preempted) return stop(by_preemption);
     const Seconds spare =
         self.time_left.value_or(Seconds::max()) - notice_before_limit(spec_.resources);
     if (spare > earliest_warning) return stop("stopped by SIGUSR1");
-    // Slurm's warning comes up to a minute early, which is time to work in.
+    // Slurm's warning comes up to a minute early, and the job may use that time.
     warning_ = loop_.after(std::max(spare, Seconds(0)), [this] { stop(at_time_limit); });
   }
 
@@ -97,10 +97,10 @@ class Batch {
     if (at_once) ::kill(srun_, SIGTERM);  // which makes it kill the step
   }
 
-  // The signal does not say why it came, and SIGKILL may follow soon.
+  // SIGTERM does not tell why Slurm sent it, so this asks at once: SIGKILL may follow soon.
   void on_terminate() {
     if (is_ending_ || is_cancelled_) return;
-    const Row self = look_at_self();
+    const Row self = query_self();
     stop(cause_in(self).value_or("stopped by Slurm"));
     if (!self.is_running()) note_ending(self);
   }
@@ -113,16 +113,16 @@ class Batch {
 
   bool is_requeued(const Row& self) const { return self.requeues > requeues_ || self.is_pending(); }
 
-  // Slurm is ending this run. Only at the time limit is it for xrun to ask for another.
+  // Slurm is ending this run of the script. xrun asks for a requeue only at the time limit.
   void note_ending(const Row& self) {
     is_ending_ = true;
-    if (is_requeued(self)) return leave_word(left_the_queue());
+    if (is_requeued(self)) return write_fallback(dequeued());
     if (self.reason == "TimeLimit") {
-      if (const auto failure = requeue(at_time_limit)) leave_word(*failure);
+      if (const auto failure = requeue(at_time_limit)) write_fallback(*failure);
     } else if (self.is_preempted) {
-      leave_word(interrupted(job::Status::failed, by_preemption));
+      write_fallback(interrupted(job::Status::failed, by_preemption));
     } else {
-      leave_word(interrupted(job::Status::cancelled, "Slurm job " + id_ + " was cancelled"));
+      write_fallback(interrupted(job::Status::cancelled, "Slurm job " + id_ + " was cancelled"));
     }
   }
 
@@ -135,7 +135,7 @@ class Batch {
       return finish(interrupted(job::Status::cancelled, by_request));
     }
     if (is_ending_) return node::node_interrupted;
-    const Row self = look_at_self();
+    const Row self = query_self();
     if (!self.is_running()) {
       note_ending(self);
       return node::node_interrupted;
@@ -154,13 +154,13 @@ class Batch {
   std::optional<job::Outcome> requeue(const std::string& cause) {
     if (requeues_ >= max_requeues_) return out_of_requeues(cause);
     tell(fmt::format("{}; requeue {} of {}", cause, requeues_ + 1, max_requeues_));
-    leave_word(left_the_queue());
+    write_fallback(dequeued());
     try {
       call({"scontrol", "requeue", id_});
       return std::nullopt;
     } catch (const Error& error) {
       // The requeue's own SIGTERM can reach scontrol, and Slurm refuses a second request.
-      if (is_requeued(look_at_self())) return std::nullopt;
+      if (is_requeued(query_self())) return std::nullopt;
       return interrupted(job::Status::failed,
                          fmt::format("{}, and cannot be requeued: {}", cause, error.what()));
     }
@@ -172,12 +172,12 @@ class Batch {
                                    cause, max_requeues_));
   }
 
-  static job::Outcome left_the_queue() {
+  static job::Outcome dequeued() {
     return interrupted(job::Status::cancelled, "it left Slurm's queue while waiting to run again");
   }
 
   // If the controller does not answer, it has not ended the job either.
-  Row look_at_self() const {
+  Row query_self() const {
     try {
       const std::vector<Row> rows =
           parse_squeue(call({"squeue", "--noheader", "--array", "--states=all", "--jobs=" + id_,
@@ -196,9 +196,11 @@ class Batch {
     return exit_status_for(outcome);
   }
 
-  void leave_word(const job::Outcome& outcome) const { write_or_tell(files_.last_word(), outcome); }
+  void write_fallback(const job::Outcome& outcome) const {
+    write_or_tell(files_.fallback(), outcome);
+  }
 
-  // Slurm's own record can still tell.
+  // A failed write does not end the job, since Slurm's own record can still tell the outcome.
   static void write_or_tell(const Path& file, const job::Outcome& outcome) {
     try {
       write_outcome(file, outcome);

@@ -47,22 +47,22 @@ Environment client_environment(Environment environment) {
   return environment;
 }
 
-std::string call(const std::vector<std::string>& argv, Seconds patience,
+std::string call(const std::vector<std::string>& argv, Seconds timeout,
                  const Environment& environment) {
-  CommandResult result = run_command({argv, environment}, patience);
+  CommandResult result = run_command({argv, environment}, timeout);
   // Slurm signals all processes of a job that it ends, and does so twice at the time limit.
   for (int tries = 1; tries < 3 && result.status.signal == SIGTERM; ++tries) {
-    result = run_command({argv, environment}, patience);
+    result = run_command({argv, environment}, timeout);
   }
   if (result.status.succeeded()) return std::move(result.output);
-  const std::string complaint = fmt::format("{} failed: {}", argv.front(), complaint_of(result));
-  if (result.timed_out) throw NoAnswer(complaint);
-  throw Error(complaint);
+  const std::string message = fmt::format("{} failed: {}", argv.front(), error_of(result));
+  if (result.timed_out) throw NoAnswer(message);
+  throw Error(message);
 }
 
-Site read_site(Seconds patience) {
+Site read_site(Seconds timeout) {
   try {
-    return parse_site(call({"scontrol", "show", "config"}, patience));
+    return parse_site(call({"scontrol", "show", "config"}, timeout));
   } catch (const Error&) {
     return {};
   }
@@ -75,13 +75,13 @@ Submission sbatch(const std::vector<std::string>& options, const Path& script) {
   argv.push_back(script);
   try {
     return parse_sbatch(
-        run_command({argv, client_environment(current_environment())}, 2 * usual_patience));
+        run_command({argv, client_environment(current_environment())}, 2 * usual_timeout));
   } catch (const Error& error) {
     return {.message = fmt::format("{}. Run xrun on a login node of the cluster", error.what())};
   }
 }
 
-std::vector<Row> squeue(const Query& query, Seconds patience) {
+std::vector<Row> squeue(const Query& query, Seconds timeout) {
   std::vector<std::string> argv{"squeue",
                                 "--noheader",
                                 "--all",
@@ -90,17 +90,17 @@ std::vector<Row> squeue(const Query& query, Seconds patience) {
                                 fmt::format("--user={}", fmt::join(query.users, ",")),
                                 fmt::format("--Format={}", squeue_format)};
   if (!query.names.empty()) argv.push_back(fmt::format("--name={}", fmt::join(query.names, ",")));
-  return parse_squeue(call(on_clusters(query.clusters, std::move(argv)), patience));
+  return parse_squeue(call(on_clusters(query.clusters, std::move(argv)), timeout));
 }
 
-std::optional<std::vector<Row>> sacct(const Query& query, Seconds patience) {
+std::optional<std::vector<Row>> sacct(const Query& query, Seconds timeout) {
   if (query.array_ids.empty()) return std::vector<Row>();
   try {
     return parse_sacct(
         call(on_clusters(query.clusters, {"sacct", "--noheader", "--parsable2", "--allocations",
                                           fmt::format("--jobs={}", fmt::join(query.array_ids, ",")),
                                           fmt::format("--format={}", sacct_format)}),
-             patience));
+             timeout));
   } catch (const NoAnswer&) {
     return std::nullopt;
   } catch (const Error&) {

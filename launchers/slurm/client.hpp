@@ -11,18 +11,18 @@
 // Runs Slurm's commands. Unless it says otherwise, each throws an Error with Slurm's reason.
 namespace xrun::launchers::slurm {
 
-inline constexpr Seconds usual_patience{30};
+inline constexpr Seconds usual_timeout{30};
 
-// The environment for a command: less what an enclosing job set, which would break the new job's
-// srun, and less the user's defaults for Slurm's commands that would change their answers.
+// Removes the variables of an enclosing job, which would break the new job's srun, and the user's
+// defaults that would change what Slurm's commands print.
 Environment client_environment(Environment environment);
 
 // Returns the command's output.
-std::string call(const std::vector<std::string>& argv, Seconds patience = usual_patience,
+std::string call(const std::vector<std::string>& argv, Seconds timeout = usual_timeout,
                  const Environment& environment = client_environment(current_environment()));
 
-// Neither throws. What cannot be learnt about the site keeps its default.
-Site read_site(Seconds patience = usual_patience);
+// These two do not throw. What cannot be learnt about the site keeps its default.
+Site read_site(Seconds timeout = usual_timeout);
 Submission sbatch(const std::vector<std::string>& options, const Path& script);
 
 struct Query {
@@ -33,9 +33,9 @@ struct Query {
 };
 
 // The jobs that the controller still knows, ended ones too.
-std::vector<Row> squeue(const Query& query, Seconds patience);
-// No rows if the site has no accounting, or that is down. Unset if it gave no answer in time.
-std::optional<std::vector<Row>> sacct(const Query& query, Seconds patience);
+std::vector<Row> squeue(const Query& query, Seconds timeout);
+// Returns no rows if the site has no accounting or that is down, and nothing after a timeout.
+std::optional<std::vector<Row>> sacct(const Query& query, Seconds timeout);
 void scancel(const std::string& clusters, std::vector<std::string> options,
              const std::vector<std::string>& ids);
 

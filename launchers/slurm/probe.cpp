@@ -29,9 +29,8 @@ bool has_slurm_configuration(const Path& sbatch) {
 void list_partitions(Finding& found) {
   using config::Value;
   const Answer answer = ask_slurm({"sinfo", "--noheader", "--summarize", "--format=%P|%a|%D"});
-  if (!answer.trouble.empty()) {
-    found.report(Verdict::warning, answer.trouble,
-                 "Run 'sinfo' to see why it lists no partitions.");
+  if (!answer.error.empty()) {
+    found.report(Verdict::warning, answer.error, "Run 'sinfo' to see why it lists no partitions.");
     return;
   }
   Value::List partitions;
@@ -86,9 +85,9 @@ Finding probe(const config::Value& /*settings*/, bool is_needed) {
   }
 
   const Answer version = ask_slurm({"sbatch", "--version"});
-  if (!version.trouble.empty() || lines_of(version.output).empty()) {
+  if (!version.error.empty() || lines_of(version.output).empty()) {
     found.lines.push_back(fmt::format("the commands in {} do not work", folder));
-    return found.report(broken, version.trouble,
+    return found.report(broken, version.error,
                         "Run xrun on a login node, or name the cluster's file in SLURM_CONF.");
   }
   const std::string number = split(lines_of(version.output).back(), ' ').back();
@@ -101,7 +100,7 @@ Finding probe(const config::Value& /*settings*/, bool is_needed) {
   found.facts.put("answers", answers);
   if (!answers) {
     found.lines.emplace_back("the controller does not answer");
-    return found.report(broken, ping.trouble,
+    return found.report(broken, ping.error,
                         "Try 'scontrol ping' again later, or ask the cluster's staff.");
   }
   found.lines.back() += "; the controller answers";

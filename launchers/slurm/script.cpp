@@ -47,7 +47,8 @@ Directives requests_of(const job::JobSpec& spec, const Options& options) {
   if (wanted.time > Seconds(0)) {
     all.push_back({"time", fmt::format("{:.0f}", std::ceil(wanted.time.count() / 60))});
   }
-  // To the batch script alone: some sites signal every process of a step, which kills most.
+  // Only the batch script gets the signal. Some sites would signal every process of a step, which
+  // kills most programs.
   all.push_back({"signal", fmt::format("B:USR1@{:.0f}", notice_before_limit(wanted).count())});
   all.push_back({options.max_requeues > 0 ? "requeue" : "no-requeue"});
   all.push_back({"chdir", spec.recipe.cwd});
@@ -156,8 +157,9 @@ exec {} --job "${{jobs[${{SLURM_ARRAY_TASK_ID:-0}}]}}"
                                           "--array", array.name}));
 }
 
-// Whenever this array is the newest that runs, only those that it did not wait for run beside it.
-// It names all the others, since one that is cancelled early no longer waits for its own.
+// While the new array is the newest that runs, only the arrays that it did not wait for run beside
+// it. It waits for each of the others by name, since an array that is cancelled early no longer
+// waits for its own dependencies.
 std::vector<std::string> arrays_to_wait_for(const std::vector<EarlierArray>& earlier, int size,
                                             int parallel) {
   std::vector<std::string> ids;

@@ -7,7 +7,7 @@
 #include "launchers/slurm/options.hpp"
 #include "xrun/launchers/launcher.hpp"
 
-// From specs to batch scripts. Nothing here has effects.
+// Turns specs into batch scripts. Nothing here has effects.
 namespace xrun::launchers::slurm {
 
 // Jobs of one shape that are submitted together. Task N runs jobs[N]; a lone job is no array.
@@ -18,7 +18,7 @@ struct Array {
   std::vector<std::string> after;  // the ids of Slurm jobs that must end first
 };
 
-// Jobs that can share a script, in the order of their first.
+// Groups the jobs that can share a script. The groups are in the order of their first jobs.
 std::vector<std::vector<Job>> group_by_shape(const std::vector<Job>& jobs);
 
 // What Slurm calls an array. It holds the sweep's name, so no other job has it.
@@ -26,7 +26,7 @@ std::string job_name(const job::JobSpec& spec, const Options& options, const std
 // How long before the time limit workers are told to stop.
 Seconds notice_before_limit(const job::Resources& resources);
 
-// As on sbatch's command line.
+// Returns the options as sbatch's command line takes them.
 std::vector<std::string> sbatch_options(const Array& array);
 std::string batch_script(const Array& array);
 

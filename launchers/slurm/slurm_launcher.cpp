@@ -15,7 +15,7 @@ namespace {
 constexpr Seconds time_between_ticks{0.25};
 constexpr Seconds least_time_between_queries{1};
 constexpr Seconds most_time_between_queries{30};
-constexpr Seconds patience_of_a_glance{3};
+constexpr Seconds brief_timeout{3};
 // How long a submission that got no answer may take to show in a queue that does answer.
 constexpr Seconds time_to_turn_up{10};
 constexpr int most_lost_submissions = 3;
@@ -52,7 +52,7 @@ class Stops {
   }
 
   void send(const std::string& clusters) const {
-    // Waiting jobs first, or they would start in the room that the others leave.
+    // Waiting jobs are cancelled first, or they would start in the room that the others leave.
     scancel(clusters, {}, plainly_);
     scancel(clusters, {"--state=RUNNING", "--batch", "--signal=USR2"}, gently_);
     scancel(clusters, {"--state=RUNNING", "--batch", "--signal=QUIT"}, at_once_);
@@ -103,12 +103,12 @@ class SlurmLauncher : public Launcher {
     if (!timer_) timer_ = context_.loop.every(time_between_ticks, [this] { tick(); });
   }
 
-  // `xrun ls` comes here for each unfinished sweep, and is not to wait for a silent Slurm at each.
+  // `xrun ls` calls this for each unfinished sweep, so it skips a Slurm that has just timed out.
   void poll() override {
     static std::optional<Time> silent_at;
     collect_endings();
     if (silent_at && now() - *silent_at < most_time_between_queries) return;
-    if (!look_at_queue(patience_of_a_glance)) silent_at = now();
+    if (!query_queue(brief_timeout)) silent_at = now();
   }
 
   // Only cancel() makes a query lead to scancel, and only submit() and the loop run sbatch.
@@ -130,7 +130,7 @@ class SlurmLauncher : public Launcher {
       }
       if (!tracked.handle) end(index, std::nullopt);
     }
-    look_at_queue(usual_patience);
+    query_queue(usual_timeout);
   }
 
   bool needs_driver() const override {
@@ -142,14 +142,14 @@ class SlurmLauncher : public Launcher {
  private:
   TaskFiles files_of(const Tracked& tracked) const { return tracked.files(context_.sweep); }
 
-  // Files tell at once of most endings, so the controller is asked less and less often.
+  // Files show most endings at once, so the controller is asked less and less often.
   void tick() {
     collect_endings();
     const bool is_stopping = std::ranges::any_of(
         jobs_, [](const auto& entry) { return entry.second.kill_time.has_value(); });
     const Seconds pause = std::clamp(is_stopping ? Seconds(0) : (now() - began_) / 5,
                                      least_time_between_queries, most_time_between_queries);
-    if (now() - last_query_ >= pause && look_at_queue(usual_patience)) submitter_.submit_waiting();
+    if (now() - last_query_ >= pause && query_queue(usual_timeout)) submitter_.submit_waiting();
   }
 
   void collect_endings() {
@@ -163,11 +163,11 @@ class SlurmLauncher : public Launcher {
     for (const auto& [index, tracked] : jobs_) {
       if (tracked.handle && stems.contains(files_of(tracked).stem())) ended.push_back(index);
     }
-    for (const int index : ended) end(index, verdict(nullptr, files_of(jobs_.at(index))));
+    for (const int index : ended) end(index, outcome_of(nullptr, files_of(jobs_.at(index))));
   }
 
   // Says whether Slurm answered.
-  bool look_at_queue(Seconds patience) {
+  bool query_queue(Seconds timeout) {
     std::map<std::string, std::map<int, Handle>> by_clusters;
     for (const auto& [index, tracked] : jobs_) {
       if (!tracked.handle) continue;
@@ -175,7 +175,7 @@ class SlurmLauncher : public Launcher {
     }
     bool has_answered = true;
     try {
-      for (const auto& [clusters, handles] : by_clusters) look_at(clusters, handles, patience);
+      for (const auto& [clusters, handles] : by_clusters) query_jobs(clusters, handles, timeout);
     } catch (const Error& error) {
       context_.notice(fmt::format("cannot reach Slurm, so statuses may be old: {}", error.what()));
       has_answered = false;
@@ -196,9 +196,9 @@ class SlurmLauncher : public Launcher {
 
   // A user or a site's plugin may rename a job. It is then known by its script.
   Rows rows_of(const std::string& clusters, const std::map<int, Handle>& handles,
-               Seconds patience) const {
+               Seconds timeout) const {
     Query query = query_for(clusters, handles);
-    Rows by_name(squeue(query, patience));
+    Rows by_name(squeue(query, timeout));
     std::map<std::string, std::string> names;  // by script
     bool has_all = true;
     for (const auto& [index, handle] : handles) {
@@ -208,16 +208,16 @@ class SlurmLauncher : public Launcher {
     }
     if (has_all) return by_name;
     query.names.clear();
-    std::vector<Row> rows = squeue(query, patience);
+    std::vector<Row> rows = squeue(query, timeout);
     for (Row& row : rows) {
       if (const auto name = names.find(row.script); name != names.end()) row.name = name->second;
     }
     return Rows(rows);
   }
 
-  void look_at(const std::string& clusters, const std::map<int, Handle>& handles,
-               Seconds patience) {
-    const Rows rows = rows_of(clusters, handles, patience);
+  void query_jobs(const std::string& clusters, const std::map<int, Handle>& handles,
+                  Seconds timeout) {
+    const Rows rows = rows_of(clusters, handles, timeout);
     std::map<int, Handle> absent;
     Stops stops;
     for (auto [index, handle] : handles) {
@@ -226,7 +226,7 @@ class SlurmLauncher : public Launcher {
       if (row == nullptr) {
         absent.emplace(index, handle);
       } else if (row->has_ended()) {
-        end(index, verdict(row, files_of(tracked)));
+        end(index, outcome_of(row, files_of(tracked)));
       } else {
         handle.id = row->id;
         tracked.handle = handle;
@@ -235,7 +235,7 @@ class SlurmLauncher : public Launcher {
       }
     }
     stops.send(clusters);
-    if (!absent.empty()) account_for(clusters, absent, rows, patience);
+    if (!absent.empty()) account_for(clusters, absent, rows, timeout);
   }
 
   void report_alive(int index, const Handle& handle, const Row& row) const {
@@ -249,17 +249,17 @@ class SlurmLauncher : public Launcher {
   }
 
   void account_for(const std::string& clusters, std::map<int, Handle> absent, const Rows& queue,
-                   Seconds patience) {
+                   Seconds timeout) {
     // Jobs of another cluster that shares these files, and on some sites those of another user,
     // are absent though they are alive.
-    if (cluster_.empty()) cluster_ = read_site(patience).cluster;
+    if (cluster_.empty()) cluster_ = read_site(timeout).cluster;
     std::erase_if(absent, [&](const auto& entry) {
       const Handle& handle = entry.second;
       return (!handle.cluster.empty() && handle.cluster != cluster_) ||
              (::getuid() != 0 && handle.user != std::to_string(::getuid()));
     });
-    const auto answer = sacct(query_for(clusters, absent), patience);
-    if (!answer && patience < usual_patience) {
+    const auto answer = sacct(query_for(clusters, absent), timeout);
+    if (!answer && timeout < usual_timeout) {
       return context_.notice(
           fmt::format("cannot reach Slurm's accounting in time; 'xrun wait {}' waits longer",
                       context_.sweep.name()));
@@ -274,7 +274,7 @@ class SlurmLauncher : public Launcher {
         continue;
       }
       const Row* row = accounts.find(tracked.name(), handle.task);
-      end(index, verdict(row != nullptr && row->has_ended() ? row : nullptr, files_of(tracked)));
+      end(index, outcome_of(row != nullptr && row->has_ended() ? row : nullptr, files_of(tracked)));
     }
   }
 

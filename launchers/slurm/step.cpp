@@ -81,7 +81,7 @@ Words prepare_step(const job::JobSpec& spec, const Path& spec_file) {
   if (spec.resources.elastic()) {
     task.insert(task.begin(), {"--no-kill", "--wait=0"});
   } else {
-    // Nobody is to wait out launcher.join_timeout for a supervisor that could not start.
+    // If a supervisor cannot start, srun ends the others before launcher.join_timeout would.
     constexpr double time_to_notice_a_loss = 40;
     task.insert(task.begin(),
                 fmt::format("--wait={:.0f}", spec.resources.grace.count() + time_to_notice_a_loss));

@@ -82,8 +82,8 @@ std::optional<std::string> Submitter::obstacle(const Array& array) const {
 Submission Submitter::submit_array(const Array& array, const Site& site) {
   const TaskFiles files{context_.sweep, array.name};
   try {
-    std::error_code told_below;
-    std::filesystem::create_directories(files.endings(), told_below);
+    std::error_code ignored;  // the write below reports it
+    std::filesystem::create_directories(files.endings(), ignored);
     write_atomically(files.script(), batch_script(array));
   } catch (const Error& error) {
     return {.message = error.what()};

@@ -13,7 +13,7 @@ struct Tracked {
   Options options;
   std::optional<Handle> handle;      // unset until it is given to sbatch
   std::optional<Time> kill_time;     // set once it is being cancelled: when its grace is over
-  std::optional<Time> missed_since;  // of a submission that got no answer, in Slurm's queue
+  std::optional<Time> missed_since;  // when squeue first lacked an unanswered submission
   bool stops_at_once = false;
   int lost_submissions = 0;
 

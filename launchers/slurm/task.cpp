@@ -65,17 +65,17 @@ job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start) {
                        .log = std::move(log)}};
 }
 
-job::Outcome verdict(const Row* row, const TaskFiles& files) {
+job::Outcome outcome_of(const Row* row, const TaskFiles& files) {
   if (const auto ending = read_outcome(files.ending())) return *ending;
   if (const auto outcome = row != nullptr ? ended_by_slurm(*row) : std::nullopt) return *outcome;
-  if (const auto last_word = read_outcome(files.last_word())) {
-    if (row == nullptr) return *last_word;
+  if (const auto fallback = read_outcome(files.fallback())) {
+    if (row == nullptr) return *fallback;
     if (row->state == "COMPLETED") return {};
     return interrupted(Status::failed,
                        fmt::format("the batch script of Slurm job {} {} (see {})", row->id,
                                    row->exit.text(), files.log().string()));
   }
-  // xrun never ran in it.
+  // The batch script never got as far as xrun.
   if (std::filesystem::exists(files.log())) return failed_by_log(files);
   if (row == nullptr) {
     return interrupted(Status::cancelled, "it left Slurm's queue before it had started");

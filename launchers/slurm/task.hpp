@@ -18,7 +18,8 @@ struct Handle {
   static std::optional<Handle> parse(const std::string& text);
 };
 
-// The files of one task of an array, in the sweep's folder slurm/. They outlast Slurm's memory.
+// The files of one task of an array, in the sweep's folder slurm/. They stay after Slurm has
+// forgotten the job.
 struct TaskFiles {
   job::SweepDir sweep;
   std::string array;  // xrun's name for the array, unique in the sweep
@@ -28,23 +29,23 @@ struct TaskFiles {
   Path endings() const { return folder() / "ended"; }
   std::string stem() const { return array + "_" + std::to_string(task); }
 
-  // Removed when xrun gives the submission up. Should Slurm run it all the same, it does nothing.
+  // xrun removes the script when it gives a submission up. If Slurm still runs it, it does nothing.
   Path script() const { return folder() / (array + ".sh"); }
   Path log() const { return folder() / (stem() + ".log"); }
   // How the job ended, once none of its processes is left and it is not to be requeued.
   Path ending() const { return endings() / stem(); }
-  // How the job ended if nothing more is ever heard of it.
-  Path last_word() const { return folder() / (stem() + ".json"); }
+  // The outcome that counts if the job ends without writing ending().
+  Path fallback() const { return folder() / (stem() + ".json"); }
 };
 
 void write_outcome(const Path& file, const job::Outcome& outcome);
-// Nothing if the file is missing or damaged.
+// Returns nothing if the file is missing or damaged.
 std::optional<job::Outcome> read_outcome(const Path& file);
 
 // A failure that only Slurm's log, from the offset `start` on, can explain.
 job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start = 0);
 
 // How a job that has left the queue ended. `row` is null if Slurm has forgotten it.
-job::Outcome verdict(const Row* row, const TaskFiles& files);
+job::Outcome outcome_of(const Row* row, const TaskFiles& files);
 
 }  // namespace xrun::launchers::slurm

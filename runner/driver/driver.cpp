@@ -93,7 +93,7 @@ void Driver::resume(const std::vector<int>& indices) {
     const auto& outcome = records_.at(index).outcome;
     if (!outcome || outcome->status == Status::succeeded || outcome->status == Status::pruned)
       continue;
-    // The job's own word counts too: somebody may have run it by hand since.
+    // The job's own events count too, since somebody may have run it by hand.
     const job::Outcome state = job::current_state(records_[index], history_of(index));
     if (state.status == Status::succeeded) continue;
     try {
@@ -240,7 +240,7 @@ void Driver::on_update(const JobUpdate& update) {
   if (!update.handle.empty()) record.handle = update.handle;
   record.detail = update.detail;
   record.requeued_after = 0;
-  // A new handle comes from a submission, which has had no attempt to be requeued after.
+  // A job with a new handle has just been submitted, so it cannot have been requeued.
   if (update.phase == JobUpdate::Phase::waiting && !before.handle.empty() &&
       record.handle == before.handle) {
     record.requeued_after = attempts_of(update.index);
@@ -280,7 +280,7 @@ void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_vi
 
   const Status status = record.outcome->status;
   if (!manifest_.fail_fast || (status != Status::failed && status != Status::lost)) return;
-  // From the loop, since a launcher may be calling.
+  // The jobs are stopped from the loop, since a launcher may be calling this.
   fail_fast_ = after_(Seconds(0), [this, index] {
     stop(unfinished(), Status::cancelled,
          fmt::format("stopped by --fail-fast, after job {} failed", index));

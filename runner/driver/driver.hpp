@@ -25,10 +25,10 @@ class Driver {
   class Observer {
    public:
     virtual ~Observer() = default;
-    // May change the outcome before it is stored. A launcher may be calling, so it starts and
-    // stops nothing.
+    // May change the outcome before the driver stores it. It must start and stop nothing, since a
+    // launcher may be calling.
     virtual void on_concluding(int index, job::Outcome& outcome) = 0;
-    // After the driver has served a request about the whole sweep.
+    // Is called after the driver has served a request about the whole sweep.
     virtual void on_request(const Request& request) = 0;
     virtual bool has_more_to_start() const = 0;
   };
@@ -41,13 +41,13 @@ class Driver {
   void add(const std::vector<launchers::Job>& jobs);
   // Starts those of these jobs that have neither succeeded nor been pruned, and are not alive.
   void resume(const std::vector<int>& indices);
-  // Takes up the jobs that an earlier driver left unfinished, and looks at them once.
+  // Adopts the jobs that an earlier driver left unfinished, and polls them once.
   void take_over();
-  // Records what the launchers can tell of those jobs without taking them up. It starts and stops
+  // Records what the launchers can tell of those jobs without adopting them. It starts and stops
   // nothing. The loop must not run afterwards, since launchers may have set timers.
   void inspect();
-  // From now on, acts on the requests of other commands, and on those to stop a job that an earlier
-  // driver did not see through.
+  // Starts to serve other commands' requests, and stops again the jobs that an earlier driver was
+  // stopping.
   void serve_requests();
   // `as` is cancelled or pruned.
   void stop(const std::vector<int>& indices, job::Status as, const std::string& reason,

@@ -86,7 +86,7 @@ TEST(KubernetesSender, ALaterPodSendsTheSameMetricsAtTheSameOffsetsAndEventsLast
   const auto sent_by_new_pod = [&] {
     std::string text;
     MetricsSpool spool(dir);
-    Sender(dir, {}, [&](std::string_view frames) { text += frames; }).send_news([&] {
+    Sender(dir, {}, [&](std::string_view frames) { text += frames; }).send_updates([&] {
       spool.update();
     });
     return text;

@@ -35,17 +35,17 @@ struct JobUpdate {
   enum class Phase {
     waiting,
     running,
-    ended,  // none of its processes is left, and it will not be started again
+    ended,  // none of the job's processes is left, and it will not be started again
   };
 
   int index = 0;
   Phase phase = Phase::waiting;
   std::string handle;  // all that adopt() needs to find the job again; empty keeps the last one
-  std::string detail;  // why it waits
-  // How it ended, as far as the launcher knows. This counts only where the job's own events do not
-  // tell, or say that it was interrupted. With no word from either, the job is lost.
+  std::string detail;  // why the job waits
+  // How the job ended, as far as the launcher knows. The driver uses this only if the job recorded
+  // no end of its own, or an interruption. If neither knows, the job is lost.
   std::optional<job::Outcome> outcome;
-  // From inspect() only: adopt() could learn more, so the next driver adopts the job after all.
+  // inspect() sets this if adopt() could learn more. The next driver then adopts the job.
   bool is_provisional = false;
 };
 
@@ -98,9 +98,9 @@ class Launcher {
   // Takes jobs whose specs are in the sweep's directory. A job that ended earlier may come again.
   // If it throws, the jobs for which it has reported no handle count as failed.
   virtual void submit(const std::vector<Job>& jobs) = 0;
-  // Takes up a job that an earlier driver left unfinished; its handle is empty if it got none.
+  // Follows a job that an earlier driver left unfinished. Its handle is empty if it got none.
   virtual void adopt(const Job& job, const std::string& handle) = 0;
-  // Looks at all unfinished jobs now. A scheduler that cannot be reached ends no job.
+  // Asks about all unfinished jobs now. If the scheduler cannot be reached, no status changes.
   virtual void poll() = 0;
   // Stops jobs for good: with their grace, or at once. Each is reported as ended in due course.
   virtual void cancel(const std::vector<int>& indices, bool at_once) = 0;
