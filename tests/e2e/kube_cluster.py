@@ -97,7 +97,7 @@ class Space:
             f"launcher.namespace={self.name}",
             f"launcher.image={IMAGE}",
             f"launcher.xrun={XRUN}",
-            f"launcher.host_paths=[{','.join([*self.host_paths, str(BUILD)])}]",
+            f"launcher.host_paths=[{','.join(sorted({*self.host_paths, str(BUILD)}))}]",
         ]
         self.settings = [*self.without_claim, "launcher.claim=runs"]
         xrun.env["KUBECONFIG"] = str(cluster.kubeconfig)
