@@ -29,12 +29,14 @@ std::string name_for(const job::JobSpec& spec, int number) {
   return number == 0 ? "xrun-" + spec.id : fmt::format("xrun-{}-r{}", spec.id, number);
 }
 
-// JobSpec::hydra_input, with the values of overrides in place of their lines.
-Value values_for_script(const job::HydraScript& script, const std::string& input) {
-  Value values = config::parse_yaml(input, "the job's config");
-  if (!script.composes()) return values;
-  for (Value& line : values.edit_list()) line = config::parse_override(line.text()).element.value;
-  return values;
+// Returns the values in an input whose interpolations the program resolves itself.
+Value values_of(const job::RankInput& input) {
+  Value::List values;
+  for (const auto& [name, yaml] : input.files) values.push_back(config::parse_yaml(yaml, name));
+  for (const std::string& line : input.overrides) {
+    values.push_back(config::parse_override(line).element.value);
+  }
+  return Value(std::move(values));
 }
 
 Words available_secrets(const job::JobSpec& spec) {
@@ -103,17 +105,17 @@ Submission Submission::record(const job::SweepDir& sweep, const job::JobSpec& sp
 
 std::map<std::string, bool> secret_variables(const job::JobSpec& spec) {
   Value::List frozen;
-  Value::List left_to_script;
+  Value::List left_to_program;
   const auto add = [&](const auto& attempt) {
     frozen.push_back(config::parse_yaml(attempt.config, "the job's config"));
     frozen.insert(frozen.end(), attempt.command.begin(), attempt.command.end());
-    if (spec.hydra) left_to_script.push_back(values_for_script(spec.hydra, attempt.hydra_input));
+    for (const job::RankInput& input : attempt.inputs) left_to_program.push_back(values_of(input));
   };
   add(spec);
   if (spec.restart) add(*spec.restart);
   for (const auto& [name, value] : spec.resources.env) frozen.emplace_back(value);
   std::map<std::string, bool> variables = config::variables_read(Value(std::move(frozen)));
-  for (const auto& variable : config::variables_read(Value(std::move(left_to_script)))) {
+  for (const auto& variable : config::variables_read(Value(std::move(left_to_program)))) {
     if (config::is_secret(variable.first)) variables.insert(variable);
   }
   return variables;

@@ -25,12 +25,13 @@ constexpr const char* mark_variable = "XRUN_LOCAL_JOB";
 void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
   const job::Resources& wanted = spec.resources;
   if (wanted.gpus_per_proc > 0 && wanted.gpus_per_node() > std::ssize(visible_gpus())) {
-    throw UsageError(fmt::format(
-        "the job needs {} GPU(s), and this machine shows {} (see nvidia-smi and "
-        "CUDA_VISIBLE_DEVICES). Ask for fewer ranks, share GPUs with a fraction in "
-        "launcher.gpus_per_proc, or run on the CPU with {}.",
-        wanted.gpus_per_node(), visible_gpus().size(),
-        spec.recipe.kind == "train" ? "trainer.accelerator=cpu" : "launcher.gpus_per_proc=0"));
+    throw UsageError(
+        fmt::format("the job needs {} GPU(s), and this machine shows {} (see nvidia-smi and "
+                    "CUDA_VISIBLE_DEVICES). Ask for fewer ranks, share GPUs with a fraction in "
+                    "launcher.gpus_per_proc, or run on the CPU with {}.",
+                    wanted.gpus_per_node(), visible_gpus().size(),
+                    spec.recipe.kind == job::ProgramKind::trainer ? "trainer.accelerator=cpu"
+                                                                  : "launcher.gpus_per_proc=0"));
   }
 }
 
@@ -38,7 +39,8 @@ void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
 Path supervisor_of(const job::JobSpec& spec) {
   if (find_program(spec.xrun)) return spec.xrun;
   Path own = own_executable();
-  if (spec.recipe.kind != "app" || own.filename() == Path(spec.xrun).filename()) return own;
+  if (spec.recipe.kind != job::ProgramKind::app || own.filename() == Path(spec.xrun).filename())
+    return own;
   throw Error(fmt::format("cannot start {}. Is that program still there?", spec.xrun));
 }
 
