@@ -159,7 +159,7 @@ class LocalLauncher : public Launcher {
   Orphan find_orphan(const Job& job, const std::string& handle) const {
     // A container may come back under another name, and a machine under another kernel.
     const std::string host = handle.substr(0, handle.find(' '));
-    const Orphan orphan{job, host == host_name() || handle.ends_with(boot_id())};
+    Orphan orphan{job, host == host_name() || handle.ends_with(boot_id())};
     if (!orphan.is_here && is_supervised(orphan)) {
       context_.notice(fmt::format(
           "run {0} was started on {1}. If it is gone there, 'xrun cancel {0}' marks it.", job->id,

@@ -126,7 +126,7 @@ std::map<std::string, std::vector<launchers::UnfinishedJob>> Driver::load_unfini
     if (record.outcome || live_.contains(index)) continue;
     try {
       const Job job = std::make_shared<job::JobSpec>(job::read_spec(dir_.spec(index)));
-      launchers_[job->launcher];
+      launchers_[job->launcher];  // throws if there is no such launcher
       live_[index] = job->launcher;
       by_launcher[job->launcher].push_back({job, record.handle});
     } catch (const UsageError& error) {
