@@ -119,13 +119,15 @@ void write_atomically(const Path& path, std::string_view bytes, mode_t mode) {
 }
 
 std::uint64_t read_lines(const Path& path, std::uint64_t offset,
-                         const std::function<void(std::string_view)>& on_line) {
+                         const std::function<void(std::string_view)>& on_line,
+                         std::uint64_t limit) {
   constexpr std::size_t usual_size = 256 << 10;  // stays in the processor's cache
   constexpr std::size_t largest_size = 4 << 20;  // a longer line is passed on in pieces
   const Fd file = open_if_present(path);
-  if (!file) return offset;
+  if (!file || offset >= limit) return offset;
   for (std::string buffer(first_read_size, '\0');;) {
-    const std::string_view block(buffer.data(), read_into(buffer, file, offset, path));
+    const auto room = std::span(buffer).first(std::min(buffer.size(), limit - offset));
+    const std::string_view block(buffer.data(), read_into(room, file, offset, path));
     std::size_t start = 0;
     for (std::size_t end = 0; (end = block.find('\n', start)) != std::string::npos; start = end + 1)
       on_line(block.substr(start, end - start));

@@ -51,10 +51,11 @@ std::string last_lines(const Path& path, std::size_t count, std::uint64_t start 
 // The file appears whole, by rename, or not at all.
 void write_atomically(const Path& path, std::string_view bytes, mode_t mode = 0666);
 
-// Calls `on_line` for each complete line from `offset` on, in bounded memory, and returns the
-// offset after the last one. A missing file has no lines.
+// Calls `on_line` for each complete line from `offset` to `limit`, in bounded memory, and returns
+// the offset after the last one. A missing file has no lines.
 std::uint64_t read_lines(const Path& path, std::uint64_t offset,
-                         const std::function<void(std::string_view)>& on_line);
+                         const std::function<void(std::string_view)>& on_line,
+                         std::uint64_t limit = UINT64_MAX);
 
 // A file that only grows. Opening it ends a line that an earlier writer left torn.
 class AppendFile {

@@ -31,7 +31,10 @@ Recorder::Recorder(job::JobDir dir) : dir_(std::move(dir)), events_(dir_) {
 }
 
 int Recorder::begin_attempt(const std::vector<std::string>& hosts) {
-  if (attempts_ > 0) end_last_line_of_metrics(dir_);
+  if (attempts_ > 0) {
+    end_last_line_of_metrics(dir_);
+    job::note_restart(dir_);
+  }
   events_.attempt_started(attempts_, hosts);
   // Readers look again only at sweeps that have changed, and no driver may know of this attempt.
   if (attempts_ > 0) ::utime(dir_.path.parent_path().c_str(), nullptr);

@@ -104,6 +104,7 @@ void Progress::refresh_job(int index, Watched& job) {
   if (!job.reader) job.reader.emplace(dir);
   const auto take = [&](const job::MetricPoint& point) {
     job::SeriesSummary& summary = job::entry_of(job.metrics, point.key);
+    summary.rewind_for(point);
     summary.add(summary.place(point));
   };
   job.reader->read(take, [&] { job.metrics.clear(); });

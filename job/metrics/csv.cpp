@@ -38,7 +38,8 @@ std::string csv_header(const Path& file) {
 
 }  // namespace
 
-void read_csv_log(const Path& file, LogPosition& position, const OnPoint& on_point) {
+void read_csv_log(const Path& file, LogPosition& position, std::uint64_t end,
+                  const OnPoint& on_point) {
   const std::string header = csv_header(file);
   std::vector<std::string> keys;
   split_cells(std::string_view(header).substr(0, header.size() - 1), keys);
@@ -49,7 +50,7 @@ void read_csv_log(const Path& file, LogPosition& position, const OnPoint& on_poi
   if (position.header != digest(header) || size_of(file) < position.offset)
     position = {header.size(), digest(header)};
   std::vector<std::string> cells;
-  position.offset = read_lines(file, position.offset, [&](std::string_view row) {
+  const auto read_row = [&](std::string_view row) {
     split_cells(row, cells);
     // A row of another length may belong to a new header, which the next call will read.
     if (cells.size() != keys.size()) return;
@@ -58,7 +59,8 @@ void read_csv_log(const Path& file, LogPosition& position, const OnPoint& on_poi
       const auto value = parse_metric_value(cells[i]);
       if (value && !is_reserved_metric(keys[i])) on_point({keys[i], step, *value});
     }
-  });
+  };
+  position.offset = read_lines(file, position.offset, read_row, end);
 }
 
 }  // namespace xrun::job

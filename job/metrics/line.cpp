@@ -25,6 +25,7 @@ class LineParser {
     if (!take('}') || peek() != '\0' || at_ != end_) return;
     for (MetricPoint& point : points_) {
       point.step = step_;
+      point.restarts = restarts_;
       on_point(point);
     }
   }
@@ -73,6 +74,7 @@ class LineParser {
     if (peek() == '"') {
       const auto text = string();
       if (!text) return false;
+      if (key == restarts_key) restarts_ = static_cast<int>(parse_step(*text).value_or(0));
       if (text == "NaN" || text == "Infinity" || text == "-Infinity")
         value = parse_metric_value(*text);
     } else if (const std::string_view text = word(); text == "true" || text == "false") {
@@ -133,6 +135,7 @@ class LineParser {
   const char* at_;
   const char* end_;
   std::optional<std::int64_t> step_;
+  int restarts_ = 0;
   std::vector<MetricPoint> points_;
   std::forward_list<std::string> decoded_;  // the keys that are not plain ASCII
 };

@@ -23,9 +23,12 @@ std::vector<MetricsLog> find_metrics_logs(const JobDir& dir);
 // Passes on the numbers of one line of metrics.jsonl. A line that is not a whole object has none.
 void parse_metrics_line(std::string_view line, const OnPoint& on_point);
 
-// These pass on the points from `position` on, and advance it. They stop before a torn record.
-void read_csv_log(const Path& file, LogPosition& position, const OnPoint& on_point);
-void read_event_file(const Path& file, LogPosition& position, const OnPoint& on_point);
+// These pass on the points from `position` to `end`, and advance it. They stop before a torn
+// record.
+void read_csv_log(const Path& file, LogPosition& position, std::uint64_t end,
+                  const OnPoint& on_point);
+void read_event_file(const Path& file, LogPosition& position, std::uint64_t end,
+                     const OnPoint& on_point);
 
 // Returns the records that begin an event file. They tell TensorBoard to hide what the folder's
 // earlier files hold after `step`, because a restarted job does that work again.

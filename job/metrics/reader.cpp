@@ -19,15 +19,34 @@ std::string digest_before(const Path& file, std::uint64_t offset) {
   return digest(read_file(file, offset - length, length).value_or(""));
 }
 
-void read_log(const JobDir& dir, const MetricsLog& log, LogPosition& position,
+void read_log(const JobDir& dir, const MetricsLog& log, LogPosition& position, std::uint64_t end,
               const OnPoint& on_point) {
   const Path file = dir.path / log.name;
-  if (log.format == MetricsLog::Format::csv) return read_csv_log(file, position, on_point);
+  if (log.format == MetricsLog::Format::csv) return read_csv_log(file, position, end, on_point);
   if (log.format == MetricsLog::Format::tensorboard)
-    return read_event_file(file, position, on_point);
-  const std::uint64_t end = read_lines(
-      file, position.offset, [&](std::string_view line) { parse_metrics_line(line, on_point); });
-  if (end != position.offset) position = {end, digest_before(file, end)};
+    return read_event_file(file, position, end, on_point);
+  const std::uint64_t next = read_lines(
+      file, position.offset, [&](std::string_view line) { parse_metrics_line(line, on_point); },
+      end);
+  if (next != position.offset) position = {next, digest_before(file, next)};
+}
+
+Positions parse_positions(std::string_view text) {
+  Positions positions;
+  for (const std::string& entry : split(text, ' ')) {
+    const auto parts = split(entry, ':');
+    if (parts.size() == 3) positions[parts[0]] = {parse_index(parts[1]).value_or(0), parts[2]};
+  }
+  return positions;
+}
+
+std::string format_positions(const Positions& positions) {
+  std::vector<std::string> entries;
+  for (const auto& [name, position] : positions) {
+    if (position.offset > 0)
+      entries.push_back(fmt::format("{}:{}:{}", name, position.offset, position.header));
+  }
+  return join(entries, " ");
 }
 
 // The steps that some logs have for each key.
@@ -52,12 +71,17 @@ std::uint64_t size_of_metrics(const JobDir& dir) {
   return size;
 }
 
-MetricsReader::MetricsReader(JobDir dir, std::string_view cursor) : dir_(std::move(dir)) {
-  for (const std::string& entry : split(cursor, ' ')) {
-    const auto parts = split(entry, ':');
-    if (parts.size() == 3) positions_[parts[0]] = {parse_index(parts[1]).value_or(0), parts[2]};
+void note_restart(const JobDir& dir) {
+  Positions ends;
+  for (const MetricsLog& log : find_metrics_logs(dir)) {
+    const std::uint64_t size = size_of(dir.path / log.name);
+    ends[digest(log.name)] = {size, digest_before(dir.path / log.name, size)};
   }
+  AppendFile(dir.restarts()).append(format_positions(ends) + '\n');
 }
+
+MetricsReader::MetricsReader(JobDir dir, std::string_view cursor)
+    : dir_(std::move(dir)), positions_(parse_positions(cursor)) {}
 
 void MetricsReader::read(const OnPoint& on_point, const std::function<void()>& on_rewrite) {
   const std::vector<MetricsLog> logs = find_metrics_logs(dir_);
@@ -67,7 +91,32 @@ void MetricsReader::read(const OnPoint& on_point, const std::function<void()>& o
     positions_.clear();
     on_rewrite();
   }
-  if (logs.size() == 1) return read_log(dir_, logs[0], positions_[digest(logs[0].name)], on_point);
+  // The files are measured first, so that no point is of a restart that is noted after this look.
+  Positions ends;
+  for (const MetricsLog& log : logs) ends[digest(log.name)].offset = size_of(dir_.path / log.name);
+  int restarts = 0;
+  const OnPoint pass_on = [&](MetricPoint point) {
+    point.restarts += restarts;
+    on_point(point);
+  };
+  read_lines(dir_.restarts(), 0, [&](std::string_view line) {
+    read_to(parse_positions(line), logs, pass_on);
+    ++restarts;
+  });
+  read_to(ends, logs, pass_on);
+}
+
+void MetricsReader::read_to(const Positions& ends, const std::vector<MetricsLog>& logs,
+                            const OnPoint& on_point) {
+  const auto read = [&](const MetricsLog& log, LogPosition& position, const OnPoint& take) {
+    const auto end = ends.find(digest(log.name));
+    if (end == ends.end()) return;
+    // A file that a later attempt has written anew holds nothing of the earlier one.
+    const auto& [offset, before] = end->second;
+    if (before.empty() || before == digest_before(dir_.path / log.name, offset))
+      read_log(dir_, log, position, offset, take);
+  };
+  if (logs.size() == 1) return read(logs[0], positions_[digest(logs[0].name)], on_point);
 
   // A better source has usually logged a point's key and step since the last call too. Only if it
   // has not are the better sources read again from their start. So the cursor holds no steps.
@@ -82,7 +131,7 @@ void MetricsReader::read(const OnPoint& on_point, const std::function<void()>& o
         better.assign(1, Coverage());
         for (const MetricsLog& log : std::span(logs.begin(), first)) {
           LogPosition start;
-          read_log(dir_, log, start, [&](const MetricPoint& old) { cover(better[0], old); });
+          read(log, start, [&](const MetricPoint& old) { cover(better[0], old); });
         }
         if (is_covered(better, point)) return;
       }
@@ -93,7 +142,7 @@ void MetricsReader::read(const OnPoint& on_point, const std::function<void()>& o
     for (const MetricsLog& log : std::span(first, last)) {
       LogPosition& position = positions_[digest(log.name)];
       was_read = was_read || position.offset > 0;
-      read_log(dir_, log, position, offer);
+      read(log, position, offer);
     }
     better.push_back(std::move(passed));
     knows_all = knows_all && !was_read;
@@ -101,13 +150,6 @@ void MetricsReader::read(const OnPoint& on_point, const std::function<void()>& o
   }
 }
 
-std::string MetricsReader::cursor() const {
-  std::vector<std::string> entries;
-  for (const auto& [name, position] : positions_) {
-    if (position.offset > 0)
-      entries.push_back(fmt::format("{}:{}:{}", name, position.offset, position.header));
-  }
-  return join(entries, " ");
-}
+std::string MetricsReader::cursor() const { return format_positions(positions_); }
 
 }  // namespace xrun::job

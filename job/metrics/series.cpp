@@ -6,6 +6,13 @@
 
 namespace xrun::job {
 
+bool SeriesSummary::rewind_for(const MetricPoint& point) {
+  if (!point.step || std::exchange(restarts, point.restarts) == point.restarts) return false;
+  const bool was_reached = *point.step <= last_step;
+  if (was_reached) last_step = *point.step;
+  return was_reached;
+}
+
 SeriesPoint SeriesSummary::place(const MetricPoint& point) const {
   if (point.step) return {*point.step, point.value};
   if (last_step == INT64_MIN) return {0, point.value};
@@ -23,6 +30,12 @@ bool SeriesSummary::add(SeriesPoint point) {
 }
 
 void Series::add(const MetricPoint& logged) {
+  if (logged.step && std::exchange(restarts_, logged.restarts) != logged.restarts) {
+    const auto all = points();
+    points_.resize(std::ranges::lower_bound(all, *logged.step, {}, &SeriesPoint::step) -
+                   all.begin());
+    is_earlier_exact_ = false;
+  }
   if (points_.empty()) return points_.push_back(SeriesSummary().place(logged));
   const SeriesPoint last = points_.back();
   const SeriesPoint point = SeriesSummary{.last_step = last.step}.place(logged);

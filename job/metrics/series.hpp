@@ -13,7 +13,8 @@
 //
 // 1. A point that has no step stands one after the highest step so far, or at 0 if it is the first.
 // 2. A point replaces an earlier one that has the same step.
-// 3. The last value is the one at the highest step. The minimum and the maximum leave NaN aside.
+// 3. From the step at which a restarted job begins, the earlier attempts' points no longer count.
+// 4. The last value is the one at the highest step. The minimum and the maximum leave NaN aside.
 namespace xrun::job {
 
 struct SeriesPoint {
@@ -29,7 +30,11 @@ struct SeriesSummary {
   std::int64_t last_step = INT64_MIN;  // stays so while the series is empty
   std::int64_t min_step = 0;
   std::int64_t max_step = 0;
+  int restarts = 0;  // as of the latest point that had a step
 
+  // Moves the end of the series back to this point, if it is the first since a restart and its step
+  // had been reached. Returns whether it did: the caller then has to find the extremes again.
+  bool rewind_for(const MetricPoint& point);
   // Gives a logged point its step in this series.
   SeriesPoint place(const MetricPoint& point) const;
   // Returns false if the point replaced the minimum or the maximum. `last` is still right then, but
@@ -52,6 +57,7 @@ class Series {
   // This leaves out the last point, so that a program can replace that one at no cost.
   SeriesSummary earlier_;
   bool is_earlier_exact_ = true;
+  int restarts_ = 0;
 };
 
 }  // namespace xrun::job

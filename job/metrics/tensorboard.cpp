@@ -41,24 +41,21 @@ std::string event_record(std::int64_t step, const std::string& content) {
   return length + checksum(length) + event + checksum(event);
 }
 
-// Passes on each record from `offset` on, and advances `offset`. It stops before a torn record, and
-// skips one that is damaged or too long to hold scalars.
-void read_records(const Path& file, std::uint64_t& offset,
+// Passes on each record from `offset` to `end`, and advances `offset`. It stops before a torn
+// record, and skips one that is damaged or too long to hold scalars.
+void read_records(const Path& file, std::uint64_t& offset, std::uint64_t end,
                   const std::function<void(std::string_view)>& on_record) {
   constexpr std::size_t head = sizeof(std::uint64_t) + sizeof(std::uint32_t);
   constexpr std::size_t frame = head + sizeof(std::uint32_t);
   constexpr std::size_t block_size = 256 << 10;  // a longer record is an image or a graph
-  const std::uint64_t file_size = size_of(file);
-  if (file_size < offset) offset = 0;
-  while (offset + frame <= file_size) {
+  if (size_of(file) < offset) offset = 0;
+  while (offset + frame <= end) {
     const std::string block = read_file(file, offset, block_size).value_or("");
     const std::uint64_t start = offset;
     while (offset - start + frame <= block.size()) {
       const auto record = std::string_view(block).substr(offset - start);
       const auto size = from_little_endian<std::uint64_t>(record);
-      if (!has_checksum(record, sizeof size) || size > file_size ||
-          offset + frame + size > file_size)
-        return;
+      if (!has_checksum(record, sizeof size) || size > end || offset + frame + size > end) return;
       if (frame + size <= block_size) {
         if (frame + size > record.size()) break;
         if (has_checksum(record.substr(head), size)) on_record(record.substr(head, size));
@@ -130,14 +127,15 @@ std::string scalars_event(std::int64_t step, const std::map<std::string, double>
   return event_record(step, field(event_summary, sized, summary));
 }
 
-void read_event_file(const Path& file, LogPosition& position, const OnPoint& on_point) {
+void read_event_file(const Path& file, LogPosition& position, std::uint64_t end,
+                     const OnPoint& on_point) {
   // A program that has one writer for each split gives them the same tags, so the folder's name
   // becomes a prefix.
   std::string prefix;
   for (const char* split : {"train", "val", "valid", "validation", "eval", "test"}) {
     if (file.parent_path().filename() == split) prefix = split + std::string("/");
   }
-  read_records(file, position.offset,
+  read_records(file, position.offset, end,
                [&](std::string_view event) { read_event(event, prefix, on_point); });
 }
 

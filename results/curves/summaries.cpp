@@ -15,7 +15,7 @@ namespace {
 // One metric's summary, while the files are being read.
 struct Tally {
   job::SeriesSummary summary;
-  bool is_exact = true;                   // false once a point has replaced an extreme
+  bool is_exact = true;                   // false once a point may have replaced an extreme
   std::int64_t went_back_to = INT64_MAX;  // no point below this step has been replaced
 
   void add(job::SeriesPoint point) {
@@ -33,12 +33,22 @@ job::ByKey<Tally> tally_all(job::MetricsReader& reader,
       "PRAGMA journal_mode = OFF; BEGIN;"
       "CREATE TABLE points (step, key, value, PRIMARY KEY (step, key)) WITHOUT ROWID");
   SQLite::Statement put(file, "REPLACE INTO points VALUES (?, ?, ?)");
+  SQLite::Statement drop(file, "DELETE FROM points WHERE step >= ? AND key = ?");
   job::ByKey<Tally> tallies;
   reader.read([&](const job::MetricPoint& logged) {
     Tally& tally = job::entry_of(tallies, logged.key);
     job::SeriesPoint point = tally.summary.place(logged);
     const auto spilled = spill_from.find(logged.key);
-    if (spilled != spill_from.end() && point.step >= spilled->second) {
+    const bool spills = spilled != spill_from.end() && point.step >= spilled->second;
+    const bool rewinds = tally.summary.rewind_for(logged);
+    if (rewinds && !spills) tally.is_exact = false;
+    if (rewinds && spills) {
+      drop.bind(1, point.step);
+      drop.bindNoCopy(2, spilled->first);
+      drop.exec();
+      drop.reset();
+    }
+    if (spills) {
       put.bind(1, point.step);
       put.bindNoCopy(2, spilled->first);
       put.bind(3, std::exchange(point.value, NAN));  // for now, the tally takes only the step
@@ -69,6 +79,7 @@ void update_summaries(const job::JobDir& dir, MetricSummaries& summaries, std::s
   job::MetricsReader reader(dir, cursor);
   const auto take = [&](const job::MetricPoint& logged) {
     Tally& tally = job::entry_of(tallies, logged.key);
+    if (tally.summary.rewind_for(logged)) tally.is_exact = false;
     tally.add(tally.summary.place(logged));
   };
   reader.read(take, [&] { tallies.clear(); });
@@ -86,7 +97,7 @@ void update_summaries(const job::JobDir& dir, MetricSummaries& summaries, std::s
   cursor = reader.cursor();
   summaries.clear();
   for (const auto& [key, tally] : tallies) {
-    const auto& [last, min, max, last_step, min_step, max_step] = tally.summary;
+    const auto& [last, min, max, last_step, min_step, max_step, restarts] = tally.summary;
     summaries[key] = {last, min, max, last_step, min_step, max_step};
   }
 }

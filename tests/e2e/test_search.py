@@ -211,10 +211,33 @@ def test_bad_trials_are_marked_and_the_search_goes_on(xrun):
     assert "never reported sweeper.metric 'loss'" in xrun.show("last/2")["failure"]["reason"]
 
 
+def test_a_restarted_trial_is_scored_by_its_new_attempt(xrun):
+    xrun.write(
+        "job.sh",
+        """
+        [ "$1" = 1 ] && exec echo '{"step": 1, "loss": 1}' >> "$XRUN_METRICS"
+        printf '{"step": %s, "loss": NaN}\\n' 1 2 >> "$XRUN_METRICS"
+        exit 1
+    """,
+    )
+    xrun(
+        *TPE,
+        "sweeper.trials=1",
+        "launcher.max_restarts=1",
+        *SPACE,
+        "--",
+        "sh",
+        "job.sh",
+        "${xrun:attempt}",
+    )
+
+    assert xrun.statuses() == ["succeeded"]
+
+
 # For each job: what each attempt logs as (step, value), and the curve that results.
 HISTORIES = [
-    ([[(1, NAN), (2, NAN)], [(1, 8), (2, 7)]], {1: 8, 2: 7}),
-    ([[(1, 1), (2, 9), (3, 6)], [(1, 8), (2, 2)]], {1: 8, 2: 2, 3: 6}),
+    ([[(1, NAN), (2, NAN)], [(1, 7)]], {1: 7}),
+    ([[(1, 1), (2, 9), (3, 6)], [(2, 8)]], {1: 1, 2: 8}),
     ([[(1, 0), (1, 9), (2, 0), (2, 5)]], {1: 9, 2: 5}),
     ([[(None, 9), (None, 1)], [(None, 4)]], {0: 9, 1: 1, 2: 4}),
     ([[(5, 3), (2, NAN), (3, 0)]], {2: NAN, 3: 0, 5: 3}),

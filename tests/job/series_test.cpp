@@ -32,12 +32,19 @@ TEST(Series, KeepsTheLaterValueOfAStep) {
   Series series = series_of({{1, 9}, {5, 1}, {3, 7}, {3, 4}, {1, 3}, {5, 2}});
   EXPECT_EQ(series.size(), 3U);
   EXPECT_EQ(contents_of(series), (StepsAndValues{{1, 3}, {3, 4}, {5, 2}}));
-  EXPECT_THAT(series.summary(), testing::FieldsAre(2, 2, 4, 5, 5, 3));
+  EXPECT_THAT(series.summary(), testing::FieldsAre(2, 2, 4, 5, 5, 3, 0));
+}
+
+TEST(Series, DropsWhatAnEarlierAttemptLoggedFromTheStepOfARestart) {
+  Series series = series_of({{1, 5}, {2, 0}, {3, 9}, {4, NAN}});
+  series.add({.key = "m", .step = 2, .value = 6, .restarts = 1});
+  EXPECT_EQ(contents_of(series), (StepsAndValues{{1, 5}, {2, 6}}));
+  EXPECT_THAT(series.summary(), testing::FieldsAre(6, 5, 6, 2, 1, 2, 0));
 }
 
 TEST(Series, EndsAtItsHighestStepAndLeavesNanOutOfItsExtremes) {
   const SeriesSummary summary = series_of({{1, NAN}, {2, 5}, {4, NAN}, {3, 6}}).summary();
-  EXPECT_THAT(summary, testing::FieldsAre(testing::IsNan(), 5, 6, 4, 2, 3));
+  EXPECT_THAT(summary, testing::FieldsAre(testing::IsNan(), 5, 6, 4, 2, 3, 0));
 }
 
 TEST(SeriesSummary, SaysWhenAnExtremeIsReplaced) {

@@ -5,6 +5,7 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/files.hpp"
 #include "base/host.hpp"
@@ -87,19 +88,26 @@ struct RandomLog {
   job::JobDir dir;
   std::map<std::int64_t, double> expected;
   int rewrites = 0;
+  bool has_restarted = false;  // since the last point that had a step
 
   void log(std::optional<std::int64_t> step) {
     const auto value = *rc::gen::element<std::string>("1", "2", "3", "4", "5", "6", "NaN",
                                                       "Infinity", "-Infinity");
     AppendFile(dir.metrics()).append(metric_line(step, value));
+    if (step && std::exchange(has_restarted, false))
+      expected.erase(expected.lower_bound(*step), expected.end());
     expected[step.value_or(expected.empty() ? 0 : expected.rbegin()->first + 1)] = std::stod(value);
   }
 
-  // Logs as one attempt does, which may begin at any step.
-  void log_attempt() {
+  // Logs some points, in a new attempt or in the last one. They may begin at any step.
+  void log_some() {
     const auto between = [](int low, int high) {
       return *rc::gen::resize(100, rc::gen::inRange(low, high + 1));
     };
+    if (between(0, 1) == 1) {
+      job::note_restart(dir);
+      has_restarted = true;
+    }
     if (between(0, 9) == 9) {
       write_atomically(dir.metrics(), fmt::format("{{\"rewrite\": {}}}\n", ++rewrites));
       expected.clear();
@@ -123,7 +131,7 @@ TEST(SearchIndexAndCurve, AgreeOnAnyHistoryHoweverItArrives) {
     results::MetricSummaries index;
     std::string cursor;
     for (int attempts = *rc::gen::inRange(1, 12); attempts-- > 0;) {
-      job.log_attempt();
+      job.log_some();
       if (attempts > 0 && *rc::gen::arbitrary<bool>()) continue;
 
       const auto [last_step, last] = *job.expected.rbegin();

@@ -20,6 +20,7 @@ struct JobDir {
   Path overrides() const { return path / "overrides.yaml"; }
   Path events() const { return path / "events.jsonl"; }
   Path metrics() const { return path / "metrics.jsonl"; }
+  Path restarts() const { return path / ".restarts"; }
   Path lease() const { return path / ".lease"; }
   Path logs() const { return path / "logs"; }
   Path log(int rank) const { return logs() / ("rank" + std::to_string(rank) + ".log"); }
