@@ -7,7 +7,7 @@
 namespace xrun::job {
 
 bool SeriesSummary::rewind_for(const MetricPoint& point) {
-  if (!point.step || std::exchange(restarts, point.restarts) == point.restarts) return false;
+  if (std::exchange(restarts, point.restarts) == point.restarts || !point.step) return false;
   const bool was_reached = *point.step <= last_step;
   if (was_reached) last_step = *point.step;
   return was_reached;
@@ -30,7 +30,7 @@ bool SeriesSummary::add(SeriesPoint point) {
 }
 
 void Series::add(const MetricPoint& logged) {
-  if (logged.step && std::exchange(restarts_, logged.restarts) != logged.restarts) {
+  if (std::exchange(restarts_, logged.restarts) != logged.restarts && logged.step) {
     const auto all = points();
     points_.resize(std::ranges::lower_bound(all, *logged.step, {}, &SeriesPoint::step) -
                    all.begin());

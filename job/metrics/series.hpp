@@ -30,7 +30,7 @@ struct SeriesSummary {
   std::int64_t last_step = INT64_MIN;  // stays so while the series is empty
   std::int64_t min_step = 0;
   std::int64_t max_step = 0;
-  int restarts = 0;  // as of the latest point that had a step
+  int restarts = 0;  // as of the latest point
 
   // Moves the end of the series back to this point, if it is the first since a restart and its step
   // had been reached. Returns whether it did: the caller then has to find the extremes again.

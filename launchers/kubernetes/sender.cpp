@@ -23,13 +23,17 @@ void MetricsSpool::update() {
   using config::Value;
   Value line;  // the points of one step, as long as no key comes twice
   std::optional<std::int64_t> step;
+  int restarts = 0;
   const auto end_line = [&] {
     if (!line.is_null()) unwritten_ += config::to_json(std::exchange(line, {})) + '\n';
   };
   reader_.read([&](const job::MetricPoint& point) {
-    if (point.step != step || line.child(point.key) != nullptr) end_line();
+    if (point.step != step || point.restarts != restarts || line.child(point.key) != nullptr)
+      end_line();
     step = point.step;
+    restarts = point.restarts;
     if (line.is_null()) line = Value(step ? Value::Map{{"step", *step}} : Value::Map());
+    if (restarts > 0) line.put(job::restarts_key, std::to_string(restarts));
     line.put(std::string(point.key), point.value);
   });
   end_line();

@@ -103,6 +103,24 @@ TEST(KubernetesSender, ALaterPodSendsTheSameMetricsAtTheSameOffsetsAndEventsLast
 )");
 }
 
+TEST(MetricsSpool, TellsALaterAttemptsPointsFromTheOthers) {
+  const ScratchDir in_pod;
+  const ScratchDir at_home;
+  const job::JobDir dir{in_pod.path()};
+  AppendFile(dir.metrics()).append("{\"step\": 1, \"a\": 1}\n");
+  job::note_restart(dir);
+  AppendFile(dir.metrics()).append("{\"step\": 1, \"b\": 2}\n");
+  MetricsSpool(dir).update();
+  std::filesystem::copy_file(dir.path / (std::string(MetricsSpool::file_prefix) + "metrics"),
+                             job::JobDir{at_home.path()}.metrics());
+
+  std::vector<int> restarts;
+  job::MetricsReader({at_home.path()}).read([&](const job::MetricPoint& point) {
+    restarts.push_back(point.restarts);
+  });
+  EXPECT_EQ(restarts, (std::vector{0, 1}));
+}
+
 std::uint64_t extract_text(const Path& folder, std::string text) {
   return extract_tar({folder}, [&] { return std::exchange(text, ""); });
 }

@@ -88,13 +88,13 @@ struct RandomLog {
   job::JobDir dir;
   std::map<std::int64_t, double> expected;
   int rewrites = 0;
-  bool has_restarted = false;  // since the last point that had a step
+  bool has_restarted = false;  // since the last point
 
   void log(std::optional<std::int64_t> step) {
     const auto value = *rc::gen::element<std::string>("1", "2", "3", "4", "5", "6", "NaN",
                                                       "Infinity", "-Infinity");
     AppendFile(dir.metrics()).append(metric_line(step, value));
-    if (step && std::exchange(has_restarted, false))
+    if (std::exchange(has_restarted, false) && step)
       expected.erase(expected.lower_bound(*step), expected.end());
     expected[step.value_or(expected.empty() ? 0 : expected.rbegin()->first + 1)] = std::stod(value);
   }
