@@ -35,8 +35,8 @@ namespace {
 // Fills in the fields that a spec of format 1 may lack. Such a spec tells its launcher only by
 // name, and has fields of its own for a Hydra script.
 void convert_format_1(JobSpec& spec, const Json& stored, const std::string& source) {
-  spec.ends_with_driver = spec.launcher == "local";
-  spec.started_by_hand = spec.launcher == "manual";
+  spec.ends_with_driver = spec.launcher == "local";  // format 1
+  spec.started_by_hand = spec.launcher == "manual";  // format 1
   if (stored.value("/hydra/mode"_json_pointer, "").empty()) return;
 
   spec.program_resolves_config = true;
@@ -52,22 +52,6 @@ void convert_format_1(JobSpec& spec, const Json& stored, const std::string& sour
 }
 
 }  // namespace
-
-bool operator==(ProgramKind kind, std::string_view name) {
-  return Json(kind).get<std::string>() == name;
-}
-
-void fill_hydra_view(JobSpec& spec) {
-  if (spec.inputs.empty()) return;
-  spec.hydra = {true, spec.inputs.front().files.empty()};
-  const auto text_of = [&](const RankInput& input) {
-    return spec.hydra.composes() ? to_yaml(config::Value(config::Value::List(
-                                       input.overrides.begin(), input.overrides.end())))
-                                 : input.files.begin()->second;
-  };
-  spec.hydra_input = text_of(spec.inputs.front());
-  if (spec.restart) spec.restart->hydra_input = text_of(spec.restart->inputs.at(0));
-}
 
 int Resources::ranks_per_gpu() const {
   const bool shared = gpus_per_proc > 0 && gpus_per_proc < 1;
@@ -111,7 +95,6 @@ JobSpec parse_spec(std::string_view text, const std::string& source) {
       convert_format_1(spec, stored, source);
       spec.original_text = text;
     }
-    fill_hydra_view(spec);
     return spec;
   } catch (const Json::exception& error) {
     throw Error(fmt::format("{} is damaged: {}", source, error.what()));

@@ -67,6 +67,8 @@ def faults_of_include(path: str, header: str, launchers: list[str]) -> Iterator[
 def faults_of_line(path: str, line: str, launchers: list[str]) -> Iterator[str]:
     if include := re.match(r'\s*#\s*include\s*["<](.*)[">]', line):
         yield from faults_of_include(path, include[1], launchers)
+    if line.endswith("// format 1"):  # its specs say what a launcher is like only by its name
+        return
     for launcher in launchers:
         is_compared = re.search(f'[=!]= "{launcher}"|"{launcher}" [=!]=', line)
         if is_compared and not path.startswith(f"launchers/{launcher}/"):

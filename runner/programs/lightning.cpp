@@ -6,7 +6,6 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "launchers/local/gpus.hpp"
 #include "launchers/settings.hpp"
 
 namespace xrun::runner {
@@ -118,8 +117,7 @@ std::optional<int> device_count(const JobContext& job, const TrainerArgument& de
   // Lightning takes all the GPUs that the job is given.
   if (const Value* procs = job.given("launcher.procs_per_node"))
     return launchers::whole_setting("launcher.procs_per_node", *procs, 1);
-  if (job.launcher.is_local())
-    return std::max(1, static_cast<int>(launchers::visible_gpus().size()));
+  if (job.launcher.is_local()) return std::max(1, job.launcher.gpus_of_a_node());
   if (text == "auto") return 1;
   throw UsageError(
       fmt::format("{0} is -1, but xrun cannot tell how many GPUs a node of the cluster has. Write "

@@ -8,7 +8,6 @@
 #include <cstdlib>
 
 #include "base/files.hpp"
-#include "launchers/local/slots.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::runner {
@@ -21,10 +20,10 @@ constexpr int slots_on_a_cluster = 8;
 
 // Returns how many trials run at once. A trial is drawn only when it can start, so that the sampler
 // has as many results as possible.
-int slots_for(const job::SearchSettings& search, const job::JobSpec& trial) {
+int slots_for(const job::SearchSettings& search, const job::JobSpec& trial, Driver& driver) {
   const int asked = trial.resources.parallel > 0 ? trial.resources.parallel : search.parallel;
   if (!trial.is_local()) return asked > 0 ? asked : slots_on_a_cluster;
-  const int fitting = launchers::jobs_that_fit(trial.resources);
+  const int fitting = std::max(1, driver.launcher_of(trial).jobs_that_fit(trial.resources));
   return asked > 0 && (asked < fitting || trial.resources.cpus_per_proc == 0) ? asked : fitting;
 }
 
@@ -59,7 +58,7 @@ Search::Search(EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new)
       first_(job::read_spec(dir_.spec(0))),
       is_active_(is_new || !first_.is_local()),
       pruner_(make_pruner(settings_)),
-      slots_(slots_for(settings_, first_)) {
+      slots_(slots_for(settings_, first_, driver)) {
   if (settings_.sweeper != "grid") {
     blueprint_ = Blueprint::parse(read_file(dir_.blueprint()).value_or(""), dir_.blueprint());
     sampler_ = make_sampler(settings_, blueprint_->space());

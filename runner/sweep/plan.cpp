@@ -122,7 +122,6 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
   spec->inputs = std::move(first.inputs);
   // The xrun that an older version froze for this search cannot read a spec that has inputs.
   if (has_older_xrun_ && !spec->inputs.empty() && spec->xrun == frozen_xrun()) spec->xrun = xrun_;
-  job::fill_hydra_view(*spec);
   return spec;
 }
 

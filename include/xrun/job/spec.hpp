@@ -72,21 +72,11 @@ struct RankInput {
   std::vector<std::string> overrides;  // in the grammar of xrun's command line
 };
 
-// This view of `inputs` is not stored. The Kubernetes launcher and the search still read it.
-struct HydraScript {
-  bool is_set = false;
-  bool has_overrides = false;
-
-  explicit operator bool() const { return is_set; }
-  bool composes() const { return has_overrides; }
-};
-
 // How one attempt starts the program. JobSpec has the same fields for the first attempt.
 struct Invocation {
   std::string config;
   std::vector<std::string> command;
   std::vector<RankInput> inputs;
-  std::string hydra_input;  // see HydraScript
 };
 
 enum class ProgramKind {
@@ -95,9 +85,6 @@ enum class ProgramKind {
   app,      // a program on xrun's library, which is its own supervisor and worker
   script,   // a script that has a config tree of its own, and resolves the config itself
 };
-
-// The local launcher still compares a kind with its stored name.
-bool operator==(ProgramKind kind, std::string_view name);
 
 // What the job was made from, for `xrun rerun` and a search's later trials. No worker reads it.
 struct Recipe {
@@ -129,8 +116,6 @@ struct JobSpec {
   std::optional<Invocation> restart;  // replaces the three above from the second attempt on
   // If this is set, the worker leaves a secret that it cannot find to the program.
   bool program_resolves_config = false;
-  HydraScript hydra;
-  std::string hydra_input;  // see HydraScript
 
   std::string launcher;
   std::string launcher_options;  // frozen YAML: the keys that only this launcher has
@@ -160,9 +145,6 @@ inline constexpr const char* trainer_program = "xrun-train";
 inline constexpr const char* all_reduce_word = "xrun-all-reduce";
 
 std::string_view xrun_version();
-
-// Sets the fields that HydraScript describes.
-void fill_hydra_view(JobSpec& spec);
 
 std::string serialize(const JobSpec& spec);
 // Converts a spec of an older format, and refuses one that is too new. `source` names the text in
