@@ -52,7 +52,7 @@ def many_runs(report: Report, root: Path) -> None:
     )
     expect("20 rows", len(rows(xrun(root, *TOP_20))) == 20)
     top = seconds(xrun(root, *TOP_20), root, repeats=21)
-    report.at_most("100,000 runs: filtered, sorted top 20, whole process", 1e3 * top, "ms", 100)
+    report.at_most("100,000 runs: filtered, sorted top 20, whole process", 1e3 * top, "ms", 50)
 
 
 def ten_thousand_runs(scratch: Path) -> Path:

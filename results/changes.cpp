@@ -1,55 +1,48 @@
 #include "results/changes.hpp"
 
+#include <SQLiteCpp/Column.h>
+#include <SQLiteCpp/Statement.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <chrono>
-#include <cstring>
 #include <memory>
-#include <optional>
-#include <string>
 #include <thread>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace xrun::results {
 namespace {
 
-// Paths are plain text here, and start at an open root: that is most of what a quiet sweep costs.
-Stamp stamp_at(int root, std::string path, bool may_have_labels = true) {
+// Paths are plain text here and start at an open root, because resolving them is most of what an
+// unchanged sweep costs. The size of a missing file is -1.
+std::string stamp_at(int root, const std::string& sweep, bool may_have_labels) {
   static const std::string events = job::SweepDir{"/"}.events();
   static const std::string labels = job::SweepDir{"/"}.labels();
   struct stat facts{};
-  const auto size_of = [&, length = path.size()](std::string_view file) {
-    path.resize(length);
-    return ::fstatat(root, path.append(file).c_str(), &facts, 0) == 0 ? facts.st_size : -1;
+  const auto size_of = [&](const std::string& path) {
+    return ::fstatat(root, path.c_str(), &facts, 0) == 0 ? facts.st_size : -1;
   };
-  size_of("");
-  return {{facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec},
-          size_of(events),
-          may_have_labels ? size_of(labels) : -1};
-}
-
-std::optional<Stamp> stored_stamp(std::string_view bytes) {
-  Stamp stamp;
-  if (bytes.size() != sizeof stamp) return std::nullopt;
-  std::memcpy(&stamp, bytes.data(), sizeof stamp);
-  return stamp;
+  size_of(sweep);
+  const timespec changed = facts.st_ctim;
+  return fmt::format("{}.{} {} {}", changed.tv_sec, changed.tv_nsec, size_of(sweep + events),
+                     may_have_labels ? size_of(sweep + labels) : -1);
 }
 
 }  // namespace
 
-Stamp stamp_of(const job::SweepDir& dir) { return stamp_at(AT_FDCWD, dir.path); }
+std::string stamp_of(const job::SweepDir& dir) { return stamp_at(AT_FDCWD, dir.path, true); }
 
 void renew_stamp(const job::SweepDir& dir) {
-  const auto old = stamp_of(dir).folder_changed;
+  const auto folder_time = [&] { return split(stamp_of(dir), ' ').front(); };
+  const std::string old = folder_time();
   for (int tries = 300; tries-- > 0 && ::utimensat(AT_FDCWD, dir.path.c_str(), nullptr, 0) == 0;) {
-    if (stamp_of(dir).folder_changed != old) return;
+    if (folder_time() != old) return;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }
@@ -60,18 +53,16 @@ bool may_be_a_sweep(const job::SweepDir& dir) {
   return errno == ENOENT && ::access(dir.events().c_str(), F_OK) == 0;
 }
 
-std::vector<job::SweepDir> changed_sweeps(sqlite::Connection& db, const Path& root, bool all) {
+std::vector<job::SweepDir> changed_sweeps(SQLite::Database& db, const Path& root, bool all) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(root.c_str()), ::closedir);
   if (!folder && errno != ENOENT) throw_system_error("list the runs in " + root.string());
   std::vector<job::SweepDir> changed;
-  std::unordered_map<std::string, std::optional<Stamp>> known;
-  for (sqlite::Statement row(db, "SELECT name, stamp FROM sweep_rows"); row.next();) {
-    known.emplace(row.text(0), stored_stamp(row.text(1)));
-  }
-  for (const auto& [name, stamp] : known) {
-    // A file of labels cannot appear in a directory that stays as it was.
-    if (all || !folder || !stamp ||
-        stamp != stamp_at(::dirfd(folder.get()), name, stamp->labels_size >= 0)) {
+  std::unordered_set<std::string> known;
+  for (SQLite::Statement row(db, "SELECT name, stamp FROM sweep_rows"); row.executeStep();) {
+    const std::string& name = *known.insert(row.getColumn(0).getString()).first;
+    const std::string_view stamp = row.getColumn(1).getText();
+    // A file of labels cannot appear without a change to its directory.
+    if (all || !folder || stamp != stamp_at(::dirfd(folder.get()), name, !stamp.ends_with("-1"))) {
       changed.push_back({root / name});
     }
   }

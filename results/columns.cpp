@@ -11,7 +11,8 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "xrun/error.hpp"
+#include "results/run_fields.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::results {
 namespace {
@@ -41,7 +42,7 @@ std::optional<Column> find_plain(const Catalog& catalog, const std::string& name
     throw UsageError(
         fmt::format("'{}' holds several values. Name one, such as '{}'.", name, *inside));
   }
-  std::vector<std::string> known(field_names().begin(), field_names().end());
+  std::vector<std::string> known = field_names();
   known.insert(known.end(), catalog.metrics.begin(), catalog.metrics.end());
   for (const std::string& key : catalog.config_keys) {
     known.insert(known.end(), {key, key.substr(key.rfind('.') + 1)});
@@ -50,61 +51,29 @@ std::optional<Column> find_plain(const Catalog& catalog, const std::string& name
                                did_you_mean(name, known)));
 }
 
-template <typename T>
-Value or_null(const std::optional<T>& value) {
-  return value ? Value(*value) : Value();
+// Neither value may be null or NaN. The kinds are in the order that SQLite gives them in the index.
+std::weak_ordering compare_values(const Value& a, const Value& b) {
+  if (a.is_number() && b.is_number()) {
+    const bool are_small_ints = a.is_int() && b.is_int() && !a.is_big_int() && !b.is_big_int();
+    if (are_small_ints) return a.as_int() <=> b.as_int();
+    return std::weak_order(a.as_double(), b.as_double());
+  }
+  if (a.is_bool() != b.is_bool()) return a.is_bool() <=> b.is_bool();
+  if (a.kind() != b.kind()) return a.kind() <=> b.kind();
+  return a.is_string() ? a.as_string() <=> b.as_string() : a.text() <=> b.text();
 }
-
-Value or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
-
-struct FieldReader {
-  std::string_view name;
-  Value (*read)(const Run&);
-};
-
-constexpr auto field_readers = std::to_array<FieldReader>({
-    {"id", [](const Run& run) { return Value(run.id); }},
-    {"run", [](const Run& run) { return Value(run.name()); }},
-    {"sweep", [](const Run& run) { return Value(run.sweep); }},
-    {"index", [](const Run& run) { return Value(run.index); }},
-    {"status", [](const Run& run) { return Value(std::string(job::status_name(run.status))); }},
-    {"launcher", [](const Run& run) { return Value(run.launcher); }},
-    {"attempts", [](const Run& run) { return Value(run.attempts); }},
-    {"exit_code", [](const Run& run) { return or_null(run.exit_code); }},
-    {"started", [](const Run& run) { return or_null(run.started); }},
-    {"ended", [](const Run& run) { return or_null(run.ended); }},
-    {"duration",
-     [](const Run& run) {
-       return run.started && run.ended ? Value(*run.ended - *run.started) : Value();
-     }},
-    {"host", [](const Run& run) { return run.ranks.empty() ? Value() : run.ranks.front().host; }},
-    {"commit", [](const Run& run) { return or_null(run.commit); }},
-    {"overrides", [](const Run& run) { return or_null(join(run.overrides, " ")); }},
-    {"tags", [](const Run& run) { return or_null(join(run.tags, ",")); }},
-    {"note", [](const Run& run) { return or_null(run.note); }},
-});
 
 }  // namespace
 
-std::span<const std::string_view> field_names() {
-  static constexpr auto names = [] {
-    std::array<std::string_view, field_readers.size()> all;
-    std::ranges::transform(field_readers, all.begin(), &FieldReader::name);
-    return all;
-  }();
+std::vector<std::string> field_names() {
+  std::vector<std::string> names;
+  for (const RunField& field : run_fields()) {
+    if (field.key != nullptr) names.emplace_back(field.name);
+  }
   return names;
 }
 
-Value field_of(const Run& run, std::string_view name) {
-  return std::ranges::find(field_readers, name, &FieldReader::name)->read(run);
-}
-
-Column Column::from_key(std::string_view key) {
-  if (key.empty()) return {};
-  return {static_cast<Kind>(key.front()), std::string(key.substr(1))};
-}
-
-std::size_t place_of(std::vector<Column>& columns, const Column& column) {
+std::size_t find_or_add(std::vector<Column>& columns, const Column& column) {
   const auto place = static_cast<std::size_t>(std::ranges::find(columns, column) - columns.begin());
   if (place == columns.size()) columns.push_back(column);
   return place;
@@ -150,16 +119,6 @@ bool is_rankable(const Value& value) {
   return !value.is_null() && !(value.is_real() && std::isnan(value.as_double()));
 }
 
-std::weak_ordering compare_values(const Value& a, const Value& b) {
-  if (a.is_number() && b.is_number()) {
-    const bool are_small_ints = a.is_int() && b.is_int() && !a.is_big_int() && !b.is_big_int();
-    if (are_small_ints) return a.as_int() <=> b.as_int();
-    return std::weak_order(a.as_double(), b.as_double());
-  }
-  if (a.kind() != b.kind()) return a.kind() <=> b.kind();
-  return a.is_string() ? a.as_string() <=> b.as_string() : a.text() <=> b.text();
-}
-
 std::weak_ordering rank_values(const Value& a, const Value& b, bool descends) {
   const bool ranks_a = is_rankable(a);
   const bool ranks_b = is_rankable(b);
@@ -180,6 +139,11 @@ std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_
   std::ranges::sort(names, {}, order);
   names.resize(std::min(names.size(), count));
   return names;
+}
+
+std::string plain_text(const Value& value) {
+  if (value.is_null()) return "";
+  return value.is_bool() ? config::to_json(value) : value.text();
 }
 
 }  // namespace xrun::results

@@ -1,44 +1,36 @@
 #pragma once
 
 #include <compare>
-#include <cstddef>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "results/run.hpp"
 #include "xrun/config/value.hpp"
 #include "xrun/error.hpp"
 
-// What runs are filtered, sorted and listed by.
+// A column is something that runs are filtered, sorted and listed by.
 namespace xrun::results {
 
 struct Column {
-  enum class Kind : char { field = 'f', config = 'c', last = 'l', min = '<', max = '>' };
+  enum class Kind { field, config, last, min, max };
 
   Kind kind = Kind::field;
   std::string name;  // a field such as "status", a dotted config key, or a metric
 
-  bool is_field(std::string_view field) const { return kind == Kind::field && name == field; }
+  static Column field(std::string_view name) { return {Kind::field, std::string(name)}; }
+  bool is_field(std::string_view other) const { return kind == Kind::field && name == other; }
   bool is_metric() const { return kind != Kind::field && kind != Kind::config; }
   auto operator<=>(const Column&) const = default;
-
-  // Its name in the index. Keys sort as columns do.
-  std::string key() const { return static_cast<char>(kind) + name; }
-  static Column from_key(std::string_view key);
 };
 
-// The place of a column, which is added if it is not there.
-std::size_t place_of(std::vector<Column>& columns, const Column& column);
+// Returns the position of a column, after appending it if it is not there.
+std::size_t find_or_add(std::vector<Column>& columns, const Column& column);
 
-// id, run (SWEEP/INDEX), sweep, index, status, launcher, attempts, exit_code, started and ended
-// (seconds since 1970), duration (seconds), host, commit, overrides, tags (with commas) and note.
-std::span<const std::string_view> field_names();
-config::Value field_of(const Run& run, std::string_view name);
+// Returns xrun's own keys, such as `id` and `status`.
+std::vector<std::string> field_names();
 
-// No run has the key, or none has yet.
+// This is thrown for a key that no run has, or has yet.
 class UnknownKey : public UsageError {
  public:
   using UsageError::UsageError;
@@ -55,18 +47,20 @@ struct Catalog {
   // for `optimizer.lr`; or `model` for `model.name`. Anything else is a UsageError with a
   // suggestion.
   Column find(std::string_view text) const;
-  // The plainest text that find() takes for this column.
+  // Returns the plainest text that find() takes for this column.
   std::string title(const Column& column) const;
 };
 
-// False for null and NaN.
+// Returns false for null and NaN.
 bool is_rankable(const config::Value& value);
-// Of two rankable values: booleans, then numbers, then strings.
-std::weak_ordering compare_values(const config::Value& a, const config::Value& b);
-// The order of a sorted list, which ends in NaN and then null whichever way it goes.
+// Orders values as a sorted list of runs does: numbers, text, booleans, or the reverse. NaN and
+// then null come last either way.
 std::weak_ordering rank_values(const config::Value& a, const config::Value& b, bool descends);
 
-// At most `count` of these metrics: scores before losses, and test before validation and training.
+// Picks at most `count` metrics: test before validation and training, and scores before losses.
 std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count);
+
+// Spells a value as an override would, but null as empty text.
+std::string plain_text(const config::Value& value);
 
 }  // namespace xrun::results

@@ -1,17 +1,14 @@
-#include "results/comparison.hpp"
+#include "results/filter.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <array>
 #include <ctime>
-#include <utility>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "config/scalars.hpp"
-#include "xrun/error.hpp"
+#include "xrun/job/events.hpp"
 
 namespace xrun::results {
 namespace {
@@ -37,7 +34,7 @@ void check_status(const std::string& text) {
                                did_you_mean(text, names), fmt::join(names, ", ")));
 }
 
-// What a word that is not a number means for this column.
+// Returns what a word that is not a number means for this column.
 Value meaning_of_word(const Column& column, const std::string& text) {
   if (column.is_field("started") || column.is_field("ended")) return parse_local_time(text);
   if (column.is_field("duration")) {
@@ -52,63 +49,45 @@ Value meaning_of_word(const Column& column, const std::string& text) {
 
 }  // namespace
 
-Comparison::Comparison(const Column& column, Op op, std::string text, bool is_quoted)
-    : op_(op),
-      text_(std::move(text)),
-      literal_(is_quoted ? Value(text_) : config::argument_scalar(text_)),
-      is_about_tags_(column.is_field("tags")) {
-  if (op == Op::contains) return;
-  if (column.is_field("status")) check_status(text_);
-  if (literal_.is_string()) literal_ = meaning_of_word(column, text_);
-}
-
-bool Comparison::equals(const Value& value) const {
-  if (!is_rankable(value)) return value == literal_;
-  if (!value.is_string()) return std::is_eq(compare_values(value, literal_));
-  if (is_about_tags_) return contains(',' + value.as_string() + ',', ',' + text_ + ',');
-  return value.as_string() == text_;  // an id may look like a number
-}
-
-bool Comparison::holds_for(const Value& value) const {
-  if (op_ == Op::equal) return equals(value);
-  if (op_ == Op::unequal) return !equals(value) && (!value.is_null() || is_about_tags_);
-  if (op_ == Op::contains) return !value.is_null() && contains(value.text(), text_);
-  const bool are_alike = value.is_number() ? literal_.is_number() : value.kind() == literal_.kind();
-  if (!are_alike || !is_rankable(value) || !is_rankable(literal_)) return false;
-  return holds_in(compare_values(value, literal_));
-}
-
-bool Comparison::holds_in(std::weak_ordering order) const {
-  if (std::is_lt(order)) return op_ == Op::less || op_ == Op::at_most || op_ == Op::unequal;
-  if (std::is_gt(order)) return op_ == Op::greater || op_ == Op::at_least || op_ == Op::unequal;
-  return op_ == Op::equal || op_ == Op::at_most || op_ == Op::at_least;
-}
-
-// A metric has another real number for each job. Those are neither decoded nor branched on.
-std::valarray<bool> Comparison::apply(ColumnValues values, std::size_t jobs) const {
-  const bool is_about_numbers =
-      op_ != Op::contains && literal_.is_number() && is_rankable(literal_);
-  const double number = is_about_numbers ? literal_.as_double() : 0;
-  const std::array holds_if{op_ == Op::unequal,  // for NaN
-                            holds_in(std::weak_ordering::less),
-                            holds_in(std::weak_ordering::greater),
-                            holds_in(std::weak_ordering::equivalent)};
-  std::valarray<bool> matches(jobs);
-  const auto holds_for_real = [&](double real) {
-    return is_about_numbers ? holds_if[(real <= number ? 1 : 0) + (real >= number ? 2 : 0)]
-                            : holds_for(real);
+std::string comparison_sql(const Comparison& comparison, Filter& filter) {
+  using enum Comparison::Op;
+  const auto& [column, op, text, is_quoted] = comparison;
+  const std::size_t slot = find_or_add(filter.columns, column);
+  const auto parameter = [&](const Value& value) {
+    filter.parameters.push_back(value);
+    return fmt::format("?{}", filter.parameters.size());
   };
-  bool* const first_match = std::begin(matches);
-  values.visit(
-      jobs, [&](std::size_t index, double real) { first_match[index] = holds_for_real(real); },
-      [&](std::size_t first, std::size_t end, StoredValue value) {
-        std::string_view bytes = value.bytes();
-        double real = 0;
-        const bool holds =
-            StoredValue::take_real(bytes, real) ? holds_for_real(real) : holds_for(value.decode());
-        std::fill(first_match + first, first_match + end, holds);
-      });
-  return matches;
+  if (op == contains) {
+    return fmt::format("instr(coalesce(spelling{0}, as_text(value{0})), {1})", slot,
+                       parameter(text));
+  }
+  if (column.is_field("status")) check_status(text);
+  Value literal = is_quoted ? Value(text) : config::argument_scalar(text);
+  if (literal.is_string()) literal = meaning_of_word(column, text);
+
+  if (op == equal || op == unequal) {
+    std::string is_equal = fmt::format("value{} IS {}", slot, parameter(literal));
+    if (column.is_field("tags")) {
+      is_equal +=
+          fmt::format(" OR instr(',' || value{} || ',', {})", slot, parameter(',' + text + ','));
+    } else if (literal != Value(text)) {
+      // Text may look like a number, as an id does.
+      is_equal += fmt::format(" OR value{} IS {}", slot, parameter(text));
+    }
+    if (op == equal) return '(' + is_equal + ')';
+    if (column.is_field("tags")) return fmt::format("(({}) IS NOT TRUE)", is_equal);
+    return fmt::format("(value{} NOT NULL AND NOT ({}))", slot, is_equal);
+  }
+
+  if (!is_rankable(literal) || literal.is_bool()) return "false";
+  // SQLite puts all numbers before all text, and that before all blobs. The second bound keeps the
+  // comparison to the literal's own type.
+  const bool is_upper_bound = op == less || op == at_most;
+  const char* lowest = literal.is_number() ? ">= -9e999" : ">= ''";
+  const char* highest = literal.is_number() ? "<= 9e999" : "< x''";
+  return fmt::format("(value{0} {1}{2} {3} AND value{0} {4})", slot, is_upper_bound ? "<" : ">",
+                     op == at_most || op == at_least ? "=" : "", parameter(literal),
+                     is_upper_bound ? lowest : highest);
 }
 
 }  // namespace xrun::results

@@ -1,5 +1,7 @@
 #include "results/database.hpp"
 
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <SQLiteCpp/VariadicBind.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -12,18 +14,15 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "results/changes.hpp"
-#include "results/column_store.hpp"
-#include "results/index_file.hpp"
 #include "results/ingest.hpp"
 #include "results/run_rows.hpp"
 #include "results/search.hpp"
-#include "results/sql.hpp"
-#include "xrun/error.hpp"
+#include "results/value_rows.hpp"
 
 namespace xrun::results {
 namespace {
 
-// A shorter one is more likely a job's index, or a slip, and `rm` would take it at its word.
+// Shorter text is more likely a job's index or a typo, and `rm` would delete whatever it matched.
 constexpr std::size_t shortest_part_of_a_name = 4;
 
 void refuse_if_ambiguous(const std::string& name, const std::vector<std::string>& matches) {
@@ -57,34 +56,33 @@ Path runs_root(const std::string& flag) {
 }
 
 RunDatabase::RunDatabase(Path root) : root_(std::move(root)) {}
-RunDatabase::~RunDatabase() = default;
 
 // A file that has been deleted or replaced may have taken in its successor's journal, so nothing
 // that was read from it counts.
-void RunDatabase::attempt(const std::function<void()>& work) {
-  db_->check_in_place();
+void RunDatabase::run_in_place(const std::function<void()>& work) {
+  check_not_replaced(*db_);
   try {
     work();
   } catch (const UsageError&) {
-    db_->check_in_place();
+    check_not_replaced(*db_);
     throw;
   }
-  db_->check_in_place();
+  check_not_replaced(*db_);
 }
 
-// The files can always give an answer: through a repaired index, or else one in memory.
+// If the index fails, this runs the work again on a repaired index, and then on one in memory.
 void RunDatabase::with_recovery(const std::function<void()>& work) {
   try {
-    if (!db_) db_ = open_index(root_);
-    return attempt(work);
-  } catch (const sqlite::Failure& error) {
+    if (!db_) db_ = connect_to_index(root_);
+    return run_in_place(work);
+  } catch (const SQLite::Exception& error) {
     tell(fmt::format("rebuilding the run database from the files ({})", error.what()));
   }
   try {
-    db_ = open_repaired_index(root_);
+    db_ = connect_to_repaired_index(root_);
     read_sweeps(true);
-    return attempt(work);
-  } catch (const sqlite::Failure& error) {
+    return run_in_place(work);
+  } catch (const SQLite::Exception& error) {
     tell(fmt::format("cannot keep the run database on disk ({}), so all runs are read each time",
                      error.what()));
   }
@@ -93,26 +91,24 @@ void RunDatabase::with_recovery(const std::function<void()>& work) {
   work();
 }
 
-template <typename Question>
-auto RunDatabase::ask(const Question& question) {
-  decltype(question()) answer;
+template <typename Reader>
+auto RunDatabase::read(const Reader& reader) {
+  decltype(reader()) answer;
   with_recovery([&] {
-    const sqlite::Transaction snapshot(*db_, sqlite::Transaction::Purpose::reading);
-    answer = question();
+    const SQLite::Transaction snapshot(*db_);
+    answer = reader();
   });
   return answer;
 }
 
-void RunDatabase::read_sweeps(bool afresh) {
+void RunDatabase::read_sweeps(bool from_scratch) {
   constexpr std::size_t takes_a_while = 200;
   catalog_.reset();
-  const std::vector<job::SweepDir> changed = changed_sweeps(*db_, root_, afresh);
+  const std::vector<job::SweepDir> changed = changed_sweeps(*db_, root_, from_scratch);
   if (changed.size() >= takes_a_while)
     report_once(fmt::format("reading {} sweeps", changed.size()));
-  for (const job::SweepDir& dir : changed) {
-    ingest_sweep(*db_, dir, {afresh ? Look::Depth::afresh : Look::Depth::news},
-                 std::bind_front(&RunDatabase::report_once, this));
-  }
+  ingest_sweeps(*db_, changed, {from_scratch ? Rescan::Depth::scratch : Rescan::Depth::changed},
+                std::bind_front(&RunDatabase::report_once, this));
 }
 
 void RunDatabase::report_once(const std::string& problem) {
@@ -126,71 +122,61 @@ void RunDatabase::refresh() {
 void RunDatabase::refresh(const job::SweepDir& sweep, std::optional<int> index) {
   catalog_.reset();
   with_recovery([&] {
-    ingest_sweep(*db_, sweep, {Look::Depth::all, index},
-                 std::bind_front(&RunDatabase::report_once, this));
+    ingest_sweeps(*db_, {&sweep, 1}, {Rescan::Depth::all, index},
+                  std::bind_front(&RunDatabase::report_once, this));
   });
 }
 
-// A sweep at a time, so that other commands never find the index empty.
+// This replaces a few sweeps at a time, so that other commands never find the index empty.
 void RunDatabase::rebuild() {
   with_recovery([this] {
-    db_ = open_repaired_index(root_);
+    db_ = connect_to_repaired_index(root_);
     read_sweeps(true);
   });
 }
 
 std::vector<Run> RunDatabase::runs(const std::string& sweep, std::optional<int> index) {
-  return ask([&] {
-    sqlite::Statement keys(
-        *db_, fmt::format("SELECT number, idx FROM sweep_rows JOIN run_rows ON sweep = number "
-                          "WHERE {} AND ?2 IN (idx, -1) ORDER BY created, name, idx",
-                          sweep.empty() ? "true" : "name = ?1"));
-    keys.start(sweep, index.value_or(-1));
+  return read([&] {
+    SQLite::Statement numbers(
+        *db_,
+        fmt::format("SELECT r.number FROM sweep_rows s JOIN run_rows r ON sweep_number = "
+                    "s.number WHERE {} AND ?2 IN ([index], -1) ORDER BY created, name, [index]",
+                    sweep.empty() ? "true" : "name = ?1"));
+    SQLite::bind(numbers, sweep, index.value_or(-1));
     RunRows rows(*db_, root_);
     std::vector<Run> found;
-    while (keys.next()) {
-      found.push_back(rows.get(keys.integer(0), static_cast<int>(keys.integer(1))).run);
-    }
+    while (numbers.executeStep()) found.push_back(rows.get(numbers.getColumn(0).getInt64()).run);
     return found;
   });
 }
 
 Page<Run> RunDatabase::query(const Query& query) {
-  return ask([&] {
-    const Hits hits = search_runs(*db_, known_keys(query.sweep), query);
+  return read([&] {
+    const auto [found, total] = search_runs(*db_, known_keys(query.sweep), query);
     RunRows rows(*db_, root_);
-    Page<Run> page{.total = hits.total};
-    for (const Hit& hit : hits.page) page.runs.push_back(rows.get(hit.sweep, hit.index).run);
+    Page<Run> page{.total = total};
+    for (const RunNumber& run : found) page.runs.push_back(rows.get(run.number).run);
     return page;
   });
 }
 
 Page<RunValues> RunDatabase::all_values(const Query& query) {
-  return ask([&] {
-    const Hits hits = search_runs(*db_, known_keys(query.sweep), query);
-    RunRows rows(*db_, root_);
-    Page<RunValues> page{.total = hits.total};
-    for (const Hit& hit : hits.page) page.runs.push_back(rows.values(hit.sweep, hit.index));
-    return page;
+  return read([&] {
+    const auto [found, total] = search_runs(*db_, known_keys(query.sweep), query);
+    return Page<RunValues>{read_values(*db_, found), total};
   });
 }
 
 ValueTable RunDatabase::values(const Query& query, std::span<const Column> columns) {
-  return ask([&] {
-    ValueTable table;
+  return read([&] {
     const Catalog keys = known_keys(query.sweep);
-    for (const Column& column : columns) table.header.push_back(keys.title(column));
-    Hits hits = search_runs(*db_, keys, query, columns);
-    table.total = hits.total;
-    for (Hit& hit : hits.page) {
-      table.rows.push_back(std::move(hit.values));
-    }
-    return table;
+    const auto [found, total] = search_runs(*db_, keys, query);
+    return value_table({read_values(*db_, found, columns), total}, columns, keys);
   });
 }
 
 ValueTable RunDatabase::sql(const std::string& statement) {
-  return ask([&] { return run_select(*db_, statement); });
+  return read([&] { return run_select(*db_, statement); });
 }
 
 Catalog RunDatabase::known_keys(const std::string& sweep) {
@@ -202,31 +188,27 @@ Catalog RunDatabase::known_keys(const std::string& sweep) {
 }
 
 Catalog RunDatabase::catalog(const std::string& sweep) {
-  return ask([&] { return known_keys(sweep); });
+  return read([&] { return known_keys(sweep); });
 }
 
 std::vector<SweepSummary> RunDatabase::sweeps() {
-  return ask([this] {
-    sqlite::Statement rows(*db_,
+  return read([this] {
+    SQLite::Statement rows(*db_,
                            "SELECT name, created, user, runs, live, succeeded, failed, command "
                            "FROM sweep_rows ORDER BY created DESC, name DESC");
     std::vector<SweepSummary> found;
-    while (rows.next()) {
-      SweepSummary& sweep = found.emplace_back();
-      rows.read(sweep.name, sweep.created, sweep.user, sweep.runs, sweep.live, sweep.succeeded,
-                sweep.failed, sweep.command);
-    }
+    while (rows.executeStep()) found.push_back(rows.getColumns<SweepSummary, 8>());
     return found;
   });
 }
 
 std::vector<std::string> RunDatabase::first_column(const char* sql,
                                                    const std::optional<std::string>& argument) {
-  return ask([&] {
-    sqlite::Statement rows(*db_, sql);
-    if (argument) rows.start(*argument);
+  return read([&] {
+    SQLite::Statement rows(*db_, sql);
+    if (argument) rows.bind(1, *argument);
     std::vector<std::string> found;
-    while (rows.next()) found.emplace_back(rows.text(0));
+    while (rows.executeStep()) found.push_back(rows.getColumn(0).getString());
     return found;
   });
 }

@@ -9,58 +9,56 @@
 namespace xrun::results {
 namespace {
 
-// Where in the config an override such as `+lr=1`, `db/engine=a` or `db@source=b` has its effect.
-std::string place_of_override(std::string_view override) {
+// Returns the config path that an override such as `+lr=1`, `db/engine=a` or `db@source=b` sets.
+std::string path_of_override(std::string_view override) {
   const std::string_view key = override.substr(0, override.find('='));
-  std::string place(key.substr(key.find_last_of("+~@") + 1));
-  std::ranges::replace(place, '/', '.');
-  return place;
+  std::string path(key.substr(key.find_last_of("+~@") + 1));
+  std::ranges::replace(path, '/', '.');
+  return path;
 }
 
-// How well a key stands for a group: a name beats a number, which may follow from another override,
-// and then the one with more values wins.
-std::pair<bool, std::size_t> merit_of(const Column& key, std::span<const RunValues> runs) {
-  std::set<std::string_view> distinct;
+// Scores how well a key stands for a config group. A name beats a number, which may follow from
+// another override. After that, the key with more values wins.
+std::pair<bool, std::size_t> score_of(const Column& key, std::span<const RunValues> runs) {
+  std::set<std::string> distinct;
   bool is_name = true;
   for (const RunValues& run : runs) {
-    const StoredValue value = run.stored(key);
-    if (value.is_null() || !distinct.insert(value.bytes()).second) continue;
-    const config::Value decoded = value.decode();
-    is_name = is_name && decoded.is_string() && !decoded.as_string().starts_with('[');
+    const config::Value& value = run[key];
+    if (value.is_null() || !distinct.insert(value.repr()).second) continue;
+    is_name = is_name && value.is_string() && !value.as_string().starts_with('[');
   }
   return {distinct.size() > 1 && is_name, distinct.size()};
 }
 
 std::vector<Column> sorted_differing_keys(std::span<const RunValues> runs) {
-  std::set<std::string_view> differing;
+  std::set<Column> differing;
   // A path into a run's own directory always differs, and tells nothing.
-  const auto names_its_run = [](const RunValues& run, StoredValue value) {
-    const config::Value text = value.decode();
-    return text.is_string() && contains(text.as_string(), run[{Column::Kind::field, "run"}].text());
+  const auto names_its_run = [](const RunValues& run, const Column& key) {
+    return run[key].is_string() && contains(run[key].as_string(), run[Column::field("run")].text());
   };
   for (const RunValues& run : runs) {
-    for (const auto& [key, first, own] : runs.front().differences(run)) {
-      const bool is_config = key.starts_with(static_cast<char>(Column::Kind::config));
-      if (!is_config || first == own || differing.contains(key)) continue;
-      if (!names_its_run(runs.front(), first) && !names_its_run(run, own)) differing.insert(key);
+    const RunValues& first = runs.front();
+    for (const RunValues* side : {&first, &run}) {
+      for (const Column& key : side->columns(Column::Kind::config)) {
+        if (first[key] == run[key] || differing.contains(key)) continue;
+        if (!names_its_run(first, key) && !names_its_run(run, key)) differing.insert(key);
+      }
     }
   }
-  std::vector<Column> keys;
-  std::ranges::transform(differing, std::back_inserter(keys), Column::from_key);
-  return keys;
+  return {differing.begin(), differing.end()};
 }
 
-DifferingKeys keys_by_places(std::span<const RunValues> runs, std::span<const std::string> places) {
+DifferingKeys keys_by_paths(std::span<const RunValues> runs, std::span<const std::string> paths) {
   std::vector<Column> others = sorted_differing_keys(runs);
   DifferingKeys keys;
-  for (const std::string& place : places) {
+  for (const std::string& path : paths) {
     std::vector<Column> inside;
     std::ranges::copy_if(others, std::back_inserter(inside), [&](const Column& key) {
-      return key.name.starts_with(place) && (key.name == place || key.name[place.size()] == '.');
+      return key.name.starts_with(path) && (key.name == path || key.name[path.size()] == '.');
     });
     if (inside.empty()) continue;
     keys.all.push_back(*std::ranges::max_element(
-        inside, {}, [&](const Column& key) { return merit_of(key, runs); }));
+        inside, {}, [&](const Column& key) { return score_of(key, runs); }));
     std::erase(others, keys.all.back());
   }
   keys.overridden = keys.all.size();
@@ -71,27 +69,25 @@ DifferingKeys keys_by_places(std::span<const RunValues> runs, std::span<const st
 }  // namespace
 
 DifferingKeys differing_keys(std::span<const RunValues> runs) {
-  std::set<std::string> places;
+  std::set<std::string> paths;
   for (const RunValues& run : runs) {
-    const StoredValue overrides = run.stored({Column::Kind::field, "overrides"});
-    for (const std::string& word : split(overrides.text(), ' ')) {
-      places.insert(place_of_override(word));
+    for (const std::string& word : split(plain_text(run[Column::field("overrides")]), ' ')) {
+      paths.insert(path_of_override(word));
     }
   }
-  return keys_by_places(runs, std::vector(places.begin(), places.end()));
+  return keys_by_paths(runs, std::vector(paths.begin(), paths.end()));
 }
 
 std::vector<Column> swept_keys(std::span<const Run> runs) {
-  std::vector<std::string> places;
+  std::vector<std::string> paths;
   for (const Run& run : runs) {
     for (const std::string& override : run.swept) {
-      std::string place = place_of_override(override);
-      if (std::ranges::find(places, place) == places.end()) places.push_back(std::move(place));
+      std::string path = path_of_override(override);
+      if (std::ranges::find(paths, path) == paths.end()) paths.push_back(std::move(path));
     }
   }
-  auto [keys, overridden] =
-      keys_by_places(std::vector<RunValues>(runs.begin(), runs.end()), places);
-  if (overridden > 0 && overridden == places.size()) keys.resize(overridden);
+  auto [keys, overridden] = keys_by_paths(std::vector<RunValues>(runs.begin(), runs.end()), paths);
+  if (overridden > 0 && overridden == paths.size()) keys.resize(overridden);
   return keys;
 }
 

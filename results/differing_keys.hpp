@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 #include <vector>
 
@@ -11,15 +10,15 @@ namespace xrun::results {
 // The config keys that differ between some runs.
 struct DifferingKeys {
   std::vector<Column> all;
-  // The first so many stand for overrides, and the others only follow from those. A config group is
-  // stood for by its most telling key, such as `optimizer.name`.
+  // This many keys at the front stand for overrides, and the others only follow from those. The
+  // most telling key of a config group, such as `optimizer.name`, stands for the group.
   std::size_t overridden = 0;
 };
 
 DifferingKeys differing_keys(std::span<const RunValues> runs);
 
-// One key for each override that a sweep's runs differ in. If an override has no such key, all
-// other keys that differ come after these.
+// Returns one key for each override that a sweep's runs differ in. If an override has no such key,
+// all other keys that differ come after these.
 std::vector<Column> swept_keys(std::span<const Run> runs);
 
 }  // namespace xrun::results

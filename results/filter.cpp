@@ -4,33 +4,34 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
+#include <span>
 
 #include "base/text.hpp"
-#include "results/comparison.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::results {
 namespace {
 
-// any:  all {"or" all}
-// all:  term {"and" term}
-// term: "not" term | "(" any ")" | KEY OP VALUE
+// SQLite limits the depth of an expression, so a long list is joined as a balanced tree.
+std::string join_conditions(std::span<const std::string> conditions, std::string_view word) {
+  if (conditions.size() == 1) return conditions.front();
+  const std::size_t half = conditions.size() / 2;
+  return fmt::format("({} {} {})", join_conditions(conditions.first(half), word), word,
+                     join_conditions(conditions.subspan(half), word));
+}
+
+// Each rule of this grammar is a method, which returns SQL.
+//   any:  all {"or" all}
+//   all:  term {"and" term}
+//   term: "not" term | "(" any ")" | KEY OP VALUE
 class FilterParser {
  public:
-  using Test = Filter::Test;
-  using Matches = Filter::Matches;
-  using Values = std::span<const ColumnValues>;
+  FilterParser(std::string_view text, const Catalog& catalog) : text_(text), catalog_(catalog) {}
 
-  FilterParser(std::string_view text, const Catalog& catalog, std::vector<Column>& columns)
-      : text_(text), catalog_(catalog), columns_(columns) {}
-
-  Test parse() {
-    if (is_at_end()) return [](Values, std::size_t jobs) { return Matches(true, jobs); };
+  Filter parse() {
     try {
-      Test test = any();
+      if (!is_at_end()) filter_.sql = any();
       if (!is_at_end()) throw UsageError("expected 'and', 'or' or the end.");
-      return test;
+      return std::move(filter_);
     } catch (const UnknownKey& error) {
       throw UnknownKey(with_place(error));
     } catch (const UsageError& error) {
@@ -42,43 +43,32 @@ class FilterParser {
   static constexpr std::string_view blanks = " \t\r\n";
   static constexpr std::string_view ends_of_key = " \t\r\n=!<>~()";
 
-  Test any() {
-    std::vector<Test> tests{all()};
-    while (take_word("or")) tests.push_back(all());
-    if (tests.size() == 1) return tests.front();
-    return [tests](Values values, std::size_t jobs) {
-      Matches matches = tests.front()(values, jobs);
-      for (const Test& test : std::span(tests).subspan(1)) matches |= test(values, jobs);
-      return matches;
-    };
+  std::string any() {
+    std::vector<std::string> conditions{all()};
+    while (take_word("or")) conditions.push_back(all());
+    return join_conditions(conditions, "OR");
   }
 
-  Test all() {
-    std::vector<Test> tests{term()};
-    while (take_word("and")) tests.push_back(term());
-    return [tests](Values values, std::size_t jobs) {
-      Matches matches = tests.front()(values, jobs);
-      for (const Test& test : std::span(tests).subspan(1)) matches &= test(values, jobs);
-      return matches;
-    };
+  std::string all() {
+    std::vector<std::string> conditions{term()};
+    while (take_word("and")) conditions.push_back(term());
+    return join_conditions(conditions, "AND");
   }
 
-  Test term() {
+  std::string term() {
     constexpr int deepest = 100;
     if (++depth_ > deepest) throw UsageError("the brackets go too deep.");
-    Test test;
+    std::string condition;
     if (take_word("not")) {
-      test = [inner = term()](Values values, std::size_t jobs) {
-        return Matches(!inner(values, jobs));
-      };
+      condition = fmt::format("({} IS NOT TRUE)", term());  // NOT would leave NULL as it is
     } else if (take("(")) {
-      test = any();
+      condition = any();
       if (!take(")")) throw UsageError("expected 'and', 'or' or ')'.");
     } else {
-      test = comparison();
+      condition = comparison();
     }
     --depth_;
-    return test;
+    return condition;
   }
 
   std::string with_place(const Error& error) const {
@@ -86,13 +76,15 @@ class FilterParser {
     return fmt::format("in the filter, {}\n  {}\n  {:>{}}", error.what(), text_, '^', column + 1);
   }
 
-  Test comparison() {
-    const Column column = catalog_.find(key());
-    const std::size_t slot = place_of(columns_, column);
-    const Comparison::Op op = relation();
-    const bool is_quoted = !is_at_end() && is_one_of(text_[position_], "'\"");
-    return [slot, check = Comparison(column, op, value(is_quoted), is_quoted)](
-               Values values, std::size_t jobs) { return check.apply(values[slot], jobs); };
+  std::string comparison() {
+    constexpr int most = 2000;
+    if (++comparisons_ > most) {
+      throw UsageError(fmt::format("there are more than {} comparisons. Use 'xrun sql'.", most));
+    }
+    Comparison parsed{catalog_.find(key()), relation()};
+    parsed.is_quoted = !is_at_end() && is_one_of(text_[position_], "'\"");
+    parsed.text = value(parsed.is_quoted);
+    return comparison_sql(parsed, filter_);
   }
 
   std::string_view key() {
@@ -131,7 +123,7 @@ class FilterParser {
     return std::string(word);
   }
 
-  // From the opening character here to its match, with both.
+  // Takes the text from the opening character here to its match, with both of them.
   std::string_view enclosed(char closing) {
     const std::size_t start = position_;
     for (int open = 1; open > 0;) {
@@ -149,7 +141,7 @@ class FilterParser {
     return text_.substr(start, position_ - start);
   }
 
-  // Moves to the next token.
+  // Moves to the next token first.
   bool is_at_end() {
     token_ = position_ = std::min(text_.find_first_not_of(blanks, position_), text_.size());
     return position_ == text_.size();
@@ -169,15 +161,17 @@ class FilterParser {
 
   std::string_view text_;
   const Catalog& catalog_;
-  std::vector<Column>& columns_;
+  Filter filter_;
   std::size_t position_ = 0;
   std::size_t token_ = 0;  // where the latest token starts
   int depth_ = 0;
+  int comparisons_ = 0;
 };
 
 }  // namespace
 
-Filter::Filter(std::string_view text, const Catalog& catalog)
-    : test_(FilterParser(text, catalog, columns_).parse()) {}
+Filter parse_filter(std::string_view text, const Catalog& catalog) {
+  return FilterParser(text, catalog).parse();
+}
 
 }  // namespace xrun::results

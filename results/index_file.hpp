@@ -1,19 +1,42 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
-#include "base/files.hpp"
-#include "results/sqlite.hpp"
+#include "xrun/types.hpp"
 
-// The SQLite file of a root. It lies in the root, or on the local disk if the root is read-only or
-// on a network, where SQLite's locks cannot be trusted. Trouble with it is a sqlite::Failure.
+namespace SQLite {
+class Database;
+}
+
+// Opens the SQLite file of a root. Trouble with that file is a SQLite::Exception, whereas trouble
+// with a run's files is an xrun::Error.
 namespace xrun::results {
 
-using Index = std::unique_ptr<sqlite::Connection>;
+using Index = std::shared_ptr<SQLite::Database>;
 
-Index open_index(const Path& root);
-// Checks all of the file, and starts an empty one unless it is sound and of this version.
-Index open_repaired_index(const Path& root);
+// SQLite's locks cannot be trusted on a network file system. The index of such a root, as of a
+// read-only one, is kept on the local disk.
+bool is_on_network(const Path& root);
+
+Index connect_to_index(const Path& root);
+// Checks the whole file, and starts an empty one unless it is sound and of this version.
+Index connect_to_repaired_index(const Path& root);
 Index index_in_memory();
+
+// Throws if the open file is no longer the one under its name.
+void check_not_replaced(SQLite::Database& db);
+// Reports contents that SQLite accepts, but that xrun cannot have written.
+[[noreturn]] void throw_damaged(const char* what);
+
+// `xrun doctor` uses this to learn where a root's index lies.
+struct IndexProbe {
+  Index db;
+  std::string answer(const char* sql) const;
+};
+
+inline auto open_index(const Path& root) {
+  return std::make_unique<IndexProbe>(connect_to_index(root));
+}
 
 }  // namespace xrun::results

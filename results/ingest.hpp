@@ -2,27 +2,29 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 
-#include "results/sqlite.hpp"
+#include "results/index_file.hpp"
 #include "xrun/job/layout.hpp"
 
 namespace xrun::results {
 
-struct Look {
+// Says which jobs of a sweep are read again.
+struct Rescan {
   enum class Depth {
-    news,   // at the jobs that are alive, or that the sweep's own files have news of
-    all,    // also at those that had ended, which somebody may have run again by hand
-    afresh  // trusts nothing that the index holds
+    changed,  // those that are alive, or that the sweep's own files report a change of
+    all,      // also those that had ended, which somebody may have run again by hand
+    scratch   // all, without trusting anything that the index holds
   };
 
-  Depth depth = Depth::news;
-  std::optional<int> only;  // the one job that `all` is about
+  Depth depth = Depth::changed;
+  std::optional<int> only;  // limits `all` to one job
 };
 
-// Brings one sweep's rows up to date with its files, in one transaction. What cannot be read is
-// passed to `report` and left out, and is tried again each time.
-void ingest_sweep(sqlite::Connection& db, const job::SweepDir& dir, Look look,
-                  const std::function<void(const std::string&)>& report);
+// Brings the rows of these sweeps up to date with their files. Other commands see all of a sweep's
+// changes or none. What cannot be read is passed to `report`, left out, and tried again next time.
+void ingest_sweeps(SQLite::Database& db, std::span<const job::SweepDir> dirs, Rescan rescan,
+                   const std::function<void(const std::string&)>& report);
 
 }  // namespace xrun::results

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "xrun/config/value.hpp"
+#include "results/columns.hpp"
 
 namespace xrun::results {
 
@@ -21,7 +20,7 @@ struct Query {
   std::size_t limit = SIZE_MAX;
 };
 
-// The column that a key of Query::sort names.
+// Returns the name of the column that a key of Query::sort sorts by.
 inline std::string_view without_minus(std::string_view key) {
   return key.substr(key.starts_with('-') ? 1 : 0);
 }
@@ -35,7 +34,7 @@ struct Page {
 struct ValueTable {
   std::vector<std::string> header;
   std::vector<std::vector<config::Value>> rows;
-  std::size_t total = 0;  // from a Query: as in a Page
+  std::size_t total = 0;  // as in a Page, if the table answers a Query
 };
 
 struct SweepSummary {
@@ -48,8 +47,5 @@ struct SweepSummary {
   int failed = 0;  // or lost
   std::string command;
 };
-
-// As an override would spell it, but empty for null.
-std::string plain_text(const config::Value& value);
 
 }  // namespace xrun::results

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
 #include "xrun/job/events.hpp"
 
 namespace xrun::results {
@@ -23,7 +22,7 @@ struct MetricSummary {
 
 using MetricSummaries = std::map<std::string, MetricSummary, std::less<>>;
 
-// A row of the run database.
+// A row of the run database. The table in run_fields.cpp says how each member is stored and shown.
 struct Run {
   std::string id;
   std::string sweep;
@@ -45,11 +44,13 @@ struct Run {
   std::string commit;  // empty outside a git checkout
   std::vector<std::string> tags;
   std::string note;
+  std::string fingerprint;  // as in job::JobSpec
+  bool is_local = false;    // as in job::JobSpec
 
   std::string name() const { return sweep + "/" + std::to_string(index); }
 };
 
-// The line of `xrun ls --json`, or with details that of `xrun show --json`.
+// Returns the line of `xrun ls --json`, or with details that of `xrun show --json`.
 std::string to_json_line(const Run& run, bool with_details);
 
 }  // namespace xrun::results

@@ -1,59 +1,48 @@
 #pragma once
 
-#include <cstdint>
+#include <map>
+#include <memory>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "results/columns.hpp"
+#include "results/query.hpp"
 #include "results/run.hpp"
-#include "results/stored_value.hpp"
 
 namespace xrun::results {
 
-// A run's value in each column: a number, a boolean, a string (also for a list), or null. The index
-// keeps its bytes, so that a list of runs needs no config to be parsed.
+using ValueMap = std::map<Column, config::Value>;
+
+// Flattens a config, given as JSON, into its dotted keys. A list becomes its text.
+ValueMap config_values(const std::string& json);
+
+// A run's value in each column: a number, a boolean, a string or null.
 class RunValues {
  public:
-  // One with no columns.
-  RunValues() = default;
-  explicit RunValues(const Run& run);
-  static RunValues from_bytes(std::string bytes);
-  const std::string& bytes() const { return bytes_; }
+  explicit RunValues(const Run& run) : RunValues(run, config_values(run.config)) {}
+  // This is quicker for a caller that has the config's values already.
+  RunValues(const Run& run, ValueMap values);
+  // `columns` is sorted, and the runs of a sweep share it.
+  RunValues(std::shared_ptr<const std::vector<Column>> columns, std::vector<config::Value> values)
+      : columns_(std::move(columns)), values_(std::move(values)) {}
 
-  // Null if the run has no such column.
-  config::Value operator[](const Column& column) const { return stored(column).decode(); }
-  StoredValue stored(const Column& column) const;
-  // Sorted.
-  std::vector<Column> columns(Column::Kind kind) const;
-
-  struct Difference {
-    std::string_view key;  // as Column::key() gives it
-    StoredValue own;
-    StoredValue other;
-  };
-
-  // Where the values differ, or only one of the two has the column.
-  std::vector<Difference> differences(const RunValues& other) const;
+  // Returns null if the run has no such column.
+  const config::Value& operator[](const Column& column) const;
+  // These are sorted. A run from the index lists all columns of its sweep, and has null in some.
+  std::span<const Column> columns() const { return *columns_; }
+  std::span<const Column> columns(Column::Kind kind) const;
 
  private:
-  struct Entry {
-    std::string_view key;
-    StoredValue value;
-  };
-
-  Entry entry_at(std::uint32_t start) const;
-  std::string_view bytes_of_entry(std::size_t i) const;
-  std::span<const std::uint32_t> starts_from(std::string_view key) const;
-
-  std::string bytes_;  // keys and values by turns, in the order of the keys
-  std::vector<std::uint32_t> starts_;
+  std::shared_ptr<const std::vector<Column>> columns_;
+  std::vector<config::Value> values_;
 };
 
-// Of any of these runs, sorted.
+// Returns the metrics that any of these runs has, sorted.
 std::vector<std::string> metric_names(std::span<const RunValues> runs);
-// The last values of at most `count` of their metrics, chosen by main_metrics().
+// Returns the columns of at most `count` of those metrics, chosen by main_metrics().
 std::vector<Column> main_metric_columns(std::span<const RunValues> runs, std::size_t count);
+
+ValueTable value_table(const Page<RunValues>& page, std::span<const Column> columns,
+                       const Catalog& catalog);
 
 }  // namespace xrun::results

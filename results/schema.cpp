@@ -2,64 +2,83 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
+#include "results/run_fields.hpp"
+
 namespace xrun::results {
 namespace {
 
-constexpr const char* tables = R"(
+// value_rows.hpp explains the three tables of keys and values.
+constexpr const char* schema = R"(
   CREATE TABLE sweep_rows (
-    number INTEGER PRIMARY KEY, name TEXT UNIQUE, created REAL, user TEXT, host TEXT, command TEXT,
+    number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, created REAL NOT NULL,
+    user TEXT, host TEXT, command TEXT,
     runs INTEGER, live INTEGER, succeeded INTEGER, failed INTEGER,
     unfinished INTEGER,  -- jobs that no driver has seen end
-    stamp BLOB           -- of its files; null if it is to be looked at whatever they say
+    stamp TEXT,          -- empty if the sweep must be read again even if it seems unchanged
+    UNIQUE (created, name)
   );
-  CREATE INDEX sweep_ages ON sweep_rows (created, name);
   CREATE TABLE run_rows (
-    sweep INTEGER REFERENCES sweep_rows ON DELETE CASCADE, idx INTEGER, id TEXT,
-    revision INTEGER, settled INTEGER, stamp TEXT, cursor TEXT,
-    status TEXT, fingerprint TEXT, launcher TEXT, git_commit TEXT,
-    dir TEXT,  -- relative to the root
-    attempts INTEGER, exit_code INTEGER, started REAL, ended REAL, note TEXT,
-    tags TEXT, overrides TEXT, swept TEXT, failure TEXT, ranks TEXT, summaries TEXT, config TEXT,
-    run_values BLOB,
-    PRIMARY KEY (sweep, idx)
+    number INTEGER PRIMARY KEY, sweep_number INTEGER,
+    revision INTEGER, settled INTEGER, stamp TEXT, cursor TEXT, {fields},
+    UNIQUE (sweep_number, [index])
   );
   CREATE INDEX run_ids ON run_rows (id);
-  CREATE TABLE column_rows (
-    key TEXT, sweep INTEGER REFERENCES sweep_rows ON DELETE CASCADE, data BLOB,
-    PRIMARY KEY (key, sweep)
+  CREATE TABLE key_rows (number INTEGER PRIMARY KEY, kind INTEGER, name TEXT, UNIQUE (kind, name));
+  CREATE TABLE default_rows (
+    sweep INTEGER, key INTEGER, value, spelling TEXT, PRIMARY KEY (sweep, key)
   ) WITHOUT ROWID;
-  CREATE TABLE key_rows (key TEXT PRIMARY KEY) WITHOUT ROWID;
-  CREATE INDEX sweep_columns ON column_rows (sweep);
-)";
+  CREATE INDEX key_sweeps ON default_rows (key);
+  CREATE TABLE value_rows (id INTEGER PRIMARY KEY, value, spelling TEXT);
 
-constexpr const char* views = R"(
+  CREATE TRIGGER run_deleted AFTER DELETE ON run_rows BEGIN
+    DELETE FROM value_rows WHERE id IN
+      (SELECT key * {stride} + old.number FROM default_rows WHERE sweep = old.sweep_number);
+  END;
+  CREATE TRIGGER sweep_deleted AFTER DELETE ON sweep_rows BEGIN
+    DELETE FROM run_rows WHERE sweep_number = old.number;
+    DELETE FROM default_rows WHERE sweep = old.number;
+  END;
+  CREATE TRIGGER default_deleted AFTER DELETE ON default_rows BEGIN
+    DELETE FROM key_rows
+    WHERE number = old.key AND NOT EXISTS (SELECT 1 FROM default_rows WHERE key = old.key);
+  END;
+
   CREATE VIEW sweeps AS SELECT name AS sweep, created, user, host, command, runs FROM sweep_rows;
   CREATE VIEW runs AS
-    SELECT {run}, id, name AS sweep, idx, status, launcher, dir, attempts, exit_code, started, ended,
-           ended - started AS duration, ranks ->> '$[0].host' AS host,
-           nullif(git_commit, '') AS git_commit, failure ->> 'reason' AS failure,
+    SELECT {run}, id, sweep, [index] AS idx, status, launcher, dir, attempts,
+           exit_code, started, ended, ended - started AS duration, ranks ->> '$[0].host' AS host,
+           nullif([commit], '') AS git_commit, failure ->> 'reason' AS failure,
            nullif(note, '') AS note, overrides, config
-    FROM {runs};
+    FROM run_rows;
   CREATE VIEW params AS
     SELECT {run}, replace(substr(fullkey, 3), '"', '') AS key, value
-    FROM {runs}, json_tree(config)
+    FROM run_rows, json_tree(config)
     WHERE fullkey LIKE '$.%' AND fullkey || '.' NOT LIKE '%].%'  -- not within a list
       AND (type != 'object' OR value = '{{}}');
   CREATE VIEW metrics AS
     SELECT {run}, key, (value ->> 0) + 0 AS last, (value ->> 1) + 0 AS min, (value ->> 2) + 0 AS max,
            value ->> 3 AS last_step, value ->> 4 AS min_step, value ->> 5 AS max_step
-    FROM {runs}, json_each(summaries);
-  CREATE VIEW tags AS SELECT {run}, value AS tag FROM {runs}, json_each(run_rows.tags);
+    FROM run_rows, json_each(summaries);
+  CREATE VIEW tags AS SELECT {run}, value AS tag FROM run_rows, json_each(run_rows.tags);
+  PRAGMA user_version = {version};
 )";
 
 }  // namespace
 
 std::string schema_sql() {
   using namespace fmt::literals;
-  return tables +
-         fmt::format(views, "run"_a = "name || '/' || idx AS run",
-                     "runs"_a = "run_rows JOIN sweep_rows ON run_rows.sweep = number") +
-         fmt::format("PRAGMA user_version = {};", schema_version);
+  return fmt::format(schema, "fields"_a = field_columns(true), "stride"_a = key_stride,
+                     "run"_a = "sweep || '/' || [index] AS run", "version"_a = schema_version);
+}
+
+std::string field_columns(bool with_types) {
+  std::vector<std::string> columns;
+  for (const RunField& field : run_fields()) {
+    if (field.storage.save == nullptr) continue;
+    columns.push_back(fmt::format("[{}] {}", field.name, with_types ? field.storage.type : ""));
+  }
+  return join(columns, ", ");
 }
 
 }  // namespace xrun::results

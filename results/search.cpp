@@ -1,181 +1,121 @@
 #include "results/search.hpp"
 
-#include <algorithm>
-#include <functional>
-#include <utility>
+#include <fmt/format.h>
+#include <sqlite3.h>
 
-#include "results/column_store.hpp"
+#include <algorithm>
+#include <set>
+
 #include "results/filter.hpp"
+#include "results/index_file.hpp"
+#include "results/schema.hpp"
 
 namespace xrun::results {
 namespace {
 
-struct ScannedSweep {
-  std::int64_t number = 0;
-  std::size_t age = 0;  // how many are newer
-};
+thread_local std::size_t matches_counted = 0;
 
-// In the order that a ColumnReader takes them.
-std::vector<ScannedSweep> sweeps_to_scan(sqlite::Connection& db, const std::string& only) {
-  sqlite::Statement rows(
-      db, "SELECT number FROM sweep_rows WHERE ? IN ('', name) ORDER BY created DESC, name DESC");
-  std::vector<ScannedSweep> sweeps;
-  for (rows.start(only); rows.next();) sweeps.push_back({rows.integer(0), sweeps.size()});
-  std::ranges::sort(sweeps, std::greater(), &ScannedSweep::number);
-  return sweeps;
+// As the first term of an ORDER BY, this SQL function is called once for each row that matches. A
+// second query for the count would take as long as the search itself.
+void count_match(sqlite3_context* /*context*/, int /*count*/, sqlite3_value** /*arguments*/) {
+  ++matches_counted;
 }
 
-// Keeps the best `count` of the runs that it is offered, in a heap with the worst on top.
-class Ranking {
- public:
-  Ranking(std::vector<bool> descends, std::size_t count)
-      : descends_(std::move(descends)), count_(count) {}
+// This SQL function writes a float as a list of runs does, and passes other values on.
+void as_text(sqlite3_context* context, int /*count*/, sqlite3_value** arguments) {
+  if (sqlite3_value_type(*arguments) != SQLITE_FLOAT) {
+    return sqlite3_result_value(context, *arguments);
+  }
+  const std::string text = config::Value(sqlite3_value_double(*arguments)).text();
+  sqlite3_result_text(context, text.c_str(), -1, SQLITE_TRANSIENT);
+}
 
-  // Takes a sweep's matches. The columns to sort by come first. Ties go to the newer sweep, then to
-  // the lower index.
-  void offer(ScannedSweep sweep, Filter::Matches& matches, std::span<ColumnValues> columns) {
-    if (kept_.size() == count_ && count_ > 0 && !descends_.empty())
-      drop_hopeless(matches, columns[0]);
-    const bool* const first = std::begin(matches);
-    const bool* const end = std::end(matches);
-    for (const bool* match = first; (match = std::find(match, end, true)) != end; ++match) {
-      const auto index = static_cast<int>(match - first);
-      if (kept_.size() < count_ || beats_worst(sweep, index, columns)) keep(sweep, index, columns);
+// Returns a SELECT of all runs, with valueN and spellingN for each column.
+std::string runs_with_values(SQLite::Database& db, const std::vector<Column>& columns) {
+  constexpr std::size_t most_joined = 30;  // SQLite joins at most 64 tables
+  std::string values;
+  std::string sweep_joins;
+  std::string run_joins;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const std::int64_t key = key_number(db, columns[i]);
+    const std::string of_sweep = fmt::format(
+        " LEFT JOIN default_rows d{0} ON d{0}.sweep = s.number AND d{0}.key = {1}", i, key);
+    const std::string of_run =
+        fmt::format(" LEFT JOIN value_rows v{0} ON v{0}.id = {1} + r.number", i, key * key_stride);
+    for (const char* part : {"value", "spelling"}) {
+      std::string value = fmt::format("iif(v{0}.id IS NULL, d{0}.{1}, v{0}.{1})", i, part);
+      if (i >= most_joined)
+        value = fmt::format("(SELECT {} FROM (SELECT 1){}{})", value, of_sweep, of_run);
+      values += fmt::format(", {} AS {}{}", value, part, i);
     }
+    if (i >= most_joined) continue;
+    sweep_joins += of_sweep;
+    run_joins += of_run;
   }
+  return fmt::format(
+      "SELECT r.number, sweep_number, created, name, [index]{} "
+      "FROM sweep_rows s{} CROSS JOIN run_rows r ON sweep_number = s.number{}",
+      values, sweep_joins, run_joins);
+}
 
-  // Best first, with the values of the columns that it did not sort by.
-  std::vector<Hit> take(std::size_t skipped) {
-    std::ranges::sort(kept_, precedes());
-    std::vector<Hit> hits;
-    for (Kept& each : std::span(kept_).subspan(std::min(skipped, kept_.size()))) {
-      auto& values = hits.emplace_back(std::move(each.hit)).values;
-      values.erase(values.begin(), values.begin() + std::ssize(descends_));
-    }
-    return hits;
+// Returns the terms of an ORDER BY, and adds the columns that they name.
+std::string order_terms(const Query& query, const Catalog& catalog, std::vector<Column>& columns) {
+  std::string terms;
+  for (std::set<std::size_t> sorted; const std::string& key : query.sort) {
+    const std::size_t slot = find_or_add(columns, catalog.find(without_minus(key)));
+    if (!sorted.insert(slot).second) continue;
+    // The blob is NaN, which comes after all values and before null.
+    terms +=
+        fmt::format("iif(value{0} = x'6e616e', NULL, value{0}) {1} NULLS LAST, value{0} IS NULL, ",
+                    slot, key.starts_with('-') ? "DESC" : "ASC");
   }
-
- private:
-  struct Kept {
-    Hit hit;
-    std::size_t age = 0;
-
-    std::pair<std::size_t, int> place() const { return {age, hit.index}; }
-  };
-
-  struct Order {
-    const std::vector<bool>& descends;
-
-    bool operator()(const Kept& a, const Kept& b) const {
-      for (std::size_t i = 0; i < descends.size(); ++i) {
-        const auto order = rank_values(a.hit.values[i], b.hit.values[i], descends[i]);
-        if (std::is_neq(order)) return std::is_lt(order);
-      }
-      return a.place() < b.place();
-    }
-  };
-
-  Order precedes() const { return {descends_}; }
-
-  // Most matches end here, with nothing decoded.
-  void drop_hopeless(Filter::Matches& matches, ColumnValues first_column) const {
-    const config::Value& worst = kept_.front().hit.values[0];
-    if (!worst.is_real()) return;
-    const double sign = descends_[0] ? -1 : 1;
-    const double bar = sign * worst.as_double();
-    bool* const is_match = std::begin(matches);
-    first_column.visit(
-        matches.size(),
-        [=](std::size_t index, double real) { is_match[index] &= !(sign * real > bar); },
-        [](std::size_t, std::size_t, StoredValue) {});
-  }
-
-  void keep(ScannedSweep sweep, int index, std::span<ColumnValues> columns) {
-    if (kept_.size() == count_) {
-      std::ranges::pop_heap(kept_, precedes());
-      kept_.pop_back();
-    }
-    Hit hit{sweep.number, index};
-    hit.values.reserve(columns.size());
-    for (ColumnValues& column : columns) hit.values.push_back(column.at(index).decode());
-    kept_.push_back({std::move(hit), sweep.age});
-    std::ranges::push_heap(kept_, precedes());
-  }
-
-  bool beats_worst(ScannedSweep sweep, int index, std::span<ColumnValues> columns) const {
-    if (kept_.empty()) return false;
-    const Kept& worst = kept_.front();
-    for (std::size_t i = 0; i < descends_.size(); ++i) {
-      const auto order =
-          rank_values(columns[i].at(index).decode(), worst.hit.values[i], descends_[i]);
-      if (std::is_neq(order)) return std::is_lt(order);
-    }
-    return std::pair(sweep.age, index) < worst.place();
-  }
-
-  std::vector<bool> descends_;
-  std::size_t count_;
-  std::vector<Kept> kept_;
-};
-
-// Reads some columns a sweep at a time; each once, however often it is named.
-class Scan {
- public:
-  Scan(sqlite::Connection& db, const std::vector<Column>& columns) {
-    std::vector<Column> distinct;
-    for (const Column& column : columns) places_.push_back(place_of(distinct, column));
-    for (const Column& column : distinct) readers_.emplace_back(db, column);
-  }
-
-  // Valid until the next call.
-  std::span<ColumnValues> read(std::int64_t sweep) {
-    values_.clear();
-    for (const std::size_t place : places_) values_.push_back(readers_[place].read(sweep));
-    return values_;
-  }
-
- private:
-  std::vector<ColumnReader> readers_;
-  std::vector<std::size_t> places_;  // of each column's reader
-  std::vector<ColumnValues> values_;
-};
-
-// A job has no status if its run was removed, or could not be read.
-void drop_missing_runs(Filter::Matches& matches, ColumnValues statuses) {
-  statuses.visit(
-      matches.size(), [](std::size_t, double) {},
-      [&](std::size_t first, std::size_t end, StoredValue status) {
-        if (status.is_null()) matches[std::slice(first, end - first, 1)] = false;
-      });
+  return terms + "created DESC, name DESC, [index]";
 }
 
 }  // namespace
 
-Hits search_runs(sqlite::Connection& db, const Catalog& catalog, const Query& query,
-                 std::span<const Column> wanted) {
-  const Filter filter(query.where, catalog);
-  std::vector<Column> columns = filter.columns();
-  columns.push_back({Column::Kind::field, "status"});
-  std::vector<bool> descends;
-  for (const std::string& key : query.sort) {
-    descends.push_back(key.starts_with('-'));
-    columns.push_back(catalog.find(without_minus(key)));
+Page<RunNumber> search_runs(SQLite::Database& db, const Catalog& catalog, const Query& query) {
+  constexpr std::size_t most_columns = 500;
+  auto [condition, columns, parameters] = parse_filter(query.where, catalog);
+  const std::string order = order_terms(query, catalog, columns);
+  if (columns.size() > most_columns) {
+    throw UsageError(
+        fmt::format("a filter and an order may name {} different keys in all. Use "
+                    "'xrun sql' for more.",
+                    most_columns));
   }
-  columns.insert(columns.end(), wanted.begin(), wanted.end());
+  db.createFunction("count_match", 0, false, nullptr, count_match);
+  db.createFunction("as_text", 1, true, nullptr, as_text);
+  const bool is_filtered = !condition.empty();
+  const std::string sweeps = query.sweep.empty() ? "true" : "name = :sweep";
+  const auto sql_count = [](std::size_t count) { return std::min<std::size_t>(count, INT32_MAX); };
+  // With a limit of 0, SQLite would look at no row and so count none.
+  SQLite::Statement rows(
+      db,
+      fmt::format(
+          "SELECT number, sweep_number FROM ({}) WHERE {} AND {} ORDER BY {}{} LIMIT {} OFFSET {}",
+          runs_with_values(db, columns), is_filtered ? condition : "true", sweeps,
+          is_filtered ? "count_match(), " : "", order,
+          std::max<std::size_t>(sql_count(query.limit), 1), sql_count(query.offset)));
+  for (int place = 0; const config::Value& value : parameters) bind_value(rows, ++place, value);
+  if (!query.sweep.empty()) rows.bind(":sweep", query.sweep);
 
-  Hits hits;
-  Ranking ranking(descends, query.offset + std::min(query.limit, SIZE_MAX - query.offset));
-  Scan scan(db, columns);
-  for (const ScannedSweep sweep : sweeps_to_scan(db, query.sweep)) {
-    const std::span<ColumnValues> values = scan.read(sweep.number);
-    const ColumnValues statuses = values[filter.columns().size()];
-    Filter::Matches matches = filter.apply(values, statuses.size());
-    drop_missing_runs(matches, statuses);
-    hits.total += std::ranges::count(matches, true);
-    ranking.offer(sweep, matches, values.subspan(filter.columns().size() + 1));
+  Page<RunNumber> page;
+  matches_counted = 0;
+  while (rows.executeStep() && page.runs.size() < query.limit) {
+    page.runs.push_back(rows.getColumns<RunNumber, 2>());
   }
-  hits.page = ranking.take(query.offset);
-  return hits;
+  page.total = matches_counted;
+  if (is_filtered) return page;
+
+  SQLite::Statement all(db, "SELECT sum(runs) FROM sweep_rows WHERE ? IN ('', name)");
+  all.bind(1, query.sweep);
+  all.executeStep();
+  page.total = all.getColumn(0).getInt64();
+  if (page.runs.size() != std::min(query.limit, page.total - std::min(query.offset, page.total))) {
+    throw_damaged("a run's row is missing");
+  }
+  return page;
 }
 
 }  // namespace xrun::results

@@ -1,28 +1,14 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <vector>
-
-#include "results/columns.hpp"
 #include "results/query.hpp"
-#include "results/sqlite.hpp"
+#include "results/value_rows.hpp"
 
+// Finds runs in the index. Call these inside a transaction.
 namespace xrun::results {
 
-struct Hit {
-  std::int64_t sweep = 0;  // its number in the index
-  int index = 0;
-  std::vector<config::Value> values;  // in the columns that were asked for
-};
+Page<RunNumber> search_runs(SQLite::Database& db, const Catalog& catalog, const Query& query);
 
-struct Hits {
-  std::vector<Hit> page;
-  std::size_t total = 0;
-};
-
-// Answers a query from the column store. Call it inside a transaction.
-Hits search_runs(sqlite::Connection& db, const Catalog& catalog, const Query& query,
-                 std::span<const Column> wanted = {});
+// Runs a user's SELECT over the public views. Anything else, or a mistake in it, is a UsageError.
+ValueTable run_select(SQLite::Database& db, const std::string& sql);
 
 }  // namespace xrun::results

@@ -1,12 +1,10 @@
-#include "results/sql.hpp"
-
 #include <fmt/format.h>
 #include <sqlite3.h>
 
 #include <memory>
 #include <string_view>
 
-#include "xrun/error.hpp"
+#include "results/search.hpp"
 
 namespace xrun::results {
 namespace {
@@ -23,69 +21,49 @@ int allow_only_reading(void* /*unused*/, int action, const char* table, const ch
   return reads ? SQLITE_OK : SQLITE_DENY;
 }
 
-// While it lives, the connection takes only what allow_only_reading() allows.
-class UsersSelect {
- public:
-  explicit UsersSelect(sqlite::Connection& db) : db_(db.handle()) {
-    sqlite3_set_authorizer(db_, allow_only_reading, nullptr);
+// Moves `sql` past its first statement, and says whether there was one. SQLiteCpp has no call for
+// this: it ignores whatever follows the first statement.
+bool skip_statement(SQLite::Database& db, const char*& sql) {
+  sqlite3_stmt* statement = nullptr;
+  db.check(sqlite3_prepare_v2(db.getHandle(), sql, -1, &statement, &sql));
+  sqlite3_finalize(statement);
+  return statement != nullptr;
+}
+
+ValueTable select_table(SQLite::Database& db, const std::string& sql) {
+  if (const char* rest = sql.c_str(); !skip_statement(db, rest) || skip_statement(db, rest)) {
+    throw UsageError("give exactly one SELECT statement.");
   }
-  UsersSelect(const UsersSelect&) = delete;
-  UsersSelect& operator=(const UsersSelect&) = delete;
-  ~UsersSelect() { sqlite3_set_authorizer(db_, nullptr, nullptr); }
-
-  ValueTable run(const char* sql) {
-    const Prepared statement = prepare(sql);
-    if (!statement || prepare(sql)) throw UsageError("give exactly one SELECT statement.");
-    if (sqlite3_stmt_readonly(statement.get()) == 0) fail(SQLITE_AUTH);
-    ValueTable table;
-    const int count = sqlite3_column_count(statement.get());
-    for (int i = 0; i < count; ++i)
-      table.header.emplace_back(sqlite3_column_name(statement.get(), i));
-    for (int code = 0; (code = sqlite3_step(statement.get())) != SQLITE_DONE;) {
-      if (code != SQLITE_ROW) fail(code);
-      auto& row = table.rows.emplace_back();
-      for (int i = 0; i < count; ++i) row.push_back(cell(statement.get(), i));
-    }
-    return table;
+  SQLite::Statement rows(db, sql);
+  const int count = rows.getColumnCount();
+  if (count == 0) throw SQLite::Exception("", SQLITE_AUTH);  // VACUUM asks no authorizer
+  ValueTable table;
+  for (int i = 0; i < count; ++i) table.header.emplace_back(rows.getColumnName(i));
+  while (rows.executeStep()) {
+    auto& row = table.rows.emplace_back();
+    for (int i = 0; i < count; ++i) row.push_back(read_cell(rows.getColumn(i)));
   }
-
- private:
-  using Prepared = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
-
-  // Moves `sql` past the statement. Null if there is none.
-  Prepared prepare(const char*& sql) {
-    sqlite3_stmt* statement = nullptr;
-    const int code = sqlite3_prepare_v2(db_, sql, -1, &statement, &sql);
-    if (code != SQLITE_OK) fail(code);
-    return {statement, sqlite3_finalize};
-  }
-
-  static config::Value cell(sqlite3_stmt* statement, int i) {
-    const int type = sqlite3_column_type(statement, i);
-    if (type == SQLITE_NULL) return {};
-    if (type == SQLITE_INTEGER) return std::int64_t{sqlite3_column_int64(statement, i)};
-    if (type == SQLITE_FLOAT) return sqlite3_column_double(statement, i);
-    const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement, i));
-    return std::string(bytes, bytes + sqlite3_column_bytes(statement, i));
-  }
-
-  [[noreturn]] void fail(int code) const {
-    const bool is_users = code == SQLITE_ERROR || code == SQLITE_AUTH || code == SQLITE_TOOBIG ||
-                          code == SQLITE_MISMATCH;
-    if (!is_users) throw sqlite::Failure(sqlite3_errmsg(db_), code);
-    throw UsageError(
-        fmt::format("{}. 'xrun sql' reads the views runs, params, metrics, tags and sweeps, and "
-                    "changes nothing.",
-                    code == SQLITE_AUTH ? "that is not allowed" : sqlite3_errmsg(db_)));
-  }
-
-  sqlite3* db_;
-};
+  return table;
+}
 
 }  // namespace
 
-ValueTable run_select(sqlite::Connection& db, const std::string& sql) {
-  return UsersSelect(db).run(sql.c_str());
+ValueTable run_select(SQLite::Database& db, const std::string& sql) {
+  const auto allow_all = [](sqlite3* handle) { sqlite3_set_authorizer(handle, nullptr, nullptr); };
+  const std::unique_ptr<sqlite3, decltype(allow_all)> restriction(db.getHandle());
+  sqlite3_set_authorizer(db.getHandle(), allow_only_reading, nullptr);
+  try {
+    return select_table(db, sql);
+  } catch (const SQLite::Exception& error) {
+    const int code = error.getErrorCode();
+    const bool is_users_mistake = code == SQLITE_ERROR || code == SQLITE_AUTH ||
+                                  code == SQLITE_TOOBIG || code == SQLITE_MISMATCH;
+    if (!is_users_mistake) throw;
+    throw UsageError(
+        fmt::format("{}. 'xrun sql' reads the views runs, params, metrics, tags and sweeps, and "
+                    "changes nothing.",
+                    code == SQLITE_AUTH ? "that is not allowed" : error.what()));
+  }
 }
 
 }  // namespace xrun::results

@@ -61,7 +61,7 @@ std::vector<results::Column> default_columns(const results::Query& query,
   constexpr std::size_t most_metrics = 3;
   constexpr std::size_t most_columns = 15;
   std::vector<results::Column> columns;
-  const auto add = [&](const results::Column& column) { results::place_of(columns, column); };
+  const auto add = [&](const results::Column& column) { results::find_or_add(columns, column); };
   if (std::ranges::binary_search(catalog.metrics, score)) add({results::Column::Kind::last, score});
   std::ranges::for_each(results::main_metric_columns(page, most_metrics), add);
   std::ranges::for_each(varying, add);

@@ -15,48 +15,45 @@ namespace xrun::cli {
 namespace {
 
 using config::Value;
+using results::Column;
 
-std::vector<results::Column> find_columns(const results::Catalog& catalog,
-                                          const std::vector<std::string>& names) {
-  std::vector<results::Column> columns;
-  for (const std::string& name : names) results::place_of(columns, catalog.find(name));
+std::vector<Column> find_columns(const results::Catalog& catalog,
+                                 const std::vector<std::string>& names) {
+  std::vector<Column> columns;
+  for (const std::string& name : names) results::find_or_add(columns, catalog.find(name));
   return columns;
 }
 
-results::Column field_column(const char* name) { return {results::Column::Kind::field, name}; }
-
 struct DefaultColumns {
-  std::vector<results::Column> all;
-  std::vector<results::Column> spare;  // in the order in which a narrow screen gives them up
+  std::vector<Column> all;
+  std::vector<Column> spare;  // in the order in which a narrow screen gives them up
 };
 
 DefaultColumns default_columns(std::span<const results::RunValues> runs,
-                               const std::vector<results::Column>& sorted_by,
-                               std::size_t most_metrics) {
+                               const std::vector<Column>& sorted_by, std::size_t most_metrics) {
   const auto [keys, overridden] = results::differing_keys(runs);
-  const std::vector<results::Column> metrics = results::main_metric_columns(runs, most_metrics);
-  const bool has_tags = std::ranges::any_of(runs, [](const results::RunValues& run) {
-    return !run.stored(field_column("tags")).is_null();
-  });
-  const std::vector<results::Column> tags(has_tags ? 1 : 0, field_column("tags"));
-  DefaultColumns columns{{field_column("id"), field_column("run"), field_column("status")}};
+  const std::vector<Column> metrics = results::main_metric_columns(runs, most_metrics);
+  const bool has_tags = std::ranges::any_of(
+      runs, [](const results::RunValues& run) { return !run[Column::field("tags")].is_null(); });
+  const std::vector<Column> tags(has_tags ? 1 : 0, Column::field("tags"));
+  DefaultColumns columns{{Column::field("id"), Column::field("run"), Column::field("status")}};
   for (const auto* part : {&keys, &sorted_by, &metrics, &tags}) {
-    for (const results::Column& column : *part) results::place_of(columns.all, column);
+    for (const Column& column : *part) results::find_or_add(columns.all, column);
   }
-  const auto give_up_all_but = [&](const std::vector<results::Column>& part, std::size_t kept) {
+  const auto give_up_all_but = [&](const std::vector<Column>& part, std::size_t kept) {
     for (std::size_t i = part.size(); i-- > kept;) {
-      if (std::ranges::count(sorted_by, part[i]) == 0) results::place_of(columns.spare, part[i]);
+      if (std::ranges::count(sorted_by, part[i]) == 0) results::find_or_add(columns.spare, part[i]);
     }
   };
   give_up_all_but(keys, overridden > 0 ? std::min<std::size_t>(overridden, 4) : 4);
-  give_up_all_but({field_column("run")}, 0);
+  give_up_all_but({Column::field("run")}, 0);
   give_up_all_but(metrics, 1);
   give_up_all_but(tags, 0);
   give_up_all_but(keys, 1);
   return columns;
 }
 
-// Names as many as fit on a line, and at least one.
+// Names as many of the hidden keys as fit on a line, and at least one.
 std::string remark_on_hidden(const std::vector<std::string>& keys, std::size_t width) {
   constexpr std::string_view around = "xrun:  and 999 more";
   std::string text = "also different: " + keys.front();
@@ -70,26 +67,24 @@ std::string remark_on_hidden(const std::vector<std::string>& keys, std::size_t w
   return text;
 }
 
-Listing render_columns(std::vector<results::Column> columns, results::ValueTable table,
-                       const std::vector<results::Column>& spare, const Screen& screen) {
+Listing render_columns(std::vector<Column> columns, results::ValueTable table,
+                       const std::vector<Column>& spare, const Screen& screen) {
   constexpr std::size_t widest_config_value = 24;
   std::vector<Row> rows;
   for (const auto& values : table.rows) {
     Row& row = rows.emplace_back();
     for (std::size_t i = 0; i < columns.size(); ++i) {
       Cell& cell = row.emplace_back(cell_of(columns[i], values[i]));
-      if (!spare.empty() && screen.is_terminal &&
-          columns[i].kind == results::Column::Kind::config) {
+      if (!spare.empty() && screen.is_terminal && columns[i].kind == Column::Kind::config) {
         cell.text = fit(cell.text, widest_config_value);
       }
     }
   }
   std::vector<std::string> hidden;
-  for (const results::Column& column : spare) {
+  for (const Column& column : spare) {
     if (!screen.is_terminal || table_width(table.header, rows) <= screen.columns) break;
-    const auto place = static_cast<std::ptrdiff_t>(results::place_of(columns, column));
-    if (column.kind == results::Column::Kind::config)
-      hidden.insert(hidden.begin(), table.header[place]);
+    const auto place = static_cast<std::ptrdiff_t>(results::find_or_add(columns, column));
+    if (column.kind == Column::Kind::config) hidden.insert(hidden.begin(), table.header[place]);
     columns.erase(columns.begin() + place);
     table.header.erase(table.header.begin() + place);
     for (Row& row : rows) row.erase(row.begin() + place);
@@ -106,7 +101,7 @@ void remark_on_count(Listing& listing, std::size_t shown, std::size_t total, con
   }
 }
 
-// `places` has, for each key to sort by, its place among the columns; none for the number of runs.
+// `places` gives the position of each sort key among the columns. It is unset for the key `runs`.
 void sort_groups(std::vector<results::Group>& groups, const std::vector<std::string>& sort,
                  const std::vector<std::optional<std::size_t>>& places) {
   for (std::size_t i = sort.size(); i-- > 0;) {
@@ -141,7 +136,7 @@ results::ValueTable groups_for_scripts(const std::vector<results::Group>& groups
   return table;
 }
 
-Row group_row(const results::Group& group, const std::vector<results::Column>& columns) {
+Row group_row(const results::Group& group, const std::vector<Column>& columns) {
   Row row;
   for (const Value& key : group.keys) row.push_back(cell_of(columns[row.size()], key));
   row.push_back({std::to_string(group.runs)});
@@ -156,7 +151,7 @@ Row group_row(const results::Group& group, const std::vector<results::Column>& c
 
 }  // namespace
 
-Cell cell_of(const results::Column& column, const Value& value) {
+Cell cell_of(const Column& column, const Value& value) {
   if (value.is_null()) return {};
   if (column.is_metric()) return {format_metric(value.as_double())};
   if (column.is_field("duration")) return {format_duration(Seconds(value.as_double()))};
@@ -182,23 +177,16 @@ Listing list_runs(results::RunDatabase& database, const results::Catalog& catalo
   if (!columns.all.empty()) {
     table = database.values(request.query, columns.all);
   } else {
-    // One run differs from nothing, so the next few help to choose its columns.
+    // A single run has no keys that differ, so the next few runs help to choose its columns.
     results::Query query = request.query;
     if (query.limit == 1) query.limit = 20;
-    const results::Page<results::RunValues> page = database.all_values(query);
-    std::vector<std::string> sorted_by;
-    sorted_by.reserve(request.query.sort.size());
-    for (const std::string& key : request.query.sort)
-      sorted_by.emplace_back(results::without_minus(key));
-    columns = default_columns(page.runs, find_columns(catalog, sorted_by),
-                              request.format.csv ? SIZE_MAX : 3);
-    table.total = page.total;
-    for (const results::Column& column : columns.all) table.header.push_back(catalog.title(column));
-    for (const results::RunValues& values : page.runs) {
-      if (table.rows.size() == request.query.limit) break;
-      auto& row = table.rows.emplace_back();
-      for (const results::Column& column : columns.all) row.push_back(values[column]);
-    }
+    results::Page<results::RunValues> page = database.all_values(query);
+    std::vector<Column> sorted_by;
+    for (const std::string& key : query.sort)
+      results::find_or_add(sorted_by, catalog.find(results::without_minus(key)));
+    columns = default_columns(page.runs, sorted_by, request.format.csv ? SIZE_MAX : 3);
+    while (page.runs.size() > request.query.limit) page.runs.pop_back();
+    table = results::value_table(page, columns.all, catalog);
   }
   if (request.format.is_for_scripts()) return {request.format.render(table, screen)};
   const std::size_t shown = table.rows.size();
@@ -212,21 +200,21 @@ Listing list_groups(results::RunDatabase& database, const results::Catalog& cata
                     const ListRequest& request, const Screen& screen) {
   constexpr std::size_t runs_that_choose_metrics = 200;
   const results::Query matching{.where = request.query.where, .sweep = request.query.sweep};
-  std::vector<results::Column> columns = find_columns(catalog, request.group_by);
+  std::vector<Column> columns = find_columns(catalog, request.group_by);
   const std::size_t keys = columns.size();
-  std::vector<results::Column> summed = find_columns(catalog, request.columns);
+  std::vector<Column> summed = find_columns(catalog, request.columns);
   if (summed.empty()) {
     results::Query newest = matching;
     newest.limit = runs_that_choose_metrics;
     summed = results::main_metric_columns(database.all_values(newest).runs,
                                           request.format.is_for_scripts() ? SIZE_MAX : 3);
   }
-  for (const results::Column& column : summed) results::place_of(columns, column);
+  for (const Column& column : summed) results::find_or_add(columns, column);
   std::vector<std::optional<std::size_t>> sort_places;
   for (const std::string& key : request.query.sort) {
     auto& place = sort_places.emplace_back();
     if (results::without_minus(key) != "runs")
-      place = results::place_of(columns, catalog.find(results::without_minus(key)));
+      place = results::find_or_add(columns, catalog.find(results::without_minus(key)));
   }
 
   results::ValueTable table = database.values(matching, columns);

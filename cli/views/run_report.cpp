@@ -44,7 +44,7 @@ std::string render_facts(const results::Run& run, const job::JobSpec& spec,
   add("submitted",
       fmt::format("{} by {} on {}", format_time(manifest.created), manifest.user, manifest.host));
   if (run.started) add("took", time_taken(*run.started, run.ended));
-  const bool shows_handle = run.launcher != "local" && !record.handle.empty();
+  const bool shows_handle = !spec.is_local() && !record.handle.empty();
   add("launcher", run.launcher + (shows_handle ? " (" + record.handle + ")" : ""));
   add("directory", short_path(run.dir));
   add("overrides", shell_join(run.overrides));
@@ -89,7 +89,7 @@ config::Value parse_report(const std::string& report) {
   try {
     return config::parse_yaml(report, "a rank's report");
   } catch (const UsageError&) {
-    return {};  // JSON with characters that YAML forbids
+    return {};  // the JSON has characters that YAML forbids
   }
 }
 
@@ -119,7 +119,7 @@ std::string render_ranks(const std::vector<job::RankRecord>& ranks, const Screen
   return rows.empty() ? "" : render_table(header, std::move(rows), screen);
 }
 
-// The trainer's folder, and the files that Lightning and others name *.ckpt.
+// Lists the trainer's folder of checkpoints, and the files that Lightning and others name *.ckpt.
 std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
   namespace fs = std::filesystem;
   constexpr int deepest = 3;  // lightning_logs/version_0/checkpoints/

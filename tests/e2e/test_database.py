@@ -39,11 +39,11 @@ DAMAGE = {
     "not a database": lambda xrun: overwrite(xrun, 0),
     "sound header only": lambda xrun: overwrite(xrun, 3 * 4096),
     "other version": lambda xrun: run_sql(xrun, "PRAGMA user_version = 999"),
-    "dropped table": lambda xrun: run_sql(xrun, "DROP TABLE column_rows"),
+    "dropped table": lambda xrun: run_sql(xrun, "DROP TABLE value_rows"),
     "garbled row": lambda xrun: run_sql(xrun, "UPDATE run_rows SET summaries = '{'"),
-    "missing row": lambda xrun: run_sql(xrun, "DELETE FROM run_rows WHERE idx = 1"),
-    "garbled column": lambda xrun: run_sql(xrun, "UPDATE column_rows SET data = x'05ff'"),
-    "garbled values": lambda xrun: run_sql(xrun, "UPDATE run_rows SET run_values = x'06ff'"),
+    "missing row": lambda xrun: run_sql(xrun, "DELETE FROM run_rows WHERE [index] = 1"),
+    "garbled defaults": lambda xrun: run_sql(xrun, "UPDATE default_rows SET spelling = '?'"),
+    "garbled values": lambda xrun: run_sql(xrun, "UPDATE value_rows SET spelling = '?'"),
     "unusable": lambda xrun: [(xrun.root / "xrun.db").unlink(), (xrun.root / "xrun.db").mkdir()],
 }
 
@@ -135,6 +135,16 @@ def test_long_logs_in_two_formats_are_taken_in_with_little_memory(xrun):
     xrun.prefix = SMALL_MEMORY
     xrun("reindex")
     assert [listed(xrun, key) for key in ("a", "min(b)")] == [[499_999], [2]]
+
+
+def test_a_sweep_that_is_read_by_several_threads_is_whole_but_for_a_damaged_run(xrun):
+    folder = sweep(xrun, "+score=range(11,56)")
+    (folder / "specs/23.json").write_text("{")
+    assert f"left out the run {folder.name}/23" in xrun("reindex").stderr
+    xrun("tag", "last", "all")
+    scores = [score for score in range(11, 56) if score != 34]
+    assert listed(xrun, "score", "--where", "tags=all") == scores
+    assert listed(xrun, "val/accuracy") == [score / 100 for score in scores]
 
 
 def test_the_keys_of_a_deleted_sweep_go_with_it(xrun):

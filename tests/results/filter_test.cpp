@@ -1,13 +1,14 @@
-#include "results/filter.hpp"
-
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "results/run_values.hpp"
-#include "xrun/error.hpp"
+#include "base/text.hpp"
+#include "results/index_file.hpp"
+#include "results/run_rows.hpp"
+#include "results/search.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::results {
 namespace {
@@ -18,24 +19,41 @@ Catalog known_keys() {
           {"loss", "lr", "top 5 (%)", "val/accuracy"}};
 }
 
+// An index in memory whose one sweep has these runs.
+Index index_of(std::vector<Run> runs) {
+  Index db = index_in_memory();
+  db->exec("INSERT INTO sweep_rows (number, name, created, runs) VALUES (1, 'sweep', 0, " +
+           std::to_string(runs.size()) + ")");
+  RunRows rows(*db, "/");
+  ValueWriter values(*db, 1);
+  for (int index = 0; Run& run : runs) {
+    run.index = index++;
+    values.add(rows.insert(0, 1, {run}), RunValues(run));
+  }
+  return db;
+}
+
 bool holds(const std::string& text) {
-  const RunValues values(
-      {.id = "123456e78901",
-       .status = job::Status::succeeded,
-       .config = R"({"lr": 0.01, "name": "a b", "hidden": [64, 32], "shuffle": true, "id": 7,
-                     "optimizer": {"momentum": 0.9}, "patience": null, "big": 9007199254740993})",
-       .started = 1'900'000'000,
-       .ended = 1'900'000'600,
-       .summaries = {{"val/accuracy", {0.91, 0.2, 0.95}},
-                     {"loss", {NAN, 0.5, 2}},
-                     {"lr", {0.001, 0.001, 0.01}},
-                     {"top 5 (%)", {99, 50, 99}}},
-       .tags = {"best", "paper"}});
-  const Catalog catalog = known_keys();
-  const Filter filter(text, catalog);
-  std::vector<ColumnValues> columns;
-  for (const Column& column : filter.columns()) columns.emplace_back(values.stored(column).bytes());
-  return filter.apply(columns, 1)[0];
+  const Run run{
+      .id = "123456e78901",
+      .status = job::Status::succeeded,
+      .config = R"({"lr": 0.01, "name": "a b", "hidden": [64, 32], "shuffle": true, "id": 7,
+                    "optimizer": {"momentum": 0.9}, "patience": null, "big": 9007199254740993})",
+      .started = 1'900'000'000,
+      .ended = 1'900'000'600,
+      .summaries = {{"val/accuracy", {0.91, 0.2, 0.95}},
+                    {"loss", {NAN, 0.5, 2}},
+                    {"lr", {0.001, 0.001, 0.01}},
+                    {"top 5 (%)", {99, 50, 99}}},
+      .tags = {"best", "paper"}};
+  // The first run's values are its sweep's defaults, and the second's are rows of its own.
+  static const Index as_defaults = index_of({run});
+  static const Index as_own = index_of({{.config = R"({"gone": 5})"}, run});
+  const Query query{.where = text};
+  const bool matches = search_runs(*as_defaults, known_keys(), query).total == 1;
+  const auto found = search_runs(*as_own, known_keys(), query).runs;
+  EXPECT_EQ(std::ranges::count(found, 2, &RunNumber::number) == 1, matches) << text;
+  return matches;
 }
 
 std::string refusal_of(const std::string& text) {
@@ -84,16 +102,36 @@ TEST(Filter, Matches) {
                            "lr=1 AND lr=2 OR lr=0.01",
                            "lr=0.01 or lr=1 and lr=2",
                            "not(lr=1)",
+                           "lr~0.01",
+                           "loss~nan",
+                           "not tags=null",
                            "not not lr=0.01"}) {
     EXPECT_TRUE(holds(text)) << text;
   }
 }
 
 TEST(Filter, DoesNotMatch) {
-  for (const char* text :
-       {"lr<0.01", "lr>0.01", "lr!=0.01", "lr='0.01'", "loss<1", "loss>1", "loss>=nan", "gone<1",
-        "gone!=1", "gone~o", "name<5", "name>5", "shuffle=1", "tags=bes", "tags!=paper",
-        "(lr=0.01 or lr=1) and lr=2", "not lr=1 and lr=2", "name=\"' or 1=1 --\""}) {
+  for (const char* text : {"lr<0.01",
+                           "lr>0.01",
+                           "lr!=0.01",
+                           "lr='0.01'",
+                           "loss<1",
+                           "loss>1",
+                           "loss>=nan",
+                           "gone<1",
+                           "gone!=1",
+                           "gone~o",
+                           "name<5",
+                           "name>5",
+                           "shuffle=1",
+                           "shuffle>0",
+                           "shuffle>a",
+                           "lr<a",
+                           "tags=bes",
+                           "tags!=paper",
+                           "(lr=0.01 or lr=1) and lr=2",
+                           "not lr=1 and lr=2",
+                           "name=\"' or 1=1 --\""}) {
     EXPECT_FALSE(holds(text)) << text;
   }
 }
@@ -118,6 +156,7 @@ TEST(Filter, PointsAtTheMistake) {
       {"loss<low", "a metric is a number"},
       {"started>noon", "'noon' is no time"},
       {"duration>long", "'long' is no duration"},
+      {join(std::vector<std::string>(2001, "lr=1"), " or "), "more than 2000 comparisons"},
       {std::string(100'000, '('), "too deep"}};
   for (const auto& [text, message] : expected) {
     EXPECT_THAT(refusal_of(text), testing::HasSubstr(message));
@@ -139,30 +178,77 @@ TEST(Filter, TakesOrRefusesAnyText) {
   }));
 }
 
-TEST(ColumnValues, GivesBackEachJobsValueHoweverLongItsStretch) {
-  using config::Value;
-  EXPECT_TRUE(rc::check([] {
-    Value::List values;
-    for (int stretches = *rc::gen::inRange(0, 6); stretches-- > 0;) {
-      const Value::List kinds{Value(),
-                              true,
-                              0,
-                              0.5,
-                              double{NAN},
-                              "",
-                              std::string(1, '\0'),
-                              Value::integer("123456789012345678901234567890")};
-      values.insert(values.end(), *rc::gen::element(1, 2, 255, 256, 600),
-                    kinds[*rc::gen::elementOf(std::vector{0, 1, 2, 3, 4, 5, 6, 7})]);
-    }
-    std::vector<std::string> encoded;
-    std::ranges::transform(values, std::back_inserter(encoded), StoredValue::encode);
-    const std::string bytes = ColumnValues::encode(encoded);
-    ColumnValues column(bytes);
-    RC_ASSERT(column.size() == values.size());
-    for (std::size_t i = 0; i < values.size(); ++i) RC_ASSERT(column.at(i).decode() == values[i]);
-    RC_ASSERT(column.at(values.size()).is_null());
-  }));
+TEST(Filter, TakesLongChainsAndDeepBrackets) {
+  EXPECT_TRUE(holds(join(std::vector<std::string>(1999, "lr=1"), " or ") + " or lr=0.01"));
+  std::string nested = "lr=0.01";
+  for (int depth = 0; depth < 99; ++depth) nested = "lr=1 or lr<1 and (" + nested + ")";
+  EXPECT_TRUE(holds(nested));
+}
+
+// The values of the config key `x`, in the order of a query. Empty text stands for a missing key.
+std::string listed(const std::vector<std::string>& values, const Query& query) {
+  std::vector<Run> runs;
+  for (const std::string& x : values) {
+    runs.push_back({.config = x.empty() ? "{}" : "{\"x\": " + x + "}"});
+  }
+  const Index db = index_of(runs);
+  const Page<RunNumber> page = search_runs(*db, read_catalog(*db), query);
+  config::Value::List found;
+  for (const RunValues& run : read_values(*db, page.runs)) {
+    found.push_back(run[{Column::Kind::config, "x"}]);
+  }
+  return config::to_json(config::Value(found)) + " of " + std::to_string(page.total);
+}
+
+TEST(Search, SortsEveryTypeAndGivesItBackWhicheverRunComesFirst) {
+  std::vector<std::string> values{"2",
+                                  "1.0",
+                                  "\"NaN\"",
+                                  "",
+                                  "true",
+                                  "false",
+                                  "\"1\"",
+                                  "\"a\\u0000\"",
+                                  "\"-Infinity\"",
+                                  "18446744073709551615"};
+  for (std::size_t turn = 0; turn < values.size(); ++turn) {
+    EXPECT_EQ(listed(values, {.sort = {"x"}}),
+              R"(["-Infinity", 1.0, 2, 18446744073709551615, "1", "a\u0000", false, true, )"
+              R"("NaN", null] of 10)");
+    EXPECT_EQ(listed(values, {.sort = {"-x"}}),
+              R"([true, false, "a\u0000", "1", 18446744073709551615, 2, 1.0, "-Infinity", )"
+              R"("NaN", null] of 10)");
+    EXPECT_EQ(listed(values, {.where = "x>1", .sort = {"x"}}), "[2, 18446744073709551615] of 2");
+    std::ranges::rotate(values, values.begin() + 1);
+  }
+}
+
+TEST(Search, CountsAllMatchesWhateverThePage) {
+  const std::vector<std::string> values{"1", "4", "3", "2"};
+  EXPECT_EQ(listed(values, {.where = "x>1", .limit = 1}), "[4] of 3");
+  EXPECT_EQ(listed(values, {.where = "x>1", .limit = 0}), "[] of 3");
+  EXPECT_EQ(listed(values, {.where = "x>1", .offset = 9}), "[] of 3");
+  EXPECT_EQ(listed(values, {.where = "x>1", .sort = {"x"}, .offset = 1, .limit = 1}), "[3] of 3");
+  EXPECT_EQ(listed(values, {.sweep = "sweep", .offset = 3}), "[2] of 4");
+  EXPECT_EQ(listed(values, {.sweep = "other"}), "[] of 0");
+}
+
+TEST(Search, TakesMoreKeysThanSqliteJoinsTables) {
+  std::vector<std::string> entries;
+  std::vector<std::string> comparisons;
+  for (int i = 0; i < 100; ++i) {
+    entries.push_back("\"k" + std::to_string(i) + "\": 1");
+    comparisons.push_back("k" + std::to_string(i) + "=1");
+  }
+  const auto run_with = [&](const char* x) {
+    return results::Run{.config = '{' + join(entries, ",") + ", \"x\": " + x + '}'};
+  };
+  const Index db = index_of({run_with("1"), run_with("2"), run_with("3")});
+  const Query query{.where = join(comparisons, " and ") + " and x<3", .sort = {"-x"}};
+  const auto found = search_runs(*db, read_catalog(*db), query).runs;
+  ASSERT_EQ(found.size(), 2);
+  EXPECT_EQ(found[0].number, 2);
+  EXPECT_EQ(found[1].number, 1);
 }
 
 TEST(Catalog, EachTitleFindsItsColumn) {

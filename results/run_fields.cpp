@@ -1,0 +1,179 @@
+#include "results/run_fields.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "job/json.hpp"
+#include "xrun/config/json.hpp"
+
+namespace xrun::results {
+
+// JSON has no NaN, so it is written as null. An infinity is written as text that overflows to one,
+// which the view `metrics` relies on.
+void to_json(job::Json& json, const MetricSummary& summary) {
+  const auto number = [](double value) {
+    return std::isinf(value) ? job::Json(value > 0 ? "9e999" : "-9e999") : job::Json(value);
+  };
+  json = {number(summary.last), number(summary.min), number(summary.max),
+          summary.last_step,    summary.min_step,    summary.max_step};
+}
+
+void from_json(const job::Json& json, MetricSummary& summary) {
+  const auto number = [&](std::size_t place) {
+    const job::Json& value = json.at(place);
+    if (value.is_string()) return std::strtod(value.get<std::string>().c_str(), nullptr);
+    return value.is_null() ? double{NAN} : value.get<double>();
+  };
+  summary = {number(0), number(1), number(2), json.at(3), json.at(4), json.at(5)};
+}
+
+namespace {
+
+using config::Value;
+
+std::string json_text(const job::Json& json) {
+  return json.dump(-1, ' ', false, job::Json::error_handler_t::replace);
+}
+
+// A column of the index holds a number or text as it is, and anything else as JSON.
+template <typename T>
+Value to_cell(const T& member) {
+  if constexpr (std::is_same_v<T, int> || std::is_same_v<T, double>) {
+    return member;
+  } else if constexpr (std::is_convertible_v<T, std::string>) {
+    return std::string(member);
+  } else {
+    return json_text(member);
+  }
+}
+
+template <typename T>
+void from_cell(const Value& cell, T& member) {
+  if constexpr (std::is_same_v<T, int> || std::is_same_v<T, double>) {
+    member = static_cast<T>(cell.as_double());
+  } else if constexpr (std::is_convertible_v<T, std::string>) {
+    member = cell.as_string();
+  } else {
+    job::Json::parse(cell.as_string()).get_to(member);
+  }
+}
+
+Value to_cell(job::Status status) { return std::string(job::status_name(status)); }
+
+void from_cell(const Value& cell, job::Status& status) {
+  status = job::parse_status(cell.as_string()).value();
+}
+
+template <typename T>
+Value to_cell(const std::optional<T>& member) {
+  return member ? to_cell(*member) : Value();
+}
+
+template <typename T>
+void from_cell(const Value& cell, std::optional<T>& member) {
+  if (!cell.is_null()) from_cell(cell, member.emplace());
+}
+
+Value null_if_empty(const Value& value) {
+  return value.is_string() && value.as_string().empty() ? Value() : value;
+}
+
+template <typename T>
+constexpr const char* sql_type(T Run::* /*member*/) {
+  if (std::is_same_v<T, int> || std::is_same_v<T, std::optional<int>>) return "INTEGER";
+  return std::is_same_v<T, double> || std::is_same_v<T, std::optional<double>> ? "REAL" : "TEXT";
+}
+
+template <auto Member>
+constexpr RunField::Storage stored{
+    sql_type(Member), [](const Run& run) { return to_cell(run.*Member); },
+    [](Run& run, const Value& cell) { from_cell(cell, run.*Member); }};
+
+template <auto Member>
+Value as_key(const Run& run) {
+  return null_if_empty(to_cell(run.*Member));
+}
+
+template <auto Member, char Separator>
+Value joined(const Run& run) {
+  return null_if_empty(join(run.*Member, std::string(1, Separator)));
+}
+
+template <auto Member>
+std::string as_json(const Run& run) {
+  return json_text(run.*Member);
+}
+
+// The usual field: it is stored, it is a key, and it is in the JSON output.
+template <auto Member>
+constexpr RunField plain(std::string_view name) {
+  return {name, stored<Member>, as_key<Member>, as_json<Member>};
+}
+
+Value duration_of(const Run& run) {
+  return run.started && run.ended ? Value(*run.ended - *run.started) : Value();
+}
+
+Value host_of(const Run& run) { return run.ranks.empty() ? Value() : run.ranks.front().host; }
+
+std::string hosts_json(const Run& run) {
+  std::vector<std::string> hosts;
+  for (const job::RankRecord& rank : run.ranks) {
+    if (std::ranges::count(hosts, rank.host) == 0) hosts.push_back(rank.host);
+  }
+  return json_text(hosts);
+}
+
+std::string commit_json(const Run& run) { return config::to_json(null_if_empty(run.commit)); }
+
+std::string metrics_json(const Run& run) {
+  return config::to_json(Value(Value::Map(run.metrics.begin(), run.metrics.end())));
+}
+
+constexpr auto fields = std::to_array<RunField>({
+    plain<&Run::id>("id"),
+    {.name = "run", .key = [](const Run& run) { return Value(run.name()); }},
+    plain<&Run::sweep>("sweep"),
+    plain<&Run::index>("index"),
+    plain<&Run::status>("status"),
+    plain<&Run::launcher>("launcher"),
+    {.name = "dir", .storage = stored<&Run::dir>, .json = as_json<&Run::dir>},
+    {"overrides", stored<&Run::overrides>, joined<&Run::overrides, ' '>, as_json<&Run::overrides>},
+    plain<&Run::attempts>("attempts"),
+    plain<&Run::exit_code>("exit_code"),
+    plain<&Run::started>("started"),
+    plain<&Run::ended>("ended"),
+    {.name = "duration", .key = duration_of},
+    {.name = "host", .key = host_of},
+    {"tags", stored<&Run::tags>, joined<&Run::tags, ','>, as_json<&Run::tags>},
+    plain<&Run::note>("note"),
+    {"commit", stored<&Run::commit>, as_key<&Run::commit>, commit_json, true},
+    {.name = "hosts", .json = hosts_json, .is_detail = true},
+    {"ranks", stored<&Run::ranks>, nullptr, as_json<&Run::ranks>, true},
+    {"failure", stored<&Run::failure>, nullptr, as_json<&Run::failure>, true},
+    {"fingerprint", stored<&Run::fingerprint>},
+    {"is_local", stored<&Run::is_local>},
+    {"swept", stored<&Run::swept>},
+    {"summaries", stored<&Run::summaries>},
+    {"config", stored<&Run::config>, nullptr, [](const Run& run) { return run.config; }},
+    {.name = "metrics", .json = metrics_json},
+});
+
+}  // namespace
+
+std::span<const RunField> run_fields() { return fields; }
+
+std::string to_json_line(const Run& run, bool with_details) {
+  std::vector<std::string> members;
+  for (const RunField& field : fields) {
+    if (field.json == nullptr || (field.is_detail && !with_details)) continue;
+    members.push_back(fmt::format("\"{}\":{}", field.name, field.json(run)));
+  }
+  return '{' + join(members, ",") + "}\n";
+}
+
+}  // namespace xrun::results
