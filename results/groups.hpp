@@ -8,7 +8,7 @@
 
 namespace xrun::results {
 
-// Of the numbers that a group's runs have in one column. One NaN makes the mean NaN.
+// Sums up the numbers that a group's runs have in one column. One NaN makes the mean NaN.
 struct Spread {
   int count = 0;
   config::Value mean;       // null for no numbers

@@ -14,7 +14,7 @@ struct Labels {
   std::set<std::string> tags;
   std::string note;
   bool is_removed = false;
-  int changes = 0;  // how many led to this
+  int changes = 0;  // how many lines of the file are about the job
 };
 
 struct LabelChange {
@@ -25,9 +25,9 @@ struct LabelChange {
   bool removed = false;
 };
 
-// By index.
+// Returns the labels of each job, by index.
 std::vector<Labels> read_labels(const job::SweepDir& dir, int jobs);
-// Waits until no other command writes the file.
+// Appends the change, after waiting until no other command writes the file.
 void change_labels(const job::SweepDir& dir, const LabelChange& change);
 
 }  // namespace xrun::results

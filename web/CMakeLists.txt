@@ -5,8 +5,7 @@ target_link_libraries(xrun_web PUBLIC xrun::results PRIVATE Threads::Threads)
 
 xrun_unit(web http http.cpp)
 xrun_unit(web site
-  answers.cpp curve_cache.cpp files_api.cpp lists_api.cpp run_files.cpp
-  runs_api.cpp shared_database.cpp site.cpp)
+  api.cpp curve_cache.cpp files_api.cpp lists_api.cpp run_files.cpp runs_api.cpp site.cpp)
 
 option(XRUN_UI "Build the page of `xrun ui`, if node and npm are there" ON)
 find_program(NODE node)

@@ -1,5 +1,3 @@
-#include "web/files_api.hpp"
-
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,14 +6,12 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "web/answers.hpp"
-#include "web/fields.hpp"
 #include "web/run_files.hpp"
 
 namespace xrun::web {
 namespace {
 
-RunFiles files_of(SharedDatabase& shared, const Request& request) {
-  const std::vector<results::Run> found = shared.runs(list_field(request, "run"));
+RunFiles files_of(const std::vector<results::Run>& found) {
   if (found.size() != 1) throw UsageError("the request must name one run");
   return RunFiles(found.front().dir);
 }
@@ -31,30 +27,30 @@ std::string type_of_file(const Path& path) {
 
 }  // namespace
 
-Response answer_folder(SharedDatabase& shared, const Request& request) {
+Response Api::folder(const Request& request) {
   constexpr auto kinds = std::to_array({"folder", "file", "other"});
-  const auto folder = files_of(shared, request).list(text_field(request, "path"), 2000);
+  const auto listing = files_of(named_runs(request)).list(request.text("path"), 2000);
   Json entries = Json::array();
-  for (const auto& [name, kind, size] : folder.entries)
+  for (const auto& [name, kind, size] : listing.entries)
     entries.push_back({{"name", name}, {"kind", kinds.at(static_cast<int>(kind))}, {"size", size}});
-  return json_response({{"entries", entries}, {"total", folder.total}});
+  return json_response({{"entries", entries}, {"total", listing.total}});
 }
 
-Response answer_file(SharedDatabase& shared, const Request& request) {
-  const std::string path = text_field(request, "path");
-  auto [fd, size] = files_of(shared, request).open(path);
+Response Api::file(const Request& request) {
+  const std::string path = request.text("path");
+  auto [fd, size] = files_of(named_runs(request)).open(path);
   return {.type = type_of_file(path),
           .headers = {{"Content-Disposition", "attachment"}},
           .file = std::move(fd),
           .file_size = size};
 }
 
-Response answer_tail(SharedDatabase& shared, const Request& request) {
+Response Api::tail(const Request& request) {
   constexpr std::uint64_t most_bytes = 1 << 20;
-  const std::string path = text_field(request, "path");
-  const auto limit = std::min(number_field(request, "limit", most_bytes), most_bytes);
-  const auto from = number_field<std::uint64_t>(request, "from", 0);
-  const auto [fd, size] = files_of(shared, request).open(path);
+  const std::string path = request.text("path");
+  const auto limit = std::min(request.number("limit", most_bytes), most_bytes);
+  const auto from = request.number<std::uint64_t>("from", 0);
+  const auto [fd, size] = files_of(named_runs(request)).open(path);
   const std::uint64_t start = std::max(from <= size ? from : 0, size - std::min(size, limit));
   std::string bytes(size - start, '\0');
   const ssize_t count = ::pread(fd.get(), bytes.data(), bytes.size(), static_cast<off_t>(start));

@@ -3,7 +3,8 @@
 // A request may name a thousand runs.
 #define CPPHTTPLIB_REQUEST_URI_MAX_LENGTH 65536
 #define CPPHTTPLIB_MAX_LINE_LENGTH 66000
-// Enough for a few browsers, and not one for each core of a login node.
+// This is enough for a few browsers. The default would start a thread for each of a login node's
+// cores.
 #define CPPHTTPLIB_THREAD_POOL_COUNT 16UL
 #define CPPHTTPLIB_LISTEN_BACKLOG 128
 #include <httplib.h>
@@ -31,6 +32,17 @@ void send_answer(Response answer, httplib::Response& response) {
 }
 
 }  // namespace
+
+std::string Request::text(const std::string& name) const {
+  const auto found = fields.find(name);
+  return found == fields.end() ? "" : found->second;
+}
+
+std::vector<std::string> Request::list(const std::string& name) const {
+  std::vector<std::string> values;
+  for (auto [at, end] = fields.equal_range(name); at != end; ++at) values.push_back(at->second);
+  return values;
+}
 
 struct HttpServer::State {
   httplib::Server server;

@@ -1,17 +1,19 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/files.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::web {
 
-// A run or a file that is not there, or that may not be served.
+// This is thrown for a run or a file that is not there, or that may not be served.
 class NotFound : public Error {
  public:
   using Error::Error;
@@ -22,6 +24,21 @@ struct Request {
   std::string host;  // the Host header
   std::string path;
   std::multimap<std::string, std::string> fields;  // of the query, decoded
+
+  // A field that is missing is empty.
+  std::string text(const std::string& name) const;
+  std::vector<std::string> list(const std::string& name) const;
+
+  template <typename Number>
+  Number number(const std::string& name, Number otherwise) const {
+    const std::string given = text(name);
+    if (given.empty()) return otherwise;
+    Number value = 0;
+    const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), value);
+    if (error != std::errc() || end != given.data() + given.size())
+      throw UsageError("'" + name + "' must be a whole number in range, not '" + given + "'");
+    return value;
+  }
 };
 
 struct Response {
@@ -47,7 +64,7 @@ class HttpServer {
   // Waits for the requests that are being answered.
   ~HttpServer();
 
-  // Starts to serve, on threads of its own; port 0 stands for any. False if the port cannot be had.
+  // Starts to serve on threads of its own, and says whether it got the port. Port 0 stands for any.
   [[nodiscard]] bool listen(int port);
   int port() const;
 

@@ -1,5 +1,3 @@
-#include "web/lists_api.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,7 +6,6 @@
 #include "job/sweep.hpp"
 #include "results/differing_keys.hpp"
 #include "web/answers.hpp"
-#include "web/fields.hpp"
 
 namespace xrun::web {
 namespace {
@@ -16,23 +13,22 @@ namespace {
 constexpr std::size_t most_rows = 5000;
 
 results::Query query_of(const Request& request) {
-  return {.where = text_field(request, "where"),
-          .sort = list_field(request, "sort"),
-          .sweep = text_field(request, "sweep"),
-          .offset = number_field<std::size_t>(request, "offset", 0),
-          .limit = std::min(number_field(request, "limit", most_rows), most_rows)};
+  return {.where = request.text("where"),
+          .sort = request.list("sort"),
+          .sweep = request.text("sweep"),
+          .offset = request.number<std::size_t>("offset", 0),
+          .limit = std::min(request.number("limit", most_rows), most_rows)};
 }
 
 std::vector<results::Column> columns_of(const Request& request, const results::Catalog& catalog) {
   std::vector<results::Column> columns;
-  for (const std::string& title : list_field(request, "column"))
-    columns.push_back(catalog.find(title));
+  for (const std::string& title : request.list("column")) columns.push_back(catalog.find(title));
   return columns;
 }
 
-// One with no name, if the request is about all runs.
+// Returns a sweep with no name if the request is about all runs.
 results::SweepSummary named_sweep(results::RunDatabase& database, const Request& request) {
-  const std::string given = text_field(request, "sweep");
+  const std::string given = request.text("sweep");
   if (given.empty()) return {};
   const std::vector<results::SweepSummary> all = database.sweeps();
   const auto found = std::ranges::find(all, given, &results::SweepSummary::name);
@@ -40,7 +36,7 @@ results::SweepSummary named_sweep(results::RunDatabase& database, const Request&
   return *found;
 }
 
-// As it would be typed, without the path that xrun was started by.
+// Returns the command as it would be typed, without the path that xrun was started by.
 std::string command_of(const results::SweepSummary& sweep) {
   const std::string& line = sweep.command;
   const std::size_t space = line.find(' ', line.starts_with('\'') ? line.find('\'', 1) : 0);
@@ -52,7 +48,7 @@ std::optional<job::SearchSettings> search_of(const Path& root, const results::Sw
   return job::read_manifest({root / sweep.name}).search;
 }
 
-// The score of a search, the main metrics, the keys that vary, and what the runs are sorted by.
+// Picks a search's score, the main metrics, the keys that vary, and what the runs are sorted by.
 std::vector<results::Column> default_columns(const results::Query& query,
                                              const results::Catalog& catalog,
                                              std::span<const results::RunValues> page,
@@ -76,23 +72,22 @@ std::vector<results::Column> default_columns(const results::Query& query,
 
 }  // namespace
 
-// In a sweep they come from all of its runs, so that they stay as its table is filtered and sorted.
-std::vector<results::Column> ListsApi::varying_keys(results::RunDatabase& database,
-                                                    const results::SweepSummary& sweep,
-                                                    std::span<const results::RunValues> page) {
+// A sweep's keys come from all of its runs, so that they stay the same as its table is filtered.
+std::vector<results::Column> Api::varying_keys(const results::SweepSummary& sweep,
+                                               std::span<const results::RunValues> page) {
   if (sweep.name.empty()) return results::differing_keys(page).all;
   auto& [runs, keys] = varying_[sweep.name];
   if (runs != sweep.runs)
-    keys = results::swept_keys(database.query({.sweep = sweep.name, .limit = most_rows}).runs);
+    keys = results::swept_keys(database_.query({.sweep = sweep.name, .limit = most_rows}).runs);
   runs = sweep.runs;
   return keys;
 }
 
-Response ListsApi::overview(const Request& request) {
-  const std::string search = text_field(request, "search");
-  const auto limit = number_field<std::size_t>(request, "limit", 30);
-  const auto [lock, database] = shared_.take_turn();
-  const std::vector<results::SweepSummary> sweeps = database.sweeps();
+Response Api::overview(const Request& request) {
+  const std::string search = request.text("search");
+  const auto limit = request.number<std::size_t>("limit", 30);
+  const auto lock = lock_database();
+  const std::vector<results::SweepSummary> sweeps = database_.sweeps();
   Json listed = Json::array();
   std::int64_t all_runs = 0;
   bool has_more = false;
@@ -111,19 +106,19 @@ Response ListsApi::overview(const Request& request) {
                         {"stopped", sweep.runs - sweep.succeeded - sweep.failed - sweep.live},
                         {"live", sweep.live}}}});
   }
-  return json_response({{"root", shared_.root().string()},
+  return json_response({{"root", root_.string()},
                         {"runs", all_runs},
                         {"total", sweeps.size()},
                         {"sweeps", listed},
                         {"more", has_more}});
 }
 
-Response ListsApi::keys(const Request& request) {
-  const auto [lock, database] = shared_.take_turn();
-  const results::SweepSummary sweep = named_sweep(database, request);
-  const results::Catalog catalog = database.catalog(sweep.name);
+Response Api::keys(const Request& request) {
+  const auto lock = lock_database();
+  const results::SweepSummary sweep = named_sweep(database_, request);
+  const results::Catalog catalog = database_.catalog(sweep.name);
   const std::vector<results::RunValues> sample =
-      database.all_values({.sweep = sweep.name, .limit = 200}).runs;
+      database_.all_values({.sweep = sweep.name, .limit = 200}).runs;
 
   const std::vector<std::string> sampled = results::metric_names(sample);
   std::vector<std::string> metrics = ranked_metrics(sampled);
@@ -132,39 +127,37 @@ Response ListsApi::keys(const Request& request) {
         catalog.metrics, std::back_inserter(metrics),
         [&](const std::string& name) { return !std::ranges::binary_search(sampled, name); });
   }
-  Json json{{"fields", Json::array()},
+  Json json{{"fields", results::field_names()},
             {"config", Json::array()},
             {"varying", Json::array()},
-            {"metrics", Json::array()},
+            {"metrics", metrics},
             {"search", nullptr}};
-  if (const auto search = search_of(shared_.root(), sweep)) {
+  if (const auto search = search_of(root_, sweep)) {
     json["search"] = {{"metric", search->metric},
                       {"maximize", search->maximize},
                       {"reduce_best", search->reduce_best}};
   }
-  for (const std::string_view name : results::field_names()) json["fields"].push_back(name);
   for (const std::string& key : catalog.config_keys)
     json["config"].push_back(catalog.title({results::Column::Kind::config, key}));
-  for (const results::Column& key : varying_keys(database, sweep, sample))
+  for (const results::Column& key : varying_keys(sweep, sample))
     json["varying"].push_back(catalog.title(key));
-  json["metrics"] = metrics;
   return json_response(json);
 }
 
-Response ListsApi::runs(const Request& request) {
+Response Api::runs(const Request& request) {
   const results::Query query = query_of(request);
-  const auto [lock, database] = shared_.take_turn();
-  const results::SweepSummary sweep = named_sweep(database, request);
-  const results::Page<results::Run> page = database.query(query);
+  const auto lock = lock_database();
+  const results::SweepSummary sweep = named_sweep(database_, request);
+  const results::Page<results::Run> page = database_.query(query);
   const std::vector<results::RunValues> values(page.runs.begin(), page.runs.end());
-  const results::Catalog catalog = database.catalog(sweep.name);
+  const results::Catalog catalog = database_.catalog(sweep.name);
 
-  std::vector<std::string> titles = list_field(request, "column");
+  std::vector<std::string> titles = request.list("column");
   std::vector<results::Column> columns = columns_of(request, catalog);
   if (columns.empty()) {
-    const auto search = search_of(shared_.root(), sweep);
+    const auto search = search_of(root_, sweep);
     columns = default_columns(query, catalog, values, search ? search->metric : "",
-                              varying_keys(database, sweep, values));
+                              varying_keys(sweep, values));
     for (const results::Column& column : columns) titles.push_back(catalog.title(column));
   }
   Json rows = Json::array();
@@ -179,16 +172,16 @@ Response ListsApi::runs(const Request& request) {
                         {"rows", std::move(rows)}});
 }
 
-Response ListsApi::values(const Request& request) {
-  const auto [lock, database] = shared_.take_turn();
+Response Api::values(const Request& request) {
+  const auto lock = lock_database();
   const results::Query query = query_of(request);
-  const std::vector<results::Column> columns = columns_of(request, database.catalog(query.sweep));
+  const std::vector<results::Column> columns = columns_of(request, database_.catalog(query.sweep));
   Json rows = Json::array();
-  for (const auto& row : database.values(query, columns).rows) {
+  for (const auto& row : database_.values(query, columns).rows) {
     Json& cells = rows.emplace_back(Json::array());
     for (const config::Value& value : row) cells.push_back(cell_of(value));
   }
-  return json_response({{"columns", list_field(request, "column")}, {"rows", std::move(rows)}});
+  return json_response({{"columns", request.list("column")}, {"rows", std::move(rows)}});
 }
 
 }  // namespace xrun::web

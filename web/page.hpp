@@ -9,7 +9,7 @@ struct WebPage {
   std::string_view policy;  // the Content-Security-Policy that allows these two, and no others
 };
 
-// web/, built into the binary by web/bundle.js.
+// Returns the page, which page/bundle.js builds into the binary.
 WebPage built_page();
 
 }  // namespace xrun::web

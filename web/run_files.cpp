@@ -10,7 +10,7 @@
 namespace xrun::web {
 namespace {
 
-// A name for what a descriptor is open on. A link that is changed later cannot redirect it.
+// Names what a descriptor is open on. A link that is changed later cannot redirect it.
 Path name_of(const Fd& handle) { return fmt::format("/proc/self/fd/{}", handle.get()); }
 
 RunFiles::Entry entry_of(const Fd& handle, std::string name) {

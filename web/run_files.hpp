@@ -10,8 +10,8 @@
 
 namespace xrun::web {
 
-// The files in one run's directory, and no others. A symbolic link is followed only if it ends
-// inside. Paths are relative to the directory; one that is missing or leads out is a NotFound.
+// Gives the files in one run's directory, and no others. A symbolic link is followed only if it
+// ends inside. Paths are relative to the directory; one that is missing or leads out is a NotFound.
 class RunFiles {
  public:
   struct File {
@@ -36,7 +36,8 @@ class RunFiles {
   Folder list(const std::string& path, std::size_t limit) const;
 
  private:
-  // A handle that gives no access to the content; not open if the path is missing or leads out.
+  // Returns a handle with no access to the content. It is closed if the path is missing or leads
+  // out.
   Fd locate(const Path& path) const;
 
   Path dir_;

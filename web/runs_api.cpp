@@ -1,7 +1,4 @@
-#include "web/runs_api.hpp"
-
 #include "web/answers.hpp"
-#include "web/fields.hpp"
 
 namespace xrun::web {
 namespace {
@@ -68,20 +65,19 @@ Json points_of(const std::vector<results::CurvePoint>& points) {
 
 }  // namespace
 
-Response answer_details(SharedDatabase& shared, const Request& request) {
+Response Api::details(const Request& request) {
   Json all = Json::array();
-  for (const results::Run& run : shared.runs(list_field(request, "run")))
-    all.push_back(details_of(run, {shared.root() / run.sweep}));
+  for (const results::Run& run : named_runs(request))
+    all.push_back(details_of(run, {root_ / run.sweep}));
   return json_response(all);
 }
 
-Response answer_curves(SharedDatabase& shared, CurveCache& curves, const Request& request) {
-  const std::string metric = text_field(request, "metric");
-  const StepRange range{number_field(request, "from", INT64_MIN),
-                        number_field(request, "to", INT64_MAX)};
+Response Api::curves(const Request& request) {
+  const std::string metric = request.text("metric");
+  const StepRange range{request.number("from", INT64_MIN), request.number("to", INT64_MAX)};
   Json all = Json::array();
-  for (const results::Run& run : shared.runs(list_field(request, "run"))) {
-    const Drawing drawing = curves.draw(run, metric, range);
+  for (const results::Run& run : named_runs(request)) {
+    const Drawing drawing = curves_.draw(run, metric, range);
     Json& curve = all.emplace_back(points_of(drawing.points));
     curve["run"] = run.name();
     if (!drawing.means.empty()) curve["means"] = points_of(drawing.means);

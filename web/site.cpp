@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "web/files_api.hpp"
 #include "web/page.hpp"
-#include "web/runs_api.hpp"
 
 namespace xrun::web {
 namespace {
@@ -50,8 +48,7 @@ Response Site::answer(const Request& request) {
 Response Site::route(const Request& request) {
   if (!names_loopback(request.host))
     return refusal(403, "xrun ui answers only to the names localhost, 127.0.0.1 and [::1].");
-  const auto token = request.fields.find("token");
-  if (token == request.fields.end() || !is_same_secret(token->second, token_))
+  if (!is_same_secret(request.text("token"), token_))
     return refusal(401, "The token is missing or old. Open the whole URL that xrun ui printed.");
   if (request.method != "GET" && request.method != "HEAD")
     return {.status = 405, .body = "xrun ui only reads.", .headers = {{"Allow", "GET, HEAD"}}};
@@ -63,15 +60,15 @@ Response Site::route(const Request& request) {
             .body = std::string(page.html),
             .headers = {{policy_header, std::string(page.policy)}}};
   }
-  if (request.path == "/api/overview") return lists_.overview(request);
-  if (request.path == "/api/keys") return lists_.keys(request);
-  if (request.path == "/api/runs") return lists_.runs(request);
-  if (request.path == "/api/values") return lists_.values(request);
-  if (request.path == "/api/details") return answer_details(database_, request);
-  if (request.path == "/api/curves") return answer_curves(database_, curves_, request);
-  if (request.path == "/api/folder") return answer_folder(database_, request);
-  if (request.path == "/api/file") return answer_file(database_, request);
-  if (request.path == "/api/tail") return answer_tail(database_, request);
+  if (request.path == "/api/overview") return api_.overview(request);
+  if (request.path == "/api/keys") return api_.keys(request);
+  if (request.path == "/api/runs") return api_.runs(request);
+  if (request.path == "/api/values") return api_.values(request);
+  if (request.path == "/api/details") return api_.details(request);
+  if (request.path == "/api/curves") return api_.curves(request);
+  if (request.path == "/api/folder") return api_.folder(request);
+  if (request.path == "/api/file") return api_.file(request);
+  if (request.path == "/api/tail") return api_.tail(request);
   throw NotFound(fmt::format("there is nothing at {}", request.path));
 }
 

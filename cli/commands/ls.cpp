@@ -15,7 +15,7 @@
 namespace xrun::cli {
 namespace {
 
-// Splits each at the commas that are outside backticks.
+// Splits each list at the commas that are outside backticks.
 std::vector<std::string> split_key_lists(const std::vector<std::string>& lists) {
   std::vector<std::string> keys;
   for (const std::string& list : lists) {
@@ -93,7 +93,7 @@ class Lister {
     int ticks = 0;
     const auto draw = [&] {
       const Screen screen = Screen::of(stdout);
-      const std::string text = frame(list_what_has_come(screen), screen);
+      const std::string text = frame(list_or_wait_for_key(screen), screen);
       if (std::exchange(shown, text) != text) write_out(stdout, text);
     };
     const auto interrupt = loop.on_signal(SIGINT, [&] { is_interrupted = true; });
@@ -111,8 +111,8 @@ class Lister {
   }
 
  private:
-  // A job that has just started has logged no metric yet.
-  Listing list_what_has_come(const Screen& screen) {
+  // An unknown key is no error while jobs run, since they may be yet to log it.
+  Listing list_or_wait_for_key(const Screen& screen) {
     try {
       return list(screen);
     } catch (const results::UnknownKey& error) {

@@ -14,7 +14,7 @@
 namespace xrun::cli {
 namespace {
 
-// The one that was asked for, or else the runs' main one.
+// Returns the metric that was asked for, or else the runs' main one.
 std::string metric_to_plot(const std::vector<std::string>& names, const std::string& asked) {
   if (std::ranges::binary_search(names, asked)) return asked;
   if (names.empty())

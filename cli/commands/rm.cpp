@@ -26,7 +26,7 @@ class Removal {
   Removal(results::RunDatabase& database, job::SweepDir dir)
       : database_(database), dir_(std::move(dir)) {}
 
-  // Without an index, all of them.
+  // Adds one job, or all jobs if there is no index.
   void add(std::optional<int> index) {
     const auto labels = results::read_labels(dir_, job::read_manifest(dir_).jobs);
     is_whole_ = true;
@@ -72,7 +72,7 @@ class Removal {
     } else if (!std::filesystem::is_symlink(dir_.path)) {
       for (const Path& file : job::files_to_remove_first(dir_)) remove_tree(file);
     }
-    // Only after the lock is closed, since NFS keeps a file that is open.
+    // The lock must be closed before this, since NFS keeps a file that is open.
     if (is_whole_) remove_tree(dir_.path);
     database_.refresh(dir_);
   }

@@ -10,7 +10,7 @@
 namespace xrun::cli {
 namespace {
 
-// In long double, where the distance between any two doubles is finite.
+// An axis computes in long double, where the distance between any two doubles is finite.
 class Axis {
  public:
   explicit Axis(bool is_logarithmic) : is_logarithmic_(is_logarithmic) {}
@@ -29,7 +29,7 @@ class Axis {
     return low_ == high_ ? 0.5 : static_cast<double>((scaled(value) - low_) / (high_ - low_));
   }
 
-  // At round numbers, no closer than `finest`.
+  // Puts ticks at round numbers, no closer than `finest`.
   std::vector<Tick> ticks(long double finest = 0) const {
     const long double low = unscaled(low_);
     const long double high = unscaled(high_);
@@ -57,7 +57,7 @@ class Axis {
   }
 
  private:
-  // The next 1, 2 or 5 times a power of ten.
+  // Rounds up to 1, 2 or 5 times a power of ten.
   static long double round_step(long double least) {
     const long double power = std::pow(10.0L, std::floor(std::log10(least)));
     for (const int factor : {1, 2, 5}) {

@@ -36,7 +36,7 @@ using Stroke = std::vector<Place>;
 struct ChartLayout {
   std::vector<Tick> x_ticks;
   std::vector<Tick> y_ticks;
-  // For each series. A value that cannot be drawn, such as NaN, ends a stroke.
+  // Each series has a list of strokes. A value that cannot be drawn, such as NaN, ends a stroke.
   std::vector<std::vector<Stroke>> strokes;
 };
 

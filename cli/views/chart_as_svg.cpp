@@ -44,7 +44,7 @@ std::string grid(const ChartLayout& layout) {
          text(x_of(0.5), bottom + 36, "step", "text-anchor='middle'");
 }
 
-// Okabe and Ito's colours, which colour-blind readers can tell apart; then the same with dashes.
+// Colour-blind readers can tell Okabe and Ito's colours apart. Further curves get dashes as well.
 std::string pen(std::size_t curve) {
   constexpr std::array colours{"#0072b2", "#e69f00", "#009e73", "#d55e00",
                                "#cc79a7", "#56b4e9", "#000000"};

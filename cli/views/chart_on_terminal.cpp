@@ -14,7 +14,7 @@ std::size_t nearest_of(double place, std::size_t count) {
   return std::lround(place * static_cast<double>(count - 1));
 }
 
-// Curves in Braille dots, 2 by 4 to a cell. If colours cannot tell them apart, each has a letter.
+// Draws curves in Braille dots, 2 by 4 to a cell, or in letters if colours cannot tell them apart.
 class Canvas {
  public:
   Canvas(std::size_t columns, std::size_t rows, std::size_t curves, const Screen& screen)
@@ -82,7 +82,7 @@ class Canvas {
   std::vector<Dots> cells_;
 };
 
-// The line under the curves, and its labels.
+// Draws the line under the curves, and its labels.
 std::string step_axis(const std::vector<Tick>& ticks, const Canvas& canvas, std::size_t margin,
                       std::size_t columns) {
   std::vector<std::string> rule(columns, "─");

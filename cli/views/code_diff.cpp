@@ -10,10 +10,11 @@
 namespace xrun::cli {
 namespace {
 
-// A checkout whose index and new objects lie in a scratch folder. Failures are Errors.
-class BorrowedCheckout {
+// Runs git in a checkout without changing it: the index and new objects go to a scratch folder.
+// Any failure is an Error.
+class ReadOnlyCheckout {
  public:
-  explicit BorrowedCheckout(const Path& folder) : options_{.directory = folder} {
+  explicit ReadOnlyCheckout(const Path& folder) : options_{.directory = folder} {
     options_.directory = answer({"rev-parse", "--show-toplevel"});
     const Path objects = options_.directory / answer({"rev-parse", "--git-path", "objects"});
     std::filesystem::create_directory(scratch_.path() / "objects");
@@ -57,7 +58,7 @@ class BorrowedCheckout {
 std::optional<std::string> patch_between(const CodeVersion& a, const CodeVersion& b) {
   for (const Path& folder : {b.folder, a.folder, Path(".")}) {
     try {
-      return BorrowedCheckout(folder).diff(a, b);
+      return ReadOnlyCheckout(folder).diff(a, b);
     } catch (const Error&) {
       continue;  // another checkout may have the commits
     }

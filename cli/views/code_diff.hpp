@@ -17,8 +17,8 @@ struct CodeVersion {
   static CodeVersion of(const job::JobSpec& spec, const job::SweepDir& sweep);
 };
 
-// The patch that leads from one version to the other. That takes a checkout with both commits, in
-// either job's folder or here; it is only read. With none, each version's own changes are shown.
+// Renders the patch from one version to the other. That needs a checkout with both commits, in
+// either job's folder or here. Without one, this renders each version's own changes.
 std::string render_code_diff(const CodeVersion& a, const CodeVersion& b, const Screen& screen);
 
 }  // namespace xrun::cli

@@ -28,7 +28,7 @@ std::string csv_line(const std::vector<config::Value>& values) {
   return (line.empty() ? "\"\"" : line) + '\n';  // readers skip a blank line
 }
 
-// RFC 4180, with LF. Text that a spreadsheet would take for a formula gets a `'` before it.
+// Follows RFC 4180, but with LF. Text that a spreadsheet would run gets a `'` before it.
 std::string to_csv(const results::ValueTable& table) {
   std::string text = csv_line({table.header.begin(), table.header.end()});
   for (const auto& row : table.rows) text += csv_line(row);

@@ -8,7 +8,7 @@
 
 namespace xrun::cli {
 
-// --json and --csv.
+// The options --json and --csv.
 struct OutputFormat {
   bool json = false;
   bool csv = false;

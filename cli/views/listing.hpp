@@ -27,7 +27,7 @@ Listing list_runs(results::RunDatabase& database, const results::Catalog& catalo
 Listing list_groups(results::RunDatabase& database, const results::Catalog& catalog,
                     const ListRequest& request, const Screen& screen);
 
-// How a value of this column looks in a table.
+// Formats a value of this column for a table.
 Cell cell_of(const results::Column& column, const config::Value& value);
 
 }  // namespace xrun::cli

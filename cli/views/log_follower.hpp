@@ -13,10 +13,10 @@ class LogFollower {
 
   // Copies a bounded part of what is new, and says whether there was any.
   bool copy_some(const Path& log, std::size_t most = 1 << 20);
-  // The same, but only as much as the reader of standard output takes now.
+  // Copies only as much as the reader of standard output takes now.
   void copy_without_waiting(const Path& log);
   void copy_rest(const Path& log);
-  // False while the output stands in the middle of a line.
+  // Returns false while the output stands in the middle of a line.
   bool is_at_line_start() const { return is_at_line_start_; }
 
  private:

@@ -9,10 +9,10 @@
 
 namespace xrun::cli {
 
-// All that `xrun show` tells of one run. What the database does not hold is read from its files.
+// Renders one run for `xrun show`. What the database does not hold is read from the run's files.
 std::string render_run(const results::Run& run, const job::SweepDir& sweep, const Screen& screen);
 
-// "3f2a91c07be4", with a word on uncommitted changes.
+// Returns the start of the commit, and says if there were uncommitted changes.
 std::string describe_code(const job::Code& code);
 
 }  // namespace xrun::cli

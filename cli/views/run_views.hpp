@@ -10,10 +10,10 @@
 
 namespace xrun::cli {
 
-// The reason, and below it the rank's last lines.
+// Renders the reason, and below it the rank's last lines.
 std::string render_failure(const job::Failure& failure, const Screen& screen);
 
-// One sweep's jobs: what was swept, status, metrics and directory.
+// Renders a table of one sweep's jobs: what was swept, status, metrics and directory.
 std::string render_sweep(const std::vector<results::Run>& runs, const Screen& screen);
 
 Colour colour_of(job::Status status);

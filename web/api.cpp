@@ -1,12 +1,41 @@
-#include "web/answers.hpp"
+#include "web/api.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
-#include "results/columns.hpp"
+#include "web/answers.hpp"
 
 namespace xrun::web {
+
+std::unique_lock<std::mutex> Api::lock_database() {
+  const auto asked = std::chrono::steady_clock::now();
+  std::unique_lock lock(mutex_);
+  // Requests that waited for the lock together share one refresh.
+  if (current_as_of_ <= asked) {
+    const auto began = std::chrono::steady_clock::now();
+    database_.refresh();
+    current_as_of_ = began;
+  }
+  return lock;
+}
+
+std::vector<results::Run> Api::named_runs(const Request& request) {
+  const auto lock = lock_database();
+  std::vector<results::Run> found;
+  std::string complaint;
+  for (const std::string& name : request.list("run")) {
+    try {
+      const results::Selection selection = database_.select(name);
+      for (results::Run& run : database_.runs(selection.sweep.name(), selection.index.value_or(0)))
+        found.push_back(std::move(run));
+    } catch (const UsageError& error) {
+      complaint = error.what();
+    }
+  }
+  if (found.empty() && !complaint.empty()) throw NotFound(complaint);
+  return found;
+}
 
 Response json_response(const Json& json) {
   return {.type = "application/json", .body = job::to_line(json)};
