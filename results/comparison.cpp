@@ -80,14 +80,15 @@ std::string comparison_sql(const Comparison& comparison, Filter& filter) {
   }
 
   if (!is_rankable(literal) || literal.is_bool()) return "false";
-  // SQLite puts all numbers before all text, and that before all blobs. The second bound keeps the
-  // comparison to the literal's own type.
   const bool is_upper_bound = op == less || op == at_most;
-  const char* lowest = literal.is_number() ? ">= -9e999" : ">= ''";
-  const char* highest = literal.is_number() ? "<= 9e999" : "< x''";
-  return fmt::format("(value{0} {1}{2} {3} AND value{0} {4})", slot, is_upper_bound ? "<" : ">",
-                     op == at_most || op == at_least ? "=" : "", parameter(literal),
-                     is_upper_bound ? lowest : highest);
+  const std::string is_in_order =
+      fmt::format("value{} {}{} {}", slot, is_upper_bound ? "<" : ">",
+                  op == at_most || op == at_least ? "=" : "", parameter(literal));
+  // SQLite puts all numbers before all text, and that before all blobs. A second bound keeps the
+  // comparison to the literal's own type.
+  if (is_upper_bound && literal.is_number()) return '(' + is_in_order + ')';
+  const char* end_of_type = is_upper_bound ? ">= ''" : literal.is_number() ? "< ''" : "< x''";
+  return fmt::format("({} AND value{} {})", is_in_order, slot, end_of_type);
 }
 
 }  // namespace xrun::results

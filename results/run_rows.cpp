@@ -1,6 +1,6 @@
 #include "results/run_rows.hpp"
 
-#include <SQLiteCpp/VariadicBind.h>
+#include <SQLiteCpp/ExecuteMany.h>
 #include <fmt/format.h>
 
 #include "job/json.hpp"
@@ -65,10 +65,6 @@ std::int64_t RunRows::insert(std::int64_t number, std::int64_t sweep, RunRow row
   return db_.getLastInsertRowid();
 }
 
-void RunRows::erase(std::int64_t number) {
-  delete_.bind(1, number);
-  delete_.exec();
-  delete_.reset();
-}
+void RunRows::erase(std::int64_t number) { SQLite::reset_bind_exec(delete_, number); }
 
 }  // namespace xrun::results

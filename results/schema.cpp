@@ -15,9 +15,9 @@ constexpr const char* schema = R"(
     user TEXT, host TEXT, command TEXT,
     runs INTEGER, live INTEGER, succeeded INTEGER, failed INTEGER,
     unfinished INTEGER,  -- jobs that no driver has seen end
-    stamp TEXT,          -- empty if the sweep must be read again even if it seems unchanged
-    UNIQUE (created, name)
+    stamp TEXT           -- empty if the sweep must be read again even if it seems unchanged
   );
+  CREATE UNIQUE INDEX newest_sweeps ON sweep_rows (created DESC, name DESC);
   CREATE TABLE run_rows (
     number INTEGER PRIMARY KEY, sweep_number INTEGER,
     revision INTEGER, settled INTEGER, stamp TEXT, cursor TEXT, {fields},
@@ -26,14 +26,14 @@ constexpr const char* schema = R"(
   CREATE INDEX run_ids ON run_rows (id);
   CREATE TABLE key_rows (number INTEGER PRIMARY KEY, kind INTEGER, name TEXT, UNIQUE (kind, name));
   CREATE TABLE default_rows (
-    sweep INTEGER, key INTEGER, value, spelling TEXT, PRIMARY KEY (sweep, key)
+    sweep INTEGER, key INTEGER, base_id INTEGER, value, spelling TEXT, PRIMARY KEY (sweep, key)
   ) WITHOUT ROWID;
   CREATE INDEX key_sweeps ON default_rows (key);
   CREATE TABLE value_rows (id INTEGER PRIMARY KEY, value, spelling TEXT);
 
   CREATE TRIGGER run_deleted AFTER DELETE ON run_rows BEGIN
     DELETE FROM value_rows WHERE id IN
-      (SELECT key * {stride} + old.number FROM default_rows WHERE sweep = old.sweep_number);
+      (SELECT base_id + old.number FROM default_rows WHERE sweep = old.sweep_number);
   END;
   CREATE TRIGGER sweep_deleted AFTER DELETE ON sweep_rows BEGIN
     DELETE FROM run_rows WHERE sweep_number = old.number;
@@ -68,7 +68,7 @@ constexpr const char* schema = R"(
 
 std::string schema_sql() {
   using namespace fmt::literals;
-  return fmt::format(schema, "fields"_a = field_columns(true), "stride"_a = key_stride,
+  return fmt::format(schema, "fields"_a = field_columns(true),
                      "run"_a = "sweep || '/' || [index] AS run", "version"_a = schema_version);
 }
 

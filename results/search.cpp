@@ -8,7 +8,6 @@
 
 #include "results/filter.hpp"
 #include "results/index_file.hpp"
-#include "results/schema.hpp"
 
 namespace xrun::results {
 namespace {
@@ -41,7 +40,7 @@ std::string runs_with_values(SQLite::Database& db, const std::vector<Column>& co
     const std::string of_sweep = fmt::format(
         " LEFT JOIN default_rows d{0} ON d{0}.sweep = s.number AND d{0}.key = {1}", i, key);
     const std::string of_run =
-        fmt::format(" LEFT JOIN value_rows v{0} ON v{0}.id = {1} + r.number", i, key * key_stride);
+        fmt::format(" LEFT JOIN value_rows v{0} ON v{0}.id = d{0}.base_id + r.number", i);
     for (const char* part : {"value", "spelling"}) {
       std::string value = fmt::format("iif(v{0}.id IS NULL, d{0}.{1}, v{0}.{1})", i, part);
       if (i >= most_joined)
@@ -52,9 +51,10 @@ std::string runs_with_values(SQLite::Database& db, const std::vector<Column>& co
     sweep_joins += of_sweep;
     run_joins += of_run;
   }
+  // Ties go to the newest sweep. If that comes first, a sort with a limit drops the others at once.
   return fmt::format(
-      "SELECT r.number, sweep_number, created, name, [index]{} "
-      "FROM sweep_rows s{} CROSS JOIN run_rows r ON sweep_number = s.number{}",
+      "SELECT r.number, sweep_number, created, name, [index]{} FROM sweep_rows s INDEXED BY "
+      "newest_sweeps{} CROSS JOIN run_rows r ON sweep_number = s.number{}",
       values, sweep_joins, run_joins);
 }
 
@@ -65,9 +65,8 @@ std::string order_terms(const Query& query, const Catalog& catalog, std::vector<
     const std::size_t slot = find_or_add(columns, catalog.find(without_minus(key)));
     if (!sorted.insert(slot).second) continue;
     // The blob is NaN, which comes after all values and before null.
-    terms +=
-        fmt::format("iif(value{0} = x'6e616e', NULL, value{0}) {1} NULLS LAST, value{0} IS NULL, ",
-                    slot, key.starts_with('-') ? "DESC" : "ASC");
+    terms += fmt::format("nullif(value{0}, x'6e616e') {1} NULLS LAST, value{0} IS NULL, ", slot,
+                         key.starts_with('-') ? "DESC" : "ASC");
   }
   return terms + "created DESC, name DESC, [index]";
 }

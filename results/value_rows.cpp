@@ -1,16 +1,26 @@
 #include "results/value_rows.hpp"
 
-#include <SQLiteCpp/VariadicBind.h>
+#include <SQLiteCpp/ExecuteMany.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <utility>
 
 #include "results/index_file.hpp"
-#include "results/schema.hpp"
 
 namespace xrun::results {
 namespace {
+
+constexpr std::int64_t ids_a_key = std::int64_t{1} << 36;
+constexpr const char* select_key_sql = "SELECT number FROM key_rows WHERE kind = ? AND name = ?";
+
+std::int64_t find_key(SQLite::Statement& select, const Column& column) {
+  SQLite::bind(select, static_cast<int>(column.kind), column.name);
+  const std::int64_t number = select.executeStep() ? select.getColumn(0).getInt64() : 0;
+  select.reset();
+  return number;
+}
 
 bool needs_spelling(const config::Value& value) {
   return value.is_bool() || value.is_big_int() || (value.is_real() && !is_rankable(value));
@@ -77,9 +87,8 @@ config::Value read_cell(const SQLite::Column& cell) {
 }
 
 std::int64_t key_number(SQLite::Database& db, const Column& column) {
-  SQLite::Statement row(db, "SELECT number FROM key_rows WHERE kind = ? AND name = ?");
-  SQLite::bind(row, static_cast<int>(column.kind), column.name);
-  return row.executeStep() ? row.getColumn(0).getInt64() : 0;
+  SQLite::Statement select(db, select_key_sql);
+  return find_key(select, column);
 }
 
 Catalog read_catalog(SQLite::Database& db, const std::string& sweep) {
@@ -105,9 +114,9 @@ std::vector<RunValues> read_values(SQLite::Database& db, std::span<const RunNumb
   const std::string condition = only ? fmt::format("key IN ({})", fmt::join(keys, ",")) : "true";
   SQLite::Statement defaults = select_defaults(db, condition);
   SQLite::Statement own(db,
-                        fmt::format("SELECT v.value, v.spelling, key FROM default_rows CROSS "
-                                    "JOIN value_rows v ON id = key * {} + ? WHERE sweep = ? AND {}",
-                                    key_stride, condition));
+                        "SELECT v.value, v.spelling, key FROM default_rows CROSS JOIN value_rows v "
+                        "ON id = base_id + ? WHERE sweep = ? AND " +
+                            condition);
   std::map<std::int64_t, SweepDefaults> sweeps;
   std::vector<RunValues> found;
   for (const RunNumber& run : runs) {
@@ -133,12 +142,12 @@ std::vector<RunValues> read_values(SQLite::Database& db, std::span<const RunNumb
 }
 
 ValueWriter::ValueWriter(SQLite::Database& db, std::int64_t sweep)
-    : sweep_(sweep),
-      insert_key_(db,
-                  "INSERT INTO key_rows (kind, name) VALUES (?, ?) "
-                  "ON CONFLICT DO UPDATE SET number = number RETURNING number"),
+    : db_(db),
+      sweep_(sweep),
+      select_key_(db, select_key_sql),
       insert_default_(db,
                       "INSERT INTO default_rows (value, spelling, sweep, key) VALUES (?, ?, ?, ?)"),
+      set_base_id_(db, "UPDATE default_rows SET base_id = ? WHERE sweep = ? AND key = ?"),
       insert_value_(db, "INSERT INTO value_rows (value, spelling, id) VALUES (?, ?, ?)") {
   SQLite::Statement defaults = select_defaults(db, "true");
   keys_ = read_defaults(defaults, sweep);
@@ -150,19 +159,25 @@ void ValueWriter::add(std::int64_t run, const RunValues& values) {
   for (const Column& column : values.columns()) {
     if (!keys_.contains(column)) add_key(column, is_first ? values[column] : config::Value());
   }
-  for (const auto& [column, key] : keys_) {
+  for (auto& [column, key] : keys_) {
     const config::Value& value = values[column];
     if (value == key.default_value) continue;
-    insert_value_.bind(3, key.number * key_stride + run);
+    const std::int64_t base_id = key.number * ids_a_key;
+    if (!std::exchange(key.has_base_id, true)) {
+      SQLite::reset_bind_exec(set_base_id_, std::tuple(base_id, sweep_, key.number));
+    }
+    insert_value_.bind(3, base_id + run);
     insert_value(insert_value_, value);
   }
 }
 
 void ValueWriter::add_key(const Column& column, const config::Value& default_value) {
-  SQLite::bind(insert_key_, static_cast<int>(column.kind), column.name);
-  insert_key_.executeStep();
-  const std::int64_t number = insert_key_.getColumn(0).getInt64();
-  insert_key_.reset();
+  std::int64_t number = find_key(select_key_, column);
+  if (number == 0) {
+    SQLite::execute_many(db_, "INSERT INTO key_rows (kind, name) VALUES (?, ?)",
+                         std::tuple(static_cast<int>(column.kind), column.name));
+    number = db_.getLastInsertRowid();
+  }
   insert_default_.bind(3, sweep_);
   insert_default_.bind(4, number);
   insert_value(insert_default_, default_value);

@@ -15,8 +15,9 @@
 //   key_rows      numbers each Column that some sweep has.
 //   default_rows  lists a sweep's keys, each with the value of the first run that was indexed.
 //   value_rows    has a run's value wherever it differs from that default, so most config values
-//                 need no row. The id combines key and run (see key_stride), because SQLite finds
-//                 consecutive integer ids about three times as fast as a key of two columns.
+//                 need no row. Its id is the default's base_id plus the run's number, because
+//                 SQLite finds consecutive integer ids far faster than a key of several columns.
+//                 base_id is null until some run of the sweep differs, which saves the look-up.
 //
 // SQL has no type for some values. It compares a boolean or NaN as a blob, and an integer beyond
 // int64 as a float. The column `spelling` has the exact text of these, and is null for all others.
@@ -47,6 +48,7 @@ class ValueWriter {
   struct Key {
     std::int64_t number = 0;
     config::Value default_value;
+    bool has_base_id = false;
   };
 
   ValueWriter(SQLite::Database& db, std::int64_t sweep);
@@ -55,10 +57,12 @@ class ValueWriter {
  private:
   void add_key(const Column& column, const config::Value& default_value);
 
+  SQLite::Database& db_;
   std::int64_t sweep_;
   std::map<Column, Key> keys_;
-  SQLite::Statement insert_key_;
+  SQLite::Statement select_key_;
   SQLite::Statement insert_default_;
+  SQLite::Statement set_base_id_;
   SQLite::Statement insert_value_;
 };
 
