@@ -57,7 +57,8 @@ constexpr const char* schema = R"(
     WHERE fullkey LIKE '$.%' AND fullkey || '.' NOT LIKE '%].%'  -- not within a list
       AND (type != 'object' OR value = '{{}}');
   CREATE VIEW metrics AS
-    SELECT {run}, key, (value ->> 0) + 0 AS last, (value ->> 1) + 0 AS min, (value ->> 2) + 0 AS max,
+    SELECT {run}, key,
+           (value ->> 0) + 0 AS last, (value ->> 1) + 0 AS min, (value ->> 2) + 0 AS max,
            value ->> 3 AS last_step, value ->> 4 AS min_step, value ->> 5 AS max_step
     FROM run_rows, json_each(summaries);
   CREATE VIEW tags AS SELECT {run}, value AS tag FROM run_rows, json_each(run_rows.tags);

@@ -188,6 +188,7 @@ TEST(Filter, TakesLongChainsAndDeepBrackets) {
 // The values of the config key `x`, in the order of a query. Empty text stands for a missing key.
 std::string listed(const std::vector<std::string>& values, const Query& query) {
   std::vector<Run> runs;
+  runs.reserve(values.size());
   for (const std::string& x : values) {
     runs.push_back({.config = x.empty() ? "{}" : "{\"x\": " + x + "}"});
   }
