@@ -7,8 +7,8 @@ import signal
 import statistics
 
 import pytest
+from browsing import listed, on_terminal, sweep
 from harness import XRUN, Xrun, json_lines, wait_until
-from results import listed, on_terminal, sweep
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
+from browsing import PROGRAM, listed, on_terminal, sweep
 from harness import require, wait_until
-from results import PROGRAM, listed, on_terminal, sweep
 
 WAITS = "echo early; touch up; while [ ! -e stop ]; do sleep 0.05; done; echo late"
 

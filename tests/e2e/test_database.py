@@ -7,8 +7,8 @@ import sqlite3
 import subprocess
 
 import pytest
+from browsing import listed, sweep
 from harness import SANITIZED, XRUN, require, wait_until
-from results import listed, sweep
 
 WAITS = ["sh", "-c", "touch up; while [ ! -e stop ]; do sleep 0.05; done"]
 bounds_memory = pytest.mark.skipif(SANITIZED, reason="the sanitizers cannot run in little memory")
