@@ -18,23 +18,17 @@ xrun_library(trainer)
 # Reading libtorch's headers takes longer than compiling the code that uses them, so sources are
 # compiled in a few groups, by the headers that they need.
 xrun_unit(trainer support
-  checkpoint/pickle.cpp digest.cpp distributed/shared_memory.cpp distributed/sockets.cpp files.cpp
-  logging/metrics_log.cpp logging/tensorboard.cpp options.cpp progress.cpp rank_env.cpp
-  schedule.cpp settings.cpp supervision.cpp)
+  checkpoint/pickle.cpp distributed/shared_memory.cpp files.cpp metrics_log.cpp progress.cpp
+  settings.cpp supervision.cpp)
 xrun_unit(trainer data
-  data/csv.cpp data/csv_number.cpp data/csv_records.cpp data/csv_table.cpp data/dataset.cpp
-  data/digits.cpp data/download.cpp data/gray_images.cpp data/idx.cpp data/image.cpp
-  data/image_folder.cpp data/image_listing.cpp data/sampler.cpp data/csv_text.cpp)
+  data/csv*.cpp data/dataset.cpp data/gray_images.cpp data/image*.cpp)
 xrun_unit(trainer loop
-  catalog.cpp checkpoint/checkpoints.cpp checkpoint/weights.cpp data/loader.cpp evaluate.cpp
-  gradient_exchange.cpp optimizer.cpp program.cpp replica.cpp stepper.cpp supervised.cpp
-  trainer.cpp training_meter.cpp)
-xrun_unit(trainer models
-  checkpoint/archive.cpp models/cnn.cpp models/layers.cpp models/mlp.cpp models/resnet.cpp
-  models/torchscript.cpp)
+  catalog.cpp checkpoint/checkpoints.cpp data/loader.cpp optimizer.cpp program.cpp replica.cpp
+  stepper.cpp)
+xrun_unit(trainer models checkpoint/archive.cpp models.cpp)
 xrun_unit(trainer distributed
-  distributed/c10d_group.cpp distributed/connect.cpp distributed/gloo.cpp distributed/group.cpp
-  distributed/shared_memory_group.cpp diagnostics.cpp rank_process.cpp)
+  distributed/c10d_group.cpp distributed/group.cpp distributed/shared_memory_group.cpp
+  rank_process.cpp)
 if(TARGET torch_cuda)
   xrun_unit(trainer distributed distributed/nccl.cpp)
 else()

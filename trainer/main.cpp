@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "trainer/diagnostics.hpp"
+#include "trainer/rank_process.hpp"
 #include "xrun/trainer/program.hpp"
 
 int main(int argc, char** argv) {

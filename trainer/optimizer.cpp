@@ -2,12 +2,16 @@
 
 #include <ATen/ATen.h>
 
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
 #include "trainer/built_in.hpp"
 
-// These call the kernels behind Python's `fused=True`, which make one pass over memory.
 namespace xrun::trainer {
 namespace {
 
+// The optimizers call the kernels behind Python's `fused=True`, which make one pass over memory.
 class Sgd final : public Optimizer {
  public:
   Sgd(const Settings& settings, Replica& replica)
@@ -69,18 +73,40 @@ class Adam final : public Optimizer {
   at::Tensor step_;
 };
 
+// Each schedule begins with this linear rise over `warmup_steps`.
+Schedule constant_schedule(const Settings& settings, const Duration& /*duration*/) {
+  return [warmup = static_cast<double>(settings.integer("warmup_steps", 0))](std::int64_t step) {
+    return warmup == 0 ? 1 : std::min(1.0, static_cast<double>(step + 1) / warmup);
+  };
+}
+
+Schedule step_schedule(const Settings& settings, const Duration& duration) {
+  return [warmup = constant_schedule(settings, duration), gamma = settings.number("gamma"),
+          period = settings.integer("every_epochs", 1), duration](std::int64_t step) {
+    const auto drops = step / duration.steps_per_epoch / period;
+    return warmup(step) * std::pow(gamma, drops);
+  };
+}
+
+Schedule cosine_schedule(const Settings& settings, const Duration& duration) {
+  return [warmup = constant_schedule(settings, duration), floor = settings.fraction("final"),
+          start = settings.integer("warmup_steps", 0), duration](std::int64_t step) {
+    if (step < start) return warmup(step);
+    const auto done = static_cast<double>(step - start) /
+                      static_cast<double>(std::max<std::int64_t>(1, duration.steps - start));
+    return floor + (1 - floor) * (1 + std::cos(std::numbers::pi * done)) / 2;
+  };
+}
+
 }  // namespace
 
-std::unique_ptr<Optimizer> make_sgd(const Settings& settings, Replica& replica) {
-  return std::make_unique<Sgd>(settings, replica);
-}
-
-std::unique_ptr<Optimizer> make_adam(const Settings& settings, Replica& replica) {
-  return std::make_unique<Adam<at::_ops::_fused_adam_>>(settings, replica);
-}
-
-std::unique_ptr<Optimizer> make_adamw(const Settings& settings, Replica& replica) {
-  return std::make_unique<Adam<at::_ops::_fused_adamw_>>(settings, replica);
+void add_optimizers_and_schedules(Catalog& catalog) {
+  catalog.optimizers.add("sgd", construct<Sgd>);
+  catalog.optimizers.add("adam", construct<Adam<at::_ops::_fused_adam_>>);
+  catalog.optimizers.add("adamw", construct<Adam<at::_ops::_fused_adamw_>>);
+  catalog.schedules.add("constant", constant_schedule);
+  catalog.schedules.add("step", step_schedule);
+  catalog.schedules.add("cosine", cosine_schedule);
 }
 
 }  // namespace xrun::trainer

@@ -2,15 +2,15 @@
 
 #include "trainer/data/loader.hpp"
 #include "trainer/distributed/group.hpp"
-#include "trainer/gradient_exchange.hpp"
+#include "trainer/metrics_log.hpp"
 #include "trainer/options.hpp"
 #include "xrun/trainer/optimizer.hpp"
 #include "xrun/trainer/task.hpp"
 
+// Runs a task on batches, to train its model or to evaluate it.
 namespace xrun::trainer {
 
-// Calls Task::score() at the run's precision.
-Scores score_batch(Task& task, const Batch& batch, bool bf16);
+class GradientExchange;
 
 // Takes optimizer steps, together with the other ranks. Nothing in it waits for a GPU.
 class Stepper {
@@ -19,6 +19,7 @@ class Stepper {
   enum Outcome { kLoss, kStopVotes, kOutcomes };
 
   Stepper(const Options& options, Task& task, Replica& replica, Optimizer& optimizer, Group& group);
+  ~Stepper();
 
   // Collective: takes step number `step`, counted from 0, on the loader's next batches. Returns the
   // step's mean loss and the number of ranks that were asked to stop, the same on every rank.
@@ -35,11 +36,16 @@ class Stepper {
   Replica& replica_;
   Optimizer& optimizer_;
   Group& group_;
-  GradientExchange exchange_;
+  std::unique_ptr<GradientExchange> exchange_;
   at::Tensor outcome_;  // these three are views of the gradients' spare elements
   at::Tensor loss_;
   at::Tensor stop_votes_;
   std::int64_t samples_ = 0;
 };
+
+// Collective: returns the task's scores as PREFIX/NAME, averaged over the samples of all ranks'
+// loaders. If one rank was asked to stop, it returns nothing on every rank.
+std::optional<Metrics> evaluate(Task& task, Loader& loader, Group& group, bool bf16,
+                                std::string_view prefix);
 
 }  // namespace xrun::trainer

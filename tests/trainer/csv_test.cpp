@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "trainer/data/csv_number.hpp"
+#include "trainer/data/csv_cell.hpp"
 #include "trainer/data/csv_table.hpp"
 #include "xrun/error.hpp"
 

@@ -1,4 +1,4 @@
-#include "trainer/rank_env.hpp"
+#include "trainer/rank_process.hpp"
 
 #include <gtest/gtest.h>
 

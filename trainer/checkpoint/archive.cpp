@@ -4,11 +4,10 @@
 #include <caffe2/serialize/inline_container.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <torch/csrc/jit/serialization/pickler.h>
 
-#include "base/files.hpp"
 #include "trainer/checkpoint/pickle.hpp"
-#include "trainer/digest.hpp"
 #include "trainer/files.hpp"
 #include "trainer/supervision.hpp"
 #include "xrun/config/json.hpp"
@@ -73,34 +72,27 @@ c10::IValue to_ivalue(const Archive& archive) {
   return root;
 }
 
-class TensorReader {
- public:
-  explicit TensorReader(caffe2::serialize::PyTorchStreamReader& zip) : zip_(zip) {}
-
-  at::Tensor read(const PickledTensor& pickled) {
-    auto& bytes = storages_[pickled.storage];
-    if (!bytes.defined()) {
-      const auto [data, size] = zip_.getRecord("data/" + pickled.storage);
-      bytes = at::from_blob(data.get(), {static_cast<std::int64_t>(size)}, at::kByte).clone();
-      heartbeat();
-    }
-    // as_strided() checks that the view lies inside the storage.
-    return bytes.view(scalar_type(pickled.type))
-        .as_strided(pickled.sizes, pickled.strides, pickled.offset);
+at::ScalarType stored_type(const std::string& storage_class) {
+  for (const auto type : {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16, at::kLong, at::kInt,
+                          at::kShort, at::kChar, at::kByte, at::kBool, at::kComplexFloat}) {
+    if (storage_class == fmt::format("torch.{}Storage", c10::toString(type))) return type;
   }
+  throw Error(fmt::format("it holds a {}", storage_class));
+}
 
- private:
-  static at::ScalarType scalar_type(const std::string& storage_class) {
-    for (const auto type : {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16, at::kLong, at::kInt,
-                            at::kShort, at::kChar, at::kByte, at::kBool, at::kComplexFloat}) {
-      if (storage_class == fmt::format("torch.{}Storage", c10::toString(type))) return type;
-    }
-    throw Error(fmt::format("it holds a {}", storage_class));
+// Tensors may share a storage, so `storages` keeps the bytes of those that were read.
+at::Tensor read_tensor(caffe2::serialize::PyTorchStreamReader& zip, const PickledTensor& pickled,
+                       NamedTensors& storages) {
+  auto& bytes = storages[pickled.storage];
+  if (!bytes.defined()) {
+    const auto [data, size] = zip.getRecord("data/" + pickled.storage);
+    bytes = at::from_blob(data.get(), {static_cast<std::int64_t>(size)}, at::kByte).clone();
+    heartbeat();
   }
-
-  caffe2::serialize::PyTorchStreamReader& zip_;
-  std::map<std::string, at::Tensor> storages_;
-};
+  // as_strided() checks that the view lies inside the storage.
+  return bytes.view(stored_type(pickled.type))
+      .as_strided(pickled.sizes, pickled.strides, pickled.offset);
+}
 
 Archive read_zip(const std::filesystem::path& path) {
   caffe2::serialize::PyTorchStreamReader zip(path.string());
@@ -108,9 +100,11 @@ Archive read_zip(const std::filesystem::path& path) {
   auto pickled = unpickle({static_cast<const char*>(data.get()), size});
 
   Archive archive;
-  TensorReader reader(zip);
+  NamedTensors storages;
   for (const auto& [section, tensors] : pickled.tensors) {
-    for (const auto& [name, tensor] : tensors) archive.tensors[section][name] = reader.read(tensor);
+    for (const auto& [name, tensor] : tensors) {
+      archive.tensors[section][name] = read_tensor(zip, tensor, storages);
+    }
   }
   std::string expected;
   for (auto& [key, value] : pickled.values) {
@@ -181,6 +175,56 @@ Archive read_archive(const std::filesystem::path& path) {
     throw;
   } catch (const c10::Error&) {
     throw damaged("it is not a whole zip archive of tensors");
+  }
+}
+
+void copy_tensors(const NamedTensors& source, const NamedTensors& target,
+                  const std::filesystem::path& file, bool strict) {
+  std::vector<std::string> mismatches;
+  std::vector<std::pair<at::Tensor, at::Tensor>> copies;
+  for (const auto& [name, tensor] : target) {
+    const auto found = source.find(name);
+    if (found == source.end()) {
+      // Published ResNet weights are older than this counter, and Python does without it too.
+      if (!name.ends_with("num_batches_tracked")) mismatches.push_back("it lacks " + name);
+    } else if (found->second.sizes() != tensor.sizes()) {
+      mismatches.push_back(fmt::format("its {} is [{}], not [{}]", name,
+                                       fmt::join(found->second.sizes(), ", "),
+                                       fmt::join(tensor.sizes(), ", ")));
+    } else {
+      copies.emplace_back(tensor, found->second);
+    }
+  }
+  for (const auto& entry : source) {
+    if (!target.contains(entry.first)) mismatches.push_back("the model has no " + entry.first);
+  }
+
+  if (!mismatches.empty()) {
+    constexpr std::size_t shown = 4;
+    if (const auto count = mismatches.size(); count > shown + 1) {
+      mismatches.resize(shown);
+      mismatches.push_back(fmt::format("and {} more", count - shown));
+    }
+    const auto message =
+        fmt::format("{} does not fit the model: {}", file.string(), fmt::join(mismatches, "; "));
+    if (strict || copies.empty()) throw UsageError(message);
+    notice(fmt::format("{}. Loading the {} tensors that fit", message, copies.size()));
+  }
+  const at::NoGradGuard no_grad;
+  for (const auto& [to, from] : copies) to.copy_(from);
+}
+
+void load_weights(const std::filesystem::path& file, const NamedTensors& target, bool strict) {
+  auto tensors = read_archive(file).tensors;
+  const char* section = "";
+  for (const char* name : {"model", "state_dict"}) {
+    if (tensors.contains(name)) section = name;
+  }
+  try {
+    copy_tensors(tensors[section], target, file, strict);
+  } catch (const UsageError& error) {
+    if (!strict) throw;
+    throw UsageError(fmt::format("{}. model.strict=false loads what fits", error.what()));
   }
 }
 

@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
-#include "trainer/checkpoint/weights.hpp"
 #include "trainer/files.hpp"
 #include "trainer/supervision.hpp"
 

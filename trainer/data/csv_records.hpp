@@ -22,6 +22,10 @@ struct CsvRecords {
   std::vector<CsvRecord> records;  // without empty ones and # comments
 };
 
+// Returns a file's bytes as UTF-8. A byte-order mark names their encoding, or else `encoding` does.
+// Bytes that do not fit are an Error that gives `name` and the line.
+std::string decode_csv(std::string bytes, std::string encoding, std::string_view name);
+
 // Splits UTF-8 text. Unless one is given, or named in a first line such as "sep=;", the separator
 // is whichever of tab, ';', '|' and ',' gives the most even records. `name` is for errors.
 CsvRecords split_csv(std::string_view text, std::optional<char> separator, std::string_view name);

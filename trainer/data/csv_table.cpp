@@ -8,8 +8,7 @@
 #include <ranges>
 #include <set>
 
-#include "trainer/data/csv_number.hpp"
-#include "trainer/data/csv_text.hpp"
+#include "trainer/data/csv_cell.hpp"
 #include "trainer/supervision.hpp"
 #include "xrun/error.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/csrc/distributed/c10d/Store.hpp>
 
 #include "trainer/distributed/group.hpp"
@@ -18,9 +19,12 @@ struct Rendezvous {
 };
 
 std::unique_ptr<Group> connect_gloo(const Rendezvous& rendezvous);
-bool has_nccl();
 std::unique_ptr<Group> connect_nccl(const Rendezvous& rendezvous);
 // Returns null on every rank, after a notice, if any rank cannot map the memory.
 std::unique_ptr<Group> connect_shared_memory(const Rendezvous& rendezvous);
+
+// A group whose collectives are those of one of libtorch's backends.
+std::unique_ptr<Group> make_c10d_group(c10::intrusive_ptr<c10d::Backend> backend,
+                                       const Rendezvous& rendezvous);
 
 }  // namespace xrun::trainer

@@ -2,10 +2,13 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "trainer/rank_process.hpp"
 #include "xrun/config/value.hpp"
+#include "xrun/trainer/settings.hpp"
 
 namespace xrun::trainer {
 
@@ -45,5 +48,9 @@ class Group {
   int size_;
   at::Device device_;
 };
+
+// Joins the other ranks, through the backend that the config's `trainer` section asks for.
+std::unique_ptr<Group> connect(const Settings& trainer, const RankEnv& env, at::Device device);
+bool has_nccl();
 
 }  // namespace xrun::trainer

@@ -1,6 +1,6 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
-#include "trainer/distributed/c10d_group.hpp"
+#include "trainer/distributed/backends.hpp"
 
 namespace xrun::trainer {
 

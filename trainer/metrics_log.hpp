@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 
 #include "base/files.hpp"
-#include "trainer/logging/metrics.hpp"
 
 namespace xrun::trainer {
+
+// The keys are full names, such as "val/loss".
+using Metrics = std::map<std::string, double>;
 
 // Writes metrics for xrun, for TensorBoard, and for a reader of the rank's output.
 class MetricsLog {

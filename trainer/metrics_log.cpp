@@ -1,4 +1,4 @@
-#include "trainer/logging/metrics_log.hpp"
+#include "trainer/metrics_log.hpp"
 
 #include <fmt/format.h>
 

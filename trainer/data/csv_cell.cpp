@@ -1,14 +1,23 @@
-#include "trainer/data/csv_number.hpp"
+#include "trainer/data/csv_cell.hpp"
 
 #include <charconv>
+#include <clocale>
 #include <cmath>
+#include <cwctype>
 #include <initializer_list>
-#include <string>
 
-#include "trainer/data/csv_text.hpp"
+#include "base/text.hpp"
 
 namespace xrun::trainer {
 namespace {
+
+char32_t plain_letter(char32_t code) {
+  static const auto unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (code >= U'！' && code <= U'～') code -= U'！' - U'!';
+  code = unicode != nullptr ? towlower_l(code, unicode) : std::towlower(code);
+  constexpr std::u32string_view unaccented = U"aaaaaaæceeeeiiiiðnooooo÷øuuuuyþy";
+  return code >= U'à' && code <= U'ÿ' ? unaccented[code - U'à'] : code;
+}
 
 using Words = std::initializer_list<std::string_view>;
 
@@ -64,6 +73,28 @@ std::optional<double> parse_magnitude(std::string_view text, char decimal_mark) 
 }
 
 }  // namespace
+
+std::string_view trim_spaces(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\u00a0", "\u202f", "\u200b", "\u3000"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+std::u32string loose_spelling(std::string_view text) {
+  std::u32string letters;
+  for (std::size_t at = 0; at < text.size();) {
+    const auto letter = plain_letter(next_code_point(text, at));
+    const bool is_accent = letter >= 0x300 && letter <= 0x36f;
+    if (!is_accent && letter > U' ' && letter != U'_' && letter != U'\u00a0') letters += letter;
+  }
+  if (letters.ends_with(U'.')) letters.pop_back();
+  return letters;
+}
 
 std::optional<double> parse_cell_number(std::string_view text, char decimal_mark) {
   if (decimal_mark == '.' || text.find('.') == std::string_view::npos) {
