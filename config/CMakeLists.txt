@@ -10,11 +10,9 @@ add_custom_command(
   DEPENDS ${conf_files} ${generated}/builtin.txt embed.cmake
   VERBATIM)
 
-xrun_library(config
-  json.cpp limits.cpp scalars.cpp value.cpp yaml_errors.cpp yaml_parser.cpp yaml_source.cpp
-  yaml_writer.cpp cursor.cpp eval.cpp evaluator.cpp interpolation.cpp interpolation_parser.cpp
-  resolve.cpp resolvers.cpp secrets.cpp composer.cpp defaults_list.cpp config_file.cpp merge.cpp
-  override.cpp repository.cpp settings.cpp sweep.cpp sweep_functions.cpp arithmetic.cpp
-  ${generated}/builtin.cpp)
+xrun_library(config arithmetic.cpp ${generated}/builtin.cpp)
+xrun_unit(config values limits.cpp scalars.cpp value.cpp writers.cpp yaml_*.cpp)
+xrun_unit(config interpolations eval*.cpp interpolation.cpp resolve*.cpp secrets.cpp)
+xrun_unit(config composer
+  composer.cpp defaults_list.cpp merge.cpp override.cpp repository.cpp settings.cpp sweep.cpp)
 target_link_libraries(xrun_config PUBLIC xrun::base PRIVATE xrun::yaml-cpp)
-xrun_compile_alone(arithmetic.cpp ${generated}/builtin.cpp)

@@ -23,4 +23,8 @@ Value round_number(const Value& number, const Value& digits);
 Value::List range_values(const Value& start, const Value& stop, const Value& step,
                          std::size_t limit);
 
+// The value of a Python expression made of literals, operators, indexing, and the functions min,
+// max, int, float, round, abs and len. It can reach nothing else. Throws a UsageError.
+Value evaluate_python(std::string_view expression);
+
 }  // namespace xrun::config

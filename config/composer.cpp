@@ -97,6 +97,35 @@ bool matches_any(const std::string& name, const std::vector<std::string>& patter
   });
 }
 
+// Refuses a sweep of Hydra's settings, and turns a glob into a choice of its group's options.
+void prepare_sweep(Override& override, Repository& found) {
+  if (!override.sweep) return;
+  if (override.is_under("hydra"))
+    override.place.fail("Hydra's settings cannot be swept. Give one value.");
+  Space& space = *override.sweep;
+  for (Override& member : space.paired) {
+    if (member.action == Override::Action::set) member.action = override.action;
+    prepare_sweep(member, found);
+  }
+  if (space.kind != Space::Kind::glob) return;
+  const bool is_short = !short_form(override).empty() && !found.is_group(override.key);
+  const std::string group = is_short ? "xrun/" + override.key : override.key;
+  if (!found.is_group(group)) {
+    override.place.fail(fmt::format("glob() picks a group's options, and there is no group '{}'.{}",
+                                    override.key, did_you_mean(override.key, found.groups(""))));
+  }
+  space.kind = Space::Kind::choice;
+  for (const std::string& option : found.options(group)) {
+    if (matches_any(option, space.include) && !matches_any(option, space.exclude)) {
+      space.choices.push_back(Element::of(option));
+    }
+  }
+}
+
+bool is_group_override(Repository& found, const Override& override) {
+  return !override.sweep && !override.element.value.is_map() && found.is_group(override.key);
+}
+
 }  // namespace
 
 class Composer::State {
@@ -138,10 +167,6 @@ class Composer::State {
     return merged(found, overrides, strictness);
   }
 
-  static bool is_group_override(Repository& found, const Override& override) {
-    return !override.sweep && !override.element.value.is_map() && found.is_group(override.key);
-  }
-
   Composition compose(std::vector<Override> overrides, Strictness strictness) {
     const Merged& files = merge_files(overrides, strictness);
     Repository& found = repository(overrides);
@@ -158,64 +183,6 @@ class Composer::State {
     Composition composition = split_off_settings(std::move(root), overrides);
     for (Notice& notice : unhonoured_settings(composition.hydra)) notify(std::move(notice));
     return composition;
-  }
-
-  std::vector<Change> explain(std::vector<Override> overrides, const std::string& key) {
-    const Merged& files = merge_files(overrides, Strictness::strict);
-    std::vector<Change> changes;
-    std::optional<Value> last;
-    Value root{Value::Map{}};
-    const auto note = [&](const Value& source) {
-      const Value* now = root.find(key);
-      if (now ? last && same_with_origins(*last, *now) : !last) return;
-      last = now ? std::optional(*now) : std::nullopt;
-      changes.push_back({source.origin(), last});
-    };
-    for (const Layer& layer : files.defaults.layers) {
-      merge_into(root, layer.content, layer.package);
-      Value own{Value::Map{}};
-      merge_into(own, layer.content, layer.package);
-      note(own.find(key) ? own.at(key) : layer.content);
-    }
-    root = files.root;
-    note({});
-    for (const Override& override : overrides) {
-      if (is_group_override(repository(overrides), override)) continue;
-      apply_value(root, override, files.groups);
-      note(Value().with_place(override.place));
-    }
-    const Value* choice = files.defaults.choices.child(key);
-    if (choice) changes.insert(changes.begin(), {choice->origin(), *choice, true});
-    return changes;
-  }
-
-  SearchSpace search_space(const std::vector<Override>& typed, bool multirun) {
-    const Value root = with_settings(compose(typed, Strictness::lenient));
-    Evaluator evaluator(root,
-                        {.settings = root, .defer_secrets = true, .secrets = listed_secrets(root)});
-    const auto setting = [&](std::string_view key) {
-      const Value* value = root.find(key);
-      if (!value) return Value();
-      const auto outcome = evaluator.select(key, evaluator.adopt(*value, evaluator.root())).outcome;
-      return outcome ? frozen_value(evaluator.settle(*outcome)) : Value();
-    };
-    if (!multirun && setting("hydra.mode") != "MULTIRUN") {
-      refuse_sweeps(typed);
-      return {false, typed};
-    }
-    std::vector<Override> all;
-    if (const Value params = setting("hydra.sweeper.params"); !params.is_null())
-      add_params(all, params, "");
-    all.insert(all.end(), typed.begin(), typed.end());
-    SearchSpace space{.multirun = true};
-    for (Override& override : all) {
-      prepare_sweep(override, repository(typed));
-      const auto same =
-          std::ranges::find(space.overrides, override.left_side(), &Override::left_side);
-      (same == space.overrides.end() ? space.overrides.emplace_back() : *same) =
-          std::move(override);
-    }
-    return space;
   }
 
   Repository& repository(const std::vector<Override>& overrides) {
@@ -303,31 +270,6 @@ class Composer::State {
     return result;
   }
 
-  void prepare_sweep(Override& override, Repository& found) {
-    if (!override.sweep) return;
-    if (override.is_under("hydra"))
-      override.place.fail("Hydra's settings cannot be swept. Give one value.");
-    Space& space = *override.sweep;
-    for (Override& member : space.paired) {
-      if (member.action == Override::Action::set) member.action = override.action;
-      prepare_sweep(member, found);
-    }
-    if (space.kind != Space::Kind::glob) return;
-    const bool is_short = !short_form(override).empty() && !found.is_group(override.key);
-    const std::string group = is_short ? "xrun/" + override.key : override.key;
-    if (!found.is_group(group)) {
-      override.place.fail(
-          fmt::format("glob() picks a group's options, and there is no group '{}'.{}", override.key,
-                      did_you_mean(override.key, found.groups(""))));
-    }
-    space.kind = Space::Kind::choice;
-    for (const std::string& option : found.options(group)) {
-      if (matches_any(option, space.include) && !matches_any(option, space.exclude)) {
-        space.choices.push_back(Element::of(option));
-      }
-    }
-  }
-
   using MergedKey = std::tuple<const Repository*, Strictness, std::vector<std::string>>;
 
   Tree tree_;
@@ -346,7 +288,32 @@ Sweep Composer::expand(const std::vector<std::string>& overrides, bool multirun)
 }
 
 SearchSpace Composer::search_space(const std::vector<std::string>& overrides, bool multirun) {
-  return state_->search_space(parse_overrides(overrides), multirun);
+  const std::vector<Override> typed = parse_overrides(overrides);
+  const Value root = with_settings(state_->compose(typed, Strictness::lenient));
+  Evaluator evaluator(root,
+                      {.settings = root, .defer_secrets = true, .secrets = listed_secrets(root)});
+  const auto setting = [&](std::string_view key) {
+    const Value* value = root.find(key);
+    if (!value) return Value();
+    const auto outcome = evaluator.select(key, evaluator.adopt(*value, evaluator.root())).outcome;
+    return outcome ? frozen_value(evaluator.settle(*outcome)) : Value();
+  };
+  if (!multirun && setting("hydra.mode") != "MULTIRUN") {
+    refuse_sweeps(typed);
+    return {false, typed};
+  }
+  std::vector<Override> all;
+  if (const Value params = setting("hydra.sweeper.params"); !params.is_null())
+    add_params(all, params, "");
+  all.insert(all.end(), typed.begin(), typed.end());
+  SearchSpace space{.multirun = true};
+  for (Override& override : all) {
+    prepare_sweep(override, state_->repository(typed));
+    const auto same =
+        std::ranges::find(space.overrides, override.left_side(), &Override::left_side);
+    (same == space.overrides.end() ? space.overrides.emplace_back() : *same) = std::move(override);
+  }
+  return space;
 }
 
 Composition Composer::compose(const std::vector<std::string>& overrides) {
@@ -363,7 +330,32 @@ std::vector<Change> Composer::explain(const std::vector<std::string>& overrides,
                                       const std::string& key) {
   std::vector<Override> parsed = parse_overrides(overrides);
   refuse_sweeps(parsed);
-  return state_->explain(std::move(parsed), key);
+  const State::Merged& files = state_->merge_files(parsed, Strictness::strict);
+  std::vector<Change> changes;
+  std::optional<Value> last;
+  Value root{Value::Map{}};
+  const auto note = [&](const Value& source) {
+    const Value* now = root.find(key);
+    if (now ? last && same_with_origins(*last, *now) : !last) return;
+    last = now ? std::optional(*now) : std::nullopt;
+    changes.push_back({source.origin(), last});
+  };
+  for (const Layer& layer : files.defaults.layers) {
+    merge_into(root, layer.content, layer.package);
+    Value own{Value::Map{}};
+    merge_into(own, layer.content, layer.package);
+    note(own.find(key) ? own.at(key) : layer.content);
+  }
+  root = files.root;
+  note({});
+  for (const Override& override : parsed) {
+    if (is_group_override(state_->repository(parsed), override)) continue;
+    apply_value(root, override, files.groups);
+    note(Value().with_place(override.place));
+  }
+  const Value* choice = files.defaults.choices.child(key);
+  if (choice) changes.insert(changes.begin(), {choice->origin(), *choice, true});
+  return changes;
 }
 
 std::map<std::string, std::vector<std::string>> Composer::groups(
@@ -416,4 +408,5 @@ void apply_overrides(Composition& composition, const std::vector<std::string>& o
 bool is_xrun_override(const std::string& override) {
   return parse_override(override).is_under("xrun");
 }
+
 }  // namespace xrun::config

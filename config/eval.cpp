@@ -1,4 +1,4 @@
-#include "config/eval.hpp"
+// The parser of `${eval:...}`.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -192,27 +192,17 @@ class PythonEvaluator : Cursor {
     }
   }
 
-  Value binary(int least) {
-    using Operator = std::pair<std::string_view, int>;  // with its precedence
-    static constexpr auto operators = std::to_array<Operator>({{"|", 0},
-                                                               {"^", 1},
-                                                               {"&", 2},
-                                                               {"<<", 3},
-                                                               {">>", 3},
-                                                               {"+", 4},
-                                                               {"-", 4},
-                                                               {"*", 5},
-                                                               {"//", 5},
-                                                               {"/", 5},
-                                                               {"%", 5}});
-    Value left = unary();
+  Value binary(std::size_t precedence) {
+    static const std::vector<std::vector<std::string_view>> by_precedence = {
+        {"|"}, {"^"}, {"&"}, {"<<", ">>"}, {"+", "-"}, {"*", "//", "/", "%"}};
+    if (precedence == by_precedence.size()) return unary();
+    const auto& operators = by_precedence[precedence];
+    Value left = binary(precedence + 1);
     for (;;) {
-      const auto* next = std::ranges::find_if(operators, [&](const Operator& known) {
-        return known.second >= least && token(known.first);
-      });
+      const auto next = std::ranges::find_if(operators, [&](auto word) { return token(word); });
       if (next == operators.end()) return left;
-      const Value right = binary(next->second + 1);
-      left = compute([&] { return apply_operator(next->first, left, right); });
+      const Value right = binary(precedence + 1);
+      left = compute([&] { return apply_operator(*next, left, right); });
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/scope/scope_exit.hpp>
 #include <utility>
 
 #include "base/text.hpp"
@@ -11,17 +12,11 @@
 namespace xrun::config {
 namespace {
 
-// Sets a flag until it is destroyed.
-class Busy {
- public:
-  explicit Busy(bool& flag) : flag_(flag) { flag_ = true; }
-  Busy(const Busy&) = delete;
-  Busy& operator=(const Busy&) = delete;
-  ~Busy() { flag_ = false; }
-
- private:
-  bool& flag_;
-};
+// Sets a flag until the result is destroyed.
+auto set_for_scope(bool& flag) {
+  flag = true;
+  return boost::scope::scope_exit([&flag] { flag = false; });
+}
 
 std::string why_absent(const Node& container, const std::string& key) {
   const std::string path = container.path();
@@ -79,7 +74,7 @@ Outcome Evaluator::resolve(Node& node) {
   if (!node.value.is_interpolation()) return {Expression::constant(node.value)};
   if (!node.outcome_) {
     if (node.busy_) fail(node, "it depends on itself. Give one key of the cycle a plain value.");
-    const Busy busy(node.busy_);
+    const auto busy = set_for_scope(node.busy_);
     const Origin& place = node.value.place();
     Outcome outcome = evaluate(parse_interpolation(node.value.as_string(), place), node);
     // A copy of another key keeps that key's origin, which is where a wrong value is to be fixed.
@@ -108,7 +103,7 @@ Expression Evaluator::settle(Node& node) {
   }
   if (node.settled_) return *node.settled_;
   if (node.busy_) fail(node, "it would contain itself. Give one key of the cycle a plain value.");
-  const Busy busy(node.busy_);
+  const auto busy = set_for_scope(node.busy_);
   return node.settled_.emplace(settle_members(node));
 }
 

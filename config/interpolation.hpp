@@ -1,10 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <functional>
 #include "xrun/config/value.hpp"
 
 namespace xrun::config {
@@ -43,11 +43,13 @@ inline constexpr const char* pick_resolver = "xrun.pick";
 // OmegaConf's grammar for a string in a config, and for one argument of a resolver.
 Expression parse_interpolation(std::string_view text, const Origin& place);
 Expression parse_resolver_argument(std::string_view text, const Origin& place);
+// Returns `value` with `change(member)` in place of each item of a list, or each value of a map.
+Value map_members(Value value, const std::function<Value(const Value&)>& change);
 bool holds_interpolation(const Value& tree);
 // Calls `visit` with each string that holds an interpolation.
 void for_each_interpolation(const Value& tree, const std::function<void(const Value&)>& visit);
 // Returns `tree` with `change(value)` in place of each such string.
-Value map_interpolations(Value tree, const std::function<Value(const Value&)>& change);
+Value map_interpolations(const Value& tree, const std::function<Value(const Value&)>& change);
 // Refuses a tree that holds a malformed interpolation.
 void check_interpolations(const Value& tree);
 

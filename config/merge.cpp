@@ -14,15 +14,7 @@ namespace xrun::config {
 namespace {
 
 // The copy shares no container with `value`, which the caller may be editing.
-Value unshared_copy(const Value& value) {
-  Value copy = value;
-  if (copy.is_list()) {
-    for (Value& item : copy.edit_list()) item = unshared_copy(item);
-  } else if (copy.is_map()) {
-    for (auto& entry : copy.edit_map()) entry.second = unshared_copy(entry.second);
-  }
-  return copy;
-}
+Value unshared_copy(const Value& value) { return map_members(value, unshared_copy); }
 
 EvaluationContext keeping_secrets(const Value& root) {
   return {.defer_secrets = true, .secrets = listed_secrets(root)};

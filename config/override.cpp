@@ -40,16 +40,12 @@ std::string print_string(const std::string& text) {
 }
 
 Value placed_throughout(const Value& value, const Origin& place) {
-  Value placed = value.with_place(place);
-  if (placed.is_list()) {
-    for (Value& item : placed.edit_list()) item = placed_throughout(item, place);
-  } else if (placed.is_map()) {
-    for (auto& [key, item] : placed.edit_map()) {
-      key = key.with_place(place);
-      item = placed_throughout(item, place);
-    }
+  Value placed =
+      map_members(value, [&](const Value& item) { return placed_throughout(item, place); });
+  if (placed.is_map()) {
+    for (auto& entry : placed.edit_map()) entry.first = entry.first.with_place(place);
   }
-  return placed;
+  return placed.with_place(place);
 }
 
 class OverrideParser : Cursor {

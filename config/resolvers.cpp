@@ -10,7 +10,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "config/eval.hpp"
+#include "config/arithmetic.hpp"
 #include "config/evaluator.hpp"
 #include "config/secrets.hpp"
 #include "xrun/config/yaml.hpp"

@@ -26,7 +26,4 @@ Term call_function(FunctionCall call);
 // The sweep that `a,b` stands for.
 Term bare_choice(std::vector<Term> terms);
 
-// The order is random, and differs from call to call.
-void shuffle_elements(std::vector<Element>& elements);
-
 }  // namespace xrun::config

@@ -16,7 +16,7 @@
 #include "base/text.hpp"
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
-#include "config/yaml_errors.hpp"
+#include "config/yaml_source.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 

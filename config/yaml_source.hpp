@@ -8,6 +8,7 @@
 
 #include "xrun/config/value.hpp"
 
+// Prepares a file's text for yaml-cpp, and explains the faults that it finds there.
 namespace xrun::config {
 
 // Returns a file's bytes as UTF-8 with no byte-order mark, and with LF between lines.
@@ -52,5 +53,21 @@ class YamlSource {
   std::vector<std::size_t> line_starts_{0};
   std::vector<std::size_t> utf8_tails_;  // these bytes take no column
 };
+
+// What yaml-cpp refused, and how far it had come.
+struct YamlFault {
+  std::string_view message;  // yaml-cpp's own
+  std::size_t position;
+  std::size_t last_node;  // the start of the last node that it reported
+  std::size_t bracket;    // the innermost bracket that is open
+};
+
+// Throws a UsageError that names the fault's cause and a remedy.
+[[noreturn]] void explain_fault(const YamlSource& source, const YamlFault& fault);
+
+inline constexpr std::string_view missing_colon =
+    "expected 'key: value'. Check the indentation, and the space after the colon.";
+inline constexpr std::string_view bad_anchor_name =
+    "'&' and '*' must be followed by an anchor's name. If this is text, put it in quotes.";
 
 }  // namespace xrun::config

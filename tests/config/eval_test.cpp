@@ -1,4 +1,4 @@
-#include "config/eval.hpp"
+#include "config/arithmetic.hpp"
 
 #include "tests/config/support.hpp"
 

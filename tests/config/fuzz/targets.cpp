@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "config/eval.hpp"
+#include "config/arithmetic.hpp"
 #include "xrun/config/composer.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
