@@ -8,7 +8,7 @@
 #include "cli/command_line.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/submit.hpp"
-#include "runner/library/words.hpp"
+#include "runner/library/launch.hpp"
 #include "xrun/main.hpp"
 
 namespace xrun {

@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "cli/commands/commands.hpp"
-#include "runner/library/words.hpp"
+#include "runner/library/launch.hpp"
 #include "xrun/launchers/registry.hpp"
 
 namespace xrun::cli {

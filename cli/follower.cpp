@@ -9,7 +9,7 @@
 
 #include "base/process.hpp"
 #include "cli/command_line.hpp"
-#include "runner/library/words.hpp"
+#include "runner/library/launch.hpp"
 
 namespace xrun::cli {
 

@@ -3,8 +3,7 @@
 
 #include "base/process.hpp"
 #include "cli/command_line.hpp"
-#include "runner/library/call.hpp"
-#include "runner/library/words.hpp"
+#include "runner/library/launch.hpp"
 #include "xrun/launch.hpp"
 #include "xrun/launchers/registry.hpp"
 

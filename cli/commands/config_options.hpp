@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/arguments.hpp"
-#include "runner/config_options.hpp"
+#include "runner/programs/program.hpp"
 #include "xrun/config/composer.hpp"
 
 namespace xrun::cli {

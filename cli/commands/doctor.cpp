@@ -7,7 +7,6 @@
 #include "cli/doctor/trial_job.hpp"
 #include "config/settings.hpp"
 #include "runner/programs/hydra_script.hpp"
-#include "runner/sweep/job_settings.hpp"
 
 namespace xrun::cli {
 namespace {

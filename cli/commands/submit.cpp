@@ -9,7 +9,7 @@
 #include "cli/commands/config_options.hpp"
 #include "cli/follow.hpp"
 #include "runner/programs/hydra_script.hpp"
-#include "runner/search/first_trials.hpp"
+#include "runner/search/blueprint.hpp"
 #include "runner/search/settings.hpp"
 
 namespace xrun::cli {

@@ -6,17 +6,28 @@
 
 #include <algorithm>
 #include <numeric>
+#include <sstream>
 #include <utility>
 
 #include "base/host.hpp"
+#include "base/units.hpp"
 
 namespace xrun::runner {
+namespace {
 
 using job::Status;
 using launchers::Job;
 using launchers::JobUpdate;
 
-namespace {
+// The names sort oldest first.
+std::set<Path> request_files(const job::SweepDir& dir) {
+  std::error_code none;
+  std::set<Path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(dir.requests(), none)) {
+    if (!entry.path().filename().string().starts_with('.')) files.insert(entry.path());
+  }
+  return files;
+}
 
 // A driver also locks one byte, which stands for its sweep, of a file on this machine's own disk.
 // That shows it to other commands here even if the sweep's file system has no locks, or its lock
@@ -35,6 +46,15 @@ std::optional<Fd> try_to_lock_on_machine(const job::SweepDir& dir) {
 }
 
 }  // namespace
+
+bool has_requests(const job::SweepDir& dir) { return !request_files(dir).empty(); }
+
+Path send_request(const job::SweepDir& dir, const Request& request) {
+  Path file = dir.requests() / fmt::format("{:.3f}-{}", wall_time(), random_hex(6));
+  std::filesystem::create_directory(dir.requests());
+  write_atomically(file, fmt::format("{} {} {}\n", request.action, request.job, request.trials));
+  return file;
+}
 
 Fd try_to_lock_sweep(const job::SweepDir& dir) {
   Fd lock(::open(dir.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
@@ -187,7 +207,13 @@ void Driver::serve_requests() {
 // It polls, since inotify would not see the requests of other machines.
 void Driver::poll_requests() {
   requests_ = after_(Seconds(0.2), [this] { poll_requests(); });
-  runner::serve_requests(dir_, std::bind_front(&Driver::serve, this));
+  std::error_code ignored;
+  for (const Path& file : request_files(dir_)) {
+    std::istringstream words(read_file(file).value_or(""));
+    Request request;
+    if (words >> request.action >> request.job >> request.trials) serve(request);
+    std::filesystem::remove(file, ignored);
+  }
 }
 
 void Driver::serve(const Request& request) {

@@ -1,13 +1,26 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
+#include <string>
 
 #include "job/sweep.hpp"
 #include "runner/driver/launcher_set.hpp"
-#include "runner/driver/requests.hpp"
 
 namespace xrun::runner {
+
+// How a command asks a sweep's driver to do something: through a file, which the driver removes
+// when it has acted.
+struct Request {
+  std::string action;  // "cancel", "kill" or "resume"
+  int job = -1;        // -1: the whole sweep
+  int trials = 0;      // with "resume", a search's new number of trials
+};
+
+// Returns the request's file.
+Path send_request(const job::SweepDir& dir, const Request& request);
+bool has_requests(const job::SweepDir& dir);
 
 // Takes a sweep's lock. Returns none if the sweep has a driver, or cannot be written to.
 Fd try_to_lock_sweep(const job::SweepDir& dir);

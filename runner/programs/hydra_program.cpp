@@ -4,7 +4,6 @@
 #include "base/text.hpp"
 #include "config/settings.hpp"
 #include "runner/programs/hydra_script.hpp"
-#include "runner/programs/lightning.hpp"
 
 namespace xrun::runner {
 namespace {

@@ -20,4 +20,9 @@ std::shared_ptr<Program> hydra_program(job::HydraOptions script, config::Tree tr
 // Whether the command names a script that has the decorator.
 bool runs_hydra_script(const std::vector<std::string>& command, const ConfigOptions& options);
 
+// If the job's config has a Lightning Trainer or Fabric, gives the job the shape that it asks for.
+// Throws a UsageError if the launcher's settings say otherwise, or if Lightning would not use the
+// ranks that it is given.
+void shape_for_lightning(JobContext& job);
+
 }  // namespace xrun::runner

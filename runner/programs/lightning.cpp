@@ -1,4 +1,4 @@
-#include "runner/programs/lightning.hpp"
+#include "runner/programs/hydra_script.hpp"
 
 #include <fmt/format.h>
 

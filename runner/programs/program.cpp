@@ -1,10 +1,16 @@
 #include "runner/programs/program.hpp"
 
+#include <fmt/format.h>
+
+#include <filesystem>
+
 #include "base/terminal.hpp"
+#include "base/text.hpp"
 #include "config/repository.hpp"
 #include "launchers/settings.hpp"
 #include "node/program.hpp"
 #include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -82,6 +88,22 @@ class AppProgram : public Program {
 };
 
 }  // namespace
+
+config::Tree ConfigOptions::tree(config::Tree defaults) const {
+  if (!config_path.empty()) defaults.path = config_path;
+  if (!config_name.empty()) defaults.name = config_name;
+  // What the user names must exist.
+  if (!config_path.empty() || !config_name.empty()) defaults.optional = false;
+  if (std::error_code ignored; !config_path.empty() && !contains(config_path, "://") &&
+                               !std::filesystem::is_directory(config_path, ignored)) {
+    throw UsageError(
+        fmt::format("--config-path: there is no folder '{}'. A relative path starts "
+                    "from the working directory.",
+                    config_path));
+  }
+  defaults.extra_dirs.insert(defaults.extra_dirs.end(), config_dirs.begin(), config_dirs.end());
+  return defaults;
+}
 
 const Value* JobContext::given(std::string_view key) const {
   const Value* value = settings.find(key);

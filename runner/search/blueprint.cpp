@@ -7,6 +7,8 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "launchers/probe.hpp"
+#include "runner/search/sampler.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -15,10 +17,9 @@ namespace xrun::runner {
 namespace {
 
 using config::Value;
+using launchers::list_of;
 
 constexpr std::size_t most_bases = 2000;
-
-Value list_of(const Overrides& lines) { return Value(Value::List(lines.begin(), lines.end())); }
 
 Overrides lines_of(const Value& list) {
   Overrides lines;
@@ -157,6 +158,41 @@ Blueprint Blueprint::parse(const std::string& yaml, const std::string& source) {
         value.is_null() ? std::nullopt : std::optional(value.as_string());
   }
   return blueprint;
+}
+
+std::vector<std::string> sample_overrides(const config::SearchSpace& space) {
+  Overrides lines;
+  for (const config::Override& override : space.overrides) {
+    if (override.sweep && override.sweep->kind == config::Space::Kind::interval) {
+      lines.push_back(override.left_side() + "=" + config::Element::of(override.sweep->start).text);
+    } else if (const config::Sweep values({space.multirun, {override}}); values.size() > 0) {
+      for (std::string& line : values.overrides(0)) lines.push_back(std::move(line));
+    }
+  }
+  return lines;
+}
+
+void plan_first_trials(Plan& plan, const job::SearchSettings& search,
+                       const config::SearchSpace& overrides, TaskComposer& composer, int count) {
+  const Blueprint blueprint(Space::of(overrides), plan.task(), composer);
+  if (blueprint.space().dimensions.empty()) {
+    throw UsageError(fmt::format(
+        "sweeper={} has nothing to search. Add -m and a space, such as 'lr=interval(0,1)'.",
+        search.sweeper));
+  }
+  for (const Overrides& swept : blueprint.probes()) {
+    try {
+      plan.check(blueprint.compose(plan.task(), swept));
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("in a trial with {}: {}", join(swept, " "), error.what()));
+    }
+  }
+  const auto sampler = make_sampler(search, blueprint.space());
+  for (int trial = 0; trial < count; ++trial) {
+    const Overrides swept = sampler->ask(trial);
+    plan.add(blueprint.compose(plan.task(), swept), swept);
+  }
+  plan.set_search(search, blueprint.serialize());
 }
 
 }  // namespace xrun::runner

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "runner/search/space.hpp"
-#include "runner/sweep/task.hpp"
+#include "runner/sweep/plan.hpp"
 
 namespace xrun::runner {
 
@@ -36,5 +36,13 @@ class Blueprint {
   Variables variables_;
   std::map<Overrides, config::Composition> bases_;  // by the overrides of the groups
 };
+
+// Returns the overrides of one possible job of a sweep, whichever sweeper it has.
+std::vector<std::string> sample_overrides(const config::SearchSpace& space);
+
+// Checks the whole space, then plans the first `count` trials of a search that samples. The driver
+// makes the others. All errors are UsageErrors.
+void plan_first_trials(Plan& plan, const job::SearchSettings& search,
+                       const config::SearchSpace& overrides, TaskComposer& composer, int count);
 
 }  // namespace xrun::runner

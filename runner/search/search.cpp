@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include <boost/scope/scope_exit.hpp>
 #include "base/files.hpp"
 #include "xrun/error.hpp"
 
@@ -27,26 +28,15 @@ int slots_for(const job::SearchSettings& search, const job::JobSpec& trial, Driv
   return asked > 0 && (asked < fitting || trial.resources.cpus_per_proc == 0) ? asked : fitting;
 }
 
-// Sets variables of this process, and restores them in its destructor.
-class ScopedEnvironment {
- public:
-  explicit ScopedEnvironment(Variables variables) : others_(std::move(variables)) { swap(); }
-  ScopedEnvironment(const ScopedEnvironment&) = delete;
-  ScopedEnvironment& operator=(const ScopedEnvironment&) = delete;
-  ~ScopedEnvironment() { swap(); }
-
- private:
-  void swap() {
-    for (auto& [name, other] : others_) {
-      const char* value = std::getenv(name.c_str());
-      auto own = value != nullptr ? std::optional<std::string>(value) : std::nullopt;
-      other ? ::setenv(name.c_str(), other->c_str(), 1) : ::unsetenv(name.c_str());
-      other = std::move(own);
-    }
+// Gives this process the variables, and leaves its former values in their place.
+void swap_into_environment(Variables& variables) {
+  for (auto& [name, other] : variables) {
+    const char* value = std::getenv(name.c_str());
+    auto own = value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+    other ? ::setenv(name.c_str(), other->c_str(), 1) : ::unsetenv(name.c_str());
+    other = std::move(own);
   }
-
-  Variables others_;
-};
+}
 
 }  // namespace
 
@@ -171,7 +161,9 @@ void Search::start_trials() {
     const auto running = std::ssize(driver_.unfinished());
     while (has_more_to_start() && running + std::ssize(jobs) < slots_) {
       if (!plan_) plan_.emplace(dir_, driver_.manifest(), first_);
-      const ScopedEnvironment as_at_submission(blueprint_->variables());
+      Variables variables = blueprint_->variables();
+      swap_into_environment(variables);
+      const boost::scope::scope_exit restore([&] { swap_into_environment(variables); });
       Overrides swept = sampler_->ask(trials_.size());
       jobs.push_back(plan_->extend(blueprint_->compose(plan_->task(), swept), swept));
       add_trial(std::move(swept));

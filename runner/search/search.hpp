@@ -9,7 +9,6 @@
 #include "runner/driver/driver.hpp"
 #include "runner/search/blueprint.hpp"
 #include "runner/search/trial.hpp"
-#include "runner/sweep/plan.hpp"
 
 namespace xrun::runner {
 

@@ -1,14 +1,30 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "job/metrics/series.hpp"
-#include "runner/search/pruner.hpp"
+#include "job/sweep.hpp"
 #include "runner/search/sampler.hpp"
 
 namespace xrun::runner {
+
+// Decides which trials are not worth finishing, by comparing each with the others at the same
+// report of the metric. It counts reports rather than steps, because a swept batch size changes how
+// many steps an epoch has.
+class Pruner {
+ public:
+  virtual ~Pruner() = default;
+
+  // Takes a trial's finite loss at a report, counted from 1, and says whether that trial should
+  // stop. Each trial calls it at most once for a report.
+  virtual bool should_stop(std::size_t report, double loss) = 0;
+};
+
+// Returns null if the search does not prune.
+std::unique_ptr<Pruner> make_pruner(const job::SearchSettings& search);
 
 // What a search scores its trials by.
 struct Objective {

@@ -1,21 +1,73 @@
 #include "runner/sweep/plan.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <future>
 
 #include "base/host.hpp"
 #include "base/process.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "launchers/settings.hpp"
+#include "results/database.hpp"
 #include "runner/driver/driver.hpp"
-#include "runner/sweep/job_settings.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::runner {
 namespace {
+
+using config::Value;
+
+// `settings` is the frozen `xrun` node.
+void refuse_unknown_settings(const Value& settings) {
+  const std::vector<std::string> known{"launcher", "sweeper", "root", "secrets", "snapshot"};
+  for (const auto& [key, value] : settings.as_map()) {
+    if (std::ranges::find(known, key.text()) != known.end()) continue;
+    value.place().fail(
+        fmt::format("xrun has no setting '{}'.{}", key.text(), did_you_mean(key.text(), known)));
+  }
+}
+
+// Refuses a secret variable whose value is written out in launcher.env or hydra.job.env_set.
+void refuse_stored_secrets(const job::JobSpec& spec, const config::Composition& composition,
+                           config::Resolver& resolver) {
+  const auto check = [&](std::string_view map, const std::string& name, const std::string& value) {
+    if (!resolver.is_secret(name) || contains(value, "${oc.env:")) return;
+    throw UsageError(fmt::format(
+        "{1}.{0} is a secret, and xrun stores none. Export {0} instead; where jobs do not "
+        "inherit your environment, add 'launcher.env.{0}=${{oc.env:{0}}}'.",
+        name, map));
+  };
+  for (const auto& [name, value] : spec.resources.env) check("launcher.env", name, value);
+  const Value* set_by_hydra = composition.hydra.find("job.env_set");
+  if (!set_by_hydra || !set_by_hydra->is_map()) return;
+  for (const auto& [name, value] : set_by_hydra->as_map())
+    check("hydra.job.env_set", name.text(), value.text());
+}
+
+// Writes the specs of a sweep that has no manifest yet. Nobody reads them before that, so they need
+// no rename. This step and recipe_yaml() take most of the time of a large submission.
+void write_specs(const job::SweepDir& dir, const std::vector<launchers::Job>& jobs) {
+  constexpr std::size_t most_writers = 8;
+  constexpr std::size_t jobs_worth_a_writer = 100;
+  const std::size_t writers =
+      std::min({usable_cores().size(), most_writers, 1 + (jobs.size() / jobs_worth_a_writer)});
+  const auto write_share = [&](std::size_t first) {
+    for (std::size_t i = first; i < jobs.size(); i += writers) {
+      const Path file = dir.spec(jobs[i]->index);
+      write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL), job::serialize(*jobs[i]), file);
+    }
+  };
+  std::vector<std::future<void>> others;
+  for (std::size_t first = 1; first < writers; ++first) {
+    others.push_back(std::async(std::launch::async, write_share, first));
+  }
+  write_share(0);
+  for (std::future<void>& other : others) other.get();
+}
 
 std::string new_sweep_name(std::chrono::system_clock::time_point now) {
   std::string name = format_time(Seconds(now.time_since_epoch()).count());
@@ -37,6 +89,15 @@ void locate_folders(job::Invocation& attempt, const Path& cwd, bool shares_files
 }
 
 }  // namespace
+
+Path root_of(config::Composition composition) {
+  const Value* root = composition.xrun.find("root");
+  if (root == nullptr || root->is_null()) return results::runs_root();
+  // The other settings may need a job to be resolved.
+  composition.xrun = Value(Value::Map{{"root", *root}});
+  const Value frozen = config::Resolver(composition, {}).frozen_xrun();
+  return results::runs_root(launchers::text_setting("xrun.root", frozen.at("root")));
+}
 
 Plan::Plan(Task task, const config::Composition& first, bool multirun)
     : task_(std::move(task)),
@@ -97,7 +158,7 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
                                                   .meeting = {.token_file = dir_.token()},
                                                   .code = recorded_code_});
   spec->recipe = {.kind = task_.program->kind(),
-                  .composition = write_recipe_(composed),
+                  .composition = recipe_yaml(composed),
                   .command = task_.command,
                   .cwd = cwd_,
                   .options = task_.program->stored_options(),
@@ -106,7 +167,7 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
   facts_.number = index;
   facts_.output_dir = spec->dir;
 
-  const config::Value settings = settle_launch(*spec, composition);
+  const Value settings = settle_launch(*spec, composition);
   // The launcher may have moved the directory to where its nodes see it.
   facts_.output_dir = spec->dir;
   job::Invocation first = invocation(*spec, composition, settings);
@@ -125,17 +186,34 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
   return spec;
 }
 
+// Returns the YAML of a job::Recipe's composition. Most of that is the `hydra` node, whose parts
+// rarely differ from the job before, so their text is kept.
+std::string Plan::recipe_yaml(const config::Composition& composition) {
+  std::string text = config::to_yaml(
+      Value(Value::Map{{"config", composition.config}, {"xrun", composition.xrun}}));
+  text += composition.hydra.as_map().empty() ? "hydra: {}\n" : "hydra:\n";
+  for (const auto& [key, value] : composition.hydra.as_map()) {
+    auto& [known, lines] = hydra_parts_[key.text()];
+    if (lines.empty() || known != value) {
+      known = value;
+      lines = config::to_yaml(Value(Value::Map{{"hydra", Value(Value::Map{{key, value}})}}));
+      lines.erase(0, lines.find('\n') + 1);
+    }
+    text += lines;
+  }
+  return text;
+}
+
 // Returns the job's frozen `xrun` node, with the shape that its program asks for.
-config::Value Plan::shaped_settings(const job::JobSpec& spec,
-                                    const config::Composition& composition) {
+Value Plan::shaped_settings(const job::JobSpec& spec, const config::Composition& composition) {
   config::Resolver resolver(composition, facts_);
-  const config::Value settings = resolver.frozen_xrun();
+  const Value settings = resolver.frozen_xrun();
   refuse_unknown_settings(settings);
   const launchers::Launcher& launcher = launchers_[settings.at("launcher.name").text()];
   JobContext job{spec, composition, resolver, settings, launcher, notice_};
   task_.program->shape(job);
   if (!job.given("launcher.gpus_per_proc"))
-    job.settings.set("launcher.gpus_per_proc", launcher.is_local() ? config::Value("auto") : 0);
+    job.settings.set("launcher.gpus_per_proc", launcher.is_local() ? Value("auto") : 0);
   // Jobs side by side would otherwise each start a thread for every core.
   if (!job.given("launcher.cpus_per_proc") && facts_.multirun && launcher.is_local())
     job.settings.set("launcher.cpus_per_proc", 1);
@@ -144,8 +222,8 @@ config::Value Plan::shaped_settings(const job::JobSpec& spec,
 }
 
 // Fills in all that the spec says of its launcher, and returns the settings that it came from.
-config::Value Plan::settle_launch(job::JobSpec& spec, const config::Composition& composition) {
-  config::Value settings = shaped_settings(spec, composition);
+Value Plan::settle_launch(job::JobSpec& spec, const config::Composition& composition) {
+  Value settings = shaped_settings(spec, composition);
   const std::string name = settings.at("launcher.name").text();
   launchers::Launcher& launcher = launchers_[name];
   if (launchers::flag_setting("xrun.snapshot", settings.at("snapshot"))) spec.xrun = frozen_xrun();
@@ -159,7 +237,7 @@ config::Value Plan::settle_launch(job::JobSpec& spec, const config::Composition&
 }
 
 job::Invocation Plan::invocation(const job::JobSpec& spec, const config::Composition& composition,
-                                 const config::Value& settings) {
+                                 const Value& settings) {
   config::Resolver resolver(composition, facts_);
   refuse_stored_secrets(spec, composition, resolver);
   const launchers::Launcher& launcher = launchers_[spec.launcher];
@@ -176,7 +254,7 @@ job::Invocation Plan::invocation_on_restart(const job::JobSpec& spec,
     task_.amend(later, task_.on_restart);
     // A name that is made of the overrides must lead to the same place in every attempt.
     later.hydra.set("job.override_dirname", first.hydra.at("job.override_dirname"));
-    const config::Value settings = shaped_settings(spec, later);
+    const Value settings = shaped_settings(spec, later);
     if (settings != shaped_settings(spec, first)) {
       throw UsageError(
           "it would change the job's shape or xrun's settings, which hold for all attempts. Give "

@@ -9,11 +9,12 @@
 #include "job/sweep.hpp"
 #include "runner/driver/launcher_set.hpp"
 #include "runner/sweep/code.hpp"
-#include "runner/sweep/snapshot.hpp"
-#include "runner/sweep/spec_files.hpp"
 #include "runner/sweep/task.hpp"
 
 namespace xrun::runner {
+
+// Returns the root of runs that a job's settings name. Throws a UsageError.
+Path root_of(config::Composition composition);
 
 // A plan turns the compositions of a sweep into checked job specs. It writes nothing before
 // create().
@@ -45,6 +46,7 @@ class Plan {
 
  private:
   launchers::Job make_job(const config::Composition& composed, std::vector<std::string> swept);
+  std::string recipe_yaml(const config::Composition& composition);
   config::Value shaped_settings(const job::JobSpec& spec, const config::Composition& composition);
   config::Value settle_launch(job::JobSpec& spec, const config::Composition& composition);
   job::Invocation invocation(const job::JobSpec& spec, const config::Composition& composition,
@@ -62,7 +64,7 @@ class Plan {
   job::SweepDir dir_;
   CodeState code_;
   job::Code recorded_code_;
-  RecipeWriter write_recipe_;
+  std::map<std::string, std::pair<config::Value, std::string>> hydra_parts_;  // with their YAML
   Path xrun_ = task_.supervisor();
   int next_index_ = 0;
   bool has_older_xrun_ = false;

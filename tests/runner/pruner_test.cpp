@@ -1,4 +1,4 @@
-#include "runner/search/pruner.hpp"
+#include "runner/search/trial.hpp"
 
 #include <gtest/gtest.h>
 
