@@ -3,16 +3,14 @@ target_link_libraries(xrun_cli PUBLIC xrun::runner xrun::web)
 
 xrun_unit(cli arguments arguments.cpp)
 xrun_unit(cli main
-  app.cpp command_line.cpp follow.cpp follower.cpp init.cpp serve_launch.cpp commands/commands.cpp
-  commands/manage.cpp commands/node.cpp)
+  follow.cpp library.cpp commands/commands.cpp commands/manage.cpp commands/node.cpp)
 xrun_unit(cli submit
-  commands/completion_command.cpp commands/config_command.cpp commands/config_options.cpp
-  commands/init_command.cpp commands/rerun.cpp commands/run_options.cpp commands/submit.cpp)
+  commands/completion.cpp commands/config.cpp commands/run_options.cpp commands/submit.cpp)
 xrun_unit(cli browse
   commands/diff.cpp commands/logs.cpp commands/ls.cpp commands/plot.cpp commands/rm.cpp
   commands/show.cpp commands/sql.cpp commands/tag.cpp commands/ui.cpp)
 xrun_unit(cli views views/*.cpp)
-xrun_unit(cli doctor doctor/*.cpp commands/all_reduce.cpp commands/doctor.cpp)
+xrun_unit(cli doctor doctor/*.cpp)
 
 add_executable(xrun main.cpp)
 target_link_libraries(xrun PRIVATE xrun::cli)

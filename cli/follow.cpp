@@ -1,17 +1,220 @@
 #include "cli/follow.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
+#include <functional>
+#include <numeric>
+#include <optional>
+#include <utility>
 
 #include "base/exit_codes.hpp"
+#include "base/process.hpp"
 #include "base/shell.hpp"
-#include "cli/follower.hpp"
+#include "cli/views/progress.hpp"
 #include "cli/views/run_views.hpp"
 #include "cli/views/search_summary.hpp"
+#include "runner/library/launch.hpp"
+#include "runner/search/search.hpp"
 
 namespace xrun::cli {
 namespace {
+
+// Starts an xrun command that outlives a logout. It inherits `lock`, if there is one.
+void start_in_background(const job::SweepDir& dir, const std::string& command, int lock = -1) {
+  const Fd log = open_file(dir.driver_log(), O_WRONLY | O_CREAT | O_APPEND);
+  spawn({.argv = {own_executable(), runner::background_word, command, dir.name(), "--root",
+                  dir.path.parent_path()},
+         .descriptors = {-1, log.get(), log.get(), lock}});
+}
+
+// Follows a sweep, or one job of it, for a command. It becomes the driver whenever there is none.
+// It handles Ctrl-C, SIGTERM and SIGHUP for as long as it lives.
+class Follower {
+ public:
+  struct Counts {
+    int all = 0;
+    int unfinished = 0;
+    int unsuccessful = 0;
+  };
+
+  explicit Follower(results::Selection selection)
+      : selection_(std::move(selection)),
+        manifest_(job::read_manifest(selection_.sweep)),
+        state_(selection_.sweep, manifest_.jobs),
+        jobs_(selection_.index ? 1 : manifest_.jobs) {
+    std::iota(jobs_.begin(), jobs_.end(), selection_.index.value_or(0));
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+      struct sigaction inherited{};
+      ::sigaction(signal, nullptr, &inherited);
+      if (signal == SIGHUP && inherited.sa_handler == SIG_IGN) continue;  // under nohup
+      signals_.push_back(loop_.on_signal(signal, [this, signal] { interrupt(signal); }));
+    }
+  }
+
+  // Drives a new sweep.
+  void submit(Fd lock, const std::vector<launchers::Job>& jobs) {
+    become_driver(std::move(lock), true);
+    driver_->submit(jobs);
+    driver_->serve_requests();
+  }
+
+  // Returns when the request has been served, by whoever drives.
+  void ask(const std::string& action, int trials = 0) {
+    const Path request =
+        runner::send_request(selection_.sweep, {action, selection_.index.value_or(-1), trials});
+    if (!may_drive_) start_in_background(selection_.sweep, "wait");
+    run_until([&] { return interrupted_ || !std::filesystem::exists(request); });
+    std::filesystem::remove(request);
+  }
+
+  // Waits until the local jobs of a dead driver have stopped, since only then can they run again.
+  void wait_for_orphans() {
+    run_until([this] { return interrupted_ || !driver_ || driver_->unfinished(true).empty(); });
+  }
+
+  // Shows progress until the jobs have ended. With `echo`, a single job's output too.
+  void follow(bool echo) {
+    notice_new_trials();
+    progress_.emplace(selection_.sweep, state_, jobs_, echo && !manifest_.multirun);
+    const auto is_over = [this] {
+      const bool has_seen_all = progress_->all_ended() && !expects_trials();
+      // If the driver has just exited, a request may still need to be served.
+      if (!driver_)
+        return interrupted_ || (has_seen_all && !runner::has_requests(selection_.sweep));
+      if (driver_->is_idle()) return true;
+      // Local jobs that this command started end with it, whichever of them it was asked about.
+      return (interrupted_ || (has_seen_all && selection_.index)) &&
+             driver_->unfinished(true).empty();
+    };
+    run_until(is_over, [this] { progress_->update(); });
+    notice_new_trials();
+    progress_->update();
+    progress_->close();
+    progress_.reset();
+  }
+
+  // Shows nothing, and returns false if a signal has ended the wait before the jobs have ended.
+  bool follow_quietly(const std::function<bool()>& should_cancel) {
+    bool is_cancelled = false;
+    const auto cancel_if_asked = [&] {
+      if (is_cancelled || !should_cancel()) return;
+      is_cancelled = true;
+      runner::send_request(selection_.sweep, {"cancel"});
+    };
+    run_until([this] { return interrupted_ || count_outcomes().unfinished == 0; }, cancel_if_asked);
+    return count_outcomes().unfinished == 0;
+  }
+
+  // From now on, ask() starts a driver in the background instead of becoming it.
+  void leave_driving_to_background() {
+    stop_driving();
+    may_drive_ = false;
+  }
+
+  // Releases the sweep, and starts a driver in the background if its jobs need one.
+  void hand_over() {
+    // A driver in the background that was told to end leaves no successor.
+    const bool is_dismissed =
+        interrupted_ && std::ranges::count(own_command_line(), runner::background_word) > 0;
+    const bool is_needed = driver_ && driver_->is_needed() && !is_dismissed;
+    stop_driving();
+    if (is_needed) start_in_background(selection_.sweep, "wait");
+  }
+
+  Counts count_outcomes() {
+    state_.refresh();
+    Counts counts{.all = static_cast<int>(jobs_.size())};
+    for (const int index : jobs_) {
+      // The driver's memory comes first, since its files may be on a full disk.
+      const auto& outcome = (driver_ ? driver_->record_of(index) : state_[index]).outcome;
+      if (!outcome) {
+        ++counts.unfinished;
+      } else if (outcome->status != job::Status::succeeded &&
+                 outcome->status != job::Status::pruned) {
+        ++counts.unsuccessful;
+      }
+    }
+    return counts;
+  }
+
+  bool was_interrupted() const { return interrupted_; }
+
+ private:
+  void become_driver(Fd lock, bool is_new) {
+    driver_.emplace(loop_, selection_.sweep, std::move(lock), [this](const std::string& text) {
+      progress_ ? progress_->say(text) : tell(text);
+    });
+    if (driver_->manifest().search) search_.emplace(loop_, *driver_, selection_.sweep, is_new);
+  }
+
+  void stop_driving() {
+    driver_.reset();
+    search_.reset();
+  }
+
+  void take_over_if_free() {
+    if (driver_ || !may_drive_) return;
+    Fd lock = runner::try_to_lock_sweep(selection_.sweep);
+    if (!lock) return;
+    become_driver(std::move(lock), false);
+    driver_->take_over();
+    driver_->serve_requests();
+  }
+
+  void run_until(const std::function<bool()>& done, const std::function<void()>& on_tick = [] {}) {
+    take_over_if_free();
+    const auto ticks = loop_.every(Seconds(0.1), [&] {
+      take_over_if_free();
+      notice_new_trials();
+      on_tick();
+    });
+    loop_.run_until(done);
+  }
+
+  void notice_new_trials() {
+    if (!manifest_.search || selection_.index) return;
+    manifest_ = driver_ ? driver_->manifest() : job::read_manifest(selection_.sweep);
+    state_.grow_to(manifest_.jobs);
+    for (int index = static_cast<int>(jobs_.size()); index < manifest_.jobs; ++index) {
+      jobs_.push_back(index);
+      if (progress_) progress_->add(index);
+    }
+  }
+
+  bool expects_trials() const {
+    const auto& search = manifest_.search;
+    return search && !selection_.index && !search->halted && manifest_.jobs < search->trials;
+  }
+
+  // Stops the local jobs, which cannot outlive this process. Other jobs go on unwatched.
+  void interrupt(int signal) {
+    const bool insists = std::exchange(interrupted_, true) && signal == SIGINT;
+    if (search_) search_->interrupt();
+    const std::vector<int> local = driver_ ? driver_->unfinished(true) : std::vector<int>();
+    if (local.empty()) return;
+    if (progress_ && signal == SIGINT) {
+      progress_->say(insists ? "killing the jobs" : "stopping the jobs; Ctrl-C again kills them");
+    }
+    driver_->stop(local, job::Status::cancelled, "stopped by " + signal_name(signal), insists);
+  }
+
+  results::Selection selection_;
+  job::SweepManifest manifest_;
+  job::SweepState state_;
+  std::vector<int> jobs_;
+  EventLoop loop_;
+  std::optional<Progress> progress_;
+  std::optional<runner::Driver> driver_;
+  std::optional<runner::Search> search_;
+  std::vector<EventLoop::Watch> signals_;
+  bool interrupted_ = false;
+  bool may_drive_ = true;
+};
 
 void tell_detached(const job::SweepDir& dir) {
   tell(fmt::format("follow it with {}, or stop it with {}", command_for("wait", dir),
@@ -95,6 +298,16 @@ int run_sweep(const job::SweepDir& dir, Fd lock, const std::vector<launchers::Jo
   follower.hand_over();
   tell_detached(dir);
   return exit_success;
+}
+
+void run_quietly(const job::SweepDir& dir, Fd lock, const std::vector<launchers::Job>& jobs,
+                 const std::function<bool()>& should_cancel) {
+  {
+    Follower follower({dir});
+    follower.submit(std::move(lock), jobs);
+    if (follower.follow_quietly(should_cancel)) return;
+  }
+  cancel_jobs({dir}, false);
 }
 
 int drive_new_sweep(const job::SweepDir& dir, Fd lock) {

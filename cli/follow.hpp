@@ -14,6 +14,10 @@ std::string command_for(const std::string& verb, const job::SweepDir& dir);
 // Starts the jobs of a new sweep and, unless `detach` is set, follows them to their end.
 int run_sweep(const job::SweepDir& dir, Fd lock, const std::vector<launchers::Job>& jobs,
               bool detach);
+// Runs a new sweep to its end and shows nothing. A signal cancels it, and so does `should_cancel`,
+// which is asked often.
+void run_quietly(const job::SweepDir& dir, Fd lock, const std::vector<launchers::Job>& jobs,
+                 const std::function<bool()>& should_cancel);
 
 int wait_for_jobs(const results::Selection& selection);
 // `trials` extends a search, unless it is 0.

@@ -1,3 +1,3 @@
-#include "cli/command_line.hpp"
+#include "cli/commands/commands.hpp"
 
 int main(int argc, char** argv) { return xrun::cli::run_command_line({argv + 1, argv + argc}); }

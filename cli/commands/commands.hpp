@@ -1,12 +1,25 @@
 #pragma once
 
+#include <functional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/exit_codes.hpp"
 #include "cli/arguments.hpp"
 
+namespace xrun::runner {
+struct Task;
+}
+
 namespace xrun::cli {
+
+// Runs the command that the first word names, and returns the exit status.
+int run_command_line(const std::vector<std::string>& words);
+
+// Returns what `body` does or, if that throws, prints the error and returns the status for it.
+int reporting_errors(const std::function<int()>& body);
 
 struct Command {
   std::string_view name;
@@ -15,6 +28,10 @@ struct Command {
 };
 
 std::span<const Command> commands();
+
+// Carries out the command for a task whose program is fixed: it parses, composes, submits and
+// follows.
+int submit_task(Arguments& arguments, const runner::Task& task);
 
 int train_command(Arguments& arguments);
 int run_command(Arguments& arguments);

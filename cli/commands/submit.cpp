@@ -1,19 +1,38 @@
-#include "cli/commands/submit.hpp"
+// The commands that start a new sweep: train, run and rerun.
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "base/shell.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/commands/config_options.hpp"
+#include "cli/commands/config.hpp"
+#include "cli/commands/run_options.hpp"
 #include "cli/follow.hpp"
 #include "runner/programs/hydra_script.hpp"
 #include "runner/search/blueprint.hpp"
 #include "runner/search/settings.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::cli {
 namespace {
+
+using config::Value;
+
+// The flags of every command that starts a new sweep.
+struct SubmitOptions {
+  bool dry_run = false;
+  bool detach = false;
+  bool fail_fast = false;
+
+  void declare(Arguments& arguments) {
+    arguments.flag("--dry-run", dry_run,
+                   "Show the jobs and how they would start, and write nothing");
+    arguments.flag("--detach", detach, "Return once the jobs are submitted");
+    arguments.flag("--fail-fast", fail_fast, "Stop all jobs when one fails");
+  }
+};
 
 struct SweepOptions {
   ConfigOptions config;
@@ -55,6 +74,23 @@ void announce(const job::SearchSettings& search) {
                    search.metric.empty() ? "" : goal));
 }
 
+// Shows or runs a plan, and returns the exit status.
+int carry_out(runner::Plan& plan, const SubmitOptions& options) {
+  if (options.dry_run) {
+    for (const launchers::Job& job : plan.jobs()) {
+      tell(fmt::format("job {} ({}) on {} x {} rank(s): {}", job->index, join(job->overrides, " "),
+                       job->resources.nodes, job->resources.procs_per_node,
+                       shell_join(job->command)));
+    }
+    write_out(stdout, plan.describe());
+    return exit_success;
+  }
+  Fd lock = plan.create(options.fail_fast);
+  tell("the sweep is " + short_path(plan.dir().path));
+  const bool by_hand = std::ranges::all_of(plan.jobs(), &job::JobSpec::started_by_hand);
+  return run_sweep(plan.dir(), std::move(lock), plan.jobs(), options.detach || by_hand);
+}
+
 int submit_sweep(runner::Task task, const SweepOptions& options) {
   const config::Tree tree = task.program->tree(options.config);
   if (!options.config.cfg.empty()) {
@@ -87,29 +123,36 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
   return carry_out(plan, options.submit);
 }
 
-}  // namespace
-
-void SubmitOptions::declare(Arguments& arguments) {
-  arguments.flag("--dry-run", dry_run, "Show the jobs and how they would start, and write nothing");
-  arguments.flag("--detach", detach, "Return once the jobs are submitted");
-  arguments.flag("--fail-fast", fail_fast, "Stop all jobs when one fails");
-}
-
-int carry_out(runner::Plan& plan, const SubmitOptions& options) {
-  if (options.dry_run) {
-    for (const launchers::Job& job : plan.jobs()) {
-      tell(fmt::format("job {} ({}) on {} x {} rank(s): {}", job->index, join(job->overrides, " "),
-                       job->resources.nodes, job->resources.procs_per_node,
-                       shell_join(job->command)));
+// Where a value reads the environment, the new run gets what the old one got. All other
+// interpolations stay, so that they follow the overrides and the new run's directory.
+void pin_environment(Value& written, const Value& stored) {
+  const std::string text = written.is_interpolation() ? written.as_string() : "";
+  if (contains(text, "${oc.env:") && text.find("${") == text.rfind("${")) {
+    written = stored;
+  } else if (written.is_map() && stored.is_map()) {
+    for (auto& [key, value] : written.edit_map()) {
+      if (const Value* old = stored.child(key.text())) pin_environment(value, *old);
     }
-    write_out(stdout, plan.describe());
-    return exit_success;
+  } else if (written.is_list() && stored.is_list() &&
+             written.as_list().size() == stored.as_list().size()) {
+    for (std::size_t i = 0; Value& item : written.edit_list())
+      pin_environment(item, stored.as_list()[i++]);
   }
-  Fd lock = plan.create(options.fail_fast);
-  tell("the sweep is " + short_path(plan.dir().path));
-  const bool by_hand = std::ranges::all_of(plan.jobs(), &job::JobSpec::started_by_hand);
-  return run_sweep(plan.dir(), std::move(lock), plan.jobs(), options.detach || by_hand);
 }
+
+config::Composition stored_composition(const job::JobSpec& spec, const Path& root) {
+  const std::string source = "the config of run " + spec.id;
+  const Value whole = config::parse_yaml(spec.recipe.composition, source);
+  config::Composition composition{whole.at("config"), whole.at("hydra"), whole.at("xrun"),
+                                  spec.overrides};
+  // A program that resolves its config reads the environment itself, so xrun has no record of that.
+  if (!spec.program_resolves_config)
+    pin_environment(composition.config, config::parse_yaml(spec.config, source));
+  composition.xrun.set("root", config::escape_interpolations(root.string()));
+  return composition;
+}
+
+}  // namespace
 
 int submit_task(Arguments& arguments, const runner::Task& task) {
   SweepOptions options;
@@ -143,6 +186,38 @@ int run_command(Arguments& arguments) {
     tell("the script uses @hydra.main. Add --hydra, or each rank composes a config of its own");
   }
   return submit_sweep(task, options);
+}
+
+int rerun_command(Arguments& arguments) {
+  RunOptions run;
+  SubmitOptions options;
+  std::vector<std::string> overrides;
+  run.declare(arguments);
+  arguments.option("overrides", overrides, "Changes to the stored config");
+  options.declare(arguments);
+  if (!arguments.parse()) return exit_success;
+
+  const results::Selection selection = run.select();
+  const std::vector<results::Run> runs =
+      run.database().runs(selection.sweep.name(), selection.index);
+  if (runs.empty()) throw UsageError(fmt::format("'{}' has no run left to repeat", run.name()));
+  const bool multirun = runs.size() > 1;
+  std::optional<runner::Plan> plan;
+  for (const results::Run& old : runs) {
+    const job::JobSpec spec = job::read_spec(selection.sweep.spec(old.index));
+    config::Composition composition = stored_composition(spec, selection.sweep.path.parent_path());
+    const runner::Task task = runner::Task::of(spec.recipe);
+    task.amend(composition, overrides);
+    if (!plan) {
+      if (::chdir(spec.recipe.cwd.c_str()) != 0) {
+        tell(fmt::format("{} is gone, so the run starts from the working directory",
+                         spec.recipe.cwd));
+      }
+      plan.emplace(task, composition, multirun);
+    }
+    plan->add(composition, multirun ? spec.swept : std::vector<std::string>());
+  }
+  return carry_out(*plan, options);
 }
 
 }  // namespace xrun::cli

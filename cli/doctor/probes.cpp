@@ -1,23 +1,40 @@
+#include "cli/doctor/probes.hpp"
+
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <gnu/libc-version.h>
+#include <mntent.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <boost/scope/scope_exit.hpp>
 #include <cstdlib>
+#include <future>
 #include <map>
+#include <thread>
 
+#include "base/host.hpp"
 #include "base/text.hpp"
-#include "cli/doctor/probes.hpp"
 #include "job/json.hpp"
 #include "launchers/gpus.hpp"
 #include "node/program.hpp"
+#include "results/index_file.hpp"
+#include "runner/sweep/code.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::cli::doctor {
 namespace {
 
+namespace fs = std::filesystem;
 using config::Value;
 
-// From nvidia-smi's lines of driver, memory in MiB and name.
+constexpr const char* choose_another_root = "Name another folder in XRUN_ROOT or xrun.root.";
+constexpr std::uintmax_t little_space = 1 << 30;
+
+// Reads nvidia-smi's lines of driver, memory in MiB and name.
 void list_gpus(Finding& found, const std::string& output) {
   Value::List devices;
   std::map<std::string, int> models;
@@ -52,6 +69,75 @@ std::optional<TrainerBuild> parse_trainer_build(const std::string& output) {
   } catch (const job::Json::exception&) {
     return std::nullopt;
   }
+}
+
+std::string file_system_type(const Path& folder) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(::setmntent("/proc/self/mounts", "r"),
+                                                    ::endmntent);
+  const Path place = fs::canonical(folder);
+  std::string type = "unknown";
+  Path deepest;
+  while (const mntent* mount = table ? ::getmntent(table.get()) : nullptr) {
+    if (!runner::is_within(place, mount->mnt_dir) || !runner::is_within(mount->mnt_dir, deepest))
+      continue;
+    deepest = mount->mnt_dir;
+    type = mount->mnt_type;
+  }
+  return type;
+}
+
+// The database keeps its index out of a writable folder only if that is on a network.
+bool is_on_network(const Path& folder) {
+  const Path index = results::open_index(folder)->answer("SELECT file FROM pragma_database_list");
+  const bool is_elsewhere = !fs::exists(job::database_file(folder));
+  fs::remove(index);
+  return is_elsewhere;
+}
+
+void examine_root(Finding& found, const Path& root) {
+  Path existing = root;
+  for (; !fs::exists(existing); existing = existing.parent_path()) {
+    if (fs::is_symlink(existing)) throw Error(existing.string() + " is a link that leads nowhere");
+  }
+  if (existing != root) found.lines.back() += " (not made yet)";
+  const std::string type = file_system_type(existing);
+  const std::uintmax_t free = fs::space(existing).available;
+  found.facts.put("type", type);
+  found.facts.put("free_bytes", static_cast<std::int64_t>(free));
+  found.facts.put("writable", false);
+  found.lines.push_back(fmt::format("{}, {} free", type, format_bytes(static_cast<double>(free))));
+
+  // This folder stands in for the root, on the same file system.
+  const Path folder = existing / (".xrun-doctor-" + random_hex(6));
+  if (::mkdir(folder.c_str(), 0700) != 0) throw_system_error("write in " + existing.string());
+  std::error_code ignored;
+  const boost::scope::scope_exit remove_folder([&] { fs::remove_all(folder, ignored); });
+  const Path file = folder / "file";
+  for (const char* text : {"first", "second"}) write_atomically(file, text);
+  if (read_file(file) != "second") throw Error("a rename did not replace the old file");
+  found.facts.put("writable", true);
+
+  const Fd holder = open_file(file, O_RDWR);
+  const bool has_locks =
+      try_lock(holder, Lock::exclusive) && !try_lock(open_file(file, O_RDWR), Lock::exclusive);
+  const bool is_remote = is_on_network(folder);
+  found.facts.put("locks", has_locks);
+  found.facts.put("network", is_remote);
+  found.lines.back() += fmt::format(", {}; writing{} work", is_remote ? "on a network" : "local",
+                                    has_locks ? ", rename and locks" : " and rename");
+
+  const Path own = job::database_file(root);
+  const bool is_inside = !is_remote && (!fs::exists(own) || ::access(own.c_str(), W_OK) == 0);
+  const Path index_folder = is_inside ? root : private_local_dir();
+  found.facts.put("index_folder", index_folder.string());
+  found.lines.push_back(is_inside ? "the index is xrun.db in that folder"
+                                  : "the index is on this machine, in " + index_folder.string());
+  if (!has_locks) {
+    found.report(Verdict::warning, "locks do not work, so two commands could drive one sweep",
+                 "Have it mounted with locks (on Lustre: flock), or use another folder.");
+  }
+  if (free < little_space)
+    found.report(Verdict::warning, "there is little room for checkpoints", choose_another_root);
 }
 
 }  // namespace
@@ -132,6 +218,32 @@ Finding probe_trainer(int visible_gpus, bool is_needed) {
                                  "XRUN_PRESET=cuda, or train with trainer.accelerator=cpu.");
   }
   return found;
+}
+
+Finding probe_root(const Path& root) {
+  Finding start{"runs", "runs", Verdict::ok, {root}};
+  start.facts.put("path", root.string());
+  // A call to a file server that is down never returns, so the check runs in a thread that this one
+  // can abandon.
+  std::packaged_task<Finding()> examination([found = start, root]() mutable {
+    try {
+      examine_root(found, root);
+    } catch (const std::exception& error) {
+      found.report(Verdict::failed, error.what(), choose_another_root);
+    }
+    return found;
+  });
+  auto result = examination.get_future();
+  std::thread examiner(std::move(examination));
+  if (result.wait_for(probe_timeout) == std::future_status::ready) {
+    examiner.join();
+    return result.get();
+  }
+  examiner.detach();
+  return start.report(
+      Verdict::failed,
+      fmt::format("its file system gave no answer within {} s", probe_timeout.count()),
+      choose_another_root);
 }
 
 }  // namespace xrun::cli::doctor

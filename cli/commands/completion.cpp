@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/commands/config_options.hpp"
+#include "cli/commands/config.hpp"
 #include "launchers/settings.hpp"
 #include "runner/search/settings.hpp"
 #include "xrun/config/override.hpp"

@@ -6,7 +6,6 @@
 
 #include "cli/arguments.hpp"
 #include "runner/programs/program.hpp"
-#include "xrun/config/composer.hpp"
 
 namespace xrun::cli {
 

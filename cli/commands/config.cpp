@@ -1,4 +1,4 @@
-#include "cli/commands/config_options.hpp"
+#include "cli/commands/config.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,7 +6,13 @@
 #include <cstdio>
 #include <set>
 
+#include <algorithm>
+#include "base/files.hpp"
 #include "base/text.hpp"
+#include "cli/commands/commands.hpp"
+#include "config/builtin.hpp"
+#include "config/interpolation.hpp"
+#include "config/repository.hpp"
 #include "runner/search/settings.hpp"
 #include "xrun/config/json.hpp"
 #include "xrun/config/resolve.hpp"
@@ -46,8 +52,60 @@ std::string format_config(const config::Value& shown, const config::Composition&
   return fmt::format("--- # job {}: {}\n{}", *number, overrides, to_yaml(shown));
 }
 
-void print_notices(const std::vector<std::string>& notices) {
-  for (const std::string& notice : notices) fmt::print(stderr, "xrun: warning: {}\n", notice);
+std::string describe_change(const config::Change& change) {
+  if (!change.value) return "deleted";
+  const config::Value& value = *change.value;
+  if (change.is_option) return "option " + value.text();
+  if (value.is_interpolation() || value.is_missing()) return value.text();
+  return to_json(value, config::NonFinite::bare);
+}
+
+[[noreturn]] void fail_unexplained(const config::Value& config, const std::string& key) {
+  const auto dot = key.rfind('.');
+  const config::Value* above = dot == std::string::npos ? &config : config.find(key.substr(0, dot));
+  throw UsageError(fmt::format("--explain: no file or override sets '{}'.{}", key,
+                               above ? did_you_mean(key.substr(dot + 1), above->keys()) : ""));
+}
+
+void explain_job(config::Composer& composer, const std::vector<std::string>& overrides,
+                 std::string key) {
+  const config::Composition job = composer.compose(overrides);
+  const std::string top = split(key, '.').front();
+  if (!job.config.child(top) && job.xrun.child(top)) key = "xrun." + key;
+  const auto changes = composer.explain(overrides, key);
+  if (changes.empty()) fail_unexplained(job.config, key);
+  for (const config::Change& change : changes) {
+    fmt::print("{}: {}\n", change.origin.empty() ? "xrun" : change.origin, describe_change(change));
+  }
+  const config::Value* value = job.config.find(key);
+  if (!value || !holds_interpolation(*value)) return;
+  try {
+    fmt::print("resolves to {}\n", config::Resolver(job, {}).frozen_text("${" + key + '}'));
+  } catch (const UsageError& error) {
+    fmt::print("{}\n", error.what());
+  }
+}
+
+void print_explanations(const ConfigOptions& options, const config::Tree& tree,
+                        const std::string& key) {
+  config::Composer composer(tree);
+  const config::Sweep sweep = composer.expand(options.overrides, options.multirun);
+  for (std::size_t index = 0; index < sweep.size(); ++index)
+    composer.compose(sweep.overrides(index));
+  for (std::size_t index = 0; index < sweep.size(); ++index) {
+    if (sweep.multirun()) fmt::print("# job {}: {}\n", index, join(sweep.swept(index), " "));
+    explain_job(composer, sweep.overrides(index), key);
+  }
+}
+
+// Returns false, and touches nothing, if there is something at `path`.
+bool write_new_file(const Path& path, std::string_view text) {
+  std::error_code error;
+  if (std::filesystem::exists(std::filesystem::symlink_status(path, error))) return false;
+  std::filesystem::create_directories(path.parent_path(), error);
+  if (error) throw Error(fmt::format("cannot write {}: {}.", path.string(), error.message()));
+  write_atomically(path, text);
+  return true;
 }
 
 }  // namespace
@@ -100,9 +158,12 @@ void print_configs(const ConfigOptions& options, const config::Tree& tree) {
   for (const std::string& text : held) fmt::print("{}", text);
   for (std::size_t index = held.size(); index < sweep.size(); ++index)
     fmt::print("{}", text_of(index));
-  for (const config::Notice& notice : composer.take_notices()) print_notices({notice.text});
-  print_notices({notices.begin(), notices.end()});
-  if (sweep.size() == 0) print_notices({"the sweep has no jobs."});
+  const auto warn = [](const std::string& text) {
+    fmt::print(stderr, "xrun: warning: {}\n", text);
+  };
+  for (const config::Notice& notice : composer.take_notices()) warn(notice.text);
+  std::ranges::for_each(notices, warn);
+  if (sweep.size() == 0) warn("the sweep has no jobs.");
   if (std::fflush(stdout) != 0) throw Error("cannot write the config to the standard output.");
 }
 
@@ -130,6 +191,46 @@ void print_tree_help(const ConfigOptions& options, const config::Tree& tree) {
   for (const std::string& line : split(to_yaml(job.config), '\n')) {
     if (!line.empty()) fmt::print("  {}\n", line);
   }
+}
+
+int config_command(Arguments& arguments) {
+  ConfigOptions options;
+  std::string key;
+  declare_config_options(arguments, options);
+  arguments.flag("--json", options.json, "Print JSON, one line a job");
+  arguments.option("--explain", key, "List the files and overrides that set this key");
+  if (!arguments.parse()) return exit_success;
+
+  config::Tree tree = options.tree({});
+  const auto print = [&] {
+    key.empty() ? print_configs(options, tree) : print_explanations(options, tree, key);
+  };
+  try {
+    print();
+  } catch (const config::MissingConfig&) {
+    // The trainer's built-in configs come in only now, because they would disturb a `train` that
+    // belongs to another project.
+    if (config::with_extension(tree.name) != "train.yaml") throw;
+    tree.with_builtin = true;
+    print();
+  }
+  return exit_success;
+}
+
+int init_command(Arguments& arguments) {
+  std::string folder = "conf";
+  arguments.option("FOLDER", folder, "Where the configs go (default: conf)");
+  if (!arguments.parse()) return exit_success;
+  if (folder.empty()) throw UsageError("the folder's name is empty.");
+
+  for (const config::BuiltinFile& file : config::builtin_files()) {
+    if (!file.is_trainers()) continue;
+    const Path path = Path(folder) / file.path;
+    fmt::print("{} {}\n", write_new_file(path, file.text) ? "wrote" : "kept ", path.string());
+  }
+  fmt::print("Edit them, then run 'xrun train{}'.\n",
+             folder == "conf" ? "" : " --config-path " + folder);
+  return exit_success;
 }
 
 }  // namespace xrun::cli
