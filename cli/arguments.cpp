@@ -88,6 +88,12 @@ void Arguments::option(const std::string& names, std::vector<std::string>& targe
       ->allow_extra_args(!names.starts_with('-'));
 }
 
+void Arguments::option(const std::string& names,
+                       const std::function<void(const std::string&)>& take,
+                       const std::string& help) {
+  state_->app.add_option_function(names, take, help)->transform(unmarked);
+}
+
 void Arguments::require(const std::string& name) { state_->app.get_option(name)->required(); }
 
 void Arguments::program(std::vector<std::string>& target) {

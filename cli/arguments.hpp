@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,6 +25,9 @@ class Arguments {
   void option(const std::string& names, std::string& target, const std::string& help);
   void option(const std::string& names, int& target, const std::string& help);
   void option(const std::string& names, std::vector<std::string>& target, const std::string& help);
+  // `take` gets the option's word, and may throw a UsageError.
+  void option(const std::string& names, const std::function<void(const std::string&)>& take,
+              const std::string& help);
   void require(const std::string& name);
   // Takes the words after `--`.
   void program(std::vector<std::string>& target);

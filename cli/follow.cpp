@@ -22,6 +22,8 @@
 namespace xrun::cli {
 namespace {
 
+using Action = runner::Request::Action;
+
 // Starts an xrun command that outlives a logout. It inherits `lock`, if there is one.
 void start_in_background(const job::SweepDir& dir, const std::string& command, int lock = -1) {
   const Fd log = open_file(dir.driver_log(), O_WRONLY | O_CREAT | O_APPEND);
@@ -64,7 +66,7 @@ class Follower {
   }
 
   // Returns when the request has been served, by whoever drives.
-  void ask(const std::string& action, int trials = 0) {
+  void ask(Action action, int trials = 0) {
     const Path request =
         runner::send_request(selection_.sweep, {action, selection_.index.value_or(-1), trials});
     if (!may_drive_) start_in_background(selection_.sweep, "wait");
@@ -104,7 +106,7 @@ class Follower {
     const auto cancel_if_asked = [&] {
       if (is_cancelled || !should_cancel()) return;
       is_cancelled = true;
-      runner::send_request(selection_.sweep, {"cancel"});
+      runner::send_request(selection_.sweep, {Action::cancel});
     };
     run_until([this] { return interrupted_ || count_outcomes().unfinished == 0; }, cancel_if_asked);
     return count_outcomes().unfinished == 0;
@@ -333,18 +335,18 @@ int resume_jobs(const results::Selection& selection, bool detach, int trials) {
   follower.wait_for_orphans();
   if (detach) {
     follower.leave_driving_to_background();
-    follower.ask("resume", trials);
+    follower.ask(Action::resume, trials);
     tell_detached(dir);
     return exit_success;
   }
-  if (!follower.was_interrupted()) follower.ask("resume", trials);
+  if (!follower.was_interrupted()) follower.ask(Action::resume, trials);
   follower.follow(true);
   return close_with_report(follower, selection);
 }
 
 int cancel_jobs(const results::Selection& selection, bool at_once) {
   Follower follower(selection);
-  follower.ask(at_once ? "kill" : "cancel");
+  follower.ask(at_once ? Action::kill : Action::cancel);
   follower.follow(false);
   follower.hand_over();
   return follower.was_interrupted() ? exit_interrupted : exit_success;

@@ -11,12 +11,22 @@
 
 namespace xrun::job {
 
+// An unknown word reads as the first value. That is not `grid`, whose sweep has all of its trials.
+NLOHMANN_JSON_SERIALIZE_ENUM(Sweeper, {{Sweeper::tpe, "tpe"},
+                                       {Sweeper::random, "random"},
+                                       {Sweeper::grid, "grid"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(PrunerKind, {{PrunerKind::none, "none"},
+                                          {PrunerKind::asha, "asha"},
+                                          {PrunerKind::median, "median"}})
 XRUN_JSON_FIELDS(SearchSettings, sweeper, trials, metric, maximize, reduce_best, pruner, seed,
                  parallel, startup_trials, first_report, factor, halted)
 XRUN_JSON_FIELDS(SweepManifest, created, user, host, cwd, command_line, jobs, multirun, fail_fast,
                  search)
 XRUN_JSON_FIELDS(DriverRecord, attempts, requeued_after, handle, detail, stopping, outcome,
                  reopens_after)
+
+std::string format_as(Sweeper sweeper) { return Json(sweeper); }
+std::string format_as(PrunerKind pruner) { return Json(pruner); }
 
 void write_manifest(const SweepDir& dir, const SweepManifest& manifest) {
   Json json{{"format", format_version}, {"xrun_version", xrun_version()}};

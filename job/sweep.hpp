@@ -12,14 +12,20 @@
 // A sweep's sweep.json and events.jsonl: what its driver knows, and jobs cannot record.
 namespace xrun::job {
 
+enum class Sweeper { grid, random, tpe };
+enum class PrunerKind { none, asha, median };
+// These return the word that stands for the value in a config and in sweep.json.
+std::string format_as(Sweeper sweeper);
+std::string format_as(PrunerKind pruner);
+
 // How a sweep's trials are chosen, scored and pruned. docs/sweeps.md gives each its meaning.
 struct SearchSettings {
-  std::string sweeper = "grid";
+  Sweeper sweeper = Sweeper::grid;
   int trials = 20;
   std::string metric;  // empty if trials are not scored
   bool maximize = false;
   bool reduce_best = false;
-  std::string pruner = "none";
+  PrunerKind pruner = PrunerKind::none;
   int seed = 0;
   int parallel = 0;
   int startup_trials = 10;

@@ -23,17 +23,28 @@
 namespace xrun::cli {
 namespace {
 
+using Part = ConfigOptions::Part;
+
+Part parse_part(const std::string& word) {
+  if (word.empty()) return Part::none;
+  if (word == "job") return Part::job;
+  if (word == "hydra") return Part::hydra;
+  if (word == "xrun") return Part::xrun;
+  if (word == "all") return Part::all;
+  throw UsageError(fmt::format("--cfg takes job, hydra, xrun or all, not '{}'.", word));
+}
+
 // Returns the nodes that --cfg asks for.
 config::Value shown_nodes(const ConfigOptions& options, const config::Composition& job,
                           config::Resolver& resolver) {
-  const bool all = options.cfg == "all";
+  const bool all = options.cfg == Part::all;
   config::Value shown{config::Value::Map{}};
-  if (options.cfg != "hydra" && options.cfg != "xrun") {
+  if (options.cfg != Part::hydra && options.cfg != Part::xrun) {
     shown = options.resolve ? resolver.resolved_config() : job.config;
   }
-  if (all || options.cfg == "hydra")
+  if (all || options.cfg == Part::hydra)
     shown.put("hydra", options.resolve ? resolver.resolved_hydra() : job.hydra);
-  if (all || options.cfg == "xrun")
+  if (all || options.cfg == Part::xrun)
     shown.put("xrun", options.resolve ? resolver.resolved_xrun() : job.xrun);
   return shown;
 }
@@ -117,15 +128,13 @@ void declare_config_options(Arguments& arguments, ConfigOptions& options) {
   arguments.option("-cp,--config-path", options.config_path, "The config tree (default: ./conf)");
   arguments.option("-cn,--config-name", options.config_name, "The primary config's name");
   arguments.option("-cd,--config-dir", options.config_dirs, "One more folder to search");
-  arguments.option("--cfg", options.cfg,
+  const auto take_part = [&options](const std::string& word) { options.cfg = parse_part(word); };
+  arguments.option("--cfg", take_part,
                    "Only print this part of the config: job, hydra, xrun or all");
   arguments.flag("--resolve", options.resolve, "Resolve the interpolations in a printed config");
 }
 
 void print_configs(const ConfigOptions& options, const config::Tree& tree) {
-  if (!std::set<std::string>{"", "job", "hydra", "xrun", "all"}.contains(options.cfg)) {
-    throw UsageError(fmt::format("--cfg takes job, hydra, xrun or all, not '{}'.", options.cfg));
-  }
   config::Composer composer(tree);
   const config::Sweep sweep = composer.expand(options.overrides, options.multirun);
   config::JobFacts facts{.multirun = sweep.multirun()};

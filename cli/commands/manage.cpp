@@ -19,7 +19,7 @@ int new_trials(const std::string& line, const results::Selection& selection) {
         "use 'xrun rerun'.");
   }
   const auto search = job::read_manifest(selection.sweep).search;
-  if (selection.index || !search || search->sweeper == "grid") {
+  if (selection.index || !search || search->sweeper == job::Sweeper::grid) {
     override.place.fail("only a whole sweep of the sweeper random or tpe has a number of trials.");
   }
   return runner::trials_setting(override.element.value);

@@ -40,6 +40,8 @@ struct SweepOptions {
   bool skip_done = false;
   std::vector<std::string> on_restart;
 
+  bool only_prints() const { return config.cfg != ConfigOptions::Part::none; }
+
   void declare(Arguments& arguments) {
     declare_config_options(arguments, config);
     submit.declare(arguments);
@@ -93,7 +95,7 @@ int carry_out(runner::Plan& plan, const SubmitOptions& options) {
 
 int submit_sweep(runner::Task task, const SweepOptions& options) {
   const config::Tree tree = task.program->tree(options.config);
-  if (!options.config.cfg.empty()) {
+  if (options.only_prints()) {
     print_configs(options.config, tree);
     return exit_success;
   }
@@ -104,7 +106,7 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
   const config::Composition sample = composer.compose(runner::sample_overrides(space));
   auto search = runner::search_settings(sample, space.multirun);
   runner::Plan plan(std::move(task), sample, space.multirun);
-  if (search && search->sweeper != "grid") {
+  if (search && search->sweeper != job::Sweeper::grid) {
     if (options.skip_done)
       throw UsageError("--skip-done is for grids. 'xrun resume' goes on with a search.");
     const int shown = std::min(search->trials, search->startup_trials);
@@ -175,7 +177,7 @@ int run_command(Arguments& arguments) {
                  "The program is a @hydra.main script. =overrides lets it compose for itself");
   arguments.program(task.command);
   if (!arguments.parse()) return exit_success;
-  if (task.command.empty() && (options.config.cfg.empty() || !hydra.empty())) {
+  if (task.command.empty() && (!options.only_prints() || !hydra.empty())) {
     throw UsageError(
         "there is no program to run. Name it after '--', as in: xrun run +lr=0.1 -- python "
         "train.py --lr '${lr}'");

@@ -9,6 +9,7 @@
 #include <sstream>
 #include <utility>
 
+#include <array>
 #include "base/host.hpp"
 #include "base/units.hpp"
 
@@ -18,6 +19,9 @@ namespace {
 using job::Status;
 using launchers::Job;
 using launchers::JobUpdate;
+
+// The words for Request::Action in a request's file, in the enum's order.
+constexpr auto action_words = std::to_array<std::string_view>({"cancel", "kill", "resume"});
 
 // The names sort oldest first.
 std::set<Path> request_files(const job::SweepDir& dir) {
@@ -52,7 +56,8 @@ bool has_requests(const job::SweepDir& dir) { return !request_files(dir).empty()
 Path send_request(const job::SweepDir& dir, const Request& request) {
   Path file = dir.requests() / fmt::format("{:.3f}-{}", wall_time(), random_hex(6));
   std::filesystem::create_directory(dir.requests());
-  write_atomically(file, fmt::format("{} {} {}\n", request.action, request.job, request.trials));
+  const std::string_view action = action_words.at(static_cast<std::size_t>(request.action));
+  write_atomically(file, fmt::format("{} {} {}\n", action, request.job, request.trials));
   return file;
 }
 
@@ -210,8 +215,13 @@ void Driver::poll_requests() {
   std::error_code ignored;
   for (const Path& file : request_files(dir_)) {
     std::istringstream words(read_file(file).value_or(""));
-    Request request;
-    if (words >> request.action >> request.job >> request.trials) serve(request);
+    std::string word;
+    int job = 0;
+    int trials = 0;
+    words >> word >> job >> trials;
+    const auto action = std::ranges::find(action_words, word);
+    if (words && action != action_words.end())
+      serve({static_cast<Request::Action>(action - action_words.begin()), job, trials});
     std::filesystem::remove(file, ignored);
   }
 }
@@ -220,10 +230,11 @@ void Driver::serve(const Request& request) {
   if (request.job >= manifest_.jobs) return;
   std::vector<int> jobs(request.job < 0 ? manifest_.jobs : 1);
   std::iota(jobs.begin(), jobs.end(), std::max(request.job, 0));
-  if (request.action == "resume") {
+  if (request.action == Request::Action::resume) {
     resume(jobs);
-  } else if (request.action == "cancel" || request.action == "kill") {
-    stop(jobs, Status::cancelled, "stopped by 'xrun cancel'", request.action == "kill");
+  } else {
+    stop(jobs, Status::cancelled, "stopped by 'xrun cancel'",
+         request.action == Request::Action::kill);
   }
   if (observer_ != nullptr && request.job < 0) observer_->on_request(request);
 }

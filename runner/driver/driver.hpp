@@ -13,9 +13,11 @@ namespace xrun::runner {
 // How a command asks a sweep's driver to do something: through a file, which the driver removes
 // when it has acted.
 struct Request {
-  std::string action;  // "cancel", "kill" or "resume"
-  int job = -1;        // -1: the whole sweep
-  int trials = 0;      // with "resume", a search's new number of trials
+  enum class Action { cancel, kill, resume };
+
+  Action action = Action::cancel;
+  int job = -1;    // -1: the whole sweep
+  int trials = 0;  // with `resume`, a search's new number of trials
 };
 
 // Returns the request's file.

@@ -14,9 +14,11 @@ namespace xrun::runner {
 
 // Hydra's flags and the overrides, as `config`, `train` and `run` take them.
 struct ConfigOptions {
-  std::string config_path;  // empty if not given, like the next two
+  enum class Part { none, job, hydra, xrun, all };
+
+  std::string config_path;  // empty if not given, like the next
   std::string config_name;
-  std::string cfg;  // --cfg job|hydra|all
+  Part cfg = Part::none;  // what --cfg asks to have printed
   std::vector<std::string> config_dirs;
   std::vector<std::string> overrides;
   bool multirun = false;

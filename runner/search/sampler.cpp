@@ -268,7 +268,7 @@ std::unique_ptr<Sampler> tpe_sampler(Space space, std::uint64_t seed, std::size_
 }
 
 std::unique_ptr<Sampler> make_sampler(const job::SearchSettings& search, Space space) {
-  if (search.sweeper == "random") return random_sampler(std::move(space), search.seed);
+  if (search.sweeper == job::Sweeper::random) return random_sampler(std::move(space), search.seed);
   return tpe_sampler(std::move(space), search.seed, search.startup_trials);
 }
 

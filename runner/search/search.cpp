@@ -49,7 +49,7 @@ Search::Search(EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new)
       is_active_(is_new || !first_.is_local()),
       pruner_(make_pruner(settings_)),
       slots_(slots_for(settings_, first_, driver)) {
-  if (settings_.sweeper != "grid") {
+  if (settings_.sweeper != job::Sweeper::grid) {
     blueprint_ = Blueprint::parse(read_file(dir_.blueprint()).value_or(""), dir_.blueprint());
     sampler_ = make_sampler(settings_, blueprint_->space());
   }
@@ -117,7 +117,7 @@ void Search::prune_running_trials() {
 }
 
 void Search::on_request(const Request& request) {
-  const bool resumes = request.action == "resume";
+  const bool resumes = request.action == Request::Action::resume;
   if (sampler_ && request.trials > 0) settings_.trials = request.trials;
   set_halted(!resumes);
   is_active_ = is_active_ || resumes;

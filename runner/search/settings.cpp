@@ -41,7 +41,8 @@ void take_optuna_settings(const config::Composition& composition, Value& sweeper
                                                : "tpe");
 }
 
-void check_setting(const std::string& name, const Value& value) {
+// Returns the value's position among its key's words, or 0 if the key has none.
+int check_setting(const std::string& name, const Value& value) {
   const auto found = sweeper_keys().find(name);
   if (found == sweeper_keys().end()) {
     std::vector<std::string> names;
@@ -50,18 +51,20 @@ void check_setting(const std::string& name, const Value& value) {
         fmt::format("no sweeper has the setting '{}'.{}", name, did_you_mean(name, names)));
   }
   const std::vector<std::string>& words = found->second;
-  if (!words.empty() && (!value.is_string() || std::ranges::count(words, value.as_string()) == 0)) {
+  const auto word = std::ranges::find(words, value.text());
+  if (!words.empty() && word == words.end()) {
     launchers::refuse_setting(name == "name" ? "sweeper" : "sweeper." + name, value,
                               "one of " + join(words, ", "));
   }
+  return static_cast<int>(word - words.begin());
 }
 
 void apply_setting(job::SearchSettings& search, const std::string& name, const Value& value) {
   using launchers::whole_setting;
-  check_setting(name, value);
+  const int position = check_setting(name, value);
   const std::string key = "sweeper." + name;
   if (name == "name") {
-    search.sweeper = value.as_string();
+    search.sweeper = static_cast<job::Sweeper>(position);
   } else if (name == "trials") {
     search.trials = trials_setting(value);
   } else if (name == "metric") {
@@ -71,7 +74,7 @@ void apply_setting(job::SearchSettings& search, const std::string& name, const V
   } else if (name == "reduce") {
     search.reduce_best = value.as_string() == "best";
   } else if (name == "pruner") {
-    search.pruner = value.as_string();
+    search.pruner = static_cast<job::PrunerKind>(position);
   } else if (name == "seed") {
     search.seed = whole_setting(key, value, 0);
   } else if (name == "parallel") {
@@ -88,6 +91,7 @@ void apply_setting(job::SearchSettings& search, const std::string& name, const V
 }  // namespace
 
 const std::map<std::string, std::vector<std::string>>& sweeper_keys() {
+  // The words of `name` and `pruner` are in the order of their enums.
   static const std::map<std::string, std::vector<std::string>> keys = {
       {"name", {"grid", "random", "tpe"}},
       {"trials", {}},
@@ -125,18 +129,19 @@ std::optional<job::SearchSettings> search_settings(const config::Composition& co
   for (const auto& [key, value] : frozen.at("sweeper").as_map()) {
     if (!value.is_null()) apply_setting(search, key.text(), value);
   }
+  const bool is_grid = search.sweeper == job::Sweeper::grid;
+  const bool prunes = search.pruner != job::PrunerKind::none;
   if (search.metric.empty()) {
-    if (const Value* optimized = composition.config.find("optimized_metric");
-        optimized != nullptr && optimized->is_string() &&
-        (search.sweeper != "grid" || search.pruner != "none")) {
+    const Value* optimized = composition.config.find("optimized_metric");
+    if (optimized != nullptr && optimized->is_string() && (!is_grid || prunes)) {
       search.metric = config::Resolver(composition, {}).frozen_text("${optimized_metric}");
-    } else if (search.sweeper == "tpe" || search.pruner != "none") {
+    } else if (search.sweeper == job::Sweeper::tpe || prunes) {
       throw UsageError(
           "the search needs a metric to go by. Add sweeper.metric=NAME, such as val/loss. It must "
           "be one that the job logs: xrun cannot see a Python function's return value.");
     }
   }
-  if (search.sweeper == "grid" && (search.metric.empty() || !multirun)) return std::nullopt;
+  if (is_grid && (search.metric.empty() || !multirun)) return std::nullopt;
   return search;
 }
 

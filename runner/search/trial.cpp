@@ -60,9 +60,11 @@ class MedianPruner : public Pruner {
 }  // namespace
 
 std::unique_ptr<Pruner> make_pruner(const job::SearchSettings& search) {
-  if (search.pruner == "asha")
+  if (search.pruner == job::PrunerKind::asha)
     return std::make_unique<AshaPruner>(search.first_report, search.factor);
-  return search.pruner == "median" ? std::make_unique<MedianPruner>(search.first_report) : nullptr;
+  return search.pruner == job::PrunerKind::median
+             ? std::make_unique<MedianPruner>(search.first_report)
+             : nullptr;
 }
 
 Objective::Objective(const job::SearchSettings& search)

@@ -281,8 +281,8 @@ TEST_F(DriverTest, ResumeSubmitsOnlyWhatEndedBadly) {
 TEST_F(DriverTest, RequestsAreServedOnceAtTheNextTick) {
   submit_sweep(2);
   driver_->serve_requests();
-  send_request(dir_, {"cancel", 1});
-  send_request(dir_, {"cancel", 2});
+  send_request(dir_, {Request::Action::cancel, 1});
+  send_request(dir_, {Request::Action::cancel, 2});
   clock_.advance(Seconds(0.1));
   EXPECT_THAT(calls(), IsEmpty());
   clock_.advance(Seconds(10));
@@ -290,17 +290,34 @@ TEST_F(DriverTest, RequestsAreServedOnceAtTheNextTick) {
   EXPECT_FALSE(has_requests(dir_));
 
   scheduler_.report(ended(1));
-  send_request(dir_, {"resume"});
+  send_request(dir_, {Request::Action::resume});
   clock_.advance(Seconds(1));
-  send_request(dir_, {"kill"});
+  send_request(dir_, {Request::Action::kill});
   clock_.advance(Seconds(1));
   EXPECT_THAT(calls(), ElementsAre("1: submit", "0: kill", "1: kill"));
+}
+
+TEST_F(DriverTest, RequestsHaveTheTextThatTheFirstReleaseReadsAndWrites) {
+  using enum Request::Action;
+  submit_sweep(2);
+  for (const auto& [action, text] :
+       {std::pair(cancel, "cancel 1 7\n"), {kill, "kill 1 7\n"}, {resume, "resume 1 7\n"}}) {
+    const Path file = send_request(dir_, {action, 1, 7});
+    EXPECT_EQ(read_file(file), text);
+    std::filesystem::remove(file);
+  }
+
+  write_atomically(dir_.requests() / "1", "pause -1 0\n");
+  write_atomically(dir_.requests() / "2", "kill 1 0\n");
+  driver_->serve_requests();
+  EXPECT_THAT(calls(), ElementsAre("1: kill"));
+  EXPECT_FALSE(has_requests(dir_));
 }
 
 TEST_F(DriverTest, LookingRecordsAnswersAndActsOnNothing) {
   submit_sweep(3, true);
   driver_->stop({1}, Status::cancelled, "unwanted");
-  send_request(dir_, {"kill"});
+  send_request(dir_, {Request::Action::kill});
   calls();
   scheduler_.answers = {ended(0, job::failed("broken"))};
 

@@ -25,18 +25,20 @@ std::vector<std::size_t> judged_reports(const job::SearchSettings& search) {
 TEST(Pruner, IsAbsentByDefault) { EXPECT_EQ(make_pruner({}), nullptr); }
 
 TEST(AshaPruner, JudgesOnlyAtItsRungs) {
-  EXPECT_EQ(judged_reports({.pruner = "asha"}), (std::vector<std::size_t>{1, 4, 16}));
-  EXPECT_EQ(judged_reports({.pruner = "asha", .first_report = 2, .factor = 3}),
+  EXPECT_EQ(judged_reports({.pruner = job::PrunerKind::asha}),
+            (std::vector<std::size_t>{1, 4, 16}));
+  EXPECT_EQ(judged_reports({.pruner = job::PrunerKind::asha, .first_report = 2, .factor = 3}),
             (std::vector<std::size_t>{2, 6, 18}));
 }
 
 TEST(AshaPruner, KeepsOnlyTheBestWhileThereAreFew) {
   // With a factor of 4, one place is all there is up to the seventh trial. A tie shares it.
-  EXPECT_EQ(verdicts(*make_pruner({.pruner = "asha"}), 1, {5, 6, 4, 4, 4.5, 1, 2}), ".x..x.x");
+  EXPECT_EQ(verdicts(*make_pruner({.pruner = job::PrunerKind::asha}), 1, {5, 6, 4, 4, 4.5, 1, 2}),
+            ".x..x.x");
 }
 
 TEST(AshaPruner, KeepsTheBestShare) {
-  const auto pruner = make_pruner({.pruner = "asha", .factor = 2});
+  const auto pruner = make_pruner({.pruner = job::PrunerKind::asha, .factor = 2});
   EXPECT_EQ(verdicts(*pruner, 1, {10, 20, 30}), ".xx");
   EXPECT_EQ(verdicts(*pruner, 1, {15}), ".");  // second of 4, with 2 places
   EXPECT_EQ(verdicts(*pruner, 1, {17}), "x");  // third of 5, with 2 places
@@ -44,24 +46,24 @@ TEST(AshaPruner, KeepsTheBestShare) {
 }
 
 TEST(AshaPruner, ComparesWithinOneRung) {
-  const auto pruner = make_pruner({.pruner = "asha"});
+  const auto pruner = make_pruner({.pruner = job::PrunerKind::asha});
   EXPECT_EQ(verdicts(*pruner, 1, {1}), ".");
   EXPECT_EQ(verdicts(*pruner, 4, {9, 10}), ".x");
 }
 
 TEST(MedianPruner, JudgesEveryReportFromTheFirst) {
-  EXPECT_EQ(judged_reports({.pruner = "median", .first_report = 18}),
+  EXPECT_EQ(judged_reports({.pruner = job::PrunerKind::median, .first_report = 18}),
             (std::vector<std::size_t>{18, 19, 20}));
 }
 
 TEST(MedianPruner, WaitsForFourOthersAtTheSameReport) {
-  const auto pruner = make_pruner({.pruner = "median"});
+  const auto pruner = make_pruner({.pruner = job::PrunerKind::median});
   EXPECT_EQ(verdicts(*pruner, 1, {1, 2, 3, 4, 5}), "....x");
   EXPECT_EQ(verdicts(*pruner, 2, {1, 2, 3, 99}), "....");
 }
 
 TEST(MedianPruner, StopsATrialThatMostOthersBeat) {
-  const auto pruner = make_pruner({.pruner = "median"});
+  const auto pruner = make_pruner({.pruner = job::PrunerKind::median});
   EXPECT_EQ(verdicts(*pruner, 1, {10, 20, 30, 40}), "....");
   EXPECT_EQ(verdicts(*pruner, 1, {25}), ".");  // 2 of 4 beat it
   EXPECT_EQ(verdicts(*pruner, 1, {26}), "x");  // 3 of 5

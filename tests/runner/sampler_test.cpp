@@ -37,7 +37,7 @@ Space mixed_space() {
 // A stored search resumes only if these stay as the first release drew them.
 TEST(Tpe, DrawsTheTrialsThatStoredSearchesExpect) {
   const auto sampler =
-      make_sampler({.sweeper = "tpe", .seed = 7, .startup_trials = 3}, mixed_space());
+      make_sampler({.sweeper = job::Sweeper::tpe, .seed = 7, .startup_trials = 3}, mixed_space());
   std::vector<std::string> trials;
   for (const Overrides& swept : run_trials(*sampler, 12)) trials.push_back(join(swept, " "));
   const std::vector<std::string> expected{
