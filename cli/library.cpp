@@ -123,7 +123,7 @@ void xrun::init(const std::map<std::string, Function>& functions) {
       return runner::call_function(functions.at(words[1]));
     }));
   }
-  if (first != runner::task_word) runner::launchable_functions() = std::move(names);
+  if (first != runner::task_word) runner::launchable_functions = std::move(names);
 }
 
 int xrun::main(int argc, const char* const* argv, const std::function<void(const Rank&)>& task,

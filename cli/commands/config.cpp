@@ -71,20 +71,19 @@ std::string describe_change(const config::Change& change) {
   return to_json(value, config::NonFinite::bare);
 }
 
-[[noreturn]] void fail_unexplained(const config::Value& config, const std::string& key) {
-  const auto dot = key.rfind('.');
-  const config::Value* above = dot == std::string::npos ? &config : config.find(key.substr(0, dot));
-  throw UsageError(fmt::format("--explain: no file or override sets '{}'.{}", key,
-                               above ? did_you_mean(key.substr(dot + 1), above->keys()) : ""));
-}
-
 void explain_job(config::Composer& composer, const std::vector<std::string>& overrides,
                  std::string key) {
   const config::Composition job = composer.compose(overrides);
   const std::string top = split(key, '.').front();
   if (!job.config.child(top) && job.xrun.child(top)) key = "xrun." + key;
   const auto changes = composer.explain(overrides, key);
-  if (changes.empty()) fail_unexplained(job.config, key);
+  if (changes.empty()) {
+    const auto dot = key.rfind('.');
+    const auto* above =
+        dot == std::string::npos ? &job.config : job.config.find(key.substr(0, dot));
+    throw UsageError(fmt::format("--explain: no file or override sets '{}'.{}", key,
+                                 above ? did_you_mean(key.substr(dot + 1), above->keys()) : ""));
+  }
   for (const config::Change& change : changes) {
     fmt::print("{}: {}\n", change.origin.empty() ? "xrun" : change.origin, describe_change(change));
   }

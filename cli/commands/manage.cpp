@@ -4,7 +4,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/follow.hpp"
-#include "runner/driver/launcher_set.hpp"
+#include "runner/driver/driver.hpp"
 #include "runner/search/settings.hpp"
 #include "xrun/config/override.hpp"
 

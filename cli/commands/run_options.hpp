@@ -1,29 +1,59 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "cli/arguments.hpp"
-#include "results/database.hpp"
+#include "cli/follow.hpp"
 
 namespace xrun::cli {
 
 // --root, and the RUN that a command works on.
 class RunOptions {
  public:
-  void declare(Arguments& arguments);
-  void declare_root(Arguments& arguments);
+  void declare(Arguments& arguments) {
+    arguments.option("RUN", name_, "A run id or its start, SWEEP/INDEX, a sweep, or 'last'");
+    arguments.require("RUN");
+    declare_root(arguments);
+  }
+
+  void declare_root(Arguments& arguments) {
+    arguments.option("--root", root_, "The folder of runs (default: $XRUN_ROOT, or ./runs)");
+  }
 
   Path root() const { return results::runs_root(root_); }
   const std::string& name() const { return name_; }
+
   // The first call brings the database up to date.
-  results::RunDatabase& database();
+  results::RunDatabase& database() {
+    if (!database_) database_ = open_runs(root());
+    return *database_;
+  }
+
   results::Selection select() { return database().select(name_); }
+
   // Returns the runs that a RUN names, after reading their own files again.
-  std::vector<results::Run> runs(const std::string& name);
+  std::vector<results::Run> runs(const std::string& name) {
+    const auto [sweep, index] = database().select(name);
+    database().refresh(sweep, index);
+    return database().runs(sweep.name(), index);
+  }
+
   // A sweep of one job stands for that job; a larger one is a UsageError.
-  results::Run one_run(const std::string& name);
+  results::Run one_run(const std::string& name) {
+    const std::vector<results::Run> found = runs(name);
+    if (found.empty()) throw Error(fmt::format("'{}' has no run that can be read", name));
+    if (found.size() > 1) {
+      throw UsageError(
+          fmt::format("'{0}' is a sweep of {1} jobs. Name one of them, such as '{0}/{2}'.", name,
+                      found.size(), found.front().index));
+    }
+    return found.front();
+  }
+
   job::SweepDir sweep_of(const results::Run& run) const { return {root() / run.sweep}; }
 
  private:

@@ -209,7 +209,7 @@ int rerun_command(Arguments& arguments) {
     const job::JobSpec spec = job::read_spec(selection.sweep.spec(old.index));
     config::Composition composition = stored_composition(spec, selection.sweep.path.parent_path());
     const runner::Task task = runner::Task::of(spec.recipe);
-    task.amend(composition, overrides);
+    task.program->amend(composition, overrides);
     if (!plan) {
       if (::chdir(spec.recipe.cwd.c_str()) != 0) {
         tell(fmt::format("{} is gone, so the run starts from the working directory",

@@ -12,7 +12,6 @@
 #include "cli/follow.hpp"
 #include "config/settings.hpp"
 #include "job/json.hpp"
-#include "runner/driver/driver.hpp"
 #include "runner/programs/hydra_script.hpp"
 #include "runner/sweep/plan.hpp"
 
@@ -52,13 +51,6 @@ void fill_in_defaults(Value& settings, const AllReduceOptions& options) {
   by_default("join_timeout", "2m");
   by_default("grace", 5);
   settings.set("launcher.max_restarts", 0);
-}
-
-// Returns the folders of a path that do not exist yet, deepest first.
-std::vector<Path> missing_folders(Path path) {
-  std::vector<Path> missing;
-  for (; !std::filesystem::exists(path); path = path.parent_path()) missing.push_back(path);
-  return missing;
 }
 
 void remove_sweep(const job::SweepDir& dir, const std::vector<Path>& folders_made) {
@@ -171,7 +163,9 @@ class AllReduceJob {
   // its sweep behind.
   Finding run(Finding found) {
     const job::SweepDir& dir = plan_->dir();
-    const std::vector<Path> folders_made = missing_folders(dir.path.parent_path());
+    std::vector<Path> folders_made;  // deepest first
+    for (Path path = dir.path.parent_path(); !exists(path); path = path.parent_path())
+      folders_made.push_back(path);
     const launchers::Job job = plan_->jobs().front();
     found.facts.put("launcher", job->launcher);
     Fd lock;

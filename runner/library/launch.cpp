@@ -186,11 +186,6 @@ Value receive_message(int socket) {
   return config::parse_yaml(text, "xrun::launch");
 }
 
-std::optional<std::vector<std::string>>& launchable_functions() {
-  static std::optional<std::vector<std::string>> names;
-  return names;
-}
-
 void check_function_name(const std::string& name, const std::vector<std::string>& known) {
   if (std::ranges::count(known, name) > 0) return;
   throw UsageError(
@@ -200,12 +195,12 @@ void check_function_name(const std::string& name, const std::vector<std::string>
 }  // namespace xrun::runner
 
 xrun::LaunchResult xrun::launch(const std::string& function, const LaunchOptions& options) {
-  if (!runner::launchable_functions()) {
+  if (!runner::launchable_functions) {
     throw UsageError(
         "xrun::launch() needs a call of xrun::init() at the start of main(), and a worker can "
         "never launch.");
   }
-  runner::check_function_name(function, *runner::launchable_functions());
+  runner::check_function_name(function, *runner::launchable_functions);
   if (options.nodes < 1 || options.ranks < 1 || options.ranks % options.nodes != 0) {
     throw UsageError(fmt::format(
         "cannot share {} rank(s) among {} node(s). Each node needs as many, and at least one.",

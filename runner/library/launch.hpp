@@ -17,7 +17,7 @@ inline constexpr const char* launch_word = "xrun-launch";  // the driver of one 
 inline constexpr const char* background_word = "xrun-background";
 
 // The names that xrun::init() was given. It sets them only in a process that xrun did not start.
-std::optional<std::vector<std::string>>& launchable_functions();
+inline std::optional<std::vector<std::string>> launchable_functions;
 // Throws a UsageError unless the name is one of those known.
 void check_function_name(const std::string& name, const std::vector<std::string>& known);
 

@@ -4,11 +4,13 @@
 
 #include <filesystem>
 
+#include "base/process.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "config/repository.hpp"
 #include "launchers/settings.hpp"
 #include "node/program.hpp"
+#include "runner/programs/hydra_script.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 
@@ -68,8 +70,9 @@ class TrainerProgram : public Program {
 
 class AppProgram : public Program {
  public:
-  AppProgram(std::string name, config::Tree tree)
-      : name_(std::move(name)), tree_(std::move(tree)) {}
+  // `tree` is the one that the app gave to xrun::main.
+  explicit AppProgram(const Path& executable, config::Tree tree = {})
+      : name_(executable.filename()), tree_(std::move(tree)) {}
 
   job::ProgramKind kind() const override { return job::ProgramKind::app; }
   config::Tree tree(const ConfigOptions& options) const override { return options.tree(tree_); }
@@ -132,8 +135,56 @@ job::Invocation Program::invocation(const Words& command, const JobContext& job)
 std::shared_ptr<Program> command_program() { return std::make_shared<CommandProgram>(); }
 std::shared_ptr<Program> trainer_program() { return std::make_shared<TrainerProgram>(); }
 
-std::shared_ptr<Program> app_program(const Path& executable, config::Tree tree) {
-  return std::make_shared<AppProgram>(executable.filename(), std::move(tree));
+Task Task::of(const job::Recipe& recipe) {
+  const auto with = [&](std::shared_ptr<Program> kind) {
+    return Task{std::move(kind), recipe.command, recipe.on_restart};
+  };
+  switch (recipe.kind) {
+    case job::ProgramKind::trainer:
+      return with(trainer_program());
+    case job::ProgramKind::app:
+      return with(std::make_shared<AppProgram>(config::thaw_text(recipe.command.at(0), {})));
+    case job::ProgramKind::script:
+      return with(hydra_program(job::HydraOptions::parse(recipe.options)));
+    default:
+      return with(command_program());
+  }
+}
+
+Task Task::of_this_program(const std::vector<std::string>& arguments, config::Tree tree) {
+  Task task{std::make_shared<AppProgram>(own_executable(), std::move(tree)),
+            {config::escape_interpolations(own_executable().string())}};
+  for (const std::string& word : arguments)
+    task.command.push_back(config::escape_interpolations(word));
+  return task;
+}
+
+Path Task::supervisor() const {
+  if (program->kind() != job::ProgramKind::app) return own_executable();
+  return config::thaw_text(command.front(), {});
+}
+
+config::SearchSpace TaskComposer::search_space(const std::vector<std::string>& overrides,
+                                               bool multirun) {
+  try {
+    return composer_.search_space(overrides, multirun);
+  } catch (const config::MissingConfig& error) {
+    throw UsageError(error.what() + program_->missing_config_advice());
+  }
+}
+
+config::Composition TaskComposer::compose(const std::vector<std::string>& overrides) {
+  try {
+    return program_->compose(composer_, overrides);
+  } catch (const config::MissingConfig& error) {
+    throw UsageError(error.what() + program_->missing_config_advice());
+  }
+}
+
+bool TaskComposer::is_group_override(const std::vector<std::string>& others,
+                                     const std::string& line) {
+  const std::string key = config::parse_override(line).key;
+  return contains(key, "/") || composer_.groups(others).contains(key);
 }
 
 }  // namespace xrun::runner

@@ -90,7 +90,7 @@ config::Composition Blueprint::compose(const Task& task, const Overrides& swept)
     });
     if (erased != groups.size()) continue;
     config::Composition composition = entry.second;
-    task.amend(composition, values);
+    task.program->amend(composition, values);
     return composition;
   }
   throw Error("the search's files hold no config for a trial; they are damaged");

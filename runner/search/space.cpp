@@ -141,6 +141,4 @@ Point Space::point_of(const Overrides& overrides) const {
   return point;
 }
 
-Point Space::snap(const Point& point) const { return point_of(overrides_at(point)); }
-
 }  // namespace xrun::runner

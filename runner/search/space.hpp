@@ -42,7 +42,7 @@ struct Space {
   // A dimension that the overrides leave out is at 0.
   Point point_of(const Overrides& overrides) const;
   // Rounds a point to the values that it stands for, so that equal jobs have equal points.
-  Point snap(const Point& point) const;
+  Point snap(const Point& point) const { return point_of(overrides_at(point)); }
 };
 
 }  // namespace xrun::runner

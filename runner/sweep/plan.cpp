@@ -13,7 +13,6 @@
 #include "base/text.hpp"
 #include "launchers/settings.hpp"
 #include "results/database.hpp"
-#include "runner/driver/driver.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::runner {
@@ -251,7 +250,7 @@ job::Invocation Plan::invocation_on_restart(const job::JobSpec& spec,
                                             const config::Composition& first) {
   try {
     config::Composition later = first;
-    task_.amend(later, task_.on_restart);
+    task_.program->amend(later, task_.on_restart);
     // A name that is made of the overrides must lead to the same place in every attempt.
     later.hydra.set("job.override_dirname", first.hydra.at("job.override_dirname"));
     const Value settings = shaped_settings(spec, later);
@@ -301,10 +300,8 @@ std::string Plan::fingerprint(const job::JobSpec& spec, const std::vector<std::s
 std::string Plan::describe() {
   std::string text;
   for (const auto& [name, launcher] : launchers_) {
-    std::vector<launchers::Job> own;
-    for (const launchers::Job& job : jobs_) {
-      if (job->launcher == name) own.push_back(job);
-    }
+    std::vector<launchers::Job> own = jobs_;
+    std::erase_if(own, [&](const launchers::Job& job) { return job->launcher != name; });
     text += launcher->describe(own);
   }
   return text;

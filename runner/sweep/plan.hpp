@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "job/sweep.hpp"
-#include "runner/driver/launcher_set.hpp"
+#include "runner/driver/driver.hpp"
+#include "runner/programs/program.hpp"
 #include "runner/sweep/code.hpp"
-#include "runner/sweep/task.hpp"
 
 namespace xrun::runner {
 
