@@ -4,14 +4,76 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <initializer_list>
 
 #include "base/text.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
+
+constexpr const char* squeue_format =
+    "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,RestartCnt:|,PreemptTime:|,TimeLeft:|,"
+    "Name:|,Reason:|,Command:";
+constexpr const char* sacct_format = "--format=JobID,State,ExitCode,JobName";
+
+int number_or_zero(std::string_view text) {
+  return static_cast<int>(parse_index(text).value_or(0));
+}
+
+// "[[DAYS-]HOURS:]MINUTES:SECONDS"
+std::optional<Seconds> parse_time_left(const std::string& text) {
+  const auto colons = std::ranges::count(text, ':');
+  return colons == 0 ? std::nullopt : parse_duration(colons == 1 ? "00:" + text : text);
+}
+
+std::vector<std::string> fields_of(const std::string& line) {
+  std::vector<std::string> fields = split(line, '|');
+  for (std::string& field : fields) field = std::string(trim(field));
+  return fields;
+}
+
+// The number after `key` in a list such as "a=1,b=2".
+std::optional<std::size_t> parameter_in(const std::string& list, std::string_view key) {
+  for (const std::string& item : split(list, ',')) {
+    if (item.starts_with(key)) return parse_index(item.substr(key.size()));
+  }
+  return std::nullopt;
+}
+
+// --parsable prints "ID" or "ID;CLUSTER". If a wrapper drops that flag, sbatch prints a sentence.
+std::string submitted_id(std::string_view output) {
+  constexpr std::string_view sentence = "Submitted batch job ";
+  std::string id;
+  for (std::string_view line : split(output, '\n')) {
+    if (line.starts_with(sentence)) {
+      line.remove_prefix(sentence.size());
+      line = line.substr(0, line.find(' '));
+    }
+    line = trim(line.substr(0, line.find(';')));
+    if (parse_index(line)) id = line;
+  }
+  return id;
+}
+
+std::string error_lines(std::string_view errors) {
+  std::vector<std::string> lines;
+  for (std::string_view line : split(errors, '\n')) {
+    for (const std::string_view prefix : {"sbatch: ", "error: "}) {
+      if (line.starts_with(prefix)) line.remove_prefix(prefix.size());
+    }
+    if (!line.empty() && (lines.empty() || lines.back() != line)) lines.emplace_back(line);
+  }
+  return join(lines, "; ");
+}
+
+// Joins a command's error lines without their prefixes. If there are none, it says how it ended.
+std::string error_of(const CommandResult& command) {
+  const std::string lines = error_lines(command.errors);
+  if (command.timed_out) return join({lines, "it timed out"}, lines.empty() ? "" : "; ");
+  return lines.empty() ? "it " + command.status.text() : lines;
+}
 
 bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
@@ -27,7 +89,145 @@ std::vector<std::string> on_clusters(const std::string& clusters, std::vector<st
   return argv;
 }
 
+Answer ask_slurm(const std::vector<std::string>& command) {
+  return ask({command, client_environment(current_environment())});
+}
+
+// Without a configuration, any of Slurm's commands asks the DNS for a controller.
+bool has_slurm_configuration(const Path& sbatch) {
+  if (!environment_variable("SLURM_CONF").empty() ||
+      !environment_variable("SLURM_CONF_SERVER").empty())
+    return true;
+  std::error_code missing;
+  const Path prefix = std::filesystem::canonical(sbatch, missing).parent_path().parent_path();
+  const std::string folders = "/etc/slurm:/etc/slurm-llnl:/run/slurm/conf:/etc:" + prefix.string();
+  return std::ranges::any_of(split(folders + "/etc", ':'), [](const std::string& folder) {
+    return size_of(folder + "/slurm.conf") > 0;
+  });
+}
+
+void list_partitions(Finding& found) {
+  using config::Value;
+  const Answer answer = ask_slurm({"sinfo", "--noheader", "--summarize", "--format=%P|%a|%D"});
+  if (!answer.error.empty()) {
+    found.report(Verdict::warning, answer.error, "Run 'sinfo' to see why it lists no partitions.");
+    return;
+  }
+  Value::List partitions;
+  std::vector<std::string> shown;
+  for (const std::string& line : lines_of(answer.output)) {
+    const auto fields = split(line, '|');
+    const auto nodes = fields.size() == 3 ? parse_index(fields[2]) : std::nullopt;
+    if (!nodes) continue;
+    const bool is_default = fields[0].ends_with('*');
+    const std::string name = fields[0].substr(0, fields[0].size() - (is_default ? 1 : 0));
+    partitions.emplace_back(Value::Map{{"name", name},
+                                       {"default", is_default},
+                                       {"state", fields[1]},
+                                       {"nodes", static_cast<int>(*nodes)}});
+    shown.push_back(fmt::format("{} ({}{}{})", name, counted(*nodes, "node"),
+                                is_default ? ", default" : "",
+                                fields[1] == "up" ? "" : ", " + fields[1]));
+  }
+  found.facts.put("partitions", Value(partitions));
+  if (shown.empty()) {
+    found.report(Verdict::warning, "you may use no partition",
+                 "Ask the cluster's staff for access.");
+  } else {
+    found.lines.push_back("partitions: " + join_briefly(shown));
+  }
+}
+
 }  // namespace
+
+bool Row::is_pending() const {
+  return state == "PENDING" || state.starts_with("REQUEUE") || state == "RESV_DEL_HOLD" ||
+         state == "SPECIAL_EXIT";
+}
+
+bool Row::has_ended() const {
+  constexpr auto endings =
+      std::to_array<std::string_view>({"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED",
+                                       "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"});
+  return std::ranges::find(endings, state) != endings.end();
+}
+
+std::string array_id(const std::string& id) { return id.substr(0, id.find('_')); }
+
+std::vector<Row> parse_squeue(std::string_view output) {
+  std::vector<Row> rows;
+  for (const std::string& line : split(output, '\n')) {
+    const std::vector<std::string> fields = fields_of(line);
+    if (fields.size() < 9 || !parse_index(fields[0])) continue;
+    const bool is_task = parse_index(fields[1]).has_value();
+    if (!is_task && fields[1] != "N/A") continue;
+    rows.push_back({.id = is_task ? fields[0] + "_" + fields[1] : fields[0],
+                    .name = fields[7],
+                    .task = number_or_zero(fields[1]),
+                    .state = fields[2],
+                    .reason = fields[8] == "None" ? "" : fields[8],
+                    .exit = ExitStatus::from_wait_status(number_or_zero(fields[3])),
+                    .requeues = number_or_zero(fields[4]),
+                    .is_preempted = fields[5] != "N/A" && fields[5] != "None",
+                    .time_left = parse_time_left(fields[6]),
+                    .script = Path(fields.back()).filename()});
+  }
+  return rows;
+}
+
+std::vector<Row> parse_sacct(std::string_view output) {
+  std::vector<Row> rows;
+  for (const std::string& line : split(output, '\n')) {
+    const std::vector<std::string> fields = fields_of(line);
+    if (fields.size() != 4) continue;
+    // Tasks that never started share a row, such as "10_[2-9%2]", which adds nothing.
+    const std::vector<std::string> id = split(fields[0], '_');
+    const std::vector<std::string> exit = split(fields[2], ':');
+    if (!parse_index(id.front()) || !parse_index(id.back())) continue;
+    const int signal = number_or_zero(exit.back());
+    rows.push_back({.id = fields[0],
+                    .name = fields[3],
+                    .task = id.size() > 1 ? number_or_zero(id.back()) : 0,
+                    .state = fields[1].substr(0, fields[1].find(' ')),  // "CANCELLED by 0"
+                    .exit = signal != 0 ? ExitStatus{.signal = signal}
+                                        : ExitStatus{.code = number_or_zero(exit.front())}});
+  }
+  return rows;
+}
+
+Site parse_site(std::string_view output) {
+  Site site;
+  std::vector<std::size_t> limits;
+  for (const std::string_view line : split(output, '\n')) {
+    const std::size_t equals = line.find('=');
+    if (equals == std::string_view::npos) continue;
+    const std::string_view key = trim(line.substr(0, equals));
+    const std::string value(trim(line.substr(equals + 1)));
+    std::optional<std::size_t> limit;
+    if (key == "ClusterName") site.cluster = value;
+    if (key == "MaxArraySize" || key == "MaxJobCount") limit = parse_index(value);
+    if (key == "SchedulerParameters") limit = parameter_in(value, "max_array_tasks=");
+    if (limit) limits.push_back(std::max<std::size_t>(*limit, 1));  // 0 turns arrays off
+  }
+  if (!limits.empty()) site.largest_array = std::ranges::min(limits);
+  return site;
+}
+
+Submission parse_sbatch(const CommandResult& sbatch) {
+  using enum Submission::Result;
+  if (sbatch.status.succeeded()) {
+    const std::string id = submitted_id(sbatch.output);
+    if (id.empty()) return {unknown, "", "it printed no job id"};
+    return {accepted, id, error_lines(sbatch.errors)};
+  }
+  const std::string message = error_of(sbatch);
+  const bool lost_answer =
+      sbatch.status.signal || contains(message, "timed out") || contains(message, "Zero Bytes") ||
+      contains(message, "Connection reset") || contains(message, "receive failure");
+  if (lost_answer) return {unknown, "", message};
+  const bool is_full = contains(message, "MaxSubmit") || contains(message, "GrpSubmit");
+  return {is_full ? queue_full : refused, "", message};
+}
 
 Environment client_environment(Environment environment) {
   const bool is_in_job = environment.contains("SLURM_JOB_ID");
@@ -82,25 +282,23 @@ Submission sbatch(const std::vector<std::string>& options, const Path& script) {
 }
 
 std::vector<Row> squeue(const Query& query, Seconds timeout) {
-  std::vector<std::string> argv{"squeue",
-                                "--noheader",
-                                "--all",
-                                "--array",
-                                "--states=all",
-                                fmt::format("--user={}", fmt::join(query.users, ",")),
-                                fmt::format("--Format={}", squeue_format)};
+  Words argv{"squeue", "--noheader", "--all", "--array", "--states=all", squeue_format};
+  argv.push_back(fmt::format("--user={}", fmt::join(query.users, ",")));
   if (!query.names.empty()) argv.push_back(fmt::format("--name={}", fmt::join(query.names, ",")));
   return parse_squeue(call(on_clusters(query.clusters, std::move(argv)), timeout));
 }
 
+std::vector<Row> squeue(const std::string& id) {
+  return parse_squeue(
+      call({"squeue", "--noheader", "--array", "--states=all", "--jobs=" + id, squeue_format}));
+}
+
 std::optional<std::vector<Row>> sacct(const Query& query, Seconds timeout) {
   if (query.array_ids.empty()) return std::vector<Row>();
+  const std::string jobs = fmt::format("--jobs={}", fmt::join(query.array_ids, ","));
+  const Words argv{"sacct", "--noheader", "--parsable2", "--allocations", jobs, sacct_format};
   try {
-    return parse_sacct(
-        call(on_clusters(query.clusters, {"sacct", "--noheader", "--parsable2", "--allocations",
-                                          fmt::format("--jobs={}", fmt::join(query.array_ids, ",")),
-                                          fmt::format("--format={}", sacct_format)}),
-             timeout));
+    return parse_sacct(call(on_clusters(query.clusters, argv), timeout));
   } catch (const NoAnswer&) {
     return std::nullopt;
   } catch (const Error&) {
@@ -123,6 +321,54 @@ void scancel(const std::string& clusters, std::vector<std::string> options,
     argv.push_back(fmt::format("{}_[{}]", array, fmt::join(numbers, ",")));
   }
   call(argv);
+}
+
+Finding probe(const config::Value& /*settings*/, bool is_needed) {
+  Finding found{"slurm", "Slurm"};
+  const Verdict broken = is_needed ? Verdict::failed : Verdict::warning;
+  const std::string get_commands = "Run xrun on a login node, or load Slurm's module.";
+  const auto sbatch = find_program("sbatch");
+  if (!sbatch) {
+    return found.report(is_needed ? Verdict::failed : Verdict::absent, "sbatch is not on PATH",
+                        is_needed ? get_commands : "");
+  }
+  const std::string folder = sbatch->parent_path();
+  found.facts.put("path", folder);
+  std::vector<std::string> missing{"srun", "squeue", "scancel", "scontrol"};
+  std::erase_if(missing, [](const std::string& name) { return find_program(name); });
+  if (!missing.empty()) {
+    return found.report(
+        broken, fmt::format("sbatch is in {}, but PATH lacks {}", folder, join_briefly(missing)),
+        get_commands);
+  }
+  if (!is_needed && !has_slurm_configuration(*sbatch)) {
+    return found.report(Verdict::absent,
+                        fmt::format("commands in {}, but no slurm.conf in a usual place", folder),
+                        "If there is a cluster, 'xrun doctor launcher=slurm' checks it.");
+  }
+
+  const Answer version = ask_slurm({"sbatch", "--version"});
+  if (!version.error.empty() || lines_of(version.output).empty()) {
+    found.lines.push_back(fmt::format("the commands in {} do not work", folder));
+    return found.report(broken, version.error,
+                        "Run xrun on a login node, or name the cluster's file in SLURM_CONF.");
+  }
+  const std::string number = split(lines_of(version.output).back(), ' ').back();
+  found.facts.put("version", number);
+  found.lines.push_back(fmt::format("{} in {}", number, folder));
+
+  // With a backup controller it may fail although one of them is up.
+  const Answer ping = ask_slurm({"scontrol", "ping"});
+  const bool answers = contains(ping.output, " is UP");
+  found.facts.put("answers", answers);
+  if (!answers) {
+    found.lines.emplace_back("the controller does not answer");
+    return found.report(broken, ping.error,
+                        "Try 'scontrol ping' again later, or ask the cluster's staff.");
+  }
+  found.lines.back() += "; the controller answers";
+  list_partitions(found);
+  return found;
 }
 
 }  // namespace xrun::launchers::slurm

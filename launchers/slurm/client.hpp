@@ -3,13 +3,63 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "launchers/builtin.hpp"
 #include "launchers/probe.hpp"
-#include "launchers/slurm/answers.hpp"
 
-// Runs Slurm's commands. Unless it says otherwise, each throws an Error with Slurm's reason.
+// Runs Slurm's commands and reads what they print. Sites wrap them, so lines of no known form are
+// skipped. Unless it says otherwise, a command that fails throws an Error with Slurm's reason.
 namespace xrun::launchers::slurm {
+
+// What squeue or sacct knows of one job, or one task of an array.
+struct Row {
+  std::string id;  // "123", or "123_4" for a task
+  std::string name;
+  int task = 0;
+  std::string state;
+  std::string reason;
+  ExitStatus exit;
+  int requeues = 0;
+  bool is_preempted = false;
+  std::optional<Seconds> time_left;
+  std::string script;  // the name of its file; only squeue tells
+
+  bool is_running() const { return state == "RUNNING"; }
+  bool is_pending() const;
+  // A state that this version does not know counts as alive.
+  bool has_ended() const;
+};
+
+// The array's part of a row's id.
+std::string array_id(const std::string& id);
+
+std::vector<Row> parse_squeue(std::string_view output);
+std::vector<Row> parse_sacct(std::string_view output);
+
+struct Site {
+  std::string cluster;  // empty if it is not known
+  std::size_t largest_array = 1001;
+};
+
+// Reads the output of `scontrol show config`.
+Site parse_site(std::string_view output);
+
+struct Submission {
+  enum class Result {
+    accepted,
+    refused,
+    queue_full,  // refused, since the user has too many jobs queued
+    unknown,     // Slurm may or may not have taken it
+  };
+
+  Result result = Result::refused;
+  std::string id;
+  std::string message;  // sbatch's errors or warnings
+};
+
+Submission parse_sbatch(const CommandResult& sbatch);
 
 inline constexpr Seconds usual_timeout{30};
 
@@ -34,6 +84,7 @@ struct Query {
 
 // The jobs that the controller still knows, ended ones too.
 std::vector<Row> squeue(const Query& query, Seconds timeout);
+std::vector<Row> squeue(const std::string& id);
 // Returns no rows if the site has no accounting or that is down, and nothing after a timeout.
 std::optional<std::vector<Row>> sacct(const Query& query, Seconds timeout);
 void scancel(const std::string& clusters, std::vector<std::string> options,

@@ -5,8 +5,6 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "launchers/slurm/client.hpp"
-#include "launchers/slurm/helpers.hpp"
 #include "launchers/slurm/submitter.hpp"
 
 namespace xrun::launchers::slurm {
@@ -41,27 +39,19 @@ class Rows {
   std::map<std::string, std::map<int, Row>> by_name_;
 };
 
-// A plain scancel leaves workers only the site's KillWait. So a running job's batch script is asked
-// to stop them, and then to cancel itself.
-class Stops {
- public:
+// The ids of the jobs that are to be stopped in each way. A plain scancel leaves workers only the
+// site's KillWait, so a running job's batch script is asked to stop them, and then to cancel
+// itself.
+struct Stops {
+  Words plainly;
+  Words gently;
+  Words at_once;
+
   void add(const Tracked& tracked, const Row& row) {
     if (row.state == "COMPLETING") return;
     const bool is_asked = row.is_running() && now() < tracked.kill_time;
-    (!is_asked ? plainly_ : tracked.stops_at_once ? at_once_ : gently_).push_back(row.id);
+    (!is_asked ? plainly : tracked.stops_at_once ? at_once : gently).push_back(row.id);
   }
-
-  void send(const std::string& clusters) const {
-    // Waiting jobs are cancelled first, or they would start in the room that the others leave.
-    scancel(clusters, {}, plainly_);
-    scancel(clusters, {"--state=RUNNING", "--batch", "--signal=USR2"}, gently_);
-    scancel(clusters, {"--state=RUNNING", "--batch", "--signal=QUIT"}, at_once_);
-  }
-
- private:
-  std::vector<std::string> plainly_;
-  std::vector<std::string> gently_;
-  std::vector<std::string> at_once_;
 };
 
 class SlurmLauncher : public Launcher {
@@ -140,7 +130,10 @@ class SlurmLauncher : public Launcher {
   }
 
  private:
-  TaskFiles files_of(const Tracked& tracked) const { return tracked.files(context_.sweep); }
+  TaskFiles files_of(const Tracked& tracked) const {
+    const Handle handle = tracked.handle.value_or(Handle());
+    return {context_.sweep, handle.array, handle.task};
+  }
 
   // Files show most endings at once, so the controller is asked less and less often.
   void tick() {
@@ -234,7 +227,10 @@ class SlurmLauncher : public Launcher {
         if (tracked.kill_time) stops.add(tracked, *row);
       }
     }
-    stops.send(clusters);
+    // Waiting jobs are cancelled first, or they would start in the room that the others leave.
+    scancel(clusters, {}, stops.plainly);
+    scancel(clusters, {"--state=RUNNING", "--batch", "--signal=USR2"}, stops.gently);
+    scancel(clusters, {"--state=RUNNING", "--batch", "--signal=QUIT"}, stops.at_once);
     if (!absent.empty()) account_for(clusters, absent, rows, timeout);
   }
 

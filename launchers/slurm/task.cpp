@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "job/json.hpp"
 #include "node/supervisor.hpp"
@@ -44,7 +45,11 @@ std::optional<Handle> Handle::parse(const std::string& text) {
 }
 
 void write_outcome(const Path& file, const job::Outcome& outcome) {
-  write_atomically(file, job::to_line(outcome));
+  try {
+    write_atomically(file, job::to_line(outcome));
+  } catch (const Error& error) {
+    tell(error.what());
+  }
 }
 
 std::optional<job::Outcome> read_outcome(const Path& file) {
