@@ -10,7 +10,6 @@
 #include "base/units.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -94,18 +93,15 @@ const std::map<std::string, void (*)(const Setting&)>& shared_settings() {
   return settings;
 }
 
-const std::vector<std::string>& keys_of_plugins() {
-  static const std::vector<std::string> keys = [] {
-    std::vector<std::string> all;
-    for (const std::string& name : launcher_names()) {
-      try {
-        std::ranges::copy(find_launcher(name).keys, std::back_inserter(all));
-      } catch (const UsageError&) {
-        continue;  // a broken plugin is reported only to a user who chooses it
-      }
+std::vector<std::string> keys_of_plugins() {
+  std::vector<std::string> keys;
+  for (const std::string& name : launcher_names()) {
+    try {
+      std::ranges::copy(find_launcher(name).keys, std::back_inserter(keys));
+    } catch (const UsageError&) {
+      continue;  // a broken plugin is reported only to a user who chooses it
     }
-    return all;
-  }();
+  }
   return keys;
 }
 
@@ -116,7 +112,8 @@ void refuse_if_unknown(const std::string& key, const Value& value) {
   }
   if (std::ranges::find(known, key) != known.end()) return;
   // Plugins have to be run to learn their keys, so they come last.
-  std::ranges::copy(keys_of_plugins(), std::back_inserter(known));
+  static const std::vector<std::string> of_plugins = keys_of_plugins();
+  std::ranges::copy(of_plugins, std::back_inserter(known));
   if (std::ranges::find(known, key) != known.end()) return;
   value.place().fail(
       fmt::format("no launcher has the setting '{}'.{}", key, did_you_mean(key, known)));

@@ -4,8 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "xrun/config/value.hpp"
-#include "xrun/job/spec.hpp"
 #include "xrun/launchers/registry.hpp"
 
 namespace xrun::launchers {

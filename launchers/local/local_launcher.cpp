@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cmath>
 #include <csignal>
 #include <deque>
 #include <map>
@@ -13,7 +14,6 @@
 #include "base/shell.hpp"
 #include "base/text.hpp"
 #include "launchers/builtin.hpp"
-#include "launchers/gpus.hpp"
 #include "launchers/local/slots.hpp"
 #include "node/supervisor.hpp"
 
@@ -49,11 +49,6 @@ job::Outcome not_started() {
                           "not started, because the command that submitted it ended");
 }
 
-const std::string& this_machine() {
-  static const std::string handle = host_name() + " " + boot_id();
-  return handle;
-}
-
 class LocalLauncher : public Launcher {
  public:
   explicit LocalLauncher(LauncherContext context) : context_(std::move(context)) {}
@@ -61,8 +56,18 @@ class LocalLauncher : public Launcher {
   bool is_local() const override { return true; }
   int automatic_gpus() const override { return visible_gpus().empty() ? 0 : 1; }
   int gpus_of_a_node() const override { return static_cast<int>(visible_gpus().size()); }
+
+  // This counts on a machine that runs nothing else.
   int jobs_that_fit(const job::Resources& wanted) const override {
-    return launchers::jobs_that_fit(wanted);
+    const double cores = wanted.procs_per_node * std::max(1, wanted.cpus_per_proc.value_or(1));
+    double jobs = static_cast<double>(usable_cores().size()) / cores;
+    if (wanted.gpus_per_proc > 0) {
+      const double share = wanted.gpus_per_proc * wanted.procs_per_node;
+      const auto gpus = static_cast<double>(visible_gpus().size());
+      jobs = std::min(
+          jobs, share < 1 ? gpus * std::floor((1 / share) + 1e-9) : gpus / wanted.gpus_per_node());
+    }
+    return std::max(1, static_cast<int>(jobs));
   }
 
   void prepare(job::JobSpec& spec, const config::Value& /*options*/) override {
@@ -239,7 +244,7 @@ class LocalLauncher : public Launcher {
     if (job->resources.gpus_per_proc > 0 || !visible_gpus().empty()) {
       process.environment["CUDA_VISIBLE_DEVICES"] = join(reservation.gpus, ",");
     }
-    context_.report({job->index, JobUpdate::Phase::running, this_machine()});
+    context_.report({job->index, JobUpdate::Phase::running, this_machine_});
     const pid_t pid = spawn(process);
     auto watch = context_.loop.on_readable(lifeline.get(), [this, job] { listen_to(job->index); });
     running_[job->index] = {
@@ -276,6 +281,7 @@ class LocalLauncher : public Launcher {
   }
 
   LauncherContext context_;
+  std::string this_machine_ = host_name() + " " + boot_id();  // the handle of each job
   ino_t sweep_inode_ = 0;
   std::optional<Slots> slots_;
   std::deque<Job> queue_;
