@@ -25,7 +25,7 @@ int new_trials(const std::string& line, const results::Selection& selection) {
   return runner::trials_setting(override.element.value);
 }
 
-void pull_run(const job::SweepDir& sweep, const results::Run& run) {
+void pull_run(const job::SweepDir& sweep, const results::Run& run, const std::string& xrun_image) {
   const job::JobDir home = sweep.job(run.index);
   EventLoop idle_loop;
   runner::LauncherSet launchers({idle_loop, sweep, nullptr, tell});
@@ -35,7 +35,7 @@ void pull_run(const job::SweepDir& sweep, const results::Run& run) {
   if (run.attempts == 0) throw Error("it has not started");
   const bool has_ended = job::has_ended(run.status);
   const std::uint64_t size =
-      launchers[run.launcher].pull(job::read_spec(sweep.spec(run.index)), has_ended);
+      launchers[run.launcher].pull(job::read_spec(sweep.spec(run.index)), has_ended, xrun_image);
   tell(fmt::format("pulled {} into {}{}", format_bytes(static_cast<double>(size)),
                    short_path(home.path), has_ended ? "" : "; the job goes on"));
 }
@@ -70,13 +70,16 @@ int resume_command(Arguments& arguments) {
 
 int pull_command(Arguments& arguments) {
   RunOptions options;
+  std::string xrun_image;
   options.declare(arguments);
+  arguments.option("--xrun-image", xrun_image,
+                   "An image with this xrun, for a run of an older one");
   if (!arguments.parse()) return exit_success;
   const results::Selection selection = options.select();
   int status = exit_success;
   for (const results::Run& run : options.database().runs(selection.sweep.name(), selection.index)) {
     try {
-      pull_run(selection.sweep, run);
+      pull_run(selection.sweep, run, xrun_image);
     } catch (const Error& error) {
       tell(fmt::format("cannot pull {}: {}", run.name(), error.what()));
       status = exit_failure;

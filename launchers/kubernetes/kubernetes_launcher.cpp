@@ -6,11 +6,9 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "launchers/kubernetes/directory_access.hpp"
 #include "launchers/kubernetes/feed.hpp"
-#include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/pod.hpp"
-#include "launchers/kubernetes/tar.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -32,9 +30,17 @@ struct Tracked {
   bool may_exist = false;      // a driver may have begun to make them
   Stop stop_wanted = Stop::no;
   Stop stop_sent = Stop::no;
-
-  Group group() const { return {submission.kubectl, options.kind}; }
 };
+
+// Returns a spec whose pods run the xrun that is on the PATH of `image`.
+job::JobSpec with_xrun_from(job::JobSpec spec, const std::string& image) {
+  config::Value options = config::parse_config(spec.launcher_options, "launcher");
+  options.put("xrun_image", image);
+  options.put("xrun", Options().xrun);
+  spec.launcher_options = config::to_yaml(options);
+  spec.xrun = copied_xrun;
+  return spec;
+}
 
 class KubernetesLauncher : public Launcher {
  public:
@@ -48,7 +54,7 @@ class KubernetesLauncher : public Launcher {
       throw UsageError("pods find each other by name, so leave out launcher.rendezvous");
     }
     spec.dir = job::SweepDir{Path(runs_mount) / spec.sweep}.job(spec.index).path;
-    spec.xrun = options.xrun_image.empty() ? options.xrun : fmt::format("{}/bin/xrun", tools_mount);
+    spec.xrun = options.xrun_image.empty() ? options.xrun : copied_xrun;
     spec.meeting = {.token_file = fmt::format("{}/token", spec_mount), .nodes_are_replaced = true};
     if (options.claim.empty()) {
       context_.notice(
@@ -110,16 +116,21 @@ class KubernetesLauncher : public Launcher {
   }
 
   // Once the job has ended, the copy takes the place of the mirror.
-  std::uint64_t pull(const job::JobSpec& spec, bool has_ended) override {
-    const auto submission = Submission::load(context_.sweep, spec.index);
-    if (!submission) throw Error("it never reached the cluster");
+  std::uint64_t pull(const job::JobSpec& spec, bool has_ended,
+                     const std::string& xrun_image) override {
+    const auto made = Submission::load(context_.sweep, spec.index);
+    if (!made) throw Error("it never reached the cluster");
     const Workload workload =
-        observe(submission->kubectl, Options::of(spec).kind, {submission->name})
-            .at(submission->name);
-    const DirectoryAccess access(spec, *submission, workload.leader(), Seconds(600));
-    KubectlStream stream = access.run("pack");
+        observe(made->kubectl, Options::of(spec).kind, {made->name}).at(made->name);
+    // The job's own pod has the job's xrun, so another one needs a reader.
+    const Pod* leader = xrun_image.empty() ? workload.leader() : nullptr;
     const job::JobDir home = context_.sweep.job(spec.index);
-    const std::uint64_t size = extract_tar(home, [&] { return stream.read(Seconds(120)); });
+    std::uint64_t size = 0;
+    const auto extract = [&](KubectlStream& tar) {
+      size = extract_tar(home, [&] { return tar.read(Seconds(120)); });
+    };
+    run_on_directory(xrun_image.empty() ? spec : with_xrun_from(spec, xrun_image), made->kubectl,
+                     leader, Seconds(600), {"pack", "--dir", spec.dir}, extract);
     if (has_ended) write_atomically(home.manifest(), job::serialize(spec));
     return size;
   }
@@ -166,8 +177,8 @@ class KubernetesLauncher : public Launcher {
   }
 
   void open_feed(Tracked& tracked) {
-    tracked.feed =
-        std::make_unique<Feed>(context_, tracked.job, tracked.submission, [this] { poll_soon(); });
+    tracked.feed = std::make_unique<Feed>(context_, tracked.job, tracked.submission.kubectl,
+                                          [this] { poll_soon(); });
   }
 
   void start_what_fits() {
@@ -224,7 +235,8 @@ class KubernetesLauncher : public Launcher {
                          const std::function<void(Tracked&, const Workload&)>& step) {
     std::map<Group, std::map<std::string, int>> groups;  // each has its jobs' indices by name
     for (const auto& [index, tracked] : jobs_) {
-      if (tracked.feed) groups[tracked.group()][tracked.submission.name] = index;
+      const Submission& made = tracked.submission;
+      if (tracked.feed) groups[{made.kubectl, tracked.options.kind}][made.name] = index;
     }
     bool have_answered = true;
     for (const auto& [group, indices] : groups) {

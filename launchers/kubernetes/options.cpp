@@ -1,11 +1,9 @@
-#include "launchers/kubernetes/options.hpp"
-
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "launchers/kubernetes/manifests.hpp"
 #include "launchers/settings.hpp"
 #include "xrun/config/yaml.hpp"
-#include "xrun/error.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {

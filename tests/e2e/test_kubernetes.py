@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import tarfile
 import time
 
 import pytest
@@ -281,6 +282,28 @@ def test_a_job_that_somebody_deletes_has_not_succeeded(xrun, kube):
 
 
 # ---- The mirror
+
+
+@scenario
+def test_a_run_of_an_older_xrun_is_pulled_with_another_image(xrun, kube):
+    older = kube.shared / "xrun"
+    older.write_text(f"""#!/bin/sh
+        [ "$2" = pack ] && exec echo 'f 420 8 2 not a tar archive'
+        exec {XRUN} "$@"
+    """)
+    older.chmod(0o755)
+    script = "head -c 100000 /dev/urandom > $XRUN_OUTPUT_DIR/weights"
+    xrun("run", *kube.settings, f"launcher.xrun={older}", *shell(kube, script))
+    assert "add --xrun-image IMAGE" in xrun("pull", "last", status=1).stderr
+
+    with tarfile.open(xrun.private / "newer.tar", "w", dereference=True) as image:
+        image.add(XRUN, "bin/xrun")
+        for library in libraries_of(XRUN):
+            image.add(library)
+    kube.cluster.add_image("localhost/newer:1", xrun.private / "newer.tar")
+    xrun("pull", "last", "--xrun-image", "localhost/newer:1")
+    [home], [folder] = xrun.job_dirs(), kube.job_dirs()
+    assert "weights" in files_in(home) and files_in(home) == files_in(folder)
 
 
 @scenario

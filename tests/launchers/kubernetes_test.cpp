@@ -11,10 +11,8 @@
 #include "base/host.hpp"
 #include "base/text.hpp"
 #include "launchers/kubernetes/manifests.hpp"
-#include "launchers/kubernetes/mirror.hpp"
-#include "launchers/kubernetes/sender.hpp"
-#include "launchers/kubernetes/submission.hpp"
-#include "launchers/kubernetes/tar.hpp"
+#include "launchers/kubernetes/pod.hpp"
+#include "launchers/kubernetes/stream.hpp"
 #include "launchers/kubernetes/workload.hpp"
 #include "xrun/error.hpp"
 

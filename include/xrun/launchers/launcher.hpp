@@ -116,8 +116,9 @@ class Launcher {
   virtual bool needs_driver() const { return is_local(); }
 
   // For a launcher that shares no files: copies a job's directory to its place in the sweep's, and
-  // returns the size in bytes.
-  virtual std::uint64_t pull(const job::JobSpec& spec, bool /*has_ended*/) {
+  // returns the size in bytes. `xrun_image` is the option --xrun-image, or empty.
+  virtual std::uint64_t pull(const job::JobSpec& spec, bool /*has_ended*/,
+                             const std::string& /*xrun_image*/) {
     throw Error("the launcher " + spec.launcher + " cannot copy a job's directory");
   }
   // Deletes what the scheduler keeps of a job that has ended.
