@@ -6,10 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "node/first_cause.hpp"
-#include "node/hang_watch.hpp"
+#include "node/attempt.hpp"
 #include "node/lease.hpp"
-#include "node/recorder.hpp"
 
 namespace xrun::node {
 

@@ -1,11 +1,18 @@
 #include "node/messages.hpp"
 
+#include <sys/socket.h>
+
+#include <array>
+#include <boost/mp11/algorithm.hpp>
+#include <cerrno>
 #include <type_traits>
 
+#include "base/units.hpp"
 #include "job/json.hpp"
 #include "xrun/error.hpp"
 
-namespace xrun::node::message {
+namespace xrun::node {
+namespace message {
 
 XRUN_JSON_FIELDS(Greeting, run_id, address)
 XRUN_JSON_FIELDS(Hello, member, ranks, host, token, spec_digest)
@@ -26,13 +33,11 @@ using job::Json;
 
 constexpr std::size_t longest_part = 1 << 20;
 
-template <std::size_t Index = 0>
 Message from_body(std::size_t kind, const Json& body, std::string_view payload) {
-  if constexpr (Index == std::variant_size_v<Message>) {
-    throw Error("a message of an unknown kind");
-  } else {
-    using Kind = std::variant_alternative_t<Index, Message>;
-    if (kind != Index) return from_body<Index + 1>(kind, body, payload);
+  constexpr std::size_t kinds = std::variant_size_v<Message>;
+  if (kind >= kinds) throw Error("a message of an unknown kind");
+  return boost::mp11::mp_with_index<kinds>(kind, [&](auto index) -> Message {
+    using Kind = std::variant_alternative_t<index, Message>;
     if constexpr (std::is_same_v<Kind, Output>) {
       return Output{body.get<int>(), std::string(payload)};
     } else if constexpr (std::is_empty_v<Kind>) {
@@ -40,7 +45,7 @@ Message from_body(std::size_t kind, const Json& body, std::string_view payload) 
     } else {
       return body.get<Kind>();
     }
-  }
+  });
 }
 
 }  // namespace
@@ -78,4 +83,81 @@ std::optional<Message> decode(std::string_view& bytes) {
   }
 }
 
-}  // namespace xrun::node::message
+}  // namespace message
+
+Channel::Channel(EventLoop& loop, Fd socket)
+    : loop_(loop),
+      socket_(std::move(socket)),
+      readable_(loop.on_readable(socket_.get(), [this] { receive(); })) {}
+
+void Channel::handle_with(Handlers handlers) {
+  handlers_ = std::make_shared<Handlers>(std::move(handlers));
+}
+
+void Channel::send(const message::Message& message) {
+  if (!readable_) return;
+  outgoing_ += message::encode(message);
+  if (!writable_) flush();
+}
+
+void Channel::keep_alive() {
+  // Silence is counted in this side's own pings, so a pause of this process loses no peer.
+  static constexpr Seconds ping_interval{4};
+  static constexpr int pings_until_lost = 5;
+  pings_ = loop_.every(ping_interval, [this] {
+    if (++unanswered_pings_ > pings_until_lost) {
+      close("went silent for " + format_duration(ping_interval * pings_until_lost));
+    } else {
+      send(message::Ping{});
+    }
+  });
+}
+
+void Channel::receive() {
+  std::array<char, 1 << 17> buffer;
+  const ssize_t got = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+  if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (got <= 0) return close("closed its connection");
+  unanswered_pings_ = 0;
+
+  // The loop works on local copies, because a handler may destroy the channel.
+  const std::string bytes = std::move(incoming_.append(buffer.data(), got));
+  const std::weak_ptr alive = alive_;
+  std::string_view rest = bytes;
+  while (!alive.expired()) {
+    std::optional<message::Message> next;
+    try {
+      next = message::decode(rest);
+    } catch (const Error& error) {
+      return close(std::string("sent ") + error.what());
+    }
+    if (!next) {
+      incoming_ = rest;
+      return;
+    }
+    if (!std::holds_alternative<message::Ping>(*next))
+      std::shared_ptr(handlers_)->on_message(*next);
+  }
+}
+
+void Channel::flush() {
+  const ssize_t sent =
+      ::send(socket_.get(), outgoing_.data(), outgoing_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  // After an error receive() finds the connection closed, once it has read what was still sent.
+  if (sent >= 0 || (errno != EAGAIN && errno != EINTR))
+    outgoing_.erase(0, sent < 0 ? outgoing_.size() : sent);
+  if (outgoing_.empty()) {
+    writable_.reset();
+    if (on_drained_) std::exchange(on_drained_, nullptr)();
+  } else if (!writable_) {
+    writable_ = loop_.on_writable(socket_.get(), [this] { flush(); });
+  }
+}
+
+void Channel::close(const std::string& how) {
+  readable_ = writable_ = pings_ = nullptr;
+  outgoing_.clear();
+  std::shared_ptr(handlers_)->on_closed(how);
+}
+
+}  // namespace xrun::node

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/network.hpp"
+#include "node/messages.hpp"
 #include "xrun/job/spec.hpp"
 
+// How a supervisor finds the leader of its job, and joins it.
 namespace xrun::node {
 
 // Decides which supervisor leads a job, and where the others find it.
@@ -33,16 +38,38 @@ class Rendezvous {
 std::unique_ptr<Rendezvous> make_rendezvous(const job::JobSpec& spec, const std::string& endpoint,
                                             int member);
 
-// The leader holds a key in etcd. Member 0 takes it first; later, any member that sees the job's
-// directory may.
-std::unique_ptr<Rendezvous> etcd_rendezvous(const job::JobSpec& spec, int member);
+// Returns the Hello with which a supervisor of `ranks` ranks joins a job.
+message::Hello introduce(const job::JobSpec& spec, const Path& spec_file, int member, int ranks);
 
-// Whether anybody connects to the job's leader: other nodes or, in a job that is started by hand,
-// `xrun worker` and `xrun cancel`.
-bool accepts_connections(const job::JobSpec& spec);
+// Tries once to join a job's leader, at each of the endpoints where it may be.
+class Dialer {
+ public:
+  // One of them is called, once, from the loop. It may destroy the dialer.
+  struct Handlers {
+    std::function<void(std::unique_ptr<Channel>)> on_joined;
+    std::function<void(const message::Refusal&)> on_failed;
+  };
 
-// Listens on the address that the job's other members can reach. On failure it returns no socket,
-// and errno says why.
-Fd listen_for_members(const job::JobSpec& spec, int port);
+  Dialer(EventLoop& loop, std::string run_id, message::Hello hello,
+         const std::vector<Endpoint>& places, Handlers handlers);
+
+ private:
+  void try_next();
+  void on_connected();
+  void handle(const message::Message& message);
+  void fail_place(const std::string& why);
+
+  EventLoop& loop_;
+  std::string run_id_;
+  message::Hello hello_;
+  std::deque<Endpoint> places_;
+  Handlers handlers_;
+  Endpoint place_;
+  std::string first_error_;
+  Fd socket_;
+  std::unique_ptr<Channel> channel_;
+  EventLoop::Watch connecting_;
+  EventLoop::Watch timer_;
+};
 
 }  // namespace xrun::node

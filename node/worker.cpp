@@ -1,21 +1,52 @@
 #include "node/worker.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
 #include "base/host.hpp"
 #include "base/reaper.hpp"
-#include "node/channel.hpp"
-#include "node/directory.hpp"
-#include "node/lease.hpp"
 #include "node/program.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::node {
 namespace {
+
+// A rank 0 that was killed while it wrote job.json leaves only that file's partial copy.
+bool holds_nothing(const job::JobDir& dir) {
+  return std::ranges::all_of(std::filesystem::directory_iterator(dir.path), [](const auto& entry) {
+    return entry.path().filename().string().starts_with(".job.json.");
+  });
+}
+
+// Makes the job's directory with its first files, or checks that the one there is this run's.
+void claim_directory(const job::JobSpec& spec) {
+  const job::JobDir dir{spec.dir};
+  std::error_code told_below;
+  std::filesystem::create_directories(dir.path.parent_path(), told_below);  // on a new volume
+  if (::mkdir(dir.path.c_str(), 0777) != 0) {
+    if (errno != EEXIST) throw_system_error("make the job's directory " + spec.dir);
+    if (!sees_directory(spec) && !holds_nothing(dir)) {
+      throw Error(
+          fmt::format("{} holds files that are not run {}'s; move them away", spec.dir, spec.id));
+    }
+  }
+  const config::Value overrides(config::Value::List(spec.overrides.begin(), spec.overrides.end()));
+  for (const auto& [file, content] :
+       {std::pair(dir.manifest(), job::serialize(spec)), std::pair(dir.config(), spec.config),
+        std::pair(dir.overrides(), config::to_yaml(overrides))}) {
+    if (!std::filesystem::exists(file)) write_atomically(file, content);
+  }
+  std::filesystem::create_directory(dir.logs());
+}
 
 bool is_python(pid_t pid) {
   std::error_code gone;
@@ -102,7 +133,8 @@ class Worker {
     const bool is_here = spec_.resources.nodes == 1 || sees_directory(spec_);
     placement_.output_dir = is_here ? dir.path : placement_.files.stand_in_output();
     if (!is_here) std::filesystem::create_directories(placement_.output_dir);
-    lease_ = Lease::share(dir);
+    lease_ = Fd(::open(dir.lease().c_str(), O_RDONLY | O_CLOEXEC));
+    if (lease_) try_lock(lease_, Lock::shared);
     if (placement_.files.rank == 0) AppendFile(dir.metrics()).append("");  // ends a torn line
   }
 
@@ -158,7 +190,7 @@ class Worker {
   Channel supervisor_{loop_, Fd(worker_control_fd)};
   EventLoop::Watch terminated_ = loop_.on_signal(SIGTERM, [this] { stop(How::gently); });
   EventLoop::Watch output_discarder_;
-  Fd lease_;
+  Fd lease_;           // this worker's share of the lock of the job's Lease
   pid_t program_ = 0;  // 0 unless it runs
   pid_t signalled_group_ = 0;
   bool stopping_ = false;
@@ -167,6 +199,17 @@ class Worker {
 };
 
 }  // namespace
+
+bool sees_directory(const job::JobSpec& spec) {
+  const job::JobDir dir{spec.dir};
+  // Opening the parent makes an NFS client forget that the directory was missing.
+  const Fd parent(::open(dir.path.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  try {
+    return job::read_spec(dir.manifest()).id == spec.id;
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 int run_supervised_worker(const Path& spec_file, const Path& scratch) {
   // Some schedulers signal every process. The supervisor gets these too, and decides.

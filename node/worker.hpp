@@ -1,12 +1,15 @@
 #pragma once
 
-#include "xrun/types.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::node {
 
 // The descriptors that a supervisor gives its workers, after the standard three.
 inline constexpr int worker_control_fd = 3;
 inline constexpr int worker_output_fd = 4;  // the reading end of the worker's own output
+
+// Whether this machine sees the job's directory, which the worker of rank 0 makes.
+bool sees_directory(const job::JobSpec& spec);
 
 // `xrun worker` under a supervisor: runs one rank's program for one attempt, and returns once that
 // and all its descendants are gone. If the supervisor goes away, it stops them.

@@ -1,13 +1,23 @@
 #pragma once
 
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
 #include <functional>
 #include <map>
 #include <memory>
-#include <vector>
 
 #include "base/host.hpp"
+#include "base/network.hpp"
 #include "base/reaper.hpp"
-#include "node/channel.hpp"
+#include "node/clock.hpp"
+#include "node/messages.hpp"
+#include "node/rank_files.hpp"
+#include "node/supervisor.hpp"
+#include "xrun/error.hpp"
 #include "xrun/job/spec.hpp"
 
 namespace xrun::node {
@@ -15,23 +25,78 @@ namespace xrun::node {
 // The workers of one supervisor. It carries out the coordinator's orders, and answers them.
 class WorkerGroup {
  public:
-  struct Options {
-    Path spec_file;
-    int ranks = 1;
-    std::vector<int> held_descriptors;  // every worker keeps these open
-  };
   using Send = std::function<void(const message::Message&)>;
 
-  WorkerGroup(EventLoop& loop, const job::JobSpec& spec, Options options, Send send);
+  WorkerGroup(EventLoop& loop, const job::JobSpec& spec, SupervisorOptions options, int ranks,
+              Send send)
+      : loop_(loop),
+        spec_(spec),
+        options_(std::move(options)),
+        ranks_(ranks),
+        send_(std::move(send)),
+        reaper_(loop) {
+    options_.spec_file = absolute(options_.spec_file);
+  }
 
-  void prepare(const message::Prepare& order);
-  void start(const message::Start& order);
-  void stop(message::Stop::How how);
-  message::Silence silence() const;
+  void prepare(const message::Prepare& order) {
+    started_ = false;
+    unprepared_ = ranks_;
+    allow_open_files(std::size_t{6} * ranks_);
+    try {
+      // The port stays bound until the attempt is over, so no other job can be given it.
+      master_port_ = order.rank == 0 ? bind_socket({}) : Fd();
+      if (order.rank == 0 && !master_port_) throw_system_error("reserve a port");
+      for (int i = 0; i < ranks_; ++i) add_worker(order.rank + i, order.world_size);
+    } catch (const Error& error) {
+      answer_prepare(error.what());
+      become_idle_if_all_gone();
+    }
+  }
+
+  void start(const message::Start& order) {
+    started_ = true;
+    for (auto& [rank, worker] : workers_) {
+      worker.last_output = Clock::steady_time();
+      if (worker.control) worker.control->send(order);
+    }
+  }
+
+  void stop(message::Stop::How how) {
+    if (is_idle()) return;
+    for (auto& [rank, worker] : workers_) {
+      if (worker.control) worker.control->send(message::Stop{how});
+    }
+    // Workers end their own programs. This timer ends a worker that is stuck itself.
+    using How = message::Stop::How;
+    const Seconds margin(how == How::with_stacks ? 12 : 2);
+    reaper_.kill_all_after(how == How::at_once ? margin : spec_.resources.grace + margin);
+  }
+
+  message::Silence silence() const {
+    message::Silence answer;
+    for (const auto& [rank, worker] : workers_) {
+      if (worker.ended) continue;
+      Seconds quiet = Clock::steady_time() - worker.last_output;
+      std::error_code missing;
+      const auto beat =
+          std::filesystem::last_write_time(RankFiles{scratch_.path(), rank}.heartbeat(), missing);
+      if (!missing) quiet = std::min<Seconds>(quiet, std::chrono::file_clock::now() - beat);
+      answer.ranks.emplace_back(rank, quiet);
+    }
+    return answer;
+  }
 
   // While output is paused, ranks that fill their pipes wait.
-  void pause_output();
-  void resume_output();
+  void pause_output() {
+    paused_ = true;
+    for (auto& [rank, worker] : workers_) worker.readable.reset();
+  }
+
+  void resume_output() {
+    if (!std::exchange(paused_, false)) return;
+    for (const auto& [rank, worker] : workers_) watch_output(rank);
+  }
+
   bool is_idle() const { return workers_.empty(); }
 
  private:
@@ -45,19 +110,114 @@ class WorkerGroup {
     Seconds last_output{0};
   };
 
-  void add_worker(int rank, int world_size);
-  void handle(int rank, const message::Message& message);
-  void answer_prepare(const std::string& error);
-  void watch_output(int rank);
-  bool forward_output(int rank);
-  void drain_output(int rank);
-  void end_rank(const message::RankEnded& news);
-  void retire_if_gone(int rank);
-  void become_idle_if_all_gone();
+  void add_worker(int rank, int world_size) {
+    auto [control, workers_end] = make_socket_pair();
+    Pipe output = make_pipe();
+    ::fcntl(output.read.get(), F_SETFL, O_NONBLOCK);
+    ProcessOptions process{.argv = {own_executable(), "worker", "--spec", options_.spec_file,
+                                    "--supervised", scratch_.path()},
+                           .descriptors = {-1, output.write.get(), output.write.get(),
+                                           workers_end.get(), output.read.get()}};
+    if (options_.has_lifeline) {  // every worker keeps these open
+      process.descriptors.insert(process.descriptors.end(), {lifeline_fd, reservation_fd});
+    }
+    reaper_.spawn(process, [this, rank](ExitStatus status) {
+      workers_.at(rank).worker_exit = status;
+      retire_if_gone(rank);
+    });
+    ++alive_;
+
+    Rank& worker = workers_[rank];
+    worker.output = std::move(output.read);
+    worker.control = std::make_unique<Channel>(loop_, std::move(control));
+    worker.control->handle_with({[this, rank](const message::Message& news) { handle(rank, news); },
+                                 [this, rank](const std::string& /*how*/) {
+                                   workers_.at(rank).control.reset();
+                                   retire_if_gone(rank);
+                                 }});
+    worker.control->send(message::Prepare{rank, world_size});
+    if (!paused_) watch_output(rank);
+  }
+
+  void handle(int rank, const message::Message& message) {
+    std::visit(
+        message::Cases{[&](const message::Prepared& answer) { answer_prepare(answer.error); },
+                       [&](const message::Running& news) {
+                         workers_.at(rank).process_group = news.process_group;
+                       },
+                       [&](const message::RankEnded& news) { end_rank(news); },
+                       [](const auto& /*other*/) {}},
+        message);
+  }
+
+  // Answers once: at the first error, or when all workers are ready.
+  void answer_prepare(const std::string& error) {
+    if (unprepared_ == 0) return;
+    unprepared_ = error.empty() ? unprepared_ - 1 : 0;
+    if (unprepared_ == 0) send_(message::Prepared{local_endpoint(master_port_).port, error});
+  }
+
+  void watch_output(int rank) {
+    Rank& worker = workers_.at(rank);
+    if (!worker.output) return;
+    worker.readable =
+        loop_.on_readable(worker.output.get(), [this, rank] { forward_output(rank); });
+  }
+
+  // Returns whether there was any output.
+  bool forward_output(int rank) {
+    Rank& worker = workers_.at(rank);
+    std::array<char, 65536> buffer;
+    const ssize_t got = ::read(worker.output.get(), buffer.data(), buffer.size());
+    if (got == 0) {
+      worker.readable.reset();
+      worker.output = Fd();
+    }
+    if (got <= 0) return false;
+    worker.last_output = Clock::steady_time();
+    send_(message::Output{rank, std::string(buffer.data(), got)});
+    return true;
+  }
+
+  // Takes no more than a pipe can hold, since a leftover child may go on writing.
+  void drain_output(int rank) {
+    int reads_left = 16;
+    while (reads_left-- > 0 && forward_output(rank)) {
+    }
+  }
+
+  void end_rank(const message::RankEnded& news) {
+    drain_output(news.record.rank);  // a failure's report includes the last lines
+    workers_.at(news.record.rank).ended = true;
+    send_(news);
+  }
+
+  // A worker is gone when it has been reaped and its last message has been read.
+  void retire_if_gone(int rank) {
+    const Rank& worker = workers_.at(rank);
+    if (worker.control || !worker.worker_exit) return;
+    const ExitStatus status = *worker.worker_exit;
+    if (!worker.ended && (started_ || !status.succeeded())) {
+      if (worker.process_group != 0) ::kill(-worker.process_group, SIGTERM);
+      end_rank({{rank, host_name(), status.code, status.signal}, "its worker " + status.text()});
+    }
+    --alive_;
+    become_idle_if_all_gone();
+  }
+
+  void become_idle_if_all_gone() {
+    if (alive_ > 0) return;
+    reaper_.end_all(spec_.resources.grace, [this] {
+      for (const auto& [rank, worker] : workers_) drain_output(rank);
+      workers_.clear();
+      send_(message::Idle{});
+    });
+  }
 
   EventLoop& loop_;
   const job::JobSpec& spec_;
-  Options options_;
+  SupervisorOptions options_;
+  int ranks_;
   Send send_;
   ScratchDir scratch_;
   Reaper reaper_;

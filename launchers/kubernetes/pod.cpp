@@ -18,7 +18,7 @@
 #include "launchers/kubernetes/stream.hpp"
 #include "node/program.hpp"
 #include "node/supervisor.hpp"
-#include "node/directory.hpp"
+#include "node/worker.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {

@@ -5,7 +5,6 @@
 #include "base/shell.hpp"
 #include "launchers/builtin.hpp"
 #include "launchers/settings.hpp"
-#include "node/dialer.hpp"
 #include "node/lease.hpp"
 #include "node/rendezvous.hpp"
 
@@ -50,7 +49,8 @@ class ManualLauncher : public Launcher {
     for (const Job& job : jobs) {
       const std::string handle =
           restartable_handle + std::to_string(history_of(*job).attempts.size());
-      context_.report({.index = job->index, .handle = handle, .detail = waiting_detail});
+      context_.report(
+          {.index = job->index, .handle = handle, .detail = "its nodes are started by hand"});
       adopt(job, handle);
     }
   }
@@ -83,8 +83,6 @@ class ManualLauncher : public Launcher {
   }
 
  private:
-  static constexpr const char* waiting_detail = "its nodes are started by hand";
-
   struct Followed {
     Job job;
     std::size_t attempts_before = 0;

@@ -1,0 +1,205 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <utime.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/host.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "job/event_log.hpp"
+#include "job/metrics/reader.hpp"
+#include "node/clock.hpp"
+#include "node/messages.hpp"
+#include "xrun/error.hpp"
+
+// How the coordinator follows an attempt: it records it, watches it for a hang, and tells its first
+// cause of failure from those that follow.
+namespace xrun::node {
+
+// Writes a job's events and logs. Its owner holds the lease. A failed write throws an Error.
+class Recorder {
+ public:
+  explicit Recorder(job::JobDir dir) : dir_(std::move(dir)), events_(dir_) {
+    const job::History history = job::read_history(dir_);
+    attempts_ = static_cast<int>(history.attempts.size());
+    restarts_used_ = history.restarts_used;
+  }
+
+  // Returns the attempt's number, which counts from 0 over the job's whole life.
+  int begin_attempt(const std::vector<std::string>& hosts) {
+    if (attempts_ > 0) {
+      end_last_line_of_metrics();
+      job::note_restart(dir_);
+    }
+    events_.attempt_started(attempts_, hosts);
+    // Readers look again only at sweeps that have changed, and no driver may know of this attempt.
+    if (attempts_ > 0) ::utime(dir_.path.parent_path().c_str(), nullptr);
+    logs_.clear();
+    allow_open_files(6 * hosts.size());
+    for (int rank = 0; std::cmp_less(rank, hosts.size()); ++rank) {
+      AppendFile file(dir_.log(rank));
+      if (attempts_ > 0) file.append(fmt::format("--- xrun: restart {} ---\n", attempts_));
+      logs_.push_back({std::move(file), size_of(dir_.log(rank))});
+    }
+    return attempts_++;
+  }
+
+  void output(int rank, std::string_view bytes) {
+    if (rank >= 0 && std::cmp_less(rank, logs_.size())) logs_[rank].file.append(bytes);
+  }
+
+  // Returns the last lines that a rank wrote in this attempt.
+  std::string log_tail(int rank) const {
+    constexpr std::size_t lines = 20;
+    if (rank < 0 || std::cmp_greater_equal(rank, logs_.size())) return "";
+    return last_lines(dir_.log(rank), lines, logs_[rank].start);
+  }
+
+  void rank_ended(const job::RankRecord& rank) { events_.rank_ended(rank); }
+
+  void restarting(const job::Failure& cause, bool uses_restart) {
+    events_.restarting(cause, uses_restart);
+    restarts_used_ += uses_restart ? 1 : 0;
+  }
+
+  void finished(const job::Outcome& outcome) {
+    if (size_of(dir_.events()) == 0) {
+      throw Error(fmt::format(
+          "the program removed xrun's own files in {}. Have it clear a subfolder instead.",
+          dir_.path.string()));
+    }
+    end_last_line_of_metrics();
+    events_.finished(outcome, job::size_of_metrics(dir_));
+  }
+
+  int restarts_used() const { return restarts_used_; }
+
+ private:
+  struct Log {
+    AppendFile file;
+    std::uint64_t start = 0;  // where this attempt's lines begin
+  };
+
+  // Readers wait for a line's newline, and without it the next attempt would continue that line.
+  void end_last_line_of_metrics() const {
+    try {
+      if (size_of(dir_.metrics()) == 0) return;
+      const AppendFile ends_it_on_opening(dir_.metrics());
+    } catch (const Error&) {
+      return;  // the file is the program's, which may have made it read-only
+    }
+  }
+
+  job::JobDir dir_;
+  job::EventLog events_;
+  std::vector<Log> logs_;
+  int attempts_ = 0;
+  int restarts_used_ = 0;
+};
+
+// Tells when a job has given no output, metric or heartbeat for too long.
+class HangWatch {
+ public:
+  struct Hang {
+    int rank = 0;  // the one that went quiet first
+    Seconds quiet;
+  };
+
+  HangWatch(const Clock& clock, const job::JobDir& dir, Seconds timeout)
+      : now_(clock.now), metrics_(dir), timeout_(timeout) {}
+
+  // Returns how often the caller should probe the supervisors and call check().
+  Seconds interval() const { return timeout_ / 10; }
+
+  void update(const message::Silence& silence) {
+    const Seconds now = now_();
+    for (const auto& [rank, quiet] : silence.ranks) ranks_[rank] = {now - quiet, now};
+  }
+
+  void forget(int rank) { ranks_.erase(rank); }
+
+  std::optional<Hang> check() {
+    try {
+      metrics_.read([this](const job::MetricPoint& /*point*/) { last_metric_ = now_(); });
+    } catch (const Error&) {
+      return std::nullopt;  // unreadable metrics may hide activity, so this is no hang
+    }
+    std::optional<Hang> first;
+    for (const auto& [number, rank] : ranks_) {
+      const Seconds active =
+          number == 0 ? std::max(rank.last_active, last_metric_) : rank.last_active;
+      // Silence is measured up to the last answer, so that a late answer does not count as a hang.
+      if (rank.last_answer - active < timeout_) return std::nullopt;
+      const Seconds quiet = now_() - active;
+      if (!first || quiet > first->quiet) first = {number, quiet};
+    }
+    return first;
+  }
+
+ private:
+  struct Rank {
+    Seconds last_active;
+    Seconds last_answer;
+  };
+
+  std::function<Seconds()> now_;
+  job::MetricsReader metrics_;
+  Seconds timeout_;
+  Seconds last_metric_{0};
+  std::map<int, Rank> ranks_;
+};
+
+// Why an attempt is ending.
+struct Cause {
+  enum class Kind {
+    secondary,    // a rank failed, but it seems to be because of another rank or a signal
+    program,      // a rank failed, hung or ran out of time
+    fatal,        // another attempt would fail alike
+    node_lost,    // a supervisor died or went silent
+    interrupted,  // a supervisor was told to stop
+    growth,       // an elastic job has a new node to take in
+  };
+
+  Kind kind = Kind::program;
+  job::Failure failure;
+
+  // A dying rank closes its sockets before it exits, so its peers can fail first. Gloo, c10d's
+  // store, NCCL and the trainer report that in these words.
+  static bool blames_a_peer(std::string_view log) {
+    constexpr auto signs = std::to_array<std::string_view>(
+        {"Connection reset by peer", "Connection closed by peer", "Connection was likely closed",
+         "Broken pipe", "ncclRemoteError", "remote process exited", "lost its peer"});
+    return std::ranges::any_of(signs, std::bind_front(contains, log));
+  }
+
+  // Describes the failure of a rank, with the last lines of its log.
+  static Cause of_rank(const message::RankEnded& news, std::string log) {
+    const job::RankRecord& rank = news.record;
+    const std::string who = fmt::format("rank {} on {}", rank.rank, rank.host);
+    const std::string reason = news.error.empty()
+                                   ? who + " " + ExitStatus{rank.exit_code, rank.signal}.text()
+                                   : who + ": " + news.error;
+    const bool terminated = rank.signal == SIGTERM || rank.exit_code == 128 + SIGTERM;
+    const bool is_secondary = news.error.empty() && (terminated || blames_a_peer(log));
+    return {is_secondary ? Kind::secondary : Kind::program,
+            {reason, rank.rank, rank.host, rank.exit_code, rank.signal, std::move(log)}};
+  }
+
+  // Whether this cause replaces one that was reported earlier.
+  bool explains(const Cause& earlier) const {
+    if (kind == Kind::fatal) return earlier.kind != Kind::fatal && earlier.kind != Kind::program;
+    return earlier.kind == Kind::secondary && kind != Kind::secondary && kind != Kind::growth;
+  }
+};
+
+}  // namespace xrun::node
