@@ -51,13 +51,15 @@ std::optional<Column> find_plain(const Catalog& catalog, const std::string& name
                                did_you_mean(name, known)));
 }
 
+// A long double holds every int64 and every double, so the two compare without rounding.
+long double exact_number(const Value& number) {
+  if (number.is_int() && !number.is_big_int()) return static_cast<long double>(number.as_int());
+  return number.as_double();
+}
+
 // Neither value may be null or NaN. The kinds are in the order that SQLite gives them in the index.
 std::weak_ordering compare_values(const Value& a, const Value& b) {
-  if (a.is_number() && b.is_number()) {
-    const bool are_small_ints = a.is_int() && b.is_int() && !a.is_big_int() && !b.is_big_int();
-    if (are_small_ints) return a.as_int() <=> b.as_int();
-    return std::weak_order(a.as_double(), b.as_double());
-  }
+  if (a.is_number() && b.is_number()) return std::weak_order(exact_number(a), exact_number(b));
   if (a.is_bool() != b.is_bool()) return a.is_bool() <=> b.is_bool();
   if (a.kind() != b.kind()) return a.kind() <=> b.kind();
   return a.is_string() ? a.as_string() <=> b.as_string() : a.text() <=> b.text();
@@ -117,6 +119,11 @@ std::string Catalog::title(const Column& column) const {
 
 bool is_rankable(const Value& value) {
   return !value.is_null() && !(value.is_real() && std::isnan(value.as_double()));
+}
+
+bool is_identical(const Value& a, const Value& b) {
+  return a == b && (!a.is_real() || a.as_double() != 0 ||
+                    std::signbit(a.as_double()) == std::signbit(b.as_double()));
 }
 
 std::weak_ordering rank_values(const Value& a, const Value& b, bool descends) {

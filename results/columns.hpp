@@ -53,6 +53,8 @@ struct Catalog {
 
 // Returns false for null and NaN.
 bool is_rankable(const config::Value& value);
+// Unlike ==, this tells -0.0 from 0.0.
+bool is_identical(const config::Value& a, const config::Value& b);
 // Orders values as a sorted list of runs does: numbers, text, booleans, or the reverse. NaN and
 // then null come last either way.
 std::weak_ordering rank_values(const config::Value& a, const config::Value& b, bool descends);

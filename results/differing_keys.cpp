@@ -40,7 +40,7 @@ std::vector<Column> sorted_differing_keys(std::span<const RunValues> runs) {
     const RunValues& first = runs.front();
     for (const RunValues* side : {&first, &run}) {
       for (const Column& key : side->columns(Column::Kind::config)) {
-        if (first[key] == run[key] || differing.contains(key)) continue;
+        if (is_identical(first[key], run[key]) || differing.contains(key)) continue;
         if (!names_its_run(first, key) && !names_its_run(run, key)) differing.insert(key);
       }
     }

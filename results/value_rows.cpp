@@ -161,7 +161,7 @@ void ValueWriter::add(std::int64_t run, const RunValues& values) {
   }
   for (auto& [column, key] : keys_) {
     const config::Value& value = values[column];
-    if (value == key.default_value) continue;
+    if (is_identical(value, key.default_value)) continue;
     const std::int64_t base_id = key.number * ids_a_key;
     if (!std::exchange(key.has_base_id, true)) {
       SQLite::reset_bind_exec(set_base_id_, std::tuple(base_id, sweep_, key.number));

@@ -224,6 +224,11 @@ TEST(Search, SortsEveryTypeAndGivesItBackWhicheverRunComesFirst) {
   }
 }
 
+TEST(Search, KeepsTheSignOfZero) {
+  EXPECT_EQ(listed({"0.0", "-0.0"}, {}), "[0.0, -0.0] of 2");
+  EXPECT_EQ(listed({"-0.0", "0.0"}, {}), "[-0.0, 0.0] of 2");
+}
+
 TEST(Search, CountsAllMatchesWhateverThePage) {
   const std::vector<std::string> values{"1", "4", "3", "2"};
   EXPECT_EQ(listed(values, {.where = "x>1", .limit = 1}), "[4] of 3");
@@ -261,6 +266,13 @@ TEST(Catalog, EachTitleFindsItsColumn) {
     EXPECT_EQ(known_keys().title(column), title);
     EXPECT_EQ(known_keys().find(title), column);
   }
+}
+
+TEST(Ranking, ComparesAnIntegerWithAFloatWithoutRounding) {
+  constexpr std::int64_t last_exact = std::int64_t{1} << 53;
+  EXPECT_TRUE(std::is_eq(rank_values(last_exact, 0x1p53, false)));
+  EXPECT_TRUE(std::is_gt(rank_values(last_exact + 1, 0x1p53, false)));
+  EXPECT_TRUE(std::is_eq(rank_values(-0.0, 0, false)));
 }
 
 TEST(Ranking, EndsInNanAndNullEitherWay) {
