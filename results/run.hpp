@@ -1,26 +1,16 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "job/metrics/series.hpp"
 #include "xrun/job/events.hpp"
 
 namespace xrun::results {
 
-// What the database keeps of a metric. The extremes are NaN only if every value is.
-struct MetricSummary {
-  double last = 0;  // the value at the highest step
-  double min = 0;
-  double max = 0;
-  std::int64_t last_step = 0;
-  std::int64_t min_step = 0;
-  std::int64_t max_step = 0;
-};
-
-using MetricSummaries = std::map<std::string, MetricSummary, std::less<>>;
+// The database does not store SeriesSummary::restarts, so it is 0 in a summary from there.
+using MetricSummaries = job::ByKey<job::SeriesSummary>;
 
 // A row of the run database. The table in run_fields.cpp says how each member is stored and shown.
 struct Run {
@@ -32,8 +22,7 @@ struct Run {
   Path dir;  // absolute: where its files can be read
   std::vector<std::string> overrides;
   std::vector<std::string> swept;
-  std::string config;                     // JSON
-  std::map<std::string, double> metrics;  // the last value of each
+  std::string config;  // JSON
   int attempts = 0;
   std::optional<int> exit_code;
   std::optional<job::Failure> failure;

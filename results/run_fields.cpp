@@ -10,27 +10,30 @@
 #include "job/json.hpp"
 #include "xrun/config/json.hpp"
 
-namespace xrun::results {
+namespace xrun::job {
 
 // JSON has no NaN, so it is written as null. An infinity is written as text that overflows to one,
 // which the view `metrics` relies on.
-void to_json(job::Json& json, const MetricSummary& summary) {
+void to_json(Json& json, const SeriesSummary& summary) {
   const auto number = [](double value) {
-    return std::isinf(value) ? job::Json(value > 0 ? "9e999" : "-9e999") : job::Json(value);
+    return std::isinf(value) ? Json(value > 0 ? "9e999" : "-9e999") : Json(value);
   };
   json = {number(summary.last), number(summary.min), number(summary.max),
           summary.last_step,    summary.min_step,    summary.max_step};
 }
 
-void from_json(const job::Json& json, MetricSummary& summary) {
+void from_json(const Json& json, SeriesSummary& summary) {
   const auto number = [&](std::size_t place) {
-    const job::Json& value = json.at(place);
+    const Json& value = json.at(place);
     if (value.is_string()) return std::strtod(value.get<std::string>().c_str(), nullptr);
     return value.is_null() ? double{NAN} : value.get<double>();
   };
   summary = {number(0), number(1), number(2), json.at(3), json.at(4), json.at(5)};
 }
 
+}  // namespace xrun::job
+
+namespace xrun::results {
 namespace {
 
 using config::Value;
@@ -131,7 +134,9 @@ std::string hosts_json(const Run& run) {
 std::string commit_json(const Run& run) { return config::to_json(null_if_empty(run.commit)); }
 
 std::string metrics_json(const Run& run) {
-  return config::to_json(Value(Value::Map(run.metrics.begin(), run.metrics.end())));
+  Value::Map last_values;
+  for (const auto& [name, summary] : run.summaries) last_values.emplace_back(name, summary.last);
+  return config::to_json(Value(std::move(last_values)));
 }
 
 constexpr auto fields = std::to_array<RunField>({

@@ -49,7 +49,6 @@ RunRow RunRows::get(std::int64_t number) {
   select_.reset();
   if (!job::Json::accept(run.config)) throw_damaged("a run's config is garbled");
   run.dir = root_ / run.dir;
-  for (const auto& [name, summary] : run.summaries) run.metrics[name] = summary.last;
   return row;
 }
 

@@ -23,7 +23,7 @@ Json details_of(const results::Run& run, const job::SweepDir& sweep) {
   Json metrics = Json::array();
   Json moving = Json::array();
   for (const std::string& name : ranked_metrics(results::metric_names({&values, 1}))) {
-    const results::MetricSummary& summary = run.summaries.at(name);
+    const job::SeriesSummary& summary = run.summaries.at(name);
     metrics.push_back(Json::array({name, cell_of(summary.last)}));
     if (summary.min < summary.max) moving.push_back(name);
   }

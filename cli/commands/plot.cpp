@@ -34,9 +34,9 @@ std::string legend_of(const results::Run& run, std::span<const results::Column> 
     if (!values[key].is_null())
       label += fmt::format(" {}={}", key.name, results::plain_text(values[key]));
   }
-  const auto last = run.metrics.find(metric);
-  return label +
-         (last == run.metrics.end() ? "  no values" : "  last " + format_metric(last->second));
+  const auto found = run.summaries.find(metric);
+  if (found == run.summaries.end()) return label + "  no values";
+  return label + "  last " + format_metric(found->second.last);
 }
 
 }  // namespace

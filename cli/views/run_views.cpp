@@ -29,7 +29,7 @@ std::string render_sweep(const std::vector<results::Run>& runs, const Screen& sc
       const std::string key = override.substr(0, override.find('=') + 1);
       if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
     }
-    for (const auto& [name, value] : run.metrics) all_metrics.insert(name);
+    for (const auto& [name, summary] : run.summaries) all_metrics.insert(name);
   }
   const auto metrics =
       results::main_metrics({all_metrics.begin(), all_metrics.end()}, screen.columns < 120 ? 2 : 4);
@@ -53,8 +53,8 @@ std::string render_sweep(const std::vector<results::Run>& runs, const Screen& sc
     }
     row.push_back({std::string(job::status_name(run.status)), colour_of(run.status)});
     for (const std::string& name : metrics) {
-      const auto found = run.metrics.find(name);
-      row.push_back({found == run.metrics.end() ? "" : format_metric(found->second)});
+      const auto found = run.summaries.find(name);
+      row.push_back({found == run.summaries.end() ? "" : format_metric(found->second.last)});
     }
     row.push_back({run.attempts == 0 ? "" : short_path(run.dir)});
   }

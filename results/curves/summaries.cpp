@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "job/metrics/series.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::results {
@@ -72,10 +71,7 @@ job::ByKey<Tally> tally_all(job::MetricsReader& reader,
 
 void update_summaries(const job::JobDir& dir, MetricSummaries& summaries, std::string& cursor) {
   job::ByKey<Tally> tallies;
-  for (const auto& [key, known] : summaries) {
-    const auto& [last, min, max, last_step, min_step, max_step] = known;
-    tallies[key].summary = {last, min, max, last_step, min_step, max_step};
-  }
+  for (const auto& [key, known] : summaries) tallies[key].summary = known;
   job::MetricsReader reader(dir, cursor);
   const auto take = [&](const job::MetricPoint& logged) {
     Tally& tally = job::entry_of(tallies, logged.key);
@@ -96,10 +92,7 @@ void update_summaries(const job::JobDir& dir, MetricSummaries& summaries, std::s
 
   cursor = reader.cursor();
   summaries.clear();
-  for (const auto& [key, tally] : tallies) {
-    const auto& [last, min, max, last_step, min_step, max_step, restarts] = tally.summary;
-    summaries[key] = {last, min, max, last_step, min_step, max_step};
-  }
+  for (const auto& [key, tally] : tallies) summaries[key] = tally.summary;
 }
 
 }  // namespace xrun::results
