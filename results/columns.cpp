@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "results/run_fields.hpp"
+#include "results/run.hpp"
 #include "xrun/config/json.hpp"
 
 namespace xrun::results {

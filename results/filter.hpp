@@ -20,18 +20,4 @@ struct Filter {
 // A mistake is a UsageError that points at its place.
 Filter parse_filter(std::string_view text, const Catalog& catalog);
 
-// One `KEY OP VALUE` of a filter.
-struct Comparison {
-  enum class Op { equal, unequal, less, at_most, greater, at_least, contains };
-
-  Column column;
-  Op op = Op::equal;
-  std::string text;
-  bool is_quoted = false;  // quoted text is never a number, a boolean or null
-};
-
-// Returns the comparison's condition, and adds its column and parameters to the filter. Throws a
-// UsageError for a value that the column cannot have.
-std::string comparison_sql(const Comparison& comparison, Filter& filter);
-
 }  // namespace xrun::results

@@ -15,10 +15,7 @@ namespace xrun::results {
 
 using Index = std::shared_ptr<SQLite::Database>;
 
-// SQLite's locks cannot be trusted on a network file system. The index of such a root, as of a
-// read-only one, is kept on the local disk.
-bool is_on_network(const Path& root);
-
+// The index of a root that is read-only, or on a network file system, is kept on the local disk.
 Index connect_to_index(const Path& root);
 // Checks the whole file, and starts an empty one unless it is sound and of this version.
 Index connect_to_repaired_index(const Path& root);

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "job/metrics/series.hpp"
+#include "xrun/config/value.hpp"
 #include "xrun/job/events.hpp"
 
 namespace xrun::results {
@@ -12,7 +15,7 @@ namespace xrun::results {
 // The database does not store SeriesSummary::restarts, so it is 0 in a summary from there.
 using MetricSummaries = job::ByKey<job::SeriesSummary>;
 
-// A row of the run database. The table in run_fields.cpp says how each member is stored and shown.
+// A row of the run database. The table in run.cpp says how each member is stored and shown.
 struct Run {
   std::string id;
   std::string sweep;
@@ -41,5 +44,27 @@ struct Run {
 
 // Returns the line of `xrun ls --json`, or with details that of `xrun show --json`.
 std::string to_json_line(const Run& run, bool with_details);
+
+// One fact about a run. The table of these fields defines the columns of the index, xrun's own keys
+// in filters and lists, and the JSON output. To add a field, add a member to Run, fill it in
+// sweep_reader.cpp, and add a line to the table in run.cpp.
+struct RunField {
+  // Converts a member of Run to and from its column in the index.
+  struct Storage {
+    const char* type = "";  // in SQL
+    config::Value (*save)(const Run&) = nullptr;
+    void (*load)(Run&, const config::Value&) = nullptr;
+  };
+
+  std::string_view name;
+  Storage storage;                             // empty if the field is computed from others
+  config::Value (*key)(const Run&) = nullptr;  // null if the field is no key of `xrun ls`
+  std::string (*json)(const Run&) = nullptr;   // null if the JSON output leaves it out
+  bool is_detail = false;                      // whether only `xrun show --json` has it
+};
+
+std::span<const RunField> run_fields();
+// Returns the SQL names of the fields that are stored, with commas between them.
+std::string field_columns(bool with_types = false);
 
 }  // namespace xrun::results

@@ -5,8 +5,6 @@
 
 #include "job/json.hpp"
 #include "results/index_file.hpp"
-#include "results/run_fields.hpp"
-#include "results/schema.hpp"
 #include "results/value_rows.hpp"
 
 namespace xrun::results {

@@ -6,7 +6,6 @@
 
 #include "base/text.hpp"
 #include "job/json.hpp"
-#include "results/run_fields.hpp"
 #include "xrun/config/override.hpp"
 
 namespace xrun::results {

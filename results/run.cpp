@@ -1,4 +1,4 @@
-#include "results/run_fields.hpp"
+#include "results/run.hpp"
 
 #include <fmt/format.h>
 
@@ -171,6 +171,15 @@ constexpr auto fields = std::to_array<RunField>({
 }  // namespace
 
 std::span<const RunField> run_fields() { return fields; }
+
+std::string field_columns(bool with_types) {
+  std::vector<std::string> columns;
+  for (const RunField& field : fields) {
+    if (field.storage.save == nullptr) continue;
+    columns.push_back(fmt::format("[{}] {}", field.name, with_types ? field.storage.type : ""));
+  }
+  return join(columns, ", ");
+}
 
 std::string to_json_line(const Run& run, bool with_details) {
   std::vector<std::string> members;
