@@ -91,7 +91,7 @@ void MetricsReader::read(const OnPoint& on_point, const std::function<void()>& o
     positions_.clear();
     on_rewrite();
   }
-  // The files are measured first, so that no point is of a restart that is noted after this look.
+  // The files are measured first, so that no point belongs to a restart that is noted later.
   Positions ends;
   for (const MetricsLog& log : logs) ends[digest(log.name)].offset = size_of(dir_.path / log.name);
   int restarts = 0;
