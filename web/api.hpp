@@ -17,13 +17,13 @@ class Api {
  public:
   explicit Api(Path root) : root_(std::move(root)), database_(root_) {}
 
-  // These are about many runs at once, and are in lists_api.cpp.
+  // These are about many runs at once.
   Response overview(const Request& request);
   Response keys(const Request& request);
   Response runs(const Request& request);
   Response values(const Request& request);
 
-  // These are about the runs that the request names, and are in runs_api.cpp.
+  // These are about the runs that the request names.
   Response details(const Request& request);
   Response curves(const Request& request);
 
