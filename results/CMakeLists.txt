@@ -5,5 +5,5 @@ xrun_unit(results database
   changes.cpp database.cpp index_file.cpp ingest.cpp search.cpp value_rows.cpp)
 xrun_unit(results runs
   config_cache.cpp labels.cpp run.cpp run_rows.cpp run_values.cpp sweep_reader.cpp)
-xrun_unit(results query columns.cpp differing_keys.cpp filter.cpp groups.cpp)
+xrun_unit(results query columns.cpp differing_keys.cpp filter.cpp)
 xrun_unit(results curves curves/*.cpp)

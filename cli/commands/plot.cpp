@@ -7,7 +7,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/views/chart.hpp"
-#include "cli/views/formats.hpp"
 #include "results/differing_keys.hpp"
 #include "xrun/error.hpp"
 

@@ -1,10 +1,175 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/files.hpp"
+#include "base/shell.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
-#include "cli/views/run_report.hpp"
 #include "cli/views/run_views.hpp"
 #include "cli/views/search_summary.hpp"
+#include "cli/views/table.hpp"
+#include "job/sweep.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::cli {
+namespace {
+
+std::string time_taken(double started, const std::optional<double>& ended) {
+  return ended ? format_duration(Seconds(*ended - started)) : "";
+}
+
+std::string render_facts(const results::Run& run, const job::JobSpec& spec,
+                         const job::SweepDir& sweep, const Screen& screen) {
+  const job::SweepManifest manifest = job::read_manifest(sweep);
+  job::SweepState records(sweep, manifest.jobs);
+  records.refresh();
+  const job::DriverRecord& record = records[run.index];
+
+  std::vector<Row> facts;
+  const auto add = [&](const char* name, const std::string& text, Colour colour = Colour::plain) {
+    if (!text.empty()) facts.push_back({{name, Colour::dim}, {text, colour}});
+  };
+  add("run", run.id + "  " + run.name());
+  add("status", std::string(job::status_name(run.status)), colour_of(run.status));
+  if (run.status == job::Status::queued) add("waiting", record.detail);
+  add("tags", join(run.tags, ", "));
+  add("note", run.note);
+  add("submitted",
+      fmt::format("{} by {} on {}", format_time(manifest.created), manifest.user, manifest.host));
+  if (run.started) add("took", time_taken(*run.started, run.ended));
+  const bool shows_handle = !spec.is_local() && !record.handle.empty();
+  add("launcher", run.launcher + (shows_handle ? " (" + record.handle + ")" : ""));
+  add("directory", short_path(run.dir));
+  add("overrides", shell_join(run.overrides));
+  add("program", shell_join(spec.command));
+  add("code", describe_code(spec.code));
+  if (spec.code.dirty) add("changes", short_path(sweep.code_diff()));
+  add("xrun", spec.xrun_version);
+  add("repeat", results::repeat_command(run.id, sweep));
+  return render_table({}, std::move(facts), screen);
+}
+
+std::string render_summaries(const results::MetricSummaries& summaries, const Screen& screen) {
+  const auto extreme = [](double value, std::int64_t step) {
+    return std::isnan(value) ? "" : fmt::format("{} at {}", format_metric(value), step);
+  };
+  std::vector<Row> rows;
+  for (const auto& [name, each] : summaries) {
+    rows.push_back({{name},
+                    {format_metric(each.last)},
+                    {std::to_string(each.last_step)},
+                    {extreme(each.min, each.min_step)},
+                    {extreme(each.max, each.max_step)}});
+  }
+  return rows.empty() ? "" : render_table({"metric", "last", "step", "min", "max"}, rows, screen);
+}
+
+std::string render_attempts(const results::Run& run, const Screen& screen) {
+  const job::History history = job::read_history({run.dir});
+  std::vector<Row> rows;
+  for (const job::Attempt& attempt : history.attempts) {
+    const bool is_last = &attempt == &history.attempts.back();
+    const std::string end(is_last ? job::status_name(run.status) : "left no word of its end");
+    rows.push_back({{std::to_string(rows.size())},
+                    {format_time(attempt.started)},
+                    {time_taken(attempt.started, attempt.ended)},
+                    {attempt.failure ? attempt.failure->reason : end}});
+  }
+  return rows.empty() ? "" : render_table({"attempt", "started", "took", "end"}, rows, screen);
+}
+
+config::Value parse_report(const std::string& report) {
+  try {
+    return config::parse_yaml(report, "a rank's report");
+  } catch (const UsageError&) {
+    return {};  // the JSON has characters that YAML forbids
+  }
+}
+
+std::string render_ranks(const std::vector<job::RankRecord>& ranks, const Screen& screen) {
+  std::vector<std::string> header{"rank", "host"};
+  std::vector<Row> rows;
+  std::vector<config::Value> reports;
+  for (const job::RankRecord& rank : ranks) {
+    rows.push_back({{std::to_string(rank.rank)}, {rank.host}});
+    reports.push_back(parse_report(rank.report));
+  }
+  for (const char* key : {"device", "backend", "samples", "param_hash"}) {
+    const auto value_in = [key](const config::Value& report) { return report.child(key); };
+    if (std::ranges::none_of(reports, value_in)) continue;
+    header.emplace_back(key);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const config::Value* value = value_in(reports[i]);
+      rows[i].push_back({value != nullptr ? results::plain_text(*value) : ""});
+    }
+  }
+  header.emplace_back("exit");
+  for (std::size_t i = 0; const job::RankRecord& rank : ranks) {
+    rows[i++].push_back({rank.signal      ? fmt::format("signal {}", *rank.signal)
+                         : rank.exit_code ? std::to_string(*rank.exit_code)
+                                          : ""});
+  }
+  return rows.empty() ? "" : render_table(header, std::move(rows), screen);
+}
+
+// Lists the trainer's folder of checkpoints, and the files that Lightning and others name *.ckpt.
+std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
+  namespace fs = std::filesystem;
+  constexpr int deepest = 3;  // lightning_logs/version_0/checkpoints/
+  std::map<Path, std::string> sizes;
+  std::error_code error;
+  fs::recursive_directory_iterator entry(dir.path, fs::directory_options::skip_permission_denied,
+                                         error);
+  for (; !error && entry != fs::end(entry); entry.increment(error)) {
+    const Path& path = entry->path();
+    const bool is_checkpoint =
+        path.parent_path() == dir.checkpoints() || path.extension() == ".ckpt";
+    if (is_checkpoint || entry.depth() == deepest) entry.disable_recursion_pending();
+    if (!is_checkpoint || path.filename().string().starts_with('.')) continue;
+    std::error_code gone;
+    sizes[path] =
+        entry->is_directory(gone) ? "folder" : format_bytes(static_cast<double>(size_of(path)));
+  }
+  std::vector<Row> rows;
+  rows.reserve(sizes.size());
+  for (const auto& [path, size] : sizes) rows.push_back({{size}, {short_path(path)}});
+  return rows.empty() ? "" : render_table({"size", "checkpoint"}, rows, screen);
+}
+
+std::string render_config(const std::string& yaml, const Screen& screen) {
+  if (yaml == "{}\n") return "";
+  std::string text = screen.paint("config", Colour::bold) + '\n';
+  for (const std::string& line : split(yaml, '\n')) {
+    if (!line.empty()) text += "  " + printable(line) + '\n';
+  }
+  return text;
+}
+
+// What the database does not hold is read from the run's files.
+std::string render_run(const results::Run& run, const job::SweepDir& sweep, const Screen& screen) {
+  const job::JobSpec spec = job::read_spec(sweep.spec(run.index));
+  const std::string cause = run.failure ? screen.paint("first cause", Colour::bold) + '\n' +
+                                              render_failure(*run.failure, screen)
+                                        : "";
+  // The longest part comes first, so that the rest is still on the screen.
+  std::vector<std::string> parts{render_config(spec.config, screen),
+                                 render_facts(run, spec, sweep, screen),
+                                 render_summaries(run.summaries, screen),
+                                 render_checkpoints({run.dir}, screen),
+                                 render_attempts(run, screen),
+                                 render_ranks(run.ranks, screen),
+                                 cause};
+  std::erase(parts, "");
+  return join(parts, "\n");
+}
+
+}  // namespace
 
 int show_command(Arguments& arguments) {
   RunOptions options;

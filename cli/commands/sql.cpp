@@ -1,6 +1,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
-#include "cli/views/formats.hpp"
+#include "cli/views/table.hpp"
 
 namespace xrun::cli {
 

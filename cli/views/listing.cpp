@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
 #include "base/units.hpp"
 #include "cli/views/run_views.hpp"
 #include "results/differing_keys.hpp"
-#include "results/groups.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -101,22 +101,77 @@ void remark_on_count(Listing& listing, std::size_t shown, std::size_t total, con
   }
 }
 
+// Sums up the numbers that a group's runs have in one column. One NaN makes the mean NaN.
+struct Spread {
+  int count = 0;
+  Value mean;       // null for no numbers
+  Value deviation;  // of a sample; null for fewer than two
+};
+
+struct Group {
+  std::vector<Value> keys;
+  int runs = 0;
+  std::vector<Spread> spreads;
+};
+
+using ValueRow = std::vector<Value>;
+
+Spread spread_of(std::span<const ValueRow> rows, std::size_t column) {
+  std::vector<double> numbers;
+  for (const ValueRow& row : rows) {
+    if (row[column].is_number()) numbers.push_back(row[column].as_double());
+  }
+  Spread spread{static_cast<int>(numbers.size())};
+  double mean = 0;
+  for (const double number : numbers) mean += number;
+  mean /= std::max(spread.count, 1);
+  double squares = 0;
+  for (const double number : numbers) squares += (number - mean) * (number - mean);
+  if (spread.count > 0) spread.mean = mean;
+  if (spread.count > 1) spread.deviation = std::sqrt(squares / (spread.count - 1));
+  return spread;
+}
+
+// Groups the rows by their first `keys` values, in the order of those, and sums up the others.
+std::vector<Group> group_rows(results::ValueTable table, std::size_t keys) {
+  const auto precedes = [keys](const ValueRow& a, const ValueRow& b) {
+    for (std::size_t i = 0; i < keys; ++i) {
+      if (const auto order = results::rank_values(a[i], b[i], false); std::is_neq(order)) {
+        return std::is_lt(order);
+      }
+    }
+    return false;
+  };
+  std::ranges::stable_sort(table.rows, precedes);
+  std::vector<Group> groups;
+  for (auto first = table.rows.begin(); first != table.rows.end();) {
+    const auto end = std::upper_bound(first, table.rows.end(), *first, precedes);
+    Group& group = groups.emplace_back(Group{*first, static_cast<int>(end - first)});
+    group.keys.resize(keys);
+    for (std::size_t i = keys; i < first->size(); ++i) {
+      group.spreads.push_back(spread_of({first, end}, i));
+    }
+    first = end;
+  }
+  return groups;
+}
+
 // `places` gives the position of each sort key among the columns. It is unset for the key `runs`.
-void sort_groups(std::vector<results::Group>& groups, const std::vector<std::string>& sort,
+void sort_groups(std::vector<Group>& groups, const std::vector<std::string>& sort,
                  const std::vector<std::optional<std::size_t>>& places) {
   for (std::size_t i = sort.size(); i-- > 0;) {
-    const auto value = [place = places[i]](const results::Group& group) -> Value {
+    const auto value = [place = places[i]](const Group& group) -> Value {
       if (!place) return group.runs;
       const std::size_t keys = group.keys.size();
       return *place < keys ? group.keys[*place] : group.spreads[*place - keys].mean;
     };
-    std::ranges::stable_sort(groups, [&](const results::Group& a, const results::Group& b) {
+    std::ranges::stable_sort(groups, [&](const Group& a, const Group& b) {
       return std::is_lt(results::rank_values(value(a), value(b), sort[i].starts_with('-')));
     });
   }
 }
 
-results::ValueTable groups_for_scripts(const std::vector<results::Group>& groups,
+results::ValueTable groups_for_scripts(const std::vector<Group>& groups,
                                        const std::vector<std::string>& titles, std::size_t keys) {
   results::ValueTable table{titles};
   table.header.resize(keys);
@@ -126,17 +181,17 @@ results::ValueTable groups_for_scripts(const std::vector<results::Group>& groups
       table.header.push_back(fmt::format("{}({})", figure, title));
     }
   }
-  for (const results::Group& group : groups) {
+  for (const Group& group : groups) {
     auto& row = table.rows.emplace_back(group.keys);
     row.emplace_back(group.runs);
-    for (const results::Spread& each : group.spreads) {
+    for (const Spread& each : group.spreads) {
       row.insert(row.end(), {each.mean, each.deviation, each.count});
     }
   }
   return table;
 }
 
-Row group_row(const results::Group& group, const std::vector<Column>& columns) {
+Row group_row(const Group& group, const std::vector<Column>& columns) {
   Row row;
   for (const Value& key : group.keys) row.push_back(cell_of(columns[row.size()], key));
   row.push_back({std::to_string(group.runs)});
@@ -219,7 +274,7 @@ Listing list_groups(results::RunDatabase& database, const results::Catalog& cata
 
   results::ValueTable table = database.values(matching, columns);
   std::vector<std::string> titles = table.header;
-  std::vector<results::Group> groups = results::group_rows(std::move(table), keys);
+  std::vector<Group> groups = group_rows(std::move(table), keys);
   sort_groups(groups, request.query.sort, sort_places);
   const std::size_t total = groups.size();
   groups.resize(std::min(total, request.query.limit));
@@ -229,7 +284,7 @@ Listing list_groups(results::RunDatabase& database, const results::Catalog& cata
   titles.emplace(titles.begin() + static_cast<std::ptrdiff_t>(keys), "runs");
   std::vector<Row> rows;
   rows.reserve(groups.size());
-  for (const results::Group& group : groups) rows.push_back(group_row(group, columns));
+  for (const Group& group : groups) rows.push_back(group_row(group, columns));
   Listing listing{render_table(titles, std::move(rows), screen)};
   remark_on_count(listing, groups.size(), total, "groups");
   return listing;

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "cli/views/formats.hpp"
 #include "cli/views/table.hpp"
 #include "results/database.hpp"
 

@@ -61,6 +61,12 @@ std::string render_sweep(const std::vector<results::Run>& runs, const Screen& sc
   return render_table(header, std::move(rows), screen);
 }
 
+std::string describe_code(const job::Code& code) {
+  constexpr std::size_t digits = 12;
+  if (code.commit.empty()) return "no git commit";
+  return code.commit.substr(0, digits) + (code.dirty ? " with uncommitted changes" : "");
+}
+
 Colour colour_of(job::Status status) {
   switch (status) {
     case job::Status::running:

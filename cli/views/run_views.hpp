@@ -6,7 +6,7 @@
 #include "base/terminal.hpp"
 #include "results/columns.hpp"
 #include "results/run.hpp"
-#include "xrun/job/events.hpp"
+#include "xrun/job/spec.hpp"
 
 namespace xrun::cli {
 
@@ -15,6 +15,9 @@ std::string render_failure(const job::Failure& failure, const Screen& screen);
 
 // Renders a table of one sweep's jobs: what was swept, status, metrics and directory.
 std::string render_sweep(const std::vector<results::Run>& runs, const Screen& screen);
+
+// Returns the start of the commit, and says if there were uncommitted changes.
+std::string describe_code(const job::Code& code);
 
 Colour colour_of(job::Status status);
 

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "cli/views/run_report.hpp"
 #include "cli/views/table.hpp"
 #include "results/database.hpp"
 #include "runner/search/trial.hpp"

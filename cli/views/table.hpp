@@ -4,7 +4,10 @@
 #include <vector>
 
 #include "base/terminal.hpp"
+#include "cli/arguments.hpp"
+#include "results/query.hpp"
 
+// Tables, as aligned text for people and as JSON or CSV for scripts.
 namespace xrun::cli {
 
 struct Cell {
@@ -23,5 +26,16 @@ std::string render_table(const std::vector<std::string>& header, std::vector<Row
 
 // Returns how wide the table is if nothing is cut.
 std::size_t table_width(const std::vector<std::string>& header, std::vector<Row> rows);
+
+// The options --json and --csv.
+struct OutputFormat {
+  bool json = false;
+  bool csv = false;
+
+  void declare(Arguments& arguments);
+  // Throws a UsageError if both were asked for.
+  bool is_for_scripts() const;
+  std::string render(const results::ValueTable& table, const Screen& screen) const;
+};
 
 }  // namespace xrun::cli
