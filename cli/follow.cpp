@@ -15,7 +15,6 @@
 #include "base/shell.hpp"
 #include "cli/views/progress.hpp"
 #include "cli/views/run_views.hpp"
-#include "cli/views/search_summary.hpp"
 #include "runner/library/launch.hpp"
 #include "runner/search/search.hpp"
 

@@ -88,27 +88,6 @@ std::string schema_sql() {
                      "run"_a = "sweep || '/' || [index] AS run", "version"_a = schema_version);
 }
 
-// SQLite's locks cannot be trusted on a network file system.
-bool is_on_network(const Path& root) {
-  constexpr auto kinds = std::to_array<std::uint32_t>({
-      NFS_SUPER_MAGIC,
-      V9FS_MAGIC,
-      AFS_SUPER_MAGIC,
-      0x0BD00BD0,  // Lustre
-      0x47504653,  // GPFS
-      0x19830326,  // BeeGFS
-      0x00C36400,  // Ceph
-      0xAAD7AAEA,  // PanFS
-      0x18031977,  // Weka
-      0xFF534D42,  // CIFS
-      0xFE534D42,  // SMB2
-      0x65735546,  // FUSE, such as sshfs
-  });
-  struct statfs system{};
-  return ::statfs(root.c_str(), &system) == 0 &&
-         std::ranges::find(kinds, static_cast<std::uint32_t>(system.f_type)) != kinds.end();
-}
-
 Path index_file(const Path& root) {
   Path own = job::database_file(root);
   const bool is_writable =
@@ -152,6 +131,26 @@ bool is_intact(SQLite::Database& db) {
 
 }  // namespace
 
+bool is_on_network(const Path& root) {
+  constexpr auto kinds = std::to_array<std::uint32_t>({
+      NFS_SUPER_MAGIC,
+      V9FS_MAGIC,
+      AFS_SUPER_MAGIC,
+      0x0BD00BD0,  // Lustre
+      0x47504653,  // GPFS
+      0x19830326,  // BeeGFS
+      0x00C36400,  // Ceph
+      0xAAD7AAEA,  // PanFS
+      0x18031977,  // Weka
+      0xFF534D42,  // CIFS
+      0xFE534D42,  // SMB2
+      0x65735546,  // FUSE, such as sshfs
+  });
+  struct statfs system{};
+  return ::statfs(root.c_str(), &system) == 0 &&
+         std::ranges::find(kinds, static_cast<std::uint32_t>(system.f_type)) != kinds.end();
+}
+
 Index index_in_memory() { return open_with_schema(":memory:"); }
 
 Index connect_to_index(const Path& root) {
@@ -183,7 +182,5 @@ void check_not_replaced(SQLite::Database& db) {
 }
 
 void throw_damaged(const char* what) { throw SQLite::Exception(what, SQLITE_CORRUPT); }
-
-std::string IndexProbe::answer(const char* sql) const { return db->execAndGet(sql).getString(); }
 
 }  // namespace xrun::results

@@ -15,6 +15,9 @@ namespace xrun::results {
 
 using Index = std::shared_ptr<SQLite::Database>;
 
+// SQLite's locks cannot be trusted on a network file system.
+bool is_on_network(const Path& root);
+
 // The index of a root that is read-only, or on a network file system, is kept on the local disk.
 Index connect_to_index(const Path& root);
 // Checks the whole file, and starts an empty one unless it is sound and of this version.
@@ -25,15 +28,5 @@ Index index_in_memory();
 void check_not_replaced(SQLite::Database& db);
 // Reports contents that SQLite accepts, but that xrun cannot have written.
 [[noreturn]] void throw_damaged(const char* what);
-
-// `xrun doctor` uses this to learn where a root's index lies.
-struct IndexProbe {
-  Index db;
-  std::string answer(const char* sql) const;
-};
-
-inline auto open_index(const Path& root) {
-  return std::make_unique<IndexProbe>(connect_to_index(root));
-}
 
 }  // namespace xrun::results

@@ -11,7 +11,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/views/run_views.hpp"
-#include "cli/views/search_summary.hpp"
 #include "cli/views/table.hpp"
 #include "job/sweep.hpp"
 #include "xrun/config/yaml.hpp"

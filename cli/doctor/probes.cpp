@@ -89,14 +89,6 @@ std::string file_system_type(const Path& folder) {
   return type;
 }
 
-// The database keeps its index out of a writable folder only if that is on a network.
-bool is_on_network(const Path& folder) {
-  const Path index = results::open_index(folder)->answer("SELECT file FROM pragma_database_list");
-  const bool is_elsewhere = !fs::exists(job::database_file(folder));
-  fs::remove(index);
-  return is_elsewhere;
-}
-
 void examine_root(Finding& found, const Path& root) {
   Path existing = root;
   for (; !fs::exists(existing); existing = existing.parent_path()) {
@@ -123,7 +115,7 @@ void examine_root(Finding& found, const Path& root) {
   const Fd holder = open_file(file, O_RDWR);
   const bool has_locks =
       try_lock(holder, Lock::exclusive) && !try_lock(open_file(file, O_RDWR), Lock::exclusive);
-  const bool is_remote = is_on_network(folder);
+  const bool is_remote = results::is_on_network(folder);
   found.facts.put("locks", has_locks);
   found.facts.put("network", is_remote);
   found.lines.back() += fmt::format(", {}; writing{} work", is_remote ? "on a network" : "local",
