@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -109,6 +110,8 @@ c10::Device choose_device(const RankEnv& env) {
 
 void run_rank(const std::function<int()>& work) {
   exit_on_stop_signals();
+  // Gloo may write to a peer that has died, and must live to report that.
+  std::signal(SIGPIPE, SIG_IGN);
   // LLVM's OpenMP makes this file when it starts, and only an exit with destructors removes it.
   at::get_num_threads();
   ::unlink(fmt::format("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", ::getpid(), ::getuid()).c_str());

@@ -88,6 +88,7 @@ def test_a_checkpoint_whose_step_no_longer_lies_in_its_epoch_is_refused(xrun, be
 def test_a_rank_notices_that_its_peer_died(xrun, backend):
     running = Training(xrun, *TWO_RANKS, f"trainer.backend={backend}")
     running.wait_for_step(1)
+    running.rank_process(0).send_signal(signal.SIGPIPE)  # as a write to a dead peer may do
     running.rank_process(1).kill()
     job = running.finish(succeeds=False)
     assert "rank 0 lost its peer" in job.log
