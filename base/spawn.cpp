@@ -82,6 +82,10 @@ pid_t start(const ProcessOptions& options, const Path& program) {
   launcher(Detached{context.get_executor()}, error, program, std::span(options.argv).subspan(1),
            environment, ChildSetup{options, copies});
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  // Boost.Process lists that folder, to close what the child should not inherit.
+  if (error && ::access("/dev/fd", R_OK) != 0) {
+    throw Error("cannot use /dev/fd, which starting a program needs. Link it to /proc/self/fd.");
+  }
   if (error) throw Error(fmt::format("cannot start '{}': {}", options.argv[0], error.message()));
   return launcher.pid;
 }

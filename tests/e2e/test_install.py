@@ -121,6 +121,8 @@ def test_the_archive_runs_jobs_on_glibc_2_28_alone(xrun, archive):
         mkdir proc dev tmp; mount -t proc none proc; touch dev/null
         mount --bind /dev/null dev/null
         xrun() { chroot . /opt/xrun/bin/xrun "$@"; }
+        xrun run -- /opt/xrun/bin/xrun --version 2>&1 | grep -q 'cannot use /dev/fd'
+        ln -s /proc/self/fd dev/fd
         xrun run -m +n=1,2 launcher.procs_per_node=2 -- /opt/xrun/bin/xrun --version >&2
         xrun doctor >&2
         xrun ls --json
