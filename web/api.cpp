@@ -120,7 +120,7 @@ Json details_of(const results::Run& run, const job::SweepDir& sweep) {
   Json settings = Json::array();
   const results::RunValues values(run);
   for (const results::Column& key : values.columns(results::Column::Kind::config)) {
-    const config::Value value = values[key];
+    const config::Value& value = values[key];
     settings.push_back(
         Json::array({key.name, value.is_null() ? "null" : results::plain_text(value)}));
   }

@@ -301,7 +301,8 @@ std::string Plan::describe() {
   std::string text;
   for (const auto& [name, launcher] : launchers_) {
     std::vector<launchers::Job> own = jobs_;
-    std::erase_if(own, [&](const launchers::Job& job) { return job->launcher != name; });
+    std::erase_if(own,
+                  [&wanted = name](const launchers::Job& job) { return job->launcher != wanted; });
     text += launcher->describe(own);
   }
   return text;

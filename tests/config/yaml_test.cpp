@@ -54,7 +54,8 @@ TEST(Yaml, NamesThePlaceAndCauseOfAFault) {
            {"a: 1\n%b: 2\n", "2:1: a key cannot start with '%'"},
            {"a: 1\n---\n", "2:1: a second document starts here"},
        }) {
-    EXPECT_THAT(error_of([&] { yaml(text); }), HasSubstr(std::string("test.yaml:") + expected));
+    EXPECT_THAT(error_of([source = text] { yaml(source); }),
+                HasSubstr(std::string("test.yaml:") + expected));
   }
 }
 

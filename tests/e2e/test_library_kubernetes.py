@@ -12,6 +12,6 @@ def test_both_run_on_two_pods_whose_path_has_the_program(xrun, kube):  # noqa: F
         namespace=kube.name,
         image=IMAGE,
         xrun_image="localhost/a-sites-plain-xrun:1",
-        host_paths=[*kube.host_paths, str(BUILD)],
+        host_paths=sorted({*kube.host_paths, str(BUILD)}),
         container={"env": [{"name": "PATH", "value": f"{USER.parent}:/usr/bin"}]},
     )

@@ -181,7 +181,7 @@ TEST(Filter, TakesOrRefusesAnyText) {
 TEST(Filter, TakesLongChainsAndDeepBrackets) {
   EXPECT_TRUE(holds(join(std::vector<std::string>(1999, "lr=1"), " or ") + " or lr=0.01"));
   std::string nested = "lr=0.01";
-  for (int depth = 0; depth < 99; ++depth) nested = "lr=1 or lr<1 and (" + nested + ")";
+  for (int depth = 0; depth < 99; ++depth) nested.insert(0, "lr=1 or lr<1 and (") += ")";
   EXPECT_TRUE(holds(nested));
 }
 
@@ -209,7 +209,7 @@ TEST(Search, SortsEveryTypeAndGivesItBackWhicheverRunComesFirst) {
                                   "true",
                                   "false",
                                   "\"1\"",
-                                  "\"a\\u0000\"",
+                                  R"("a\u0000")",
                                   "\"-Infinity\"",
                                   "18446744073709551615"};
   for (std::size_t turn = 0; turn < values.size(); ++turn) {
