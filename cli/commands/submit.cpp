@@ -10,6 +10,7 @@
 #include "cli/commands/config.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/follow.hpp"
+#include "config/stored_composition.hpp"
 #include "runner/programs/hydra_script.hpp"
 #include "runner/search/blueprint.hpp"
 #include "runner/search/settings.hpp"
@@ -144,9 +145,8 @@ void pin_environment(Value& written, const Value& stored) {
 
 config::Composition stored_composition(const job::JobSpec& spec, const Path& root) {
   const std::string source = "the config of run " + spec.id;
-  const Value whole = config::parse_yaml(spec.recipe.composition, source);
-  config::Composition composition{whole.at("config"), whole.at("hydra"), whole.at("xrun"),
-                                  spec.overrides};
+  config::Composition composition = config::read_composition(spec.recipe.composition, source);
+  composition.overrides = spec.overrides;
   // A program that resolves its config reads the environment itself, so xrun has no record of that.
   if (!spec.program_resolves_config)
     pin_environment(composition.config, config::parse_yaml(spec.config, source));

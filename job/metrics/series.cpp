@@ -30,15 +30,17 @@ bool SeriesSummary::add(SeriesPoint point) {
 }
 
 void Series::add(const MetricPoint& logged) {
-  if (std::exchange(restarts_, logged.restarts) != logged.restarts && logged.step) {
+  SeriesSummary end{.restarts = std::exchange(restarts_, logged.restarts)};
+  if (!points_.empty()) end.last_step = points_.back().step;
+  if (end.rewind_for(logged)) {
     const auto all = points();
-    points_.resize(std::ranges::lower_bound(all, *logged.step, {}, &SeriesPoint::step) -
+    points_.resize(std::ranges::lower_bound(all, end.last_step, {}, &SeriesPoint::step) -
                    all.begin());
     is_earlier_exact_ = false;
   }
-  if (points_.empty()) return points_.push_back(SeriesSummary().place(logged));
+  const SeriesPoint point = end.place(logged);
+  if (points_.empty()) return points_.push_back(point);
   const SeriesPoint last = points_.back();
-  const SeriesPoint point = SeriesSummary{.last_step = last.step}.place(logged);
   if (point.step > last.step) {
     earlier_.add(last);
     return points_.push_back(point);

@@ -12,6 +12,7 @@
 #include <array>
 #include "base/host.hpp"
 #include "base/units.hpp"
+#include "job/metrics/reader.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -129,6 +130,9 @@ void Driver::resume(const std::vector<int>& indices) {
         throw Error(fmt::format("it was made for {}. Move the sweep back, or use 'xrun rerun'.",
                                 spec->dir));
       }
+      // A stored job of format 1 may run under its own frozen xrun, which notes no restarts.
+      if (!spec->original_text.empty() && size_of(dir_.job(index).events()) > 0)
+        job::note_restart(dir_.job(index));
       jobs.push_back(std::move(spec));
     } catch (const Error& error) {
       tell_once(fmt::format("cannot resume job {}: {}", index, error.what()));

@@ -40,6 +40,8 @@ struct JobContext {
 
   // Returns null for a setting, such as "launcher.nodes", that is absent or null.
   const config::Value* given(std::string_view key) const;
+  // Refuses a secret variable whose value is written out in launcher.env or hydra.job.env_set.
+  void refuse_stored_secrets() const;
 };
 
 // A kind of program gives a sweep its config tree, and each job its shape and its command. The
@@ -85,6 +87,7 @@ struct Task {
   // Returns the task that starts this executable again, as an app, with these arguments.
   static Task of_this_program(const std::vector<std::string>& arguments, config::Tree tree = {});
 
+  config::Composition composition_on_restart(const config::Composition& first) const;
   // Returns the file that supervises the jobs: the app, or else this executable.
   Path supervisor() const;
 };

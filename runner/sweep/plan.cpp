@@ -30,25 +30,8 @@ void refuse_unknown_settings(const Value& settings) {
   }
 }
 
-// Refuses a secret variable whose value is written out in launcher.env or hydra.job.env_set.
-void refuse_stored_secrets(const job::JobSpec& spec, const config::Composition& composition,
-                           config::Resolver& resolver) {
-  const auto check = [&](std::string_view map, const std::string& name, const std::string& value) {
-    if (!resolver.is_secret(name) || contains(value, "${oc.env:")) return;
-    throw UsageError(fmt::format(
-        "{1}.{0} is a secret, and xrun stores none. Export {0} instead; where jobs do not "
-        "inherit your environment, add 'launcher.env.{0}=${{oc.env:{0}}}'.",
-        name, map));
-  };
-  for (const auto& [name, value] : spec.resources.env) check("launcher.env", name, value);
-  const Value* set_by_hydra = composition.hydra.find("job.env_set");
-  if (!set_by_hydra || !set_by_hydra->is_map()) return;
-  for (const auto& [name, value] : set_by_hydra->as_map())
-    check("hydra.job.env_set", name.text(), value.text());
-}
-
 // Writes the specs of a sweep that has no manifest yet. Nobody reads them before that, so they need
-// no rename. This step and recipe_yaml() take most of the time of a large submission.
+// no rename. This step and the recipes' YAML take most of the time of a large submission.
 void write_specs(const job::SweepDir& dir, const std::vector<launchers::Job>& jobs) {
   constexpr std::size_t most_writers = 8;
   constexpr std::size_t jobs_worth_a_writer = 100;
@@ -119,7 +102,7 @@ Plan::Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::Job
       code_(CodeState::of(cwd_, dir_.path.parent_path())),
       recorded_code_(first.code),
       next_index_(manifest.jobs),
-      has_older_xrun_(!first.original_text.empty()),
+      is_of_format_1_(!first.original_text.empty()),
       notice_([](const std::string& /*told at submission*/) {}) {}
 
 void Plan::add(const config::Composition& composed, std::vector<std::string> swept) {
@@ -157,7 +140,7 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
                                                   .meeting = {.token_file = dir_.token()},
                                                   .code = recorded_code_});
   spec->recipe = {.kind = task_.program->kind(),
-                  .composition = recipe_yaml(composed),
+                  .composition = compositions_.write(composed),
                   .command = task_.command,
                   .cwd = cwd_,
                   .options = task_.program->stored_options(),
@@ -180,27 +163,9 @@ launchers::Job Plan::make_job(const config::Composition& composed, std::vector<s
   spec->config = std::move(first.config);
   spec->command = std::move(first.command);
   spec->inputs = std::move(first.inputs);
-  // The xrun that an older version froze for this search cannot read a spec that has inputs.
-  if (has_older_xrun_ && !spec->inputs.empty() && spec->xrun == frozen_xrun()) spec->xrun = xrun_;
+  // The xrun that is frozen in such a search can neither read today's specs nor note restarts.
+  if (is_of_format_1_ && runs_from_snapshot(*spec)) spec->xrun = xrun_;
   return spec;
-}
-
-// Returns the YAML of a job::Recipe's composition. Most of that is the `hydra` node, whose parts
-// rarely differ from the job before, so their text is kept.
-std::string Plan::recipe_yaml(const config::Composition& composition) {
-  std::string text = config::to_yaml(
-      Value(Value::Map{{"config", composition.config}, {"xrun", composition.xrun}}));
-  text += composition.hydra.as_map().empty() ? "hydra: {}\n" : "hydra:\n";
-  for (const auto& [key, value] : composition.hydra.as_map()) {
-    auto& [known, lines] = hydra_parts_[key.text()];
-    if (lines.empty() || known != value) {
-      known = value;
-      lines = config::to_yaml(Value(Value::Map{{"hydra", Value(Value::Map{{key, value}})}}));
-      lines.erase(0, lines.find('\n') + 1);
-    }
-    text += lines;
-  }
-  return text;
 }
 
 // Returns the job's frozen `xrun` node, with the shape that its program asks for.
@@ -238,10 +203,10 @@ Value Plan::settle_launch(job::JobSpec& spec, const config::Composition& composi
 job::Invocation Plan::invocation(const job::JobSpec& spec, const config::Composition& composition,
                                  const Value& settings) {
   config::Resolver resolver(composition, facts_);
-  refuse_stored_secrets(spec, composition, resolver);
   const launchers::Launcher& launcher = launchers_[spec.launcher];
-  job::Invocation attempt = task_.program->invocation(
-      task_.command, {spec, composition, resolver, settings, launcher, notice_});
+  const JobContext job{spec, composition, resolver, settings, launcher, notice_};
+  job.refuse_stored_secrets();
+  job::Invocation attempt = task_.program->invocation(task_.command, job);
   locate_folders(attempt, cwd_, launcher.shares_files());
   return attempt;
 }
@@ -249,10 +214,7 @@ job::Invocation Plan::invocation(const job::JobSpec& spec, const config::Composi
 job::Invocation Plan::invocation_on_restart(const job::JobSpec& spec,
                                             const config::Composition& first) {
   try {
-    config::Composition later = first;
-    task_.program->amend(later, task_.on_restart);
-    // A name that is made of the overrides must lead to the same place in every attempt.
-    later.hydra.set("job.override_dirname", first.hydra.at("job.override_dirname"));
+    const config::Composition later = task_.composition_on_restart(first);
     const Value settings = shaped_settings(spec, later);
     if (settings != shaped_settings(spec, first)) {
       throw UsageError(

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/stored_composition.hpp"
 #include "job/sweep.hpp"
 #include "runner/driver/driver.hpp"
 #include "runner/programs/program.hpp"
@@ -46,7 +47,6 @@ class Plan {
 
  private:
   launchers::Job make_job(const config::Composition& composed, std::vector<std::string> swept);
-  std::string recipe_yaml(const config::Composition& composition);
   config::Value shaped_settings(const job::JobSpec& spec, const config::Composition& composition);
   config::Value settle_launch(job::JobSpec& spec, const config::Composition& composition);
   job::Invocation invocation(const job::JobSpec& spec, const config::Composition& composition,
@@ -64,10 +64,10 @@ class Plan {
   job::SweepDir dir_;
   CodeState code_;
   job::Code recorded_code_;
-  std::map<std::string, std::pair<config::Value, std::string>> hydra_parts_;  // with their YAML
+  config::CompositionWriter compositions_;
   Path xrun_ = task_.supervisor();
   int next_index_ = 0;
-  bool has_older_xrun_ = false;
+  bool is_of_format_1_ = false;  // a stored search that is being extended
   std::optional<job::SearchSettings> search_;
   std::string blueprint_;
   Snapshot snapshot_{code_, dir_};

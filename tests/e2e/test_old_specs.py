@@ -78,6 +78,18 @@ def test_a_search_goes_on_although_its_frozen_xrun_reads_only_format_1(xrun):
     assert seen(sweep / "1", 0, 0)["cfg"] == {"lr": lr, "double": 2 * lr, "rank": -1, "fail": False}
 
 
+def test_a_resumed_job_continues_its_curve_although_its_frozen_xrun_notes_no_restart(xrun):
+    job, spec = xrun.root / CONFIG / "0", xrun.root / CONFIG / "specs/0.json"
+    (job / "metrics.jsonl").write_text('{"step": 1, "m": 91}\n{"step": 5, "m": 95}\n')
+    frozen = xrun.folder / "frozen-xrun"
+    frozen.write_text(f'#!/bin/sh\necho \'{{"step": 2, "m": 2}}\' >> {job}/metrics.jsonl\n')
+    frozen.chmod(0o755)
+    spec.write_text(spec.read_text().replace(XRUN, str(frozen)))
+    xrun("resume", CONFIG, status=1)  # the stand-in records no end
+
+    assert xrun.show(f"{CONFIG}/0")["metrics"]["m"] == 2
+
+
 def test_a_manual_job_still_listens_for_cancel(xrun):
     sweep = xrun.root / MANUAL
     (sweep / "token").write_text("a token\n")

@@ -127,8 +127,8 @@ struct JobSpec {
   Code code;
   Recipe recipe;
 
-  // The text of a spec that parse_spec() had to convert. serialize() returns it unchanged, so that
-  // an older xrun on the job's nodes can still read it.
+  // The text of a spec that parse_spec() had to convert. serialize() returns it unchanged,
+  // because a stored job may resume under the xrun that was frozen with it.
   std::string original_text;
 
   // Whether its processes are children of the driver, and so end with it.
