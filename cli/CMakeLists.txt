@@ -11,8 +11,6 @@ xrun_unit(cli browse
 xrun_unit(cli views views/*.cpp)
 xrun_unit(cli doctor doctor/*.cpp)
 
-add_executable(xrun main.cpp)
-target_link_libraries(xrun PRIVATE xrun::cli)
+xrun_program(xrun xrun::cli)
 # At a fixed address and with no exported symbols, the loader has the least to do at each start.
 target_link_options(xrun PRIVATE -no-pie LINKER:--gc-sections,--exclude-libs,ALL)
-add_dependencies(product xrun)

@@ -5,7 +5,6 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_INSTALL_RPATH $ORIGIN/../lib/xrun)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -47,4 +46,15 @@ function(xrun_unit library unit)
   target_sources(xrun_${library} PRIVATE ${sources})
   set_target_properties(xrun_${library} PROPERTIES UNITY_BUILD_MODE GROUP)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
+endfunction()
+
+# xrun_program(NAME LIBRARY): an executable of the product, made of main.cpp and this library.
+function(xrun_program name library)
+  add_executable(${name} main.cpp)
+  target_link_libraries(${name} PRIVATE ${library})
+  add_dependencies(product ${name})
+  # To make room for a later change, CMake would end the path with an empty entry. The loader takes
+  # that for the working directory.
+  set_target_properties(${name} PROPERTIES
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib/xrun INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()

@@ -49,6 +49,4 @@ target_link_libraries(xrun_trainer
   PRIVATE CURL::libcurl OpenSSL::Crypto PNG::PNG ZLIB::ZLIB libjpeg-turbo::turbojpeg
           $<BUILD_INTERFACE:$<$<BOOL:${XRUN_ICONV}>:${XRUN_ICONV}>>)
 
-add_executable(xrun-train main.cpp)
-target_link_libraries(xrun-train PRIVATE xrun::trainer)
-add_dependencies(product xrun-train)
+xrun_program(xrun-train xrun::trainer)
