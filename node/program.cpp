@@ -1,5 +1,6 @@
 #include "node/program.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include "base/network.hpp"
@@ -125,13 +126,18 @@ config::Value with_facts(const config::Value& tree, const config::WorkerFacts& f
   });
 }
 
+// Nobody reads a rank's files before its program starts, so they need no rename.
+void write_private(const Path& file, std::string_view text) {
+  write_all(open_file(file, O_WRONLY | O_CREAT | O_TRUNC, 0600), text, file);
+}
+
 // Writes the input's files, and appends its arguments to the program's.
 void apply_input(const job::RankInput& input, const RankFiles& files,
                  const config::WorkerFacts& facts, ProcessOptions& program) {
   std::filesystem::create_directories(files.inputs());
   for (const auto& [name, text] : input.files) {
     const config::Value filled = with_facts(config::parse_yaml(text, name), facts);
-    write_atomically(files.inputs() / name, to_yaml(filled), 0600);
+    write_private(files.inputs() / name, to_yaml(filled));
   }
   std::vector<std::string>& argv = program.argv;
   argv.insert(argv.end(), input.arguments.begin(), input.arguments.end());
@@ -168,7 +174,7 @@ ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placem
                                       ? *spec.restart
                                       : job::Invocation{spec.config, spec.command, spec.inputs};
   const config::WorkerFacts facts = worker_facts(spec, placement);
-  write_atomically(placement.files.config(), thawed_config(spec, attempt.config, facts), 0600);
+  write_private(placement.files.config(), thawed_config(spec, attempt.config, facts));
 
   ProcessOptions program{.directory = spec.resources.workdir, .dies_with_parent = true};
   for (const std::string& word : attempt.command)

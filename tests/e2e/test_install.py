@@ -114,6 +114,13 @@ def test_the_archive_is_small_and_credits_what_it_holds(archive, small):
     assert credited >= {"libsqlite", "libstdcxx", "fmt", "cli11", "uplot", "preact"}
 
 
+def test_no_program_looks_for_libraries_in_the_working_directory(full):
+    """An empty or relative entry of the search path would load a project's own files."""
+    for program in [*(BUILD / "bin").iterdir(), *(full / "bin").iterdir()]:
+        path = output_of(ENVIRONMENT / "bin/patchelf", "--print-rpath", program).strip()
+        assert all(entry.startswith(("/", "$ORIGIN")) for entry in path.split(":")), program
+
+
 def test_the_archive_runs_jobs_on_glibc_2_28_alone(xrun, archive):
     require("unshare", "chroot", root=True)
     root = make_bare_root(archive, xrun.folder / "root")
