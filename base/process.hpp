@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -30,6 +31,11 @@ struct ProcessOptions {
 // Starts a child in a session of its own, with default signal handling. The caller must reap it.
 // Throws an Error that says what could not be started, and why.
 pid_t spawn(const ProcessOptions& options);
+
+// Starts a copy of this process, as spawn() would start a program, and has it exit with what `body`
+// returns. That saves loading the program again. `argv` is only what `ps` shows, and the copy keeps
+// this process's environment. The caller must have no other thread.
+pid_t spawn_copy(const ProcessOptions& options, const std::function<int()>& body);
 
 struct ExitStatus {
   std::optional<int> code;  // one of the two is set

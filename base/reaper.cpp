@@ -16,8 +16,9 @@ Reaper::Reaper(EventLoop& loop)
   if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) throw_system_error("adopt orphaned processes");
 }
 
-pid_t Reaper::spawn(const ProcessOptions& options, std::function<void(ExitStatus)> on_exit) {
-  const pid_t pid = xrun::spawn(options);
+pid_t Reaper::spawn(const ProcessOptions& options, std::function<void(ExitStatus)> on_exit,
+                    const std::function<int()>& body) {
+  const pid_t pid = body ? spawn_copy(options, body) : xrun::spawn(options);
   on_exit_.emplace(pid, std::move(on_exit));
   return pid;
 }

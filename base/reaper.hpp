@@ -14,7 +14,9 @@ class Reaper {
  public:
   explicit Reaper(EventLoop& loop);
 
-  pid_t spawn(const ProcessOptions& options, std::function<void(ExitStatus)> on_exit);
+  // Starts a program or, if there is a `body`, a copy of this process as spawn_copy() does.
+  pid_t spawn(const ProcessOptions& options, std::function<void(ExitStatus)> on_exit,
+              const std::function<int()>& body = nullptr);
 
   // Sends SIGTERM to whatever is left and SIGKILL after `grace`, and calls `on_gone` when no
   // descendant remains: at once, if there is none. `told` is a process group that has had its

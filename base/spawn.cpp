@@ -5,12 +5,15 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
 #include <boost/process/v2/environment.hpp>
 #include <boost/process/v2/posix/vfork_launcher.hpp>
 #include <csignal>
 #include <span>
 
+#include "base/exit_codes.hpp"
 #include "base/process.hpp"
 #include "xrun/error.hpp"
 
@@ -54,9 +57,49 @@ struct ChildSetup {
   }
 };
 
-// vfork keeps the cost of a start independent of the parent's size.
-pid_t start(const ProcessOptions& options, const Path& program) {
-  process::posix::vfork_launcher launcher;
+// Overwrites this process's arguments, as far as their room allows.
+void show_as(const std::vector<std::string>& words) {
+  const std::size_t room = read_file("/proc/self/cmdline").value_or("").size();
+  std::string title;
+  for (const std::string& word : words) title += word + '\0';
+  title.resize(room);
+  if (room > 0) title.copy(program_invocation_name, room - 1);
+}
+
+void close_descriptors_from(int first) {
+  std::vector<int> open;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
+    open.push_back(std::stoi(entry.path().filename()));
+  for (const int fd : open) {
+    if (fd >= first) ::close(fd);
+  }
+}
+
+// In a forked child, this runs a function in place of the exec.
+struct RunInstead {
+  const ProcessOptions& options;
+  const std::function<int()>& body;
+
+  boost::system::error_code on_exec_setup(auto& /*launcher*/, const Path& /*program*/,
+                                          const char* const* /*argv*/) const {
+    // Asio keeps one record of signal handlers for a process, and this one is the parent's.
+    boost::asio::detail::signal_state& signals = *boost::asio::detail::get_signal_state();
+    signals.service_list_ = nullptr;
+    std::ranges::fill(signals.registration_count_, 0);
+    try {
+      close_descriptors_from(static_cast<int>(options.descriptors.size()));
+      show_as(options.argv);
+      ::_exit(body());
+    } catch (const std::exception& failure) {
+      fmt::print(stderr, "xrun: error: {}\n", failure.what());
+      ::_exit(exit_failure);
+    }
+  }
+};
+
+template <class Launcher, class... Steps>
+pid_t start(const ProcessOptions& options, const Path& program, const Steps&... more_steps) {
+  Launcher launcher;
   // The copies lie above all targets, so that placing one cannot overwrite another.
   const int targets = static_cast<int>(options.descriptors.size());
   const Fd null = open_file("/dev/null", O_RDWR);
@@ -80,7 +123,7 @@ pid_t start(const ProcessOptions& options, const Path& program) {
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
   boost::system::error_code error;
   launcher(Detached{context.get_executor()}, error, program, std::span(options.argv).subspan(1),
-           environment, ChildSetup{options, copies});
+           environment, ChildSetup{options, copies}, more_steps...);
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   // Boost.Process lists that folder, to close what the child should not inherit.
   if (error && ::access("/dev/fd", R_OK) != 0) {
@@ -103,7 +146,13 @@ pid_t spawn(const ProcessOptions& options) {
   if (!program && name.find('/') == std::string::npos) {
     throw Error(fmt::format("cannot start '{}': it is not on PATH", name));
   }
-  return start(options, program.value_or(name));
+  // vfork keeps the cost of a start independent of the parent's size.
+  return start<process::posix::vfork_launcher>(options, program.value_or(name));
+}
+
+pid_t spawn_copy(const ProcessOptions& options, const std::function<int()>& body) {
+  return start<process::posix::default_launcher>(options, options.argv.at(0),
+                                                 RunInstead{options, body});
 }
 
 }  // namespace xrun

@@ -78,8 +78,8 @@ bool dump_stacks(pid_t program) {
 
 class Worker {
  public:
-  Worker(const Path& spec_file, const Path& scratch)
-      : spec_(job::read_spec(spec_file)), placement_{.spec_file = spec_file, .files = {scratch}} {
+  Worker(const job::JobSpec& spec, const Path& spec_file, const Path& scratch)
+      : spec_(spec), placement_{.spec_file = spec_file, .files = {scratch}} {
     supervisor_.handle_with({[this](const message::Message& message) { handle(message); },
                              [this](const std::string& /*how*/) { become_orphan(); }});
   }
@@ -183,7 +183,7 @@ class Worker {
     std::filesystem::remove_all(files.scratch, ignored);
   }
 
-  job::JobSpec spec_;
+  const job::JobSpec& spec_;
   Placement placement_;
   EventLoop loop_;
   Reaper reaper_{loop_};
@@ -211,12 +211,12 @@ bool sees_directory(const job::JobSpec& spec) {
   }
 }
 
-int run_supervised_worker(const Path& spec_file, const Path& scratch) {
+int run_worker(const job::JobSpec& spec, const Path& spec_file, const Path& scratch) {
   // Some schedulers signal every process. The supervisor gets these too, and decides.
   for (const int signal : {SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ}) {
     std::signal(signal, SIG_IGN);
   }
-  Worker(spec_file, scratch).run();
+  Worker(spec, spec_file, scratch).run();
   return 0;
 }
 

@@ -11,8 +11,8 @@ inline constexpr int worker_output_fd = 4;  // the reading end of the worker's o
 // Whether this machine sees the job's directory, which the worker of rank 0 makes.
 bool sees_directory(const job::JobSpec& spec);
 
-// `xrun worker` under a supervisor: runs one rank's program for one attempt, and returns once that
-// and all its descendants are gone. If the supervisor goes away, it stops them.
-int run_supervised_worker(const Path& spec_file, const Path& scratch);
+// Is a worker, in a copy of the supervisor's process: runs one rank's program for one attempt, and
+// returns once that and all its descendants are gone. If the supervisor goes away, it stops them.
+int run_worker(const job::JobSpec& spec, const Path& spec_file, const Path& scratch);
 
 }  // namespace xrun::node

@@ -17,6 +17,7 @@
 #include "node/messages.hpp"
 #include "node/rank_files.hpp"
 #include "node/supervisor.hpp"
+#include "node/worker.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/spec.hpp"
 
@@ -114,17 +115,18 @@ class WorkerGroup {
     auto [control, workers_end] = make_socket_pair();
     Pipe output = make_pipe();
     ::fcntl(output.read.get(), F_SETFL, O_NONBLOCK);
-    ProcessOptions process{.argv = {own_executable(), "worker", "--spec", options_.spec_file,
-                                    "--supervised", scratch_.path()},
+    ProcessOptions process{.argv = {own_executable(), "worker", "--spec", options_.spec_file},
                            .descriptors = {-1, output.write.get(), output.write.get(),
                                            workers_end.get(), output.read.get()}};
     if (options_.has_lifeline) {  // every worker keeps these open
       process.descriptors.insert(process.descriptors.end(), {lifeline_fd, reservation_fd});
     }
-    reaper_.spawn(process, [this, rank](ExitStatus status) {
+    const auto work = [this] { return run_worker(spec_, options_.spec_file, scratch_.path()); };
+    const auto on_exit = [this, rank](ExitStatus status) {
       workers_.at(rank).worker_exit = status;
       retire_if_gone(rank);
-    });
+    };
+    reaper_.spawn(process, on_exit, work);
     ++alive_;
 
     Rank& worker = workers_[rank];

@@ -1,6 +1,5 @@
 #include "cli/commands/commands.hpp"
 #include "node/supervisor.hpp"
-#include "node/worker.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -28,14 +27,11 @@ int node_command(Arguments& arguments) {
 
 int worker_command(Arguments& arguments) {
   std::string spec;
-  std::string scratch;
   node::SupervisorOptions options;
   declare_supervisor(arguments, spec, options);
-  arguments.option("--supervised", scratch, "For 'xrun node' only");
   if (!arguments.parse()) return exit_success;
   options.spec_file = spec;
-  return scratch.empty() ? node::run_lone_worker(options)
-                         : node::run_supervised_worker(spec, scratch);
+  return node::run_lone_worker(options);
 }
 
 }  // namespace xrun::cli
