@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -69,6 +70,29 @@ void write_all(const Fd& file, std::string_view bytes, const Path& path) {
       throw_system_error("write " + path.string());
     }
   }
+}
+
+void sync_to_disk(const Fd& file, const Path& path) {
+  // Some file systems cannot sync a directory, and say so with EINVAL.
+  if (::fsync(file.get()) != 0 && errno != EINVAL) throw_system_error("write " + path.string());
+}
+
+void sync_to_disk(std::span<const Path> paths) {
+  constexpr std::size_t most_one_by_one = 32;
+  for (const Path& path : paths) {
+    const Fd file = open_if_present(path);
+    if (!file) continue;
+    if (paths.size() > most_one_by_one && ::syncfs(file.get()) == 0) return;
+    sync_to_disk(file, path);
+  }
+}
+
+Fd file_in_memory(std::string_view content) {
+  Fd file(::memfd_create("xrun", MFD_CLOEXEC));
+  if (!file) throw_system_error("make a file in memory");
+  write_all(file, content, "a file in memory");
+  ::lseek(file.get(), 0, SEEK_SET);
+  return file;
 }
 
 std::optional<std::string> read_file(const Path& path, std::uint64_t offset, std::size_t limit) {
@@ -146,10 +170,14 @@ AppendFile::AppendFile(Path path)
     : path_(std::move(path)), file_(open_file(path_, O_RDWR | O_CREAT | O_APPEND)) {
   const off_t size = ::lseek(file_.get(), 0, SEEK_END);
   char last = '\n';
-  if (size > 0 && ::pread(file_.get(), &last, 1, size - 1) == 1 && last != '\n') append("\n");
+  is_torn_ = size > 0 && ::pread(file_.get(), &last, 1, size - 1) == 1 && last != '\n';
 }
 
-void AppendFile::append(std::string_view bytes) { write_all(file_, bytes, path_); }
+void AppendFile::append(std::string_view bytes) {
+  if (std::exchange(is_torn_, true)) write_all(file_, "\n", path_);
+  write_all(file_, bytes, path_);
+  is_torn_ = false;
+}
 
 bool try_lock(const Fd& file, Lock lock, off_t start, off_t length) {
   struct flock range{};
@@ -166,6 +194,10 @@ bool is_locked(const Path& path) {
   struct flock range{};
   range.l_type = F_WRLCK;
   return file && ::fcntl(file.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+bool is_within(const Path& path, const Path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
 std::string random_hex(std::size_t digits) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -39,6 +40,12 @@ class Fd {
 // open(2), close-on-exec.
 Fd open_file(const Path& path, int flags, mode_t mode = 0666);
 void write_all(const Fd& file, std::string_view bytes, const Path& path);
+// These return once what was written would survive a power cut. The paths are files and folders of
+// one file system, and may be missing.
+void sync_to_disk(const Fd& file, const Path& path);
+void sync_to_disk(std::span<const Path> paths);
+// A file that has no name, and is gone when its last descriptor is closed.
+Fd file_in_memory(std::string_view content);
 
 // At most `limit` bytes from `offset` on, or nothing if there is no such file.
 std::optional<std::string> read_file(const Path& path, std::uint64_t offset = 0,
@@ -57,15 +64,18 @@ std::uint64_t read_lines(const Path& path, std::uint64_t offset,
                          const std::function<void(std::string_view)>& on_line,
                          std::uint64_t limit = UINT64_MAX);
 
-// A file that only grows. Opening it ends a line that an earlier writer left torn.
+// A file that only grows. append() first ends a line that an earlier writer, or a write that
+// failed, left torn.
 class AppendFile {
  public:
   explicit AppendFile(Path path);
   void append(std::string_view bytes);
+  void sync() const { sync_to_disk(file_, path_); }
 
  private:
   Path path_;
   Fd file_;
+  bool is_torn_ = false;
 };
 
 enum class Lock { none, shared, exclusive };
@@ -77,6 +87,9 @@ bool try_lock(const Fd& file, Lock lock, off_t start = 0, off_t length = 0);
 
 // Whether any open file holds a lock on this one. It takes none itself.
 bool is_locked(const Path& path);
+
+// Whether `path` is `folder` or lies below it, by their names alone.
+bool is_within(const Path& path, const Path& folder);
 
 std::string random_hex(std::size_t digits);
 // A stable, not cryptographic, digest of 16 hex digits.

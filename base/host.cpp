@@ -1,5 +1,6 @@
 #include "base/host.hpp"
 
+#include <fmt/format.h>
 #include <pwd.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -32,6 +33,11 @@ void for_each_process(const char* file,
       continue;  // another user's, or one that has just ended
     }
   }
+}
+
+// A container's /tmp may be read-only, and TMPDIR may name a folder of another machine.
+std::vector<std::string> scratch_places() {
+  return {environment_variable("TMPDIR"), "/tmp", "/dev/shm"};
 }
 
 }  // namespace
@@ -97,6 +103,19 @@ std::vector<pid_t> processes_with_variable(std::string_view variable) {
   return found;
 }
 
+std::vector<pid_t> suspended_holders_of(const Path& file) {
+  std::vector<pid_t> found;
+  for_each_process("stat", [&](pid_t pid, const std::string& stat) {
+    if (!std::string_view(stat).substr(stat.rfind(')') + 1).starts_with(" T")) return;
+    std::error_code gone;
+    std::filesystem::directory_iterator open(fmt::format("/proc/{}/fd", pid), gone);
+    while (open != std::default_sentinel && !equivalent(open->path(), file, gone))
+      open.increment(gone);
+    if (open != std::default_sentinel) found.push_back(pid);
+  });
+  return found;
+}
+
 // Not XDG_RUNTIME_DIR, which a logout removes, nor TMPDIR, which differs between shells.
 Path private_local_dir() {
   std::string dir = "/tmp/xrun-" + std::to_string(::getuid());
@@ -109,16 +128,24 @@ Path private_local_dir() {
   return dir;
 }
 
-ScratchDir::ScratchDir() {
-  // A container's /tmp may be read-only, and TMPDIR may name a folder of another machine.
-  for (const std::string& place :
-       std::vector<std::string>{environment_variable("TMPDIR"), "/tmp", "/dev/shm"}) {
-    std::string name = place + "/xrun-XXXXXX";
+ScratchDir::ScratchDir(const std::string& prefix) {
+  for (const std::string& place : scratch_places()) {
+    std::string name = fmt::format("{}/{}-XXXXXX", place, prefix);
     if (place.empty() || ::mkdtemp(name.data()) == nullptr) continue;
     path_ = std::filesystem::absolute(name);
     return;
   }
   throw_system_error("make a temporary folder (set TMPDIR to a place for one)");
+}
+
+void ScratchDir::remove_abandoned(const std::string& prefix) {
+  std::error_code ignored;
+  for (const std::string& place : scratch_places()) {
+    for (const auto& entry : std::filesystem::directory_iterator(place, ignored)) {
+      if (entry.path().filename().string().starts_with(prefix + '-'))
+        std::filesystem::remove_all(entry.path(), ignored);
+    }
+  }
 }
 
 ScratchDir::~ScratchDir() {

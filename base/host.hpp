@@ -27,6 +27,8 @@ bool allow_open_files(std::size_t count);
 std::vector<pid_t> descendants();
 // The live processes, this one aside, that were started with this NAME=VALUE.
 std::vector<pid_t> processes_with_variable(std::string_view variable);
+// The processes that are stopped, as by Ctrl-Z, and have this file open.
+std::vector<pid_t> suspended_holders_of(const Path& file);
 
 // A folder on this machine's own disk that all of a user's xrun commands share.
 Path private_local_dir();
@@ -34,12 +36,14 @@ Path private_local_dir();
 // A folder of mode 0700 in the place for temporary files, removed with all that it holds.
 class ScratchDir {
  public:
-  ScratchDir();
+  explicit ScratchDir(const std::string& prefix = "xrun");
   ScratchDir(const ScratchDir&) = delete;
   ScratchDir& operator=(const ScratchDir&) = delete;
   ~ScratchDir();
 
   const Path& path() const { return path_; }
+  // Removes the folders with this prefix, which processes that were killed have left behind.
+  static void remove_abandoned(const std::string& prefix);
 
  private:
   Path path_;

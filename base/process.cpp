@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,12 +22,10 @@ bool is_executable(const Path& file) {
   return ::access(file.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(file, ignored);
 }
 
-Fd file_in_memory(std::string_view content) {
-  Fd file(::memfd_create("input", MFD_CLOEXEC));
-  if (!file) throw_system_error("make a file in memory");
-  write_all(file, content, "a command's input");
-  ::lseek(file.get(), 0, SEEK_SET);
-  return file;
+// Leaves the child to be reaped.
+bool has_exited(pid_t child) {
+  siginfo_t news{};
+  return ::waitid(P_PID, child, &news, WEXITED | WNOHANG | WNOWAIT) != 0 || news.si_pid != 0;
 }
 
 }  // namespace
@@ -86,20 +83,28 @@ CommandResult run_command(ProcessOptions options, Seconds timeout, std::string_v
     pipes.at(i).write = Fd();
     open.at(i) = {pipes.at(i).read.get(), POLLIN, 0};
   }
-  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  const auto start = std::chrono::steady_clock::now();
   std::array<char, 65536> buffer{};
-  while (!result.timed_out && (open[0].fd >= 0 || open[1].fd >= 0)) {
-    const auto left =
-        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
-    result.timed_out = left.count() <= 0;
-    if (result.timed_out || ::poll(open.data(), 2, static_cast<int>(left.count())) <= 0) continue;
+  // Returns whether there was anything to read within that time.
+  const auto read_some = [&](Seconds wait) {
+    const int milliseconds = static_cast<int>(wait.count() * 1000);
+    if (::poll(open.data(), open.size(), milliseconds) <= 0) return false;
     for (std::size_t i = 0; i < open.size(); ++i) {
       if (open.at(i).revents == 0) continue;
       const ssize_t got = ::read(open.at(i).fd, buffer.data(), buffer.size());
       if (got > 0) texts.at(i)->append(buffer.data(), got);
       if (got == 0) open.at(i).fd = -1;
     }
+    return true;
+  };
+  // The pipes do not tell when the command has ended, since a daemon that it leaves keeps them.
+  while (!result.timed_out && !has_exited(child)) {
+    const Seconds waited = std::chrono::steady_clock::now() - start;
+    result.timed_out = waited > timeout;
+    read_some(open[0].fd < 0 && open[1].fd < 0 ? Seconds(0.001) : Seconds(0.05));
   }
+  // This takes no more than a pipe can hold, since that daemon may go on writing.
+  for (int reads_left = 16; reads_left > 0 && read_some(Seconds(0));) --reads_left;
   if (result.timed_out) ::kill(-child, SIGKILL);
   result.status = wait_for(child);
   return result;

@@ -26,6 +26,8 @@ struct ProcessOptions {
   // The child inherits no others.
   std::vector<int> descriptors = {-1, 1, 2};
   bool dies_with_parent = false;
+  // A descriptor that the child gets too, under a number that no shell script uses.
+  int hidden_descriptor = -1;
 };
 
 // Starts a child in a session of its own, with default signal handling. The caller must reap it.
@@ -57,7 +59,8 @@ struct CommandResult {
   std::string errors;
 };
 
-// Runs a command to its end, and kills it if that takes too long. `descriptors` is not used.
+// Runs a command until its own process ends, and kills it if that takes too long. `descriptors` is
+// not used.
 CommandResult run_command(ProcessOptions options, Seconds timeout, std::string_view input = {});
 
 // Where an executable is, by the rules of the shell. Relative paths start at `directory`.

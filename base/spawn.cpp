@@ -109,6 +109,8 @@ pid_t start(const ProcessOptions& options, const Path& program, const Steps&... 
     copies.emplace_back(::fcntl(fd < 0 ? null.get() : fd, F_DUPFD_CLOEXEC, targets));
     if (!copies.back()) throw_system_error("pass a descriptor to " + options.argv.front());
   }
+  const Fd hidden(::fcntl(options.hidden_descriptor, F_DUPFD, std::max(targets, 10)));
+  if (hidden) launcher.fd_whitelist.push_back(hidden.get());
   std::vector<std::string> variables;
   for (const auto& [name, value] : options.environment) {
     variables.push_back(fmt::format("{}={}", name, value));

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/exit_codes.hpp"
+#include "base/host.hpp"
 #include "base/process.hpp"
 #include "base/shell.hpp"
 #include "cli/views/progress.hpp"
@@ -49,6 +50,7 @@ class Follower {
     std::iota(jobs_.begin(), jobs_.end(), selection_.index.value_or(0));
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
+    std::signal(SIGTTOU, SIG_IGN);  // or writing in the background could suspend it
     for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
       struct sigaction inherited{};
       ::sigaction(signal, nullptr, &inherited);
@@ -69,6 +71,12 @@ class Follower {
     const Path request =
         runner::send_request(selection_.sweep, {action, selection_.index.value_or(-1), trials});
     if (!may_drive_) start_in_background(selection_.sweep, "wait");
+    const auto waker = loop_.every(Seconds(0.5), [this] { wake_suspended_driver(); });
+    const auto reminder = loop_.after(Seconds(10), [this] {
+      tell(fmt::format("the sweep's driver has not answered yet. It was started on {}; if it is "
+                       "suspended there, continue it with 'fg'.",
+                       manifest_.host));
+    });
     run_until([&] { return interrupted_ || !std::filesystem::exists(request); });
     std::filesystem::remove(request);
   }
@@ -151,6 +159,13 @@ class Follower {
       progress_ ? progress_->say(text) : tell(text);
     });
     if (driver_->manifest().search) search_.emplace(loop_, *driver_, selection_.sweep, is_new);
+  }
+
+  void wake_suspended_driver() const {
+    for (const pid_t pid : suspended_holders_of(selection_.sweep.lock())) {
+      if (::kill(pid, SIGCONT) != 0) continue;
+      tell(fmt::format("the sweep's driver (process {}) was suspended, and now goes on", pid));
+    }
   }
 
   void stop_driving() {

@@ -94,7 +94,7 @@ class Recorder {
   void end_last_line_of_metrics() const {
     try {
       if (size_of(dir_.metrics()) == 0) return;
-      const AppendFile ends_it_on_opening(dir_.metrics());
+      AppendFile(dir_.metrics()).append("");
     } catch (const Error&) {
       return;  // the file is the program's, which may have made it read-only
     }

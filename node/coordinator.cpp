@@ -254,6 +254,8 @@ void Coordinator::stop_attempt(message::Stop::How how) {
 void Coordinator::conclude_attempt() {
   deadline_ = short_wait_ = probes_ = nullptr;
   hang_watch_.reset();
+  if (!cause_ && ranks_running_ > 0)
+    cause_ = {Kind::program, {fmt::format("{} of its ranks never ran", ranks_running_)}};
   if (!cause_) return finish({});
 
   job::Failure failure = cause_->failure;

@@ -8,6 +8,9 @@ namespace xrun::node {
 
 inline constexpr std::size_t longest_report = 128 << 10;
 
+// What the names of a job's scratch folders start with.
+inline std::string scratch_prefix(const std::string& run_id) { return "xrun-" + run_id; }
+
 // One rank's private files, in its supervisor's scratch folder.
 struct RankFiles {
   Path scratch;

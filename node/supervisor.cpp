@@ -1,5 +1,6 @@
 #include "node/supervisor.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -333,10 +334,20 @@ int rank_from_environment(const job::Resources& shape) {
       "Use 'xrun node' to start a machine's ranks.");
 }
 
+// The driver shares the reservation, and cannot close it while it is suspended.
+void release_reservation() {
+  const Fd reservation(reservation_fd);
+  try_lock(reservation, Lock::none);
+  // Commands that wait for cores wake up when the file is closed.
+  const std::string file = fmt::format("/proc/self/fd/{}", reservation_fd);
+  const Fd to_close(::open(file.c_str(), O_WRONLY | O_CLOEXEC));
+}
+
 int supervise(const SupervisorOptions& options, job::JobSpec spec, int member, int ranks) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const job::Outcome outcome = Supervisor(options, std::move(spec), member, ranks).run();
+  if (options.has_lifeline) release_reservation();
   if (!outcome.failure) return node_succeeded;
   const job::Failure& failure = *outcome.failure;
   if (!failure.log.empty()) std::fprintf(stderr, "%s\n", failure.log.c_str());

@@ -27,14 +27,21 @@ bool holds_nothing(const job::JobDir& dir) {
   });
 }
 
+// A power cut leaves a new file empty, or full of zeros.
+bool is_blank(const Path& file) {
+  const auto start = read_file(file, 0, 1);
+  return start && (start->empty() || start->front() == '\0');
+}
+
 // Makes the job's directory with its first files, or checks that the one there is this run's.
 void claim_directory(const job::JobSpec& spec) {
   const job::JobDir dir{spec.dir};
   std::error_code told_below;
   std::filesystem::create_directories(dir.path.parent_path(), told_below);  // on a new volume
-  if (::mkdir(dir.path.c_str(), 0777) != 0) {
+  const bool is_new = ::mkdir(dir.path.c_str(), 0777) == 0;
+  if (!is_new) {
     if (errno != EEXIST) throw_system_error("make the job's directory " + spec.dir);
-    if (!sees_directory(spec) && !holds_nothing(dir)) {
+    if (!sees_directory(spec) && !holds_nothing(dir) && !is_blank(dir.manifest())) {
       throw Error(
           fmt::format("{} holds files that are not run {}'s; move them away", spec.dir, spec.id));
     }
@@ -43,7 +50,7 @@ void claim_directory(const job::JobSpec& spec) {
   for (const auto& [file, content] :
        {std::pair(dir.manifest(), job::serialize(spec)), std::pair(dir.config(), spec.config),
         std::pair(dir.overrides(), config::to_yaml(overrides))}) {
-    if (!std::filesystem::exists(file)) write_atomically(file, content);
+    if (is_new || !std::filesystem::exists(file) || is_blank(file)) write_atomically(file, content);
   }
   std::filesystem::create_directory(dir.logs());
 }
@@ -74,6 +81,16 @@ bool dump_stacks(pid_t program) {
     std::fputs(gdb.output.c_str(), stderr);
   }
   return false;
+}
+
+// Opens the reading end of the pipe that the supervisor and its workers hold. When the last of them
+// is gone, however that comes about, the kernel kills the process group that owns this descriptor.
+Fd open_tripwire() {
+  const std::string pipe = fmt::format("/proc/self/fd/{}", worker_tripwire_fd);
+  Fd end(::open(pipe.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  ::fcntl(end.get(), F_SETSIG, SIGKILL);
+  ::fcntl(end.get(), F_SETFL, O_ASYNC | O_NONBLOCK);
+  return end;
 }
 
 class Worker {
@@ -116,12 +133,15 @@ class Worker {
   }
 
   void start(const message::Start& order) {
-    if (done_) return;
+    if (done_ || ended_) return;
     placement_.start = order;
     try {
       enter_directory();
-      program_ = reaper_.spawn(prepare_program(spec_, placement_),
-                               [this](ExitStatus status) { end(status, ""); });
+      ProcessOptions program = prepare_program(spec_, placement_);
+      const Fd tripwire = open_tripwire();
+      program.hidden_descriptor = tripwire.get();
+      program_ = reaper_.spawn(program, [this](ExitStatus status) { end(status, ""); });
+      ::fcntl(tripwire.get(), F_SETOWN, -program_);
       supervisor_.send(message::Running{program_});
     } catch (const std::exception& error) {
       end({.code = 127}, error.what());  // as a shell reports a command that it cannot start
@@ -163,6 +183,12 @@ class Worker {
     reaper_.kill_all_after(spec_.resources.grace);
   }
 
+  // The job must learn of a rank that will never start.
+  void terminate() {
+    if (program_ == 0 && !ended_ && !stopping_) return end({.signal = SIGTERM}, "");
+    stop(How::gently);
+  }
+
   // Nobody reads the output now, and a full pipe would keep the program from saving its work.
   void become_orphan() {
     output_discarder_ = loop_.on_readable(worker_output_fd, [] {
@@ -188,7 +214,7 @@ class Worker {
   EventLoop loop_;
   Reaper reaper_{loop_};
   Channel supervisor_{loop_, Fd(worker_control_fd)};
-  EventLoop::Watch terminated_ = loop_.on_signal(SIGTERM, [this] { stop(How::gently); });
+  EventLoop::Watch terminated_ = loop_.on_signal(SIGTERM, [this] { terminate(); });
   EventLoop::Watch output_discarder_;
   Fd lease_;           // this worker's share of the lock of the job's Lease
   pid_t program_ = 0;  // 0 unless it runs

@@ -117,7 +117,7 @@ class WorkerGroup {
     ::fcntl(output.read.get(), F_SETFL, O_NONBLOCK);
     ProcessOptions process{.argv = {own_executable(), "worker", "--spec", options_.spec_file},
                            .descriptors = {-1, output.write.get(), output.write.get(),
-                                           workers_end.get(), output.read.get()}};
+                                           workers_end.get(), output.read.get(), tripwire_.get()}};
     if (options_.has_lifeline) {  // every worker keeps these open
       process.descriptors.insert(process.descriptors.end(), {lifeline_fd, reservation_fd});
     }
@@ -221,7 +221,8 @@ class WorkerGroup {
   SupervisorOptions options_;
   int ranks_;
   Send send_;
-  ScratchDir scratch_;
+  ScratchDir scratch_{scratch_prefix(spec_.id)};
+  Fd tripwire_ = make_pipe().write;
   Reaper reaper_;
   std::map<int, Rank> workers_;
   Fd master_port_;

@@ -120,10 +120,17 @@ void RunDatabase::refresh() {
 }
 
 void RunDatabase::refresh(const job::SweepDir& sweep, std::optional<int> index) {
+  read_sweep(sweep, {Rescan::Depth::all, index});
+}
+
+void RunDatabase::refresh_labels(const job::SweepDir& sweep) {
+  read_sweep(sweep, {Rescan::Depth::labels});
+}
+
+void RunDatabase::read_sweep(const job::SweepDir& sweep, Rescan rescan) {
   catalog_.reset();
   with_recovery([&] {
-    ingest_sweeps(*db_, {&sweep, 1}, {Rescan::Depth::all, index},
-                  std::bind_front(&RunDatabase::report_once, this));
+    ingest_sweeps(*db_, {&sweep, 1}, rescan, std::bind_front(&RunDatabase::report_once, this));
   });
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "results/index_file.hpp"
+#include "results/ingest.hpp"
 #include "results/query.hpp"
 #include "results/run_values.hpp"
 #include "xrun/job/layout.hpp"
@@ -34,6 +35,8 @@ class RunDatabase {
   void refresh();
   // Also reads the sweep's ended jobs again, or just the one with this index.
   void refresh(const job::SweepDir& sweep, std::optional<int> index = {});
+  // Takes in the labels and removals that this command has just written.
+  void refresh_labels(const job::SweepDir& sweep);
   // Forgets everything, and reads it again.
   void rebuild();
 
@@ -63,6 +66,7 @@ class RunDatabase {
   auto read(const Reader& reader);
   Catalog known_keys(const std::string& sweep);
   void read_sweeps(bool from_scratch);
+  void read_sweep(const job::SweepDir& sweep, Rescan rescan);
   void report_once(const std::string& problem);
   std::vector<std::string> first_column(const char* sql,
                                         const std::optional<std::string>& argument = {});

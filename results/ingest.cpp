@@ -41,7 +41,7 @@ class SweepIngest {
     for (int index = 0; index < jobs; ++index) {
       unfinished += reader.is_finished(index) ? 0 : 1;
       const bool is_forced =
-          rescan.depth != Rescan::Depth::changed && rescan.only.value_or(index) == index;
+          rescan.depth > Rescan::Depth::changed && rescan.only.value_or(index) == index;
       if (reader.is_removed(index)) {
         rows_.erase(numbers_[index]);
       } else if (is_forced || !up_to_date.contains(index)) {
@@ -119,7 +119,7 @@ std::int64_t find_or_add_sweep(SQLite::Database& db, const job::SweepDir& dir,
                           "FROM sweep_rows WHERE name = ? AND created = ?");
   SQLite::bind(known, stamp, dir.name(), manifest.created);
   if (rescan.depth != Rescan::Depth::scratch && known.executeStep()) {
-    if (known.getColumn(1).getInt() != 0) rescan = {Rescan::Depth::all};
+    if (known.getColumn(1).getInt() != 0 && rescan.depth != Rescan::Depth::labels) rescan = {Rescan::Depth::all};
     return known.getColumn(0).getInt64();
   }
   forget_sweep(db, dir);

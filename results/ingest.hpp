@@ -13,6 +13,7 @@ namespace xrun::results {
 // Says which jobs of a sweep are read again.
 struct Rescan {
   enum class Depth {
+    labels,   // as `changed`, by a command that has itself just changed labels or removed jobs
     changed,  // those that are alive, or that the sweep's own files report a change of
     all,      // also those that had ended, which somebody may have run again by hand
     scratch   // all, without trusting anything that the index holds

@@ -39,7 +39,9 @@ void change_labels(const job::SweepDir& dir, const LabelChange& change) {
   }
   // Readers look for the file only in a directory that has changed.
   if (size_of(dir.labels()) == 0) renew_stamp(dir);
-  AppendFile(dir.labels()).append(job::event_line("labels", change));
+  AppendFile file(dir.labels());
+  file.append(job::event_line("labels", change));
+  file.sync();
 }
 
 }  // namespace xrun::results

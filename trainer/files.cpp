@@ -97,11 +97,6 @@ void fetch(const std::string& url, const Path& file, const std::string& md5) {
 
 }  // namespace
 
-void sync_to_disk(const Fd& file, const Path& path) {
-  // Some file systems cannot sync a directory, and say so with EINVAL.
-  if (fsync(file.get()) != 0 && errno != EINVAL) throw_system_error("write " + path.string());
-}
-
 std::string read_decompressed(const Path& path) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (!file) throw_system_error("read " + path.string());

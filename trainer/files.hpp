@@ -13,8 +13,6 @@ namespace xrun::trainer {
 
 // Reads a whole file, through zlib if it is gzip data. A missing file is an Error.
 std::string read_decompressed(const Path& path);
-// Returns once what was written would survive a power cut.
-void sync_to_disk(const Fd& file, const Path& path);
 
 // Makes sure that `file` exists. Of all processes that ask at once, one downloads it and the others
 // wait. It appears only when whole and of that MD5, which is what data sets' makers publish.

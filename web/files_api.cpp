@@ -46,7 +46,7 @@ Fd locate(const Path& dir, const Path& path) {
   Fd handle(::open((dir / path).c_str(), O_PATH | O_CLOEXEC));
   if (!handle) return {};
   const Path real = std::filesystem::read_symlink(name_of(handle));
-  return std::ranges::mismatch(dir, real).in1 == dir.end() ? std::move(handle) : Fd();
+  return is_within(real, dir) ? std::move(handle) : Fd();
 }
 
 Entry entry_of(const Fd& handle, std::string name) {

@@ -15,6 +15,8 @@
 #include "cli/views/listing.hpp"
 #include "cli/views/run_views.hpp"
 #include "xrun/config/json.hpp"
+#include "xrun/config/override.hpp"
+#include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::cli {
@@ -154,19 +156,39 @@ std::vector<Row> job_rows(const Compared& a, const Compared& b) {
   return rows;
 }
 
+using Leaves = std::map<std::string, config::Value>;
+
+void add_leaves(Leaves& leaves, const config::Value& node, const std::string& path) {
+  if (node.is_map() && (path.empty() || !node.as_map().empty())) {
+    for (const auto& [key, value] : node.as_map())
+      add_leaves(leaves, value, join_path(path, key.text(), '.'));
+  } else {
+    leaves[path] = node;
+  }
+}
+
+// The stored YAML is compared, since the index has a list as its text, and NaN as a word.
 std::vector<Row> config_rows(const Compared& a, const Compared& b) {
+  std::array<Leaves, 2> sides;
+  add_leaves(sides[0], config::parse_yaml(a.spec.config, a.run.name()), "");
+  add_leaves(sides[1], config::parse_yaml(b.spec.config, b.run.name()), "");
+  Leaves either = sides[0];
+  either.insert(sides[1].begin(), sides[1].end());
   std::vector<Row> rows;
-  for (const results::Column& key : columns_of_either(a, b, results::Column::Kind::config)) {
-    const bool looks_alike =
-        results::plain_text(a.values[key]) == results::plain_text(b.values[key]);
-    const auto text = [&](const Compared& side) -> std::string {
-      const config::Value value = side.values[key];
-      if (value.is_null() && std::ranges::count(side.values.columns(key.kind), key) == 0)
-        return "(no such key)";
-      return looks_alike || value.is_null() ? config::to_json(value) : results::plain_text(value);
+  for (const auto& entry : either) {
+    const std::string& key = entry.first;
+    if (sides[0].contains(key) && sides[1].contains(key) && sides[0][key].repr() == sides[1][key].repr())
+      continue;
+    const auto text = [&](const Leaves& side, bool quotes) -> std::string {
+      if (!side.contains(key)) return "(no such key)";
+      const config::Value& value = side.at(key);
+      if (value.is_string()) return quotes ? config::to_json(value) : value.as_string();
+      return value.is_bool() ? config::to_json(value) : config::Element::of(value).text;
     };
-    if (text(a) == text(b)) continue;
-    rows.push_back({{key.name}, {text(a), Colour::red}, {text(b), Colour::green}});
+    const bool look_alike = text(sides[0], false) == text(sides[1], false);
+    rows.push_back({{key},
+                    {text(sides[0], look_alike), Colour::red},
+                    {text(sides[1], look_alike), Colour::green}});
   }
   return rows;
 }

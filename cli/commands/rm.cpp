@@ -1,8 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <iostream>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/files.hpp"
@@ -10,100 +12,144 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
+#include "cli/views/table.hpp"
 #include "job/sweep.hpp"
 #include "results/labels.hpp"
 #include "runner/driver/driver.hpp"
-#include "runner/sweep/code.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
+// Calls `visit` with each file under a folder. It follows no link.
+void for_each_file(const Path& folder, const std::function<void(const fs::directory_entry&)>& visit) {
+  std::error_code error;
+  if (fs::is_symlink(folder, error)) return;
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
+  for (; !error && entry != fs::end(entry); entry.increment(error)) {
+    if (std::error_code gone; !entry->is_symlink(gone) && entry->is_regular_file(gone))
+      visit(*entry);
+  }
+}
+
+std::string size_of_tree(const Path& folder) {
+  std::uint64_t bytes = 0;
+  for_each_file(folder, [&](const fs::directory_entry& file) { bytes += size_of(file.path()); });
+  return format_bytes(static_cast<double>(bytes));
+}
+
 // Deletes some or all of one sweep's jobs. A symbolic link is removed, and never followed.
 class Removal {
  public:
   Removal(results::RunDatabase& database, job::SweepDir dir)
-      : database_(database), dir_(std::move(dir)) {}
+      : database_(database),
+        dir_(std::move(dir)),
+        size_(job::read_manifest(dir_).jobs),
+        records_(dir_, size_),
+        labels_(results::read_labels(dir_, size_)),
+        kept_(std::ranges::count(labels_, false, &results::Labels::is_removed)) {}
 
   // Adds one job, or all jobs if there is no index.
   void add(std::optional<int> index) {
-    const auto labels = results::read_labels(dir_, job::read_manifest(dir_).jobs);
-    is_whole_ = true;
-    for (int i = 0; const results::Labels& each : labels) {
-      if (!each.is_removed && index.value_or(i) == i) jobs_.insert(i);
-      is_whole_ = is_whole_ && (each.is_removed || jobs_.contains(i));
-      ++i;
+    for (int i = index.value_or(0); i <= index.value_or(size_ - 1); ++i) {
+      if (!labels_.at(i).is_removed && jobs_.insert(i).second) --kept_;
+    }
+    for (const results::Run& run : database_.runs(dir_.name(), index)) {
+      if (!job::has_ended(run.status)) refuse_live(run.index);
     }
   }
 
-  std::string describe() const {
-    if (is_whole_) return fmt::format("{} ({} run(s))\n", short_path(dir_.path), jobs_.size());
-    std::string text;
-    for (const int index : jobs_) text += short_path(dir_.job(index).path) + '\n';
-    return text;
+  // Lists what would go, with its size.
+  void describe(std::vector<Row>& rows) const {
+    if (is_whole()) {
+      rows.push_back({{size_of_tree(dir_.path)},
+                      {fmt::format("{} ({} run(s))", short_path(dir_.path), jobs_.size())}});
+      describe_outputs_in_snapshots(rows);
+    }
+    for (const int index : jobs_) {
+      const std::set<std::string>& tags = labels_[index].tags;
+      if (is_whole() && tags.empty()) continue;
+      const Path folder = dir_.readable(index).path;
+      const std::string remark = fmt::format(" (tagged {})", fmt::join(tags, ", "));
+      rows.push_back({{size_of_tree(folder)}, {short_path(folder) + (tags.empty() ? "" : remark)}});
+    }
+  }
+
+  bool has_tagged_run() const {
+    return std::ranges::any_of(jobs_, [this](int index) { return !labels_[index].tags.empty(); });
   }
 
   // Throws unless the jobs may go. Nothing can start them again while the result is held.
   Fd check() {
     Fd lock = runner::try_to_lock_sweep(dir_);
-    database_.refresh(dir_);
-    std::set<int> alive;
-    for (const results::Run& run : database_.runs(dir_.name())) {
-      if (!job::has_ended(run.status)) alive.insert(run.index);
-    }
-    const job::SweepState records = read_records();
+    records_.refresh();
     for (const int index : jobs_) {
-      if (alive.contains(index) || !records[index].outcome || is_locked(dir_.job(index).lease())) {
-        throw Error(fmt::format("{0}/{1} has not ended. Stop it with 'xrun cancel {0}/{1}' first.",
-                                dir_.name(), index));
-      }
-      if (!is_whole_) refuse_if_outside_root(dir_.mirror(index).path);
+      // On a full disk no driver can record the end, so the job's own word counts too.
+      const bool has_ended =
+          records_[index].outcome || job::read_history(dir_.readable(index)).outcome;
+      if (!has_ended || is_locked(dir_.job(index).lease())) refuse_live(index);
+      if (!is_whole()) refuse_if_outside_root(dir_.mirror(index).path);
     }
-    if (lock) return lock;
-    if (!is_locked(dir_.lock())) throw Error("cannot write to " + dir_.path.string());
+    if (lock && job::read_manifest(dir_).jobs == size_) return lock;
+    if (!lock && !is_locked(dir_.lock())) throw Error("cannot write to " + dir_.path.string());
     throw Error(
         fmt::format("sweep {0} is still going on. Try again after 'xrun wait {0}'.", dir_.name()));
   }
 
   void carry_out() {
-    if (const Fd lock = check(); !is_whole_) {
+    if (const Fd lock = check(); !is_whole()) {
       remove_jobs();
-    } else if (!std::filesystem::is_symlink(dir_.path)) {
+    } else if (!fs::is_symlink(dir_.path)) {
       for (const Path& file : job::files_to_remove_first(dir_)) remove_tree(file);
     }
     // The lock must be closed before this, since NFS keeps a file that is open.
-    if (is_whole_) remove_tree(dir_.path);
-    database_.refresh(dir_);
+    if (is_whole()) remove_tree(dir_.path);
+    database_.refresh_labels(dir_);
   }
 
  private:
-  job::SweepState read_records() const {
-    job::SweepState records(dir_, job::read_manifest(dir_).jobs);
-    records.refresh();
-    return records;
+  bool is_whole() const { return kept_ == 0; }
+
+  [[noreturn]] void refuse_live(int index) const {
+    throw Error(fmt::format("{0}/{1} has not ended. Stop it with 'xrun cancel {0}/{1}' first.",
+                            dir_.name(), index));
+  }
+
+  // A job that starts in a copy of the code may write its results there.
+  void describe_outputs_in_snapshots(std::vector<Row>& rows) const {
+    constexpr std::size_t most_shown = 20;
+    const std::vector<Path> outputs;
+    for (const Path& file : outputs | std::views::take(most_shown)) {
+      rows.push_back({{format_bytes(static_cast<double>(size_of(file)))},
+                      {short_path(file) + " (written by a job)"}});
+    }
+    if (outputs.size() > most_shown)
+      rows.push_back({{}, {fmt::format("and {} more such files", outputs.size() - most_shown)}});
   }
 
   void refuse_if_outside_root(const Path& path) const {
     const Path folder = std::filesystem::weakly_canonical(path.parent_path());
-    if (runner::is_within(folder, std::filesystem::canonical(dir_.path.parent_path()))) return;
+    if (is_within(folder, std::filesystem::canonical(dir_.path.parent_path()))) return;
     throw Error(fmt::format("a link in {} leads out of the root, where xrun deletes nothing.",
                             dir_.path.string()));
   }
 
-  // The spec stays, since the sweep's jobs are numbered without gaps.
+  // The files go first, since on a full disk that makes the room to record it. The spec stays,
+  // since the sweep's jobs are numbered without gaps.
   void remove_jobs() {
-    const job::SweepState records = read_records();
-    job::SweepLog log(dir_);
-    for (const int index : jobs_) {
-      job::DriverRecord record = records[index];
-      // No driver resumes a pruned job, or counts it as a failure.
-      record.outcome = {job::Status::pruned, true, job::Failure{"removed by 'xrun rm'"}};
-      log.record(index, record);
-    }
-    results::change_labels(dir_, {.jobs = {jobs_.begin(), jobs_.end()}, .removed = true});
     for (const int index : jobs_) {
       remove_tree(dir_.job(index).path);
       remove_tree(dir_.mirror(index).path);
+    }
+    results::change_labels(dir_, {.jobs = {jobs_.begin(), jobs_.end()}, .removed = true});
+    job::SweepLog log(dir_);
+    for (const int index : jobs_) {
+      job::DriverRecord record = records_[index];
+      // No driver resumes a pruned job, or counts it as a failure.
+      record.outcome = {job::Status::pruned, true, job::Failure{"removed by 'xrun rm'"}};
+      log.record(index, record);
     }
   }
 
@@ -116,8 +162,11 @@ class Removal {
 
   results::RunDatabase& database_;
   job::SweepDir dir_;
+  int size_;
+  job::SweepState records_;
+  std::vector<results::Labels> labels_;
+  std::ptrdiff_t kept_;  // how many of the sweep's jobs will be left
   std::set<int> jobs_;
-  bool is_whole_ = false;
 };
 
 bool user_agrees() {
@@ -134,9 +183,11 @@ int rm_command(Arguments& arguments) {
   RunOptions options;
   std::vector<std::string> names;
   bool is_agreed = false;
+  bool is_forced = false;
   arguments.option("RUN", names, "Runs or sweeps");
   arguments.require("RUN");
   arguments.flag("-y,--yes", is_agreed, "Do not ask");
+  arguments.flag("--force", is_forced, "Delete tagged runs too");
   options.declare_root(arguments);
   if (!arguments.parse()) return exit_success;
 
@@ -147,7 +198,11 @@ int rm_command(Arguments& arguments) {
     removals.try_emplace(sweep.name(), database, sweep).first->second.add(index);
   }
   for (auto& [sweep, removal] : removals) removal.check();
-  for (auto& [sweep, removal] : removals) write_out(stderr, printable(removal.describe(), true));
+  std::vector<Row> rows;
+  for (const auto& [sweep, removal] : removals) removal.describe(rows);
+  write_out(stderr, render_table({}, std::move(rows), Screen()));
+  if (!is_forced && std::ranges::any_of(std::views::values(removals), &Removal::has_tagged_run))
+    throw Error("nothing was deleted, since a run is tagged. --force deletes it all the same.");
   if (!is_agreed && !user_agrees()) throw Error("nothing was deleted. --yes skips the question.");
   for (auto& [sweep, removal] : removals) removal.carry_out();
   tell("deleted");

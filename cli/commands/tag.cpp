@@ -38,7 +38,7 @@ int tag_command(Arguments& arguments) {
   if (!change.add.empty() || !change.drop.empty() || change.note) {
     for (const results::Run& run : selected()) change.jobs.push_back(run.index);
     results::change_labels(selection.sweep, change);
-    database.refresh(selection.sweep, selection.index);
+    database.refresh_labels(selection.sweep);
   }
   std::vector<Row> rows;
   for (const results::Run& run : selected()) {

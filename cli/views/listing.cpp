@@ -4,12 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/views/run_views.hpp"
 #include "results/differing_keys.hpp"
+#include "results/filter.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -22,6 +26,13 @@ std::vector<Column> find_columns(const results::Catalog& catalog,
   std::vector<Column> columns;
   for (const std::string& name : names) results::find_or_add(columns, catalog.find(name));
   return columns;
+}
+
+// Appends those of `more` that are not there yet.
+void add_new(std::vector<Column>& columns, const std::vector<Column>& more) {
+  std::set<Column> known(columns.begin(), columns.end());
+  std::ranges::copy_if(more, std::back_inserter(columns),
+                       [&](const Column& column) { return known.insert(column).second; });
 }
 
 struct DefaultColumns {
@@ -37,13 +48,13 @@ DefaultColumns default_columns(std::span<const results::RunValues> runs,
       runs, [](const results::RunValues& run) { return !run[Column::field("tags")].is_null(); });
   const std::vector<Column> tags(has_tags ? 1 : 0, Column::field("tags"));
   DefaultColumns columns{{Column::field("id"), Column::field("run"), Column::field("status")}};
-  for (const auto* part : {&keys, &sorted_by, &metrics, &tags}) {
-    for (const Column& column : *part) results::find_or_add(columns.all, column);
-  }
+  for (const auto* part : {&keys, &sorted_by, &metrics, &tags}) add_new(columns.all, *part);
   const auto give_up_all_but = [&](const std::vector<Column>& part, std::size_t kept) {
+    std::vector<Column> given_up;
     for (std::size_t i = part.size(); i-- > kept;) {
-      if (std::ranges::count(sorted_by, part[i]) == 0) results::find_or_add(columns.spare, part[i]);
+      if (std::ranges::count(sorted_by, part[i]) == 0) given_up.push_back(part[i]);
     }
+    add_new(columns.spare, given_up);
   };
   give_up_all_but(keys, overridden > 0 ? std::min<std::size_t>(overridden, 4) : 4);
   give_up_all_but({Column::field("run")}, 0);
@@ -53,13 +64,13 @@ DefaultColumns default_columns(std::span<const results::RunValues> runs,
   return columns;
 }
 
-// Names as many of the hidden keys as fit on a line, and at least one.
-std::string remark_on_hidden(const std::vector<std::string>& keys, std::size_t width) {
+// Names as many of the keys as fit on a line, and at least one.
+std::string remark_on_keys(std::string text, const std::vector<std::string>& keys, const Screen& screen) {
   constexpr std::string_view around = "xrun:  and 999 more";
-  std::string text = "also different: " + keys.front();
+  text += keys.front();
   for (std::size_t i = 1; i < keys.size(); ++i) {
     const std::string longer = text + ", " + keys[i];
-    if (width_of(longer) + around.size() > width) {
+    if (width_of(longer) + around.size() > screen.columns) {
       return fmt::format("{} and {} more", text, keys.size() - i);
     }
     text = longer;
@@ -90,12 +101,15 @@ Listing render_columns(std::vector<Column> columns, results::ValueTable table,
     for (Row& row : rows) row.erase(row.begin() + place);
   }
   Listing listing{render_table(table.header, std::move(rows), screen, LastColumn::like_the_others)};
-  if (!hidden.empty()) listing.remarks.push_back(remark_on_hidden(hidden, screen.columns));
+  if (!hidden.empty()) listing.remarks.push_back(remark_on_keys("also different: ", hidden, screen));
   return listing;
 }
 
 void remark_on_count(Listing& listing, std::size_t shown, std::size_t total, const char* things) {
-  if (total == 0) listing = {"", {"no run matches"}};
+  if (total == 0) {
+    listing.text.clear();
+    listing.remarks.emplace_back("no run matches");
+  }
   if (shown < total) {
     listing.remarks.push_back(fmt::format("{} of {} {}; --limit shows more", shown, total, things));
   }
@@ -204,6 +218,49 @@ Row group_row(const Group& group, const std::vector<Column>& columns) {
   return row;
 }
 
+// A run that has not succeeded has no final values, so it counts only if the user names a status.
+results::Query runs_to_group(results::RunDatabase& database, const results::Catalog& catalog,
+                             const ListRequest& request, std::vector<std::string>& remarks) {
+  results::Query query{.where = request.query.where, .sweep = request.query.sweep};
+  std::vector<Column> named = results::parse_filter(query.where, catalog).columns;
+  add_new(named, find_columns(catalog, request.group_by));
+  if (std::ranges::count(named, Column::field("status")) > 0) return query;
+  const std::string asked = trim(query.where).empty() ? "" : '(' + query.where + ") and ";
+  const results::Query rest{.where = asked + "status!=succeeded", .sweep = query.sweep, .limit = 0};
+  if (const std::size_t left_out = database.query(rest).total; left_out > 0) {
+    remarks.push_back(fmt::format(
+        "left out {} run(s) that have not succeeded; a status in --where counts them", left_out));
+  }
+  query.where = asked + "status=succeeded";
+  return query;
+}
+
+// Returns the config keys, seeds aside, in which the runs of any one group differ, and the code.
+std::vector<std::string> keys_that_vary_within_groups(const std::vector<results::RunValues>& runs,
+                                                      const std::vector<Column>& group_by,
+                                                      const results::Catalog& catalog) {
+  std::map<std::string, std::vector<results::RunValues>> groups;
+  for (const results::RunValues& run : runs) {
+    std::string name;
+    for (const Column& key : group_by) {
+      const Value& value = run[key];
+      name += (value.is_number() ? Value(value.as_double()) : value).repr() + '\0';
+    }
+    groups[name].push_back(run);
+  }
+  const Column commit = Column::field("commit");
+  std::set<std::string> titles;
+  for (const auto& [name, members] : groups) {
+    for (const Column& key : results::differing_keys(members).all) {
+      if (!contains(lower_case(key.name), "seed")) titles.insert(catalog.title(key));
+    }
+    for (const results::RunValues& run : members) {
+      if (run[commit] != members.front()[commit]) titles.insert(commit.name);
+    }
+  }
+  return {titles.begin(), titles.end()};
+}
+
 }  // namespace
 
 Cell cell_of(const Column& column, const Value& value) {
@@ -253,18 +310,19 @@ Listing list_runs(results::RunDatabase& database, const results::Catalog& catalo
 
 Listing list_groups(results::RunDatabase& database, const results::Catalog& catalog,
                     const ListRequest& request, const Screen& screen) {
-  constexpr std::size_t runs_that_choose_metrics = 200;
-  const results::Query matching{.where = request.query.where, .sweep = request.query.sweep};
   std::vector<Column> columns = find_columns(catalog, request.group_by);
   const std::size_t keys = columns.size();
+  Listing listing;
+  const results::Query matching = runs_to_group(database, catalog, request, listing.remarks);
+  const std::vector<results::RunValues> runs = database.all_values(matching).runs;
+  if (const auto others = keys_that_vary_within_groups(runs, columns, catalog); !others.empty()) {
+    listing.remarks.push_back(remark_on_keys("the runs of a group also differ in ", others, screen));
+  }
   std::vector<Column> summed = find_columns(catalog, request.columns);
   if (summed.empty()) {
-    results::Query newest = matching;
-    newest.limit = runs_that_choose_metrics;
-    summed = results::main_metric_columns(database.all_values(newest).runs,
-                                          request.format.is_for_scripts() ? SIZE_MAX : 3);
+    summed = results::main_metric_columns(runs, request.format.is_for_scripts() ? SIZE_MAX : 3);
   }
-  for (const Column& column : summed) results::find_or_add(columns, column);
+  add_new(columns, summed);
   std::vector<std::optional<std::size_t>> sort_places;
   for (const std::string& key : request.query.sort) {
     auto& place = sort_places.emplace_back();
@@ -272,20 +330,21 @@ Listing list_groups(results::RunDatabase& database, const results::Catalog& cata
       place = results::find_or_add(columns, catalog.find(results::without_minus(key)));
   }
 
-  results::ValueTable table = database.values(matching, columns);
+  results::ValueTable table = results::value_table({runs, runs.size()}, columns, catalog);
   std::vector<std::string> titles = table.header;
   std::vector<Group> groups = group_rows(std::move(table), keys);
   sort_groups(groups, request.query.sort, sort_places);
   const std::size_t total = groups.size();
   groups.resize(std::min(total, request.query.limit));
   if (request.format.is_for_scripts()) {
-    return {request.format.render(groups_for_scripts(groups, titles, keys), screen)};
+    listing.text = request.format.render(groups_for_scripts(groups, titles, keys), screen);
+    return listing;
   }
   titles.emplace(titles.begin() + static_cast<std::ptrdiff_t>(keys), "runs");
   std::vector<Row> rows;
   rows.reserve(groups.size());
   for (const Group& group : groups) rows.push_back(group_row(group, columns));
-  Listing listing{render_table(titles, std::move(rows), screen)};
+  listing.text = render_table(titles, std::move(rows), screen);
   remark_on_count(listing, groups.size(), total, "groups");
   return listing;
 }

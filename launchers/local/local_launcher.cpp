@@ -15,6 +15,7 @@
 #include "base/text.hpp"
 #include "launchers/builtin.hpp"
 #include "launchers/local/slots.hpp"
+#include "node/rank_files.hpp"
 #include "node/supervisor.hpp"
 
 namespace xrun::launchers {
@@ -105,6 +106,7 @@ class LocalLauncher : public Launcher {
     std::erase_if(orphans_, [this](const auto& entry) {
       const auto& [index, orphan] = entry;
       if (is_supervised(orphan) || (orphan.is_here && kill_strays(*orphan.job))) return false;
+      if (orphan.is_here) ScratchDir::remove_abandoned(node::scratch_prefix(orphan.job->id));
       context_.report_end(index);
       return true;
     });
@@ -269,6 +271,7 @@ class LocalLauncher : public Launcher {
   void finish(int index, ExitStatus status) {
     std::optional<job::Outcome> outcome;
     if (status.signal) {
+      ScratchDir::remove_abandoned(node::scratch_prefix(running_.at(index).job->id));
       outcome = job::interrupted(job::Status::lost, "its supervisor " + status.text());
     } else if (status.code != node::node_succeeded) {
       const bool interrupted = status.code == node::node_interrupted;

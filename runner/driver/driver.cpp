@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <sstream>
 #include <utility>
 
-#include <array>
 #include "base/host.hpp"
 #include "base/units.hpp"
 #include "job/metrics/reader.hpp"
@@ -55,10 +55,15 @@ std::optional<Fd> try_to_lock_on_machine(const job::SweepDir& dir) {
 bool has_requests(const job::SweepDir& dir) { return !request_files(dir).empty(); }
 
 Path send_request(const job::SweepDir& dir, const Request& request) {
-  Path file = dir.requests() / fmt::format("{:.3f}-{}", wall_time(), random_hex(6));
-  std::filesystem::create_directory(dir.requests());
   const std::string_view action = action_words.at(static_cast<std::size_t>(request.action));
-  write_atomically(file, fmt::format("{} {} {}\n", action, request.job, request.trials));
+  const std::string text = fmt::format("{} {} {}", action, request.job, request.trials);
+  Path file = dir.requests() / fmt::format("{:.3f}-{} {}", wall_time(), random_hex(6), text);
+  std::filesystem::create_directory(dir.requests());
+  try {
+    write_atomically(file, text + '\n');
+  } catch (const Error&) {
+    open_file(file, O_WRONLY | O_CREAT);  // a full disk takes an empty file, and its name tells all
+  }
   return file;
 }
 
@@ -207,6 +212,8 @@ void Driver::inspect() {
 }
 
 void Driver::serve_requests() {
+  std::error_code disk_is_full;  // if it fills up later, there is no room for the folder either
+  std::filesystem::create_directory(dir_.requests(), disk_is_full);
   std::vector<int> half_stopped = unfinished();
   std::erase_if(half_stopped, [this](int index) { return !records_[index].stopping; });
   stop(half_stopped, Status::cancelled, "");
@@ -216,9 +223,11 @@ void Driver::serve_requests() {
 // It polls, since inotify would not see the requests of other machines.
 void Driver::poll_requests() {
   requests_ = after_(Seconds(0.2), [this] { poll_requests(); });
+  for (const int index : std::exchange(unstored_, {})) store(index);
   std::error_code ignored;
   for (const Path& file : request_files(dir_)) {
-    std::istringstream words(read_file(file).value_or(""));
+    const std::string name = file.filename();
+    std::istringstream words(read_file(file).value_or("") + name.substr(name.find(' ') + 1));
     std::string word;
     int job = 0;
     int trials = 0;
@@ -338,7 +347,11 @@ void Driver::tolerating_errors(const std::function<void()>& step) {
 }
 
 void Driver::store(int index) {
-  tolerating_errors([&] { log_.record(index, records_[index]); });
+  unstored_.insert(index);
+  tolerating_errors([&] {
+    log_.record(index, records_[index]);
+    unstored_.erase(index);
+  });
 }
 
 void Driver::store_search(const job::SearchSettings& search) {

@@ -125,6 +125,7 @@ class Driver {
   std::vector<job::DriverRecord> records_;
   std::map<int, std::string> live_;  // the launcher of each unfinished job
   std::map<int, std::string> stop_reasons_;
+  std::set<int> unstored_;  // the records that could not be written yet
   std::set<std::string> told_;
   LauncherSet launchers_;
   Observer* observer_ = nullptr;

@@ -76,10 +76,6 @@ bool is_source_file(const Path& file) {
   return endings.contains(file.extension());
 }
 
-bool is_within(const Path& path, const Path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
 CodeState CodeState::of(const Path& directory, const Path& runs) {
   std::error_code unreadable;
   Path root = directory;

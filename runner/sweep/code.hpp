@@ -27,9 +27,6 @@ struct CodeState {
 // Whether a file's name says that it is source code or a config.
 bool is_source_file(const Path& file);
 
-// Whether `path` is `folder` or lies below it, by their names alone.
-bool is_within(const Path& path, const Path& folder);
-
 // A frozen copy of the user's code in a sweep's directory. Code is copied. Everything else (data,
 // ignored folders, and what lies up to two levels above) is a link to the original, so relative
 // paths lead where they did.
