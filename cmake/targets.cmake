@@ -55,6 +55,8 @@ function(xrun_program name library)
   add_dependencies(product ${name})
   # To make room for a later change, CMake would end the path with an empty entry. The loader takes
   # that for the working directory.
+  # The second entry lets a copy of the built program run from anywhere.
   set_target_properties(${name} PROPERTIES
-    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib/xrun INSTALL_RPATH_USE_LINK_PATH ON)
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON
+    INSTALL_RPATH "$ORIGIN/../lib/xrun;${PROJECT_BINARY_DIR}/lib/xrun")
 endfunction()
