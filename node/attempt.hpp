@@ -79,7 +79,10 @@ class Recorder {
           dir_.path.string()));
     }
     end_last_line_of_metrics();
-    events_.finished(outcome, job::size_of_metrics(dir_));
+    // A power cut must not leave a job that has succeeded without its results.
+    const std::uint64_t metrics_bytes = job::sync_metrics(dir_);
+    events_.finished(outcome, metrics_bytes);
+    if (metrics_bytes > 0) sync_to_disk(std::array{dir_.events(), dir_.path});
   }
 
   int restarts_used() const { return restarts_used_; }

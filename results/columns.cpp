@@ -19,8 +19,11 @@ namespace {
 
 using config::Value;
 
-constexpr std::array<std::pair<Column::Kind, std::string_view>, 3> summary_functions{
-    {{Column::Kind::last, "last("}, {Column::Kind::min, "min("}, {Column::Kind::max, "max("}}};
+constexpr auto summary_functions =
+    std::to_array<std::pair<Column::Kind, std::string_view>>({{Column::Kind::last, "last("},
+                                                              {Column::Kind::min, "min("},
+                                                              {Column::Kind::max, "max("},
+                                                              {Column::Kind::repeats, "repeats("}});
 constexpr std::string_view config_prefix = "config.";
 
 std::string_view without_backticks(std::string_view text) {
@@ -37,6 +40,7 @@ std::optional<Column> find_plain(const Catalog& catalog, const std::string& name
 }
 
 [[noreturn]] void refuse_key(const Catalog& catalog, const std::string& name) {
+  refuse_if_several(catalog.metrics, name);
   const auto inside = std::ranges::lower_bound(catalog.config_keys, name + '.');
   if (inside != catalog.config_keys.end() && inside->starts_with(name + '.')) {
     throw UsageError(
@@ -75,6 +79,17 @@ std::vector<std::string> field_names() {
   return names;
 }
 
+void refuse_if_several(const std::vector<std::string>& metrics, const std::string& key) {
+  constexpr std::size_t most_listed = 20;
+  std::vector<std::string> names;
+  std::ranges::copy_if(metrics, std::back_inserter(names), [&](const std::string& name) {
+    return name.ends_with('/' + key) || name.starts_with(key + '/');
+  });
+  if (names.size() < 2) return;
+  names.resize(std::min(names.size(), most_listed));
+  throw UnknownKey(fmt::format("'{}' is several series. Name one of {}.", key, fmt::join(names, ", ")));
+}
+
 std::size_t find_or_add(std::vector<Column>& columns, const Column& column) {
   const auto place = static_cast<std::size_t>(std::ranges::find(columns, column) - columns.begin());
   if (place == columns.size()) columns.push_back(column);
@@ -90,6 +105,7 @@ Column Catalog::find(std::string_view text) const {
         std::string_view(name).substr(opening.size(), name.size() - opening.size() - 1)));
     if (std::ranges::binary_search(metrics, metric)) return {kind, metric};
     if (wider) return wider->find(text);
+    refuse_if_several(metrics, metric);
     throw UnknownKey(fmt::format("no run has a metric '{}'.{}", abbreviate(metric),
                                  did_you_mean(metric, metrics)));
   }
@@ -141,7 +157,8 @@ std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_
   const auto order = [](const std::string& name) {
     const int phase = name.starts_with("test") ? 0 : name.starts_with("val") ? 1 : 2;
     const bool is_speed = contains(name, "per_sec") || contains(name, "lr");
-    return std::tuple(is_speed, phase, contains(name, "loss"), name);
+    const bool is_one_repeat = contains(name, "/") && is_digit(name[std::max<std::size_t>(name.find('/'), 1) - 1]);
+    return std::tuple(is_one_repeat, is_speed, phase, contains(name, "loss"), std::string_view(name));
   };
   std::ranges::sort(names, {}, order);
   names.resize(std::min(names.size(), count));

@@ -13,7 +13,7 @@
 namespace xrun::results {
 
 struct Column {
-  enum class Kind { field, config, last, min, max };
+  enum class Kind { field, config, last, min, max, repeats };
 
   Kind kind = Kind::field;
   std::string name;  // a field such as "status", a dotted config key, or a metric
@@ -35,6 +35,9 @@ class UnknownKey : public UsageError {
  public:
   using UsageError::UsageError;
 };
+
+// Throws an UnknownKey that lists the metrics whose names start or end with `key`, if several do.
+void refuse_if_several(const std::vector<std::string>& metrics, const std::string& key);
 
 // The keys that some run of a root, or of a sweep, has. They are sorted.
 struct Catalog {

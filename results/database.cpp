@@ -167,19 +167,15 @@ Page<Run> RunDatabase::query(const Query& query) {
   });
 }
 
-Page<RunValues> RunDatabase::all_values(const Query& query) {
+Page<RunValues> RunDatabase::all_values(const Query& query, std::optional<std::span<const Column>> only) {
   return read([&] {
     const auto [found, total] = search_runs(*db_, known_keys(query.sweep), query);
-    return Page<RunValues>{read_values(*db_, found), total};
+    return Page<RunValues>{read_values(*db_, found, only), total};
   });
 }
 
 ValueTable RunDatabase::values(const Query& query, std::span<const Column> columns) {
-  return read([&] {
-    const Catalog keys = known_keys(query.sweep);
-    const auto [found, total] = search_runs(*db_, keys, query);
-    return value_table({read_values(*db_, found, columns), total}, columns, keys);
-  });
+  return value_table(all_values(query, columns), columns, catalog(query.sweep));
 }
 
 ValueTable RunDatabase::sql(const std::string& statement) {

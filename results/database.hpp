@@ -43,8 +43,8 @@ class RunDatabase {
   // Returns the runs oldest first. An empty name stands for all sweeps.
   std::vector<Run> runs(const std::string& sweep = "", std::optional<int> index = {});
   Page<Run> query(const Query& query);
-  Page<RunValues> all_values(const Query& query);
-  // Returns only these values of the runs, which is far quicker for many.
+  // Asking for only some columns is far quicker for many runs.
+  Page<RunValues> all_values(const Query& query, std::optional<std::span<const Column>> only = {});
   ValueTable values(const Query& query, std::span<const Column> columns);
   // Runs one SELECT over the views of docs/results.md. Anything else is a UsageError.
   ValueTable sql(const std::string& statement);

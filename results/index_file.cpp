@@ -22,7 +22,7 @@ namespace xrun::results {
 namespace {
 
 // An index of another version is rebuilt. Raise this after any change to the tables or run fields.
-constexpr int schema_version = 6;
+constexpr int schema_version = 7;
 
 // The tables are private, and docs/results.md promises the views. value_rows.hpp explains the three
 // tables of keys and values.
@@ -37,7 +37,7 @@ constexpr const char* schema = R"(
   CREATE UNIQUE INDEX newest_sweeps ON sweep_rows (created DESC, name DESC);
   CREATE TABLE run_rows (
     number INTEGER PRIMARY KEY, sweep_number INTEGER,
-    revision INTEGER, settled INTEGER, stamp TEXT, cursor TEXT, {fields},
+    revision INTEGER, settled INTEGER, stamp TEXT, cursor BLOB, {fields},
     UNIQUE (sweep_number, [index])
   );
   CREATE INDEX run_ids ON run_rows (id);
@@ -74,9 +74,10 @@ constexpr const char* schema = R"(
     WHERE fullkey LIKE '$.%' AND fullkey || '.' NOT LIKE '%].%'  -- not within a list
       AND (type != 'object' OR value = '{{}}');
   CREATE VIEW metrics AS
-    SELECT {run}, key,
-           (value ->> 0) + 0 AS last, (value ->> 1) + 0 AS min, (value ->> 2) + 0 AS max,
-           value ->> 3 AS last_step, value ->> 4 AS min_step, value ->> 5 AS max_step
+    SELECT {run}, value ->> 0 AS key,
+           (value ->> 1) + 0 AS last, (value ->> 2) + 0 AS min, (value ->> 3) + 0 AS max,
+           value ->> 4 AS last_step, value ->> 5 AS min_step, value ->> 6 AS max_step,
+           value ->> 7 AS repeats
     FROM run_rows, json_each(summaries);
   CREATE VIEW tags AS SELECT {run}, value AS tag FROM run_rows, json_each(run_rows.tags);
   PRAGMA user_version = {version};

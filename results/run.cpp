@@ -10,29 +10,6 @@
 #include "job/json.hpp"
 #include "xrun/config/json.hpp"
 
-namespace xrun::job {
-
-// JSON has no NaN, so it is written as null. An infinity is written as text that overflows to one,
-// which the view `metrics` relies on.
-void to_json(Json& json, const SeriesSummary& summary) {
-  const auto number = [](double value) {
-    return std::isinf(value) ? Json(value > 0 ? "9e999" : "-9e999") : Json(value);
-  };
-  json = {number(summary.last), number(summary.min), number(summary.max),
-          summary.last_step,    summary.min_step,    summary.max_step};
-}
-
-void from_json(const Json& json, SeriesSummary& summary) {
-  const auto number = [&](std::size_t place) {
-    const Json& value = json.at(place);
-    if (value.is_string()) return std::strtod(value.get<std::string>().c_str(), nullptr);
-    return value.is_null() ? double{NAN} : value.get<double>();
-  };
-  summary = {number(0), number(1), number(2), json.at(3), json.at(4), json.at(5)};
-}
-
-}  // namespace xrun::job
-
 namespace xrun::results {
 namespace {
 
@@ -62,6 +39,32 @@ void from_cell(const Value& cell, T& member) {
     member = cell.as_string();
   } else {
     job::Json::parse(cell.as_string()).get_to(member);
+  }
+}
+
+// The summaries are a list of lists, since the JSON library finds an object's keys one by one. JSON
+// has no NaN, so it is null. An infinity is text that overflows to one, which the view `metrics`
+// relies on.
+Value to_cell(const MetricSummaries& summaries) {
+  const auto number = [](double value) {
+    return std::isinf(value) ? job::Json(value > 0 ? "9e999" : "-9e999") : job::Json(value);
+  };
+  job::Json all = job::Json::array();
+  for (const auto& [name, each] : summaries) {
+    all.push_back(job::Json::array({name, number(each.last), number(each.min), number(each.max),
+                                    each.last_step, each.min_step, each.max_step, each.repeats}));
+  }
+  return json_text(all);
+}
+
+void from_cell(const Value& cell, MetricSummaries& summaries) {
+  const auto number = [](const job::Json& value) {
+    if (value.is_string()) return std::strtod(value.get<std::string>().c_str(), nullptr);
+    return value.is_null() ? double{NAN} : value.get<double>();
+  };
+  for (const job::Json& each : job::Json::parse(cell.as_string())) {
+    summaries[each.at(0)] = {number(each.at(1)), number(each.at(2)), number(each.at(3)), each.at(4),
+                             each.at(5), each.at(6), each.at(7)};
   }
 }
 
@@ -139,6 +142,14 @@ std::string metrics_json(const Run& run) {
   return config::to_json(Value(std::move(last_values)));
 }
 
+std::string repeats_json(const Run& run) {
+  Value::Map counts;
+  for (const auto& [name, summary] : run.summaries) {
+    if (summary.repeats > 1) counts.emplace_back(name, summary.repeats);
+  }
+  return config::to_json(Value(std::move(counts)));
+}
+
 constexpr auto fields = std::to_array<RunField>({
     plain<&Run::id>("id"),
     {.name = "run", .key = [](const Run& run) { return Value(run.name()); }},
@@ -166,6 +177,8 @@ constexpr auto fields = std::to_array<RunField>({
     {"summaries", stored<&Run::summaries>},
     {"config", stored<&Run::config>, nullptr, [](const Run& run) { return run.config; }},
     {.name = "metrics", .json = metrics_json},
+    {.name = "repeats", .json = repeats_json},
+    {"notices", stored<&Run::notices>, joined<&Run::notices, ';'>, as_json<&Run::notices>},
 });
 
 }  // namespace

@@ -6,13 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "job/metrics/point.hpp"
 #include "job/metrics/series.hpp"
 #include "xrun/config/value.hpp"
 #include "xrun/job/events.hpp"
 
 namespace xrun::results {
 
-// The database does not store SeriesSummary::restarts, so it is 0 in a summary from there.
 using MetricSummaries = job::ByKey<job::SeriesSummary>;
 
 // A row of the run database. The table in run.cpp says how each member is stored and shown.
@@ -36,6 +36,7 @@ struct Run {
   std::string commit;  // empty outside a git checkout
   std::vector<std::string> tags;
   std::string note;
+  std::vector<std::string> notices;  // on what its record lacks, or had to guess
   std::string fingerprint;  // as in job::JobSpec
   bool is_local = false;    // as in job::JobSpec
 

@@ -69,6 +69,7 @@ RunValues::RunValues(const Run& run, ValueMap values) {
     values[{Column::Kind::last, name}] = summary.last;
     values[{Column::Kind::min, name}] = summary.min;
     values[{Column::Kind::max, name}] = summary.max;
+    if (summary.repeats > 1) values[{Column::Kind::repeats, name}] = summary.repeats;
   }
   const auto columns = std::views::keys(values);
   columns_ = std::make_shared<std::vector<Column>>(columns.begin(), columns.end());
@@ -80,6 +81,12 @@ const Value& RunValues::operator[](const Column& column) const {
   static const Value null;
   const auto found = std::ranges::lower_bound(*columns_, column);
   return found != columns_->end() && *found == column ? values_[found - columns_->begin()] : null;
+}
+
+std::int64_t RunValues::repeats(const Column& column) const {
+  if (!column.is_metric() || column.kind == Column::Kind::repeats) return 1;
+  const Value& count = (*this)[{Column::Kind::repeats, column.name}];
+  return count.is_int() ? count.as_int() : 1;
 }
 
 std::span<const Column> RunValues::columns(Column::Kind kind) const {

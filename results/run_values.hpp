@@ -28,6 +28,8 @@ class RunValues {
 
   // Returns null if the run has no such column.
   const config::Value& operator[](const Column& column) const;
+  // Returns how many repeats the run's value in this column is the mean of.
+  std::int64_t repeats(const Column& column) const;
   // These are sorted. A run from the index lists all columns of its sweep, and has null in some.
   std::span<const Column> columns() const { return *columns_; }
   std::span<const Column> columns(Column::Kind kind) const;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/host.hpp"
+#include "base/text.hpp"
 #include "job/metrics/reader.hpp"
 #include "results/curves/summaries.hpp"
 #include "xrun/job/spec.hpp"
@@ -36,14 +37,21 @@ void set_state(Run& run, const job::Outcome& state, const job::History& history)
   run.ended = job::has_ended(state.status) ? last.ended : std::nullopt;
 }
 
-// The wait ends after an hour, since a user may have deleted the files or left them out of a copy.
-bool awaits_metrics(const job::JobDir& dir, const job::History& history) {
+// Returns a notice if the job's logs are shorter than when it ended.
+std::string missing_metrics(const job::JobDir& dir, const job::History& history) {
+  if (!history.outcome || size_of(dir.metrics()) >= history.metrics_bytes) return "";
+  const std::uint64_t size = job::size_of_metrics(dir);
+  if (size >= history.metrics_bytes) return "";
+  return fmt::format("metrics are missing: its logs had {} bytes when it ended, and now have {}",
+                     history.metrics_bytes, size);
+}
+
+// Missing logs are waited for during an hour. They may also have been deleted, or left out of a copy.
+bool may_still_arrive(const job::JobDir& dir) {
   constexpr std::time_t longest_wait = 3600;
   struct stat events{};
-  return history.metrics_bytes > 0 && size_of(dir.metrics()) < history.metrics_bytes &&
-         ::stat(dir.events().c_str(), &events) == 0 &&
-         std::time(nullptr) - events.st_ctime < longest_wait &&
-         job::size_of_metrics(dir) < history.metrics_bytes;
+  return ::stat(dir.events().c_str(), &events) == 0 &&
+         std::time(nullptr) - events.st_ctime < longest_wait;
 }
 
 }  // namespace
@@ -99,15 +107,17 @@ void SweepReader::read_files(RunUpdate& update) const {
   // A job's own files may still be on their way, in a copy or through a network's cache.
   const bool lacks_events = std::cmp_less(history.attempts.size(), record.attempts) &&
                             ::access(dir.path.c_str(), F_OK) == 0;
-  const bool lacks_metrics = dir.path == dir_.job(index).path && awaits_metrics(dir, history);
+  const std::string missing = dir.path == dir_.job(index).path ? missing_metrics(dir, history) : "";
+  const bool lacks_metrics = !missing.empty() && may_still_arrive(dir);
   read.is_settled =
       record.outcome && job::has_ended(state.status) && !lacks_events && !lacks_metrics;
   if (!job::has_ended(state.status)) state = state_without_driver(state, history, update);
-  update_summaries(dir, run.summaries, read.cursor);
+  run.notices = update_summaries(dir, run.summaries, read.cursor, &history);
+  if (!missing.empty()) run.notices.push_back(missing);
 
   read.revision = revisions_[index];
-  read.stamp = fmt::format("{} {} {} {}", read.revision, events_size, read.is_settled,
-                           job::status_name(state.status));
+  read.stamp = fmt::format("{} {} {} {} {}", read.revision, events_size, read.is_settled,
+                           job::status_name(state.status), join(run.notices, ""));
   if (read.stamp == before.stamp && read.cursor == before.cursor && !has_moved) return;
   set_state(run, state, history);
   run.tags.assign(labels_[index].tags.begin(), labels_[index].tags.end());

@@ -128,7 +128,7 @@ Json details_of(const results::Run& run, const job::SweepDir& sweep) {
   Json moving = Json::array();
   for (const std::string& name : ranked_metrics(results::metric_names({&values, 1}))) {
     const job::SeriesSummary& summary = run.summaries.at(name);
-    metrics.push_back(Json::array({name, cell_of(summary.last)}));
+    metrics.push_back(Json::array({name, cell_of(summary.last), summary.repeats}));
     if (summary.min < summary.max) moving.push_back(name);
   }
   Json attempts = Json::array();
@@ -143,6 +143,7 @@ Json details_of(const results::Run& run, const job::SweepDir& sweep) {
                {"dir", run.dir.string()},
                {"overrides", run.overrides},
                {"note", run.note},
+               {"notices", run.notices},
                {"commit", run.commit},
                {"world_size", world_size_of(run, sweep)},
                {"repeat", results::repeat_command(run.id, sweep)},
@@ -289,8 +290,11 @@ Response Api::runs(const Request& request) {
   Json rows = Json::array();
   for (const results::Run& run : page.runs) {
     const results::RunValues& own = values[rows.size()];
-    Json& cells = rows.emplace_back(names_of(run))["cells"];
-    for (const results::Column& column : columns) cells.push_back(cell_of(own[column]));
+    Json& row = rows.emplace_back(names_of(run));
+    for (const results::Column& column : columns) {
+      row["cells"].push_back(cell_of(own[column]));
+      row["repeats"].push_back(own.repeats(column));
+    }
   }
   return json_response({{"command", command_of(sweep)},
                         {"total", page.total},

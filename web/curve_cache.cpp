@@ -54,9 +54,10 @@ std::span<const CurvePoint> CurveCache::read(const results::Run& run, const std:
   if (const auto known = std::ranges::find(entries_, key, &Entry::key); known != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, known);
   } else {
-    entries_.push_front({key, results::CurveReader(run.dir, metric)});
+    entries_.push_front({key, results::CurveReader(run.dir, {metric})});
   }
-  const std::span<const CurvePoint> points = entries_.front().reader.read();
+  entries_.front().reader.update();
+  const std::span<const CurvePoint> points = entries_.front().reader.points(metric);
   entries_.front().size = points.size();
 
   std::size_t kept = 0;

@@ -198,7 +198,7 @@ std::vector<Row> metric_rows(const Compared& a, const Compared& b) {
   for (const results::Column& metric : columns_of_either(a, b, results::Column::Kind::last)) {
     const config::Value from = a.values[metric];
     const config::Value to = b.values[metric];
-    Row& row = rows.emplace_back(Row{{metric.name}, cell_of(metric, from), cell_of(metric, to)});
+    Row& row = rows.emplace_back(Row{{metric.name}, cell_of(metric, a.values), cell_of(metric, b.values)});
     const double change = from.is_null() || to.is_null() ? 0 : to.as_double() - from.as_double();
     if (change != 0 && std::isfinite(change)) {
       row.push_back({(change > 0 ? "+" : "") + format_metric(change)});

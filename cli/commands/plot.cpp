@@ -7,6 +7,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/views/chart.hpp"
+#include "cli/views/run_views.hpp"
 #include "results/differing_keys.hpp"
 #include "xrun/error.hpp"
 
@@ -22,6 +23,7 @@ std::string metric_to_plot(const std::vector<std::string>& names, const std::str
     const auto main = results::main_metrics(names, 1);
     return main.empty() ? names.front() : main.front();
   }
+  results::refuse_if_several(names, asked);
   throw UsageError(fmt::format("there is no metric '{}'.{} There are {}.", asked,
                                did_you_mean(asked, names), fmt::join(names, ", ")));
 }
@@ -35,7 +37,7 @@ std::string legend_of(const results::Run& run, std::span<const results::Column> 
   }
   const auto found = run.summaries.find(metric);
   if (found == run.summaries.end()) return label + "  no values";
-  return label + "  last " + format_metric(found->second.last);
+  return label + "  last " + format_last(found->second);
 }
 
 }  // namespace
@@ -66,9 +68,10 @@ int plot_command(Arguments& arguments) {
   auto [keys, overridden] = results::differing_keys(values);
   keys.resize(std::min(overridden > 0 ? overridden : keys.size(), most_keys));
   for (const results::Run& run : runs) {
-    results::CurveReader curve(run.dir, metric);
+    results::CurveReader curve(run.dir, {metric});
+    curve.update();
     chart.series.push_back(
-        {legend_of(run, keys, metric), results::thin_out(curve.read(), most_points)});
+        {legend_of(run, keys, metric), results::thin_out(curve.points(metric), most_points)});
   }
   if (file.empty()) {
     write_result(draw_on_terminal(chart, Screen::of(stdout)));

@@ -39,6 +39,7 @@ std::string render_facts(const results::Run& run, const job::JobSpec& spec,
   if (run.status == job::Status::queued) add("waiting", record.detail);
   add("tags", join(run.tags, ", "));
   add("note", run.note);
+  for (const std::string& notice : run.notices) add("notice", notice, Colour::yellow);
   add("submitted",
       fmt::format("{} by {} on {}", format_time(manifest.created), manifest.user, manifest.host));
   if (run.started) add("took", time_taken(*run.started, run.ended));
@@ -61,7 +62,7 @@ std::string render_summaries(const results::MetricSummaries& summaries, const Sc
   std::vector<Row> rows;
   for (const auto& [name, each] : summaries) {
     rows.push_back({{name},
-                    {format_metric(each.last)},
+                    {format_last(each)},
                     {std::to_string(each.last_step)},
                     {extreme(each.min, each.min_step)},
                     {extreme(each.max, each.max_step)}});

@@ -78,14 +78,14 @@ std::string remark_on_keys(std::string text, const std::vector<std::string>& key
   return text;
 }
 
-Listing render_columns(std::vector<Column> columns, results::ValueTable table,
+Listing render_columns(std::span<const results::RunValues> runs, std::vector<Column> columns, results::ValueTable table,
                        const std::vector<Column>& spare, const Screen& screen) {
   constexpr std::size_t widest_config_value = 24;
   std::vector<Row> rows;
-  for (const auto& values : table.rows) {
+  for (const results::RunValues& run : runs) {
     Row& row = rows.emplace_back();
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      Cell& cell = row.emplace_back(cell_of(columns[i], values[i]));
+      Cell& cell = row.emplace_back(cell_of(columns[i], run));
       if (!spare.empty() && screen.is_terminal && columns[i].kind == Column::Kind::config) {
         cell.text = fit(cell.text, widest_config_value);
       }
@@ -113,6 +113,30 @@ void remark_on_count(Listing& listing, std::size_t shown, std::size_t total, con
   if (shown < total) {
     listing.remarks.push_back(fmt::format("{} of {} {}; --limit shows more", shown, total, things));
   }
+}
+
+// A cell for a script, or one that sums up several runs, has no room for a mark.
+void remark_on_means(Listing& listing, std::span<const results::RunValues> runs,
+                     const std::vector<Column>& columns) {
+  std::set<std::string> means;
+  for (const results::RunValues& run : runs) {
+    for (const Column& column : columns) {
+      if (run.repeats(column) > 1) means.insert(column.name + mark_of_mean(run.repeats(column)));
+    }
+  }
+  if (means.empty()) return;
+  listing.remarks.push_back(remark_on_keys("within a run: ", {means.begin(), means.end()}, Screen()));
+}
+
+void remark_on_notices(Listing& listing, std::span<const results::RunValues> runs) {
+  const Column notices = Column::field("notices");
+  const auto has_notices = [&](const results::RunValues& run) { return !run[notices].is_null(); };
+  const auto first = std::ranges::find_if(runs, has_notices);
+  if (first == runs.end()) return;
+  const auto others = std::ranges::count_if(runs, has_notices) - 1;
+  listing.remarks.push_back(fmt::format(
+      "run {}{}: {}", (*first)[Column::field("id")].text(),
+      others > 0 ? fmt::format(" (and {} more with notices)", others) : "", (*first)[notices].text()));
 }
 
 // Sums up the numbers that a group's runs have in one column. One NaN makes the mean NaN.
@@ -276,6 +300,12 @@ Cell cell_of(const Column& column, const Value& value) {
   return {results::plain_text(value), column.is_field("run") ? Colour::dim : Colour::plain};
 }
 
+Cell cell_of(const Column& column, const results::RunValues& run) {
+  Cell cell = cell_of(column, run[column]);
+  cell.text += mark_of_mean(run.repeats(column));
+  return cell;
+}
+
 Listing list_runs(results::RunDatabase& database, const results::Catalog& catalog,
                   const ListRequest& request, const Screen& screen) {
   if (request.format.json && request.columns.empty()) {
@@ -285,26 +315,33 @@ Listing list_runs(results::RunDatabase& database, const results::Catalog& catalo
     return {screen.is_terminal ? printable(lines, true) : lines};
   }
   DefaultColumns columns{find_columns(catalog, request.columns)};
-  results::ValueTable table;
+  results::Page<results::RunValues> page;
   if (!columns.all.empty()) {
-    table = database.values(request.query, columns.all);
+    std::vector<Column> needed = columns.all;
+    for (const Column& column : columns.all) needed.push_back({Column::Kind::repeats, column.name});
+    needed.insert(needed.end(), {Column::field("id"), Column::field("notices")});
+    page = database.all_values(request.query, needed);
   } else {
     // A single run has no keys that differ, so the next few runs help to choose its columns.
     results::Query query = request.query;
     if (query.limit == 1) query.limit = 20;
-    results::Page<results::RunValues> page = database.all_values(query);
+    page = database.all_values(query);
     std::vector<Column> sorted_by;
     for (const std::string& key : query.sort)
       results::find_or_add(sorted_by, catalog.find(results::without_minus(key)));
     columns = default_columns(page.runs, sorted_by, request.format.csv ? SIZE_MAX : 3);
     while (page.runs.size() > request.query.limit) page.runs.pop_back();
-    table = results::value_table(page, columns.all, catalog);
   }
-  if (request.format.is_for_scripts()) return {request.format.render(table, screen)};
-  const std::size_t shown = table.rows.size();
-  const std::size_t total = table.total;
-  Listing listing = render_columns(columns.all, std::move(table), columns.spare, screen);
-  remark_on_count(listing, shown, total, "runs");
+  results::ValueTable table = results::value_table(page, columns.all, catalog);
+  Listing listing;
+  if (request.format.is_for_scripts()) {
+    listing.text = request.format.render(table, screen);
+    remark_on_means(listing, page.runs, columns.all);
+  } else {
+    listing = render_columns(page.runs, columns.all, std::move(table), columns.spare, screen);
+    remark_on_count(listing, page.runs.size(), page.total, "runs");
+  }
+  remark_on_notices(listing, page.runs);
   return listing;
 }
 
@@ -331,6 +368,8 @@ Listing list_groups(results::RunDatabase& database, const results::Catalog& cata
   }
 
   results::ValueTable table = results::value_table({runs, runs.size()}, columns, catalog);
+  remark_on_means(listing, runs, columns);
+  remark_on_notices(listing, runs);
   std::vector<std::string> titles = table.header;
   std::vector<Group> groups = group_rows(std::move(table), keys);
   sort_groups(groups, request.query.sort, sort_places);

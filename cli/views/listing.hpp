@@ -28,5 +28,7 @@ Listing list_groups(results::RunDatabase& database, const results::Catalog& cata
 
 // Formats a value of this column for a table.
 Cell cell_of(const results::Column& column, const config::Value& value);
+// Formats a run's value, and marks it if it is a mean.
+Cell cell_of(const results::Column& column, const results::RunValues& run);
 
 }  // namespace xrun::cli

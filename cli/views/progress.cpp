@@ -27,6 +27,15 @@ std::string progress_bar(double fraction) {
   return fmt::format("{} {:3.0f}%", bar, fraction * 100);
 }
 
+job::ByKey<double> last_values_of(job::SeriesSet<job::Tally>& series) {
+  job::ByKey<double> values;
+  for (const auto& [name, repeats] : series.named().series) {
+    for (const job::Tally* tally : repeats)
+      values[name] += tally->summary().last / static_cast<double>(repeats.size());
+  }
+  return values;
+}
+
 }  // namespace
 
 Progress::Progress(const job::SweepDir& dir, job::SweepState& state, const std::vector<int>& jobs,
@@ -102,13 +111,14 @@ void Progress::refresh_job(int index, Watched& job) {
     }
   }
   if (!job.reader) job.reader.emplace(dir);
+  bool has_news = false;
   const auto take = [&](const job::MetricPoint& point) {
-    job::SeriesSummary& summary = job::entry_of(job.metrics, point.key);
-    summary.rewind_for(point);
-    summary.add(summary.place(point));
+    job.series.add(point);
+    has_news = true;
   };
-  job.reader->read(take, [&] { job.metrics.clear(); });
-  if (!screen_.is_terminal && !job.metrics.empty() &&
+  job.reader->read(take, &history);
+  if (has_news) job.last_values = last_values_of(job.series);
+  if (!screen_.is_terminal && !job.last_values.empty() &&
       Clock::now() - job.last_line >= time_between_plain_lines) {
     job.last_line = Clock::now();
     print(describe_running(index, job) + '\n');
@@ -137,17 +147,17 @@ std::string Progress::title(int index, Watched& job) const {
 
 std::string Progress::describe_running(int index, Watched& job) const {
   std::string line = title(index, job) + "  ";
-  if (const auto progress = job.metrics.find("progress"); progress != job.metrics.end()) {
-    line += screen_.is_terminal ? progress_bar(progress->second.last)
-                                : fmt::format("{:.0f}%", progress->second.last * 100);
+  if (const auto progress = job.last_values.find("progress"); progress != job.last_values.end()) {
+    line += screen_.is_terminal ? progress_bar(progress->second)
+                                : fmt::format("{:.0f}%", progress->second * 100);
     line += "  ";
   }
   line += format_duration(Clock::now() - job.started);
   std::vector<std::string> names;
-  names.reserve(job.metrics.size());
-  for (const auto& [name, summary] : job.metrics) names.push_back(name);
+  names.reserve(job.last_values.size());
+  for (const auto& [name, value] : job.last_values) names.push_back(name);
   for (const std::string& name : results::main_metrics(names, 3)) {
-    line += fmt::format("  {} {}", printable(name), format_metric(job.metrics.at(name).last));
+    line += fmt::format("  {} {}", printable(name), format_metric(job.last_values.at(name)));
   }
   return line;
 }

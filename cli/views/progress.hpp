@@ -9,7 +9,8 @@
 
 #include "base/terminal.hpp"
 #include "cli/views/log_follower.hpp"
-#include "job/metrics/series.hpp"
+#include "job/metrics/reader.hpp"
+#include "job/metrics/series_set.hpp"
 #include "job/sweep.hpp"
 
 namespace xrun::cli {
@@ -37,7 +38,8 @@ class Progress {
   struct Watched {
     std::optional<std::string> label;  // the swept overrides, read when first needed
     std::optional<job::MetricsReader> reader;
-    job::ByKey<job::SeriesSummary> metrics;
+    job::SeriesSet<job::Tally> series;
+    job::ByKey<double> last_values;
     job::Status status = job::Status::queued;
     std::size_t attempts = 0;
     Clock::time_point started;

@@ -59,11 +59,19 @@ std::string render_sweep(const std::vector<results::Run>& runs, const Screen& sc
     row.push_back({std::string(job::status_name(run.status)), colour_of(run.status)});
     for (const std::string& name : metrics) {
       const auto found = run.summaries.find(name);
-      row.push_back({found == run.summaries.end() ? "" : format_metric(found->second.last)});
+      row.push_back({found == run.summaries.end() ? "" : format_last(found->second)});
     }
     row.push_back({run.attempts == 0 ? "" : short_path(run.dir)});
   }
   return render_table(header, std::move(rows), screen);
+}
+
+std::string mark_of_mean(std::int64_t repeats) {
+  return repeats > 1 ? fmt::format(" (mean of {})", repeats) : "";
+}
+
+std::string format_last(const job::SeriesSummary& summary) {
+  return format_metric(summary.last) + mark_of_mean(summary.repeats);
 }
 
 std::string describe_code(const job::Code& code) {
@@ -105,7 +113,7 @@ std::string render_search(const job::SweepDir& dir, const std::vector<results::R
     best = &run;
     best_score = score;
     improvements.push_back(
-        {{std::to_string(run.index)}, {format_metric(score)}, {join(run.swept, " ")}});
+        {{std::to_string(run.index)}, {format_metric(score) + mark_of_mean(found->second.repeats)}, {join(run.swept, " ")}});
   }
   if (best == nullptr) return "";
   return fmt::format("\n{}\n{} run {}, with {} {} at {}\nTo repeat it: {}\n",

@@ -19,6 +19,10 @@ std::string render_sweep(const std::vector<results::Run>& runs, const Screen& sc
 // Returns the start of the commit, and says if there were uncommitted changes.
 std::string describe_code(const job::Code& code);
 
+// Returns what follows a value that is the mean of so many repeats, and nothing for one.
+std::string mark_of_mean(std::int64_t repeats);
+std::string format_last(const job::SeriesSummary& summary);
+
 Colour colour_of(job::Status status);
 
 // Renders each trial that improved the score, then the best run and the command that repeats it.

@@ -1,77 +1,66 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
-#include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "xrun/job/layout.hpp"
+#include "job/metrics/restarts.hpp"
+#include "xrun/job/events.hpp"
 
 namespace xrun::job {
 
-// A value as a program logged it. series.hpp says how such points become a curve.
-struct MetricPoint {
-  std::string_view key;  // valid during the call only
-  std::optional<std::int64_t> step;
-  double value = 0;
-  int restarts = 0;  // how often the job had been started again when it logged this
-};
-
-// In a copy of a job's metrics as lines, this key gives MetricPoint::restarts, as text.
-inline constexpr const char* restarts_key = "xrun_restarts";
-
-using OnPoint = std::function<void(const MetricPoint&)>;
-
-template <class Value>
-using ByKey = std::map<std::string, Value, std::less<>>;
-
-// Does what map[key] does, but copies the key only if it is new.
-template <class Value>
-Value& entry_of(ByKey<Value>& map, std::string_view key) {
-  const auto found = map.find(key);
-  return found != map.end() ? found->second : map[std::string(key)];
-}
-
-// How far one file of metrics has been read.
-struct LogPosition {
-  std::uint64_t offset = 0;
-  // A digest of a CSV log's columns, or of the lines just before the offset. If the file no longer
-  // matches it, the program has written the file anew.
-  std::string header;
-};
-
-using Positions = std::map<std::string, LogPosition>;  // by a digest of the file's name
-struct MetricsLog;
-
 // Returns the size of all files that a MetricsReader reads.
 std::uint64_t size_of_metrics(const JobDir& dir);
+// Syncs those files to disk, and returns their size.
+std::uint64_t sync_metrics(const JobDir& dir);
 
-// Notes where the files end now, so that readers can tell the next attempt's points from these.
-void note_restart(const JobDir& dir);
-
-// Reads the metrics under a job's directory as they arrive. The sources are, best first:
-// metrics.jsonl, Lightning's CSV logs and TensorBoard's event files. The reader leaves a point out
-// if a better source has its key and step.
+// Reads the metrics under a job's directory as they arrive.
 class MetricsReader {
  public:
   // `cursor` is empty, or what cursor() returned earlier.
   explicit MetricsReader(JobDir dir, std::string_view cursor = {});
 
-  // Passes on the points that are new since the last call, attempt by attempt. A point that has a
-  // step may come again.
-  // If `on_rewrite` is given and metrics.jsonl was written anew, the reader calls it, so that the
-  // caller can drop what it has, and then passes on all points from the start.
-  void read(const OnPoint& on_point, const std::function<void()>& on_rewrite = {});
+  // Passes on what is new since the last call, attempt by attempt. However the calls are timed,
+  // once the job has ended the points give the same series. A caller that has just read the job's
+  // history may give it.
+  void read(const OnPoint& on_point, const History* history = nullptr);
   std::string cursor() const;
+  // Tells what the last read() had to leave out, or to guess.
+  const std::vector<std::string>& notices() const { return notices_; }
+  bool job_has_ended() const { return state_.has_ended; }
 
  private:
-  void read_to(const Positions& ends, const std::vector<MetricsLog>& logs, const OnPoint& on_point);
+  struct JobState {
+    int attempts = 0;
+    bool has_ended = false;
+    bool was_killed = false;  // so a last line with no newline may be torn
+
+    bool operator==(const JobState&) const = default;
+  };
+
+  struct OpenLog {
+    const MetricsLog* log = nullptr;
+    Path file;
+    std::string name_digest;
+    LogPosition* position = nullptr;
+  };
+
+  void look_at_job(const History* history);
+  std::vector<OpenLog> open(const std::vector<MetricsLog>& logs, int unnoted, const OnPoint& on_point);
+  void forget_what_was_rewritten(const std::vector<OpenLog>& logs, const OnPoint& on_point) const;
+  void note_problems(const OpenLog& open);
+  bool is_final() const { return state_.has_ended && !state_.was_killed; }
 
   JobDir dir_;
-  Positions positions_;
+  std::map<std::string, LogPosition> positions_;  // by a digest of a log's name and its part
+  JobState state_;
+  std::uint64_t events_size_ = 0;
+  FoundLogs found_;
+  std::chrono::steady_clock::time_point next_search_;
+  std::vector<std::string> notices_;
 };
 
 }  // namespace xrun::job

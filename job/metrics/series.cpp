@@ -6,17 +6,10 @@
 
 namespace xrun::job {
 
-bool SeriesSummary::rewind_for(const MetricPoint& point) {
-  if (std::exchange(restarts, point.restarts) == point.restarts || !point.step) return false;
-  const bool was_reached = *point.step <= last_step;
-  if (was_reached) last_step = *point.step;
-  return was_reached;
-}
-
-SeriesPoint SeriesSummary::place(const MetricPoint& point) const {
-  if (point.step) return {*point.step, point.value};
-  if (last_step == INT64_MIN) return {0, point.value};
-  return {last_step == INT64_MAX ? last_step : last_step + 1, point.value};
+SeriesSummary SeriesSummary::of(std::span<const SeriesPoint> points) {
+  SeriesSummary summary;
+  for (const SeriesPoint point : points) summary.add(point);
+  return summary;
 }
 
 bool SeriesSummary::add(SeriesPoint point) {
@@ -29,16 +22,19 @@ bool SeriesSummary::add(SeriesPoint point) {
   return std::isnan(min) || (!replaced_min && !replaced_max);
 }
 
-void Series::add(const MetricPoint& logged) {
-  SeriesSummary end{.restarts = std::exchange(restarts_, logged.restarts)};
-  if (!points_.empty()) end.last_step = points_.back().step;
-  if (end.rewind_for(logged)) {
-    const auto all = points();
-    points_.resize(std::ranges::lower_bound(all, end.last_step, {}, &SeriesPoint::step) -
-                   all.begin());
-    is_earlier_exact_ = false;
-  }
-  const SeriesPoint point = end.place(logged);
+void Tally::put(SeriesPoint point) {
+  if (point.step <= so_far.last_step) went_back_to = std::min(went_back_to, point.step);
+  if (!so_far.add(point)) is_exact = false;
+}
+
+void Tally::drop_from(std::int64_t step) {
+  if (so_far.is_empty() || step > so_far.last_step) return;
+  is_exact = false;
+  went_back_to = std::min(went_back_to, step);
+  so_far.last_step = step;
+}
+
+void Series::put(SeriesPoint point) {
   if (points_.empty()) return points_.push_back(point);
   const SeriesPoint last = points_.back();
   if (point.step > last.step) {
@@ -50,6 +46,12 @@ void Series::add(const MetricPoint& logged) {
   if (point.step < last.step && !earlier_.add(point)) is_earlier_exact_ = false;
 }
 
+void Series::drop_from(std::int64_t step) {
+  const auto all = points();
+  points_.resize(std::ranges::lower_bound(all, step, {}, &SeriesPoint::step) - all.begin());
+  is_earlier_exact_ = false;
+}
+
 std::span<const SeriesPoint> Series::points() {
   const auto in_order = std::ssize(points_);
   for (const auto& [step, value] : std::exchange(inserted_, {})) points_.push_back({step, value});
@@ -58,13 +60,34 @@ std::span<const SeriesPoint> Series::points() {
 }
 
 SeriesSummary Series::summary() {
+  if (points_.empty()) return {};
   if (!std::exchange(is_earlier_exact_, true)) {
-    earlier_ = {};
-    for (const SeriesPoint point : points().first(size() - 1)) earlier_.add(point);
+    const auto all = points();
+    earlier_ = SeriesSummary::of(all.first(all.size() - 1));
   }
   SeriesSummary whole = earlier_;
-  if (!points_.empty()) whole.add(points_.back());
+  whole.add(points_.back());
   return whole;
+}
+
+std::vector<SeriesPoint> mean_of(std::vector<std::span<const SeriesPoint>> repeats) {
+  std::int64_t step = INT64_MIN;
+  for (const auto& points : repeats) step = std::max(step, points.front().step);
+  std::vector<SeriesPoint> mean;
+  for (bool has_more = true; has_more;) {
+    has_more = false;
+    std::int64_t next = INT64_MAX;
+    double sum = 0;
+    for (auto& points : repeats) {
+      while (points.size() > 1 && points[1].step <= step) points = points.subspan(1);
+      sum += points.front().value;
+      if (points.size() == 1) continue;
+      has_more = true;
+      next = std::min(next, points[1].step);
+    }
+    mean.push_back({std::exchange(step, next), sum / static_cast<double>(repeats.size())});
+  }
+  return mean;
 }
 
 }  // namespace xrun::job

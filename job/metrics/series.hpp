@@ -6,15 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "job/metrics/reader.hpp"
-
-// The rule that turns the logged points of one key into a series. The index, charts, searches and
-// the progress display all take their values from here.
-//
-// 1. A point that has no step stands one after the highest step so far, or at 0 if it is the first.
-// 2. A point replaces an earlier one that has the same step.
-// 3. From the step at which a restarted job begins, the earlier attempts' points no longer count.
-// 4. The last value is the one at the highest step. The minimum and the maximum leave NaN aside.
+// Two ways to keep a series: whole, or as its summary. In both, a point replaces an earlier one of
+// the same step, the last value is the one at the highest step, and the extremes leave NaN aside.
 namespace xrun::job {
 
 struct SeriesPoint {
@@ -22,7 +15,6 @@ struct SeriesPoint {
   double value = 0;  // may be NaN or infinite
 };
 
-// The last value and the extremes of a series. It takes constant memory.
 struct SeriesSummary {
   double last = NAN;
   double min = NAN;  // the extremes are NaN only if every value is
@@ -30,24 +22,32 @@ struct SeriesSummary {
   std::int64_t last_step = INT64_MIN;  // stays so while the series is empty
   std::int64_t min_step = 0;
   std::int64_t max_step = 0;
-  int restarts = 0;  // as of the latest point
+  int repeats = 1;  // how many series this one is the mean of
 
-  // Moves the end of the series back to this point, if it is the first since a restart and its step
-  // had been reached. Returns whether it did: the caller then has to find the extremes again.
-  bool rewind_for(const MetricPoint& point);
-  // Gives a logged point its step in this series.
-  SeriesPoint place(const MetricPoint& point) const;
+  static SeriesSummary of(std::span<const SeriesPoint> points);
+  bool is_empty() const { return last_step == INT64_MIN; }
   // Returns false if the point replaced the minimum or the maximum. `last` is still right then, but
   // the caller has to find the extremes again from all points.
   bool add(SeriesPoint point);
 };
 
+// A series in constant memory. It knows when that was too little.
+struct Tally {
+  SeriesSummary so_far;
+  bool is_exact = true;                   // if not, the points from `went_back_to` on are needed
+  std::int64_t went_back_to = INT64_MAX;  // no point below this step has been replaced or dropped
+
+  void put(SeriesPoint point);
+  void drop_from(std::int64_t step);
+  SeriesSummary summary() const { return so_far; }
+};
+
 // A whole series, in memory.
 class Series {
  public:
-  void add(const MetricPoint& logged);
-  std::size_t size() const { return points_.size() + inserted_.size(); }
-  // Returns the points in order of step. They are valid until the next add().
+  void put(SeriesPoint point);
+  void drop_from(std::int64_t step);
+  // Returns the points in order of step. They are valid until the next change.
   std::span<const SeriesPoint> points();
   SeriesSummary summary();
 
@@ -57,7 +57,10 @@ class Series {
   // This leaves out the last point, so that a program can replace that one at no cost.
   SeriesSummary earlier_;
   bool is_earlier_exact_ = true;
-  int restarts_ = 0;
 };
+
+// Returns the mean of some series at each step that any of them has, from the first at which all
+// have begun. Each counts with its latest value, so the mean ends in the mean of their last values.
+std::vector<SeriesPoint> mean_of(std::vector<std::span<const SeriesPoint>> repeats);
 
 }  // namespace xrun::job

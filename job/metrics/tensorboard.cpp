@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "job/metrics/logs.hpp"
 
@@ -105,7 +106,6 @@ void read_records(const Path& file, std::uint64_t& offset, std::uint64_t end,
   constexpr std::size_t head = sizeof(std::uint64_t) + sizeof(std::uint32_t);
   constexpr std::size_t frame = head + sizeof(std::uint32_t);
   constexpr std::size_t block_size = 256 << 10;  // a longer record is an image or a graph
-  if (size_of(file) < offset) offset = 0;
   while (offset + frame <= end) {
     const std::string block = read_file(file, offset, block_size).value_or("");
     const std::uint64_t start = offset;
@@ -142,13 +142,47 @@ std::optional<double> scalar_of_tensor(std::string_view tensor) {
   return type == double_tensor ? one_real<double>(content) : std::nullopt;
 }
 
-void read_event(std::string_view event, std::string_view prefix, const OnPoint& on_point) {
+// Gives the tags of one event file their keys. Programs give several curves one tag, and tell them
+// apart by their folders.
+class KeyMaker {
+ public:
+  KeyMaker(const Path& file, std::string_view subfolder) : subfolder_(subfolder) {
+    for (const char* split : {"train", "val", "valid", "validation", "eval", "test"}) {
+      if (file.parent_path().filename() == split) prefix_ = split + std::string("/");
+    }
+  }
+
+  // add_scalars() makes a folder TAG_NAME or TAG/NAME for each curve, inside its writer's own.
+  std::string operator()(std::string_view tag) const {
+    std::string key(tag);
+    if (subfolder_.size() > tag.size() + 1 &&
+        (subfolder_.starts_with(key + '/') || subfolder_.starts_with(replace_all(tag, "/", "_") + '_')))
+      return key.append("/").append(subfolder_.substr(tag.size() + 1));
+    return tag.starts_with(prefix_) ? key : prefix_ + key;
+  }
+
+ private:
+  std::string_view subfolder_;
+  std::string prefix_;
+};
+
+bool starts_a_session(std::string_view session) {
+  while (const auto part = take_field(session)) {
+    if (part->number == session_status) return part->integer == session_started;
+  }
+  return false;
+}
+
+void read_event(std::string_view event, const KeyMaker& key_of, const OnPoint& on_point) {
   std::int64_t step = 0;
   std::string_view summary;
+  std::string_view session;
   while (const auto part = take_field(event)) {
     if (part->number == event_step) step = static_cast<std::int64_t>(part->integer);
     if (part->number == event_summary) summary = part->bytes;
+    if (part->number == event_session) session = part->bytes;
   }
+  if (starts_a_session(session)) on_point({.step = step, .kind = MetricPoint::Kind::purge});
   while (auto entry = take_field(summary)) {
     if (entry->number != summary_value) continue;
     std::string_view tag;
@@ -161,8 +195,7 @@ void read_event(std::string_view event, std::string_view prefix, const OnPoint& 
     const bool is_placeholder =
         tag.starts_with("_hparams_/") || (tag == "hp_metric" && value == -1);
     if (!value || is_placeholder || is_reserved_metric(tag)) continue;
-    const std::string key = std::string(tag.starts_with(prefix) ? "" : prefix).append(tag);
-    on_point({key, step, *value});
+    on_point({key_of(tag), step, *value});
   }
 }
 
@@ -184,16 +217,11 @@ std::string scalars_event(std::int64_t step, const std::map<std::string, double>
   return event_record(step, field(event_summary, sized, summary));
 }
 
-void read_event_file(const Path& file, LogPosition& position, std::uint64_t end,
+void read_event_file(const LogPart& part, std::string_view subfolder, LogPosition& position,
                      const OnPoint& on_point) {
-  // A program that has one writer for each split gives them the same tags, so the folder's name
-  // becomes a prefix.
-  std::string prefix;
-  for (const char* split : {"train", "val", "valid", "validation", "eval", "test"}) {
-    if (file.parent_path().filename() == split) prefix = split + std::string("/");
-  }
-  read_records(file, position.offset, end,
-               [&](std::string_view event) { read_event(event, prefix, on_point); });
+  const KeyMaker key_of(part.file, subfolder);
+  read_records(part.file, position.offset, part.end,
+               [&](std::string_view event) { read_event(event, key_of, on_point); });
 }
 
 }  // namespace xrun::job

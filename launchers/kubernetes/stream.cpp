@@ -8,7 +8,6 @@
 
 #include "base/text.hpp"
 #include "job/json.hpp"
-#include "xrun/config/json.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -94,26 +93,14 @@ MetricsSpool::MetricsSpool(job::JobDir dir)
     : dir_(std::move(dir)), reader_(dir_, read_file(spool_file(dir_, "cursor")).value_or("")) {}
 
 void MetricsSpool::update() {
-  using config::Value;
-  Value line;  // the points of one step, as long as no key comes twice
-  std::optional<std::int64_t> step;
-  int restarts = 0;
-  const auto end_line = [&] {
-    if (!line.is_null()) unwritten_ += config::to_json(std::exchange(line, {})) + '\n';
-  };
-  reader_.read([&](const job::MetricPoint& point) {
-    if (point.step != step || point.restarts != restarts || line.child(point.key) != nullptr)
-      end_line();
-    step = point.step;
-    restarts = point.restarts;
-    if (line.is_null()) line = Value(step ? Value::Map{{"step", *step}} : Value::Map());
-    if (restarts > 0) line.put(job::restarts_key, std::to_string(restarts));
-    line.put(std::string(point.key), point.value);
-  });
-  end_line();
-  if (unwritten_.empty()) return;
-  AppendFile(spool_file(dir_, "metrics")).append(unwritten_);
-  unwritten_.clear();
+  reader_.read([this](const job::MetricPoint& point) { unwritten_.add(point); });
+  for (const std::string& notice : reader_.notices()) {
+    if (reader_.job_has_ended() && told_.insert(notice).second)
+      unwritten_.add({.key = notice, .kind = job::MetricPoint::Kind::notice});
+  }
+  if (unwritten_.lines().empty()) return;
+  AppendFile(spool_file(dir_, "metrics")).append(unwritten_.lines());
+  unwritten_.lines().clear();
   write_atomically(spool_file(dir_, "cursor"), reader_.cursor());
 }
 
@@ -183,6 +170,10 @@ void Mirror::start_over() {
     sizes_.erase(file);
     shifts_[file] = static_cast<std::int64_t>(size_of(file));
   }
+  // The new directory counts its attempts from 0 again.
+  const std::size_t attempts = job::read_history(dir_).attempts.size();
+  for (std::size_t noted = job::noted_restarts(dir_).size(); noted < attempts; ++noted)
+    job::note_restart(dir_);
 }
 
 Offsets Mirror::offsets() {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -48,7 +49,8 @@ class MetricsSpool {
  private:
   job::JobDir dir_;
   job::MetricsReader reader_;
-  std::string unwritten_;
+  job::MetricsLineWriter unwritten_;
+  std::set<std::string> told_;
 };
 
 // Turns what is new in a job's directory into frames.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
+#include <set>
 #include <utility>
 
 namespace xrun::results {
@@ -26,17 +28,52 @@ void keep_extremes(std::span<const CurvePoint> stretch, std::vector<CurvePoint>&
   }
 }
 
+// A metric's name is a key, or a folder and a key.
+std::set<std::string, std::less<>> keys_behind(const std::vector<std::string>& metrics) {
+  std::set<std::string, std::less<>> keys(metrics.begin(), metrics.end());
+  for (const std::string& metric : metrics) {
+    for (std::size_t slash = 0; (slash = metric.find('/', slash)) != std::string::npos;)
+      keys.insert(metric.substr(++slash));
+  }
+  return keys;
+}
+
 }  // namespace
 
-CurveReader::CurveReader(const Path& run_dir, std::string metric)
-    : reader_({run_dir}), metric_(std::move(metric)) {}
+CurveReader::CurveReader(const Path& run_dir, const std::vector<std::string>& metrics)
+    : reader_({run_dir}),
+      series_([keys = keys_behind(metrics)](std::string_view /*writer*/, std::string_view key) {
+        return keys.contains(key) ? Store{job::Series()} : Store();
+      }) {}
 
-std::span<const CurvePoint> CurveReader::read() {
-  const auto take = [this](const job::MetricPoint& point) {
-    if (point.key == metric_) series_.add(point);
-  };
-  reader_.read(take, [this] { series_ = {}; });
-  return series_.points();
+bool CurveReader::update() {
+  bool has_news = false;
+  reader_.read([&](const job::MetricPoint& point) {
+    if (!std::exchange(has_news, true)) named_.clear();
+    series_.add(point);
+  });
+  if (named_.empty()) named_ = series_.named().series;
+  return has_news;
+}
+
+std::span<const CurvePoint> CurveReader::points(const std::string& metric) {
+  const auto found = named_.find(metric);
+  if (found == named_.end()) return {};
+  std::vector<std::span<const CurvePoint>> repeats;
+  for (Store* store : found->second) repeats.push_back(store->series.value().points());
+  if (repeats.size() == 1) return repeats.front();
+  return mean_ = job::mean_of(std::move(repeats));
+}
+
+std::vector<std::string> CurveReader::some_names(std::size_t most) const {
+  std::vector<std::string> names;
+  for (const auto& [name, stores] : named_ | std::views::take(most)) names.push_back(name);
+  for (const auto& [name, writer] : series_.writers) {
+    for (const auto& [key, entry] : writer.series | std::views::take(most - names.size())) {
+      if (!entry.store.series) names.push_back(key);
+    }
+  }
+  return names;
 }
 
 std::vector<CurvePoint> thin_out(std::span<const CurvePoint> points, std::size_t limit) {

@@ -4,23 +4,43 @@
 #include <string>
 #include <vector>
 
-#include "job/metrics/series.hpp"
+#include "job/metrics/reader.hpp"
+#include "job/metrics/series_set.hpp"
 
 namespace xrun::results {
 
 using CurvePoint = job::SeriesPoint;
 
-// Reads one metric of a run from its files. A caller that keeps the reader can follow a live run.
+// Reads some metrics of a run from its files. A caller that keeps the reader can follow a live run.
 class CurveReader {
  public:
-  CurveReader(const Path& run_dir, std::string metric);
-  // Reads what is new in the files, and returns the whole curve. It is valid until the next call.
-  std::span<const CurvePoint> read();
+  CurveReader(const Path& run_dir, const std::vector<std::string>& metrics);
+
+  // Reads what is new in the files, and says whether there was anything.
+  bool update();
+  // Returns the whole curve of one of the metrics. It is valid until the next call of either.
+  std::span<const CurvePoint> points(const std::string& metric);
+  // Returns some names that the run has. A key that it was not asked for stands for all its series.
+  std::vector<std::string> some_names(std::size_t most) const;
 
  private:
+  // Keeps the points of a series only if one of the metrics may stand for it.
+  struct Store {
+    std::optional<job::Series> series;
+
+    void put(CurvePoint point) {
+      if (series) series->put(point);
+    }
+    void drop_from(std::int64_t step) {
+      if (series) series->drop_from(step);
+    }
+    job::SeriesSummary summary() { return series ? series->summary() : job::SeriesSummary(); }
+  };
+
   job::MetricsReader reader_;
-  std::string metric_;
-  job::Series series_;
+  job::SeriesSet<Store> series_;
+  job::ByKey<std::vector<Store*>> named_;
+  std::vector<CurvePoint> mean_;
 };
 
 // Returns at most `limit` (8 or more) of the points. It keeps both ends, and from each stretch of

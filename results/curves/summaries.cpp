@@ -1,64 +1,130 @@
 #include "results/curves/summaries.hpp"
 
 #include <SQLiteCpp/Database.h>
+#include <SQLiteCpp/ExecuteMany.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "job/json.hpp"
+#include "job/metrics/reader.hpp"
+#include "job/metrics/series_set.hpp"
+#include "results/curves/curve.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::results {
 namespace {
 
-// One metric's summary, while the files are being read.
-struct Tally {
-  job::SeriesSummary summary;
-  bool is_exact = true;                   // false once a point may have replaced an extreme
-  std::int64_t went_back_to = INT64_MAX;  // no point below this step has been replaced
+using Tallies = job::SeriesSet<job::Tally>;
+using StepByWriterAndKey = std::map<std::pair<std::string, std::string>, std::int64_t>;
 
-  void add(job::SeriesPoint point) {
-    if (point.step <= summary.last_step) went_back_to = std::min(went_back_to, point.step);
-    if (!summary.add(point)) is_exact = false;
+// Calls `visit` with all that has to be stored of a series.
+template <class Entry, class Visit>
+void for_each_fact(Entry& entry, Visit visit) {
+  auto& head = entry.head;
+  auto& summary = entry.store.so_far;
+  [&](auto&... facts) { (visit(facts), ...); }(
+      head.first.step, head.first.value, head.end.step, head.end.value, head.first_turn,
+      head.last_turn, head.restarts, head.guessed_restarts, head.has_steps, summary.last,
+      summary.min, summary.max, summary.last_step, summary.min_step, summary.max_step);
+}
+
+// CBOR, unlike JSON, keeps NaN and any bytes.
+std::string save(const job::MetricsReader& reader, const Tallies& tallies) {
+  job::Json state = job::Json::array({reader.cursor(), tallies.notices});
+  for (const auto& [name, writer] : tallies.writers) {
+    job::Json& stored = state.emplace_back(job::Json::array({name, writer.turns, writer.restarts}));
+    for (const auto& [key, entry] : writer.series) {
+      stored.push_back(key);
+      for_each_fact(entry, [&](auto fact) { stored.push_back(fact); });
+    }
+  }
+  std::string bytes;
+  job::Json::to_cbor(state, bytes);
+  return bytes;
+}
+
+// Returns the reader's cursor. If the state is empty or damaged, all is read from the start.
+std::string load(const std::string& bytes, Tallies& tallies) try {
+  if (bytes.empty()) return "";
+  const job::Json state = job::Json::from_cbor(bytes);
+  state.at(1).get_to(tallies.notices);
+  for (std::size_t i = 2; i < state.size(); ++i) {
+    const job::Json& stored = state.at(i);
+    Tallies::Writer& writer = tallies.writers[stored.at(0)] = {{}, stored.at(1), stored.at(2)};
+    for (std::size_t next = 3; next < stored.size();) {
+      Tallies::Entry& entry = writer.series[stored.at(next++)];
+      for_each_fact(entry, [&](auto& fact) { stored.at(next++).get_to(fact); });
+    }
+  }
+  return state.at(0);
+} catch (const job::Json::exception&) {
+  tallies = Tallies();
+  return "";
+}
+
+// A temporary table of points, which keeps the later one of each step. SQLite holds only its cache
+// in memory.
+struct SpillFile {
+  static SQLite::Database open() {
+    SQLite::Database db("", SQLite::OPEN_READWRITE);
+    db.exec(
+        "PRAGMA journal_mode = OFF; BEGIN;"
+        "CREATE TABLE points (series, step, value, PRIMARY KEY (series, step)) WITHOUT ROWID");
+    return db;
+  }
+
+  SQLite::Database db = open();
+  SQLite::Statement put{db, "REPLACE INTO points VALUES (?, ?, ?)"};
+  SQLite::Statement drop{db, "DELETE FROM points WHERE series = ? AND step >= ?"};
+  SQLite::Statement read{db, "SELECT step, value FROM points WHERE series = ? ORDER BY step"};
+};
+
+// Tallies the points below a step, and sends the others to the file.
+struct SpillingTally {
+  SpillFile* file = nullptr;
+  std::int64_t series = 0;
+  std::optional<std::int64_t> spill_from;
+  job::Tally below;
+
+  void put(job::SeriesPoint point) {
+    if (!spill_from || point.step < *spill_from) return below.put(point);
+    SQLite::reset_bind_exec(file->put, std::tuple(series, point.step, point.value));
+  }
+
+  void drop_from(std::int64_t step) {
+    below.drop_from(step);
+    if (spill_from) SQLite::reset_bind_exec(file->drop, std::tuple(series, step));
+  }
+
+  job::Tally whole() const {
+    job::Tally all = below;
+    SQLite::Statement& row = file->read;
+    for (row.bind(1, series); spill_from && row.executeStep();) {
+      const double value = row.isColumnNull(1) ? NAN : row.getColumn(1).getDouble();  // NaN is null
+      all.so_far.add({row.getColumn(0).getInt64(), value});
+    }
+    row.reset();
+    return all;
   }
 };
 
-// Reads all points. Those of a metric in `spill_from`, from that step on, go through a temporary
-// table, which keeps the later point of each step. SQLite holds only its cache in memory.
-job::ByKey<Tally> tally_all(job::MetricsReader& reader,
-                            const job::ByKey<std::int64_t>& spill_from) try {
-  SQLite::Database file("", SQLite::OPEN_READWRITE);
-  file.exec(
-      "PRAGMA journal_mode = OFF; BEGIN;"
-      "CREATE TABLE points (step, key, value, PRIMARY KEY (step, key)) WITHOUT ROWID");
-  SQLite::Statement put(file, "REPLACE INTO points VALUES (?, ?, ?)");
-  SQLite::Statement drop(file, "DELETE FROM points WHERE step >= ? AND key = ?");
-  job::ByKey<Tally> tallies;
-  reader.read([&](const job::MetricPoint& logged) {
-    Tally& tally = job::entry_of(tallies, logged.key);
-    job::SeriesPoint point = tally.summary.place(logged);
-    const auto spilled = spill_from.find(logged.key);
-    const bool spills = spilled != spill_from.end() && point.step >= spilled->second;
-    const bool rewinds = tally.summary.rewind_for(logged);
-    if (rewinds && !spills) tally.is_exact = false;
-    if (rewinds && spills) {
-      drop.bind(1, point.step);
-      drop.bindNoCopy(2, spilled->first);
-      drop.exec();
-      drop.reset();
-    }
-    if (spills) {
-      put.bind(1, point.step);
-      put.bindNoCopy(2, spilled->first);
-      put.bind(3, std::exchange(point.value, NAN));  // for now, the tally takes only the step
-      put.exec();
-      put.reset();
-    }
-    tally.add(point);
+Tallies tally_all(job::MetricsReader& reader, const StepByWriterAndKey& spill_from,
+                  const job::History* history) try {
+  SpillFile file;
+  std::int64_t count = 0;
+  job::SeriesSet<SpillingTally> spilling([&](std::string_view writer, std::string_view key) {
+    const auto from = spill_from.find({std::string(writer), std::string(key)});
+    return SpillingTally{&file, ++count,
+                         from == spill_from.end() ? std::nullopt : std::optional(from->second)};
   });
-  for (SQLite::Statement row(file, "SELECT * FROM points ORDER BY step"); row.executeStep();) {
-    const double value = row.isColumnNull(2) ? NAN : row.getColumn(2).getDouble();  // NaN is null
-    tallies.at(row.getColumn(1).getString()).add({row.getColumn(0).getInt64(), value});
+  reader.read([&](const job::MetricPoint& point) { spilling.add(point); }, history);
+  Tallies tallies;
+  tallies.notices = spilling.notices;
+  for (const auto& [name, writer] : spilling.writers) {
+    Tallies::Writer& copy = tallies.writers[name] = {{}, writer.turns, writer.restarts};
+    for (const auto& [key, entry] : writer.series) copy.series[key] = {entry.head, entry.store.whole()};
   }
   return tallies;
 } catch (const SQLite::Exception& failure) {
@@ -67,32 +133,52 @@ job::ByKey<Tally> tally_all(job::MetricsReader& reader,
       failure.what()));
 }
 
+// Notes from which step each series that is not exact has to be read again. Says if there is any.
+bool find_inexact(const Tallies& tallies, StepByWriterAndKey& spill_from) {
+  bool has_any = false;
+  for (const auto& [name, writer] : tallies.writers) {
+    for (const auto& [key, entry] : writer.series) {
+      if (entry.store.is_exact) continue;
+      spill_from[{name, key}] = entry.store.went_back_to;
+      has_any = true;
+    }
+  }
+  return has_any;
+}
+
 }  // namespace
 
-void update_summaries(const job::JobDir& dir, MetricSummaries& summaries, std::string& cursor) {
-  job::ByKey<Tally> tallies;
-  for (const auto& [key, known] : summaries) tallies[key].summary = known;
-  job::MetricsReader reader(dir, cursor);
-  const auto take = [&](const job::MetricPoint& logged) {
-    Tally& tally = job::entry_of(tallies, logged.key);
-    if (tally.summary.rewind_for(logged)) tally.is_exact = false;
-    tally.add(tally.summary.place(logged));
-  };
-  reader.read(take, [&] { tallies.clear(); });
-
+std::vector<std::string> update_summaries(const job::JobDir& dir, MetricSummaries& summaries,
+                                          std::string& cursor, const job::History* history) {
+  Tallies tallies;
+  job::MetricsReader reader(dir, load(cursor, tallies));
+  reader.read([&](const job::MetricPoint& point) { tallies.add(point); }, history);
   // A second round is needed if the points before the cursor went further back than the new ones.
-  job::ByKey<std::int64_t> spill_from;
-  while (!std::ranges::all_of(tallies, [](const auto& entry) { return entry.second.is_exact; })) {
-    for (const auto& [key, tally] : tallies) {
-      if (!tally.is_exact) spill_from[key] = tally.went_back_to;
-    }
+  for (StepByWriterAndKey spill_from; find_inexact(tallies, spill_from);) {
     reader = job::MetricsReader(dir);
-    tallies = tally_all(reader, spill_from);
+    tallies = tally_all(reader, spill_from, history);
   }
+  auto [named, notices] = tallies.named();
+  notices.insert(notices.end(), reader.notices().begin(), reader.notices().end());
+  std::string state = save(reader, tallies);
+  if (state == cursor) return notices;
 
-  cursor = reader.cursor();
   summaries.clear();
-  for (const auto& [key, tally] : tallies) summaries[key] = tally.summary;
+  std::vector<std::string> means;
+  for (const auto& [name, members] : named) {
+    summaries.try_emplace(summaries.end(), name, members.front()->summary());
+    if (members.size() > 1) means.push_back(name);
+  }
+  if (!means.empty()) {
+    CurveReader curves(dir.path, means);
+    curves.update();
+    for (const std::string& name : means) {
+      summaries[name] = job::SeriesSummary::of(curves.points(name));
+      summaries[name].repeats = static_cast<int>(named[name].size());
+    }
+  }
+  cursor = std::move(state);
+  return notices;
 }
 
 }  // namespace xrun::results

@@ -73,6 +73,7 @@ void Search::add_trial(Overrides swept) {
 }
 
 void Search::tell_result(int index, Status status) {
+  if (job::has_ended(status)) trials_[index].close();
   const bool counts = status == Status::succeeded || status == Status::pruned;
   if (sampler_) sampler_->tell(index, swept_[index], counts ? trials_[index].result() : Result());
 }

@@ -82,28 +82,30 @@ void Trial::read(const job::JobDir& dir, std::set<std::string>& names_seen) {
   constexpr std::size_t most_names = 40;
   if (is_pruned()) return;
   // A job's own directory replaces its mirror once it has been pulled.
-  if (std::exchange(read_from_, dir.path) != dir.path) {
-    reader_.emplace(dir);
-    series_ = {};
-  }
-  const auto take = [&](const job::MetricPoint& point) {
-    if (point.key == objective_.metric) return add(point);
-    if (names_seen.size() < most_names) names_seen.emplace(point.key);
-  };
+  if (std::exchange(read_from_, dir.path) != dir.path)
+    curve_.emplace(dir.path, std::vector{objective_.metric});
   try {
-    reader_->read(take, [this] { series_ = {}; });
+    if (!curve_->update()) return;
   } catch (const Error&) {
-    read_from_.clear();  // the next call starts again; at worst the trial has no score
+    return read_from_.clear();  // the next call starts again; at worst the trial has no score
   }
-  result_.loss = loss();
+  for (const std::string& name : curve_->some_names(most_names)) {
+    if (name != objective_.metric && names_seen.size() < most_names) names_seen.insert(name);
+  }
+  judge(curve_->points(objective_.metric));
 }
 
-void Trial::add(const job::MetricPoint& point) {
-  if (is_pruned()) return;
-  series_.add(point);
-  if (pruner_ == nullptr || series_.size() <= judged_) return;
-  judged_ = series_.size();
-  if (!std::isnan(loss()) && pruner_->should_stop(judged_, loss())) result_.pruned_at = judged_;
+void Trial::judge(std::span<const job::SeriesPoint> points) {
+  has_reported_ = !points.empty();
+  judged_ = pruner_ == nullptr ? points.size() : judged_;
+  auto so_far = job::SeriesSummary::of(points.first(std::min(judged_, points.size())));
+  result_.loss = objective_.loss(objective_.score(so_far));
+  while (judged_ < points.size() && !is_pruned()) {
+    so_far.add(points[judged_++]);
+    result_.loss = objective_.loss(objective_.score(so_far));
+    if (!std::isnan(result_.loss) && pruner_->should_stop(judged_, result_.loss))
+      result_.pruned_at = judged_;
+  }
 }
 
 }  // namespace xrun::runner

@@ -5,8 +5,8 @@
 #include <set>
 #include <string>
 
-#include "job/metrics/series.hpp"
 #include "job/sweep.hpp"
+#include "results/curves/curve.hpp"
 #include "runner/search/sampler.hpp"
 
 namespace xrun::runner {
@@ -54,19 +54,24 @@ class Trial {
   // names of other metrics to `names_seen`.
   void read(const job::JobDir& dir, std::set<std::string>& names_seen);
 
-  bool has_reported() const { return series_.size() > 0; }
+  // Frees the points of a trial that has ended. If it is resumed, read() takes them in again.
+  void close() {
+    curve_.reset();
+    read_from_.clear();
+  }
+
+  bool has_reported() const { return has_reported_; }
   bool is_pruned() const { return result_.pruned_at != Result::never; }
   const Result& result() const { return result_; }
 
  private:
-  void add(const job::MetricPoint& point);
-  double loss() { return objective_.loss(objective_.score(series_.summary())); }
+  void judge(std::span<const job::SeriesPoint> points);
 
   Objective objective_;
   Pruner* pruner_;
   Path read_from_;
-  std::optional<job::MetricsReader> reader_;
-  job::Series series_;
+  std::optional<results::CurveReader> curve_;
+  bool has_reported_ = false;
   std::size_t judged_ = 0;  // how many reports the pruner has seen
   Result result_;
 };

@@ -52,6 +52,8 @@ export interface Named {
 export interface Row extends Named {
   tags: string[];
   cells: Cell[];
+  /** For each cell, how many repeats it is the mean of. */
+  repeats: number[];
 }
 
 export interface Listing {
@@ -102,7 +104,9 @@ export interface Run extends Named {
   failure: Failure | null;
   attempts: Attempt[];
   config: [string, string][];
-  metrics: [string, Cell][];
+  /** Each with its last value, and how many repeats that is the mean of. */
+  metrics: [string, Cell, number][];
+  notices: string[];
   /** The metrics that have had more than one value. */
   moving: string[];
 }

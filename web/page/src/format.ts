@@ -12,6 +12,11 @@ export function formatCell(cell: Cell | undefined): string {
   return typeof cell === "number" ? formatNumber(cell) : (cell ?? "");
 }
 
+/** What follows a value that is the mean of so many repeats. */
+export function markOfMean(repeats = 1): string {
+  return repeats > 1 ? ` (mean of ${repeats})` : "";
+}
+
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 7 });
 
 /** A tick of an axis, in full, since its neighbour may differ only in the last digit. */

@@ -1,7 +1,7 @@
 import type { Failure, Run } from "../api.ts";
 import { Curves } from "../charts/curves.tsx";
 import { useAnswer } from "../fetching.ts";
-import { asShown, formatCell, formatDuration, formatTime } from "../format.ts";
+import { asShown, formatCell, formatDuration, formatTime, markOfMean } from "../format.ts";
 import { link, linkToSweep, usePlace } from "../place.ts";
 import { Problem, StatusLabel, Tabs, Tags } from "../widgets.tsx";
 import { Attempts } from "./attempts.tsx";
@@ -52,6 +52,7 @@ function Overview({ run }: { run: Run }) {
     overrides: run.overrides.join(" "),
     tags: run.tags.length > 0 && <Tags tags={run.tags} />,
     note: run.note,
+    notices: run.notices.join("; "),
     launcher: run.launcher,
     ranks: String(run.world_size),
     attempts: String(run.attempts.length),
@@ -67,7 +68,7 @@ function Overview({ run }: { run: Run }) {
       <div>
         <Facts
           title="Metrics"
-          facts={run.metrics.map(([key, value]) => [key, formatCell(value)])}
+          facts={run.metrics.map(([key, value, repeats]) => [key, formatCell(value) + markOfMean(repeats)])}
         />
         <Facts title="Run" facts={Object.entries(facts).filter(([, value]) => value)} />
       </div>

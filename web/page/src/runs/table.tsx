@@ -1,5 +1,5 @@
 import type { Cell, Listing, Row } from "../api.ts";
-import { formatCell, formatDuration, formatTime } from "../format.ts";
+import { formatCell, formatDuration, formatTime, markOfMean } from "../format.ts";
 import { adjust, go, linkToRun, linkToSweep, toggled, usePlace } from "../place.ts";
 import { seriesColour } from "../theme.ts";
 import { Empty, StatusLabel, Swatch, Tags } from "../widgets.tsx";
@@ -49,7 +49,7 @@ export function RunsTable({ listing: { columns, rows }, stale, drawn }: Props) {
       </td>
       {row.cells.map((cell, i) => (
         <td class={numeric[i] ? "number" : ""} title={String(cell ?? "")}>
-          {show(columns[i], cell)}
+          {show(columns[i], cell) + markOfMean(row.repeats[i])}
         </td>
       ))}
       <td class="rest" />
