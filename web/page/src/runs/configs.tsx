@@ -1,6 +1,6 @@
 import type { Run } from "../api.ts";
 import { useAnswer } from "../fetching.ts";
-import { formatCell } from "../format.ts";
+import { formatCell, markOfMean } from "../format.ts";
 import { adjust, linkToRun, usePlace } from "../place.ts";
 import { seriesColour } from "../theme.ts";
 import { Problem, Swatch, Toggle } from "../widgets.tsx";
