@@ -116,7 +116,7 @@ std::optional<Start> find_start(const Path& file, std::uint64_t offset) {
     for_each_row(text, [&](std::string_view row, std::size_t at) {
       if (start || ++rows > most_rows) return;
       Cells cells;
-      const auto is_number = [&](const std::string& cell) { return header->number_in(cell); };
+      const auto is_number = [&](const std::string& cell) { return header->number_in(cell).has_value(); };
       if (header && header->split(row, cells) && std::ranges::any_of(cells, is_number)) {
         start = {std::move(*header), std::move(cells)};
       } else if (Header next(row, offset + at); !header || !header->has_steps() || next.has_steps()) {
