@@ -12,7 +12,8 @@ add_custom_command(
 
 xrun_library(config arithmetic.cpp ${generated}/builtin.cpp)
 xrun_unit(config values limits.cpp scalars.cpp value.cpp writers.cpp yaml_*.cpp)
-xrun_unit(config interpolations eval*.cpp interpolation.cpp resolve*.cpp secrets.cpp)
+xrun_unit(config interpolations eval*.cpp interpolation.cpp resolve*.cpp)
+xrun_unit(config secrets secrets/*.cpp)
 xrun_unit(config composer
   composer.cpp defaults_list.cpp merge.cpp override.cpp repository.cpp settings.cpp
   stored_composition.cpp sweep.cpp)

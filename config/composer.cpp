@@ -12,7 +12,7 @@
 #include "config/evaluator.hpp"
 #include "config/merge.hpp"
 #include "config/repository.hpp"
-#include "config/secrets.hpp"
+#include "config/secrets/variables.hpp"
 #include "config/settings.hpp"
 
 namespace xrun::config {

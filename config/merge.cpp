@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "config/evaluator.hpp"
 #include "config/scalars.hpp"
-#include "config/secrets.hpp"
+#include "config/secrets/variables.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {

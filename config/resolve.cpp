@@ -1,7 +1,7 @@
 #include "xrun/config/resolve.hpp"
 
 #include "config/evaluator.hpp"
-#include "config/secrets.hpp"
+#include "config/secrets/variables.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::config {

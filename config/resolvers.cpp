@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "config/arithmetic.hpp"
 #include "config/evaluator.hpp"
-#include "config/secrets.hpp"
+#include "config/secrets/variables.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "config/secrets.hpp"
+#include "config/secrets/variables.hpp"
 #include "job/json.hpp"
 #include "launchers/kubernetes/pod.hpp"
 #include "xrun/config/override.hpp"

@@ -1,9 +1,10 @@
-#include "config/secrets.hpp"
+#include "config/secrets/variables.hpp"
 
 #include <algorithm>
 
-#include "base/text.hpp"
+#include "base/environment.hpp"
 #include "config/evaluator.hpp"
+#include "config/secrets/names.hpp"
 
 namespace xrun::config {
 namespace {
@@ -33,8 +34,8 @@ std::vector<std::string> listed_secrets(const Value& root) {
 }
 
 bool is_secret(const std::string& variable, const std::vector<std::string>& listed) {
-  const std::string word = lower_case(split(variable, '_').back());
-  return word == "key" || word == "token" || word == "secret" || word == "password" ||
+  const std::string value = environment_variable(variable.c_str());
+  return is_secret_variable(variable, value) || !find_secrets(value).empty() ||
          std::ranges::find(listed, variable) != listed.end();
 }
 

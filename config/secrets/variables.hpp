@@ -11,7 +11,7 @@ namespace xrun::config {
 
 // The names in `xrun.secrets`. `root` is a config that holds its `xrun` node.
 std::vector<std::string> listed_secrets(const Value& root);
-// A variable is a secret if its name ends in a word such as KEY, or if it is listed.
+// A variable is a secret by its name, by the form of its present value, or because it is listed.
 bool is_secret(const std::string& variable, const std::vector<std::string>& listed = {});
 
 // The variables that `oc.env` names outright in a tree, and whether each has a default wherever it

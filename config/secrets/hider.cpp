@@ -1,0 +1,291 @@
+#include "config/secrets/hider.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "config/secrets/mask.hpp"
+#include "config/secrets/variables.hpp"
+#include "xrun/config/resolve.hpp"
+
+namespace xrun::config {
+namespace {
+
+// Stands for an interpolation while a text is searched.
+constexpr char unknown_part = '\x1f';
+
+std::string outline_of(const std::vector<Expression>& parts) {
+  std::string outline;
+  for (const Expression& part : parts)
+    outline += part.is_constant() ? part.value.as_string() : std::string(1, unknown_part);
+  return outline;
+}
+
+// Returns the variable that an expression reads, if it does nothing else.
+std::optional<std::string> variable_in(const Expression& source) {
+  const std::vector<Expression>& parts = source.parts;
+  if (source.kind != Expression::Kind::call || parts.size() < 2 || parts[0].value != "oc.env" ||
+      !parts[1].value.is_string())
+    return {};
+  return parts[1].value.as_string();
+}
+
+// Returns what a text is likely to resolve to, as far as that is known here.
+std::string likely_value(const std::vector<Expression>& parts) {
+  const auto variable = parts.size() == 1 ? variable_in(parts[0]) : std::nullopt;
+  if (!variable) return outline_of(parts);
+  const std::string otherwise = parts[0].parts.size() > 2 && parts[0].parts[2].value.is_string()
+                                    ? parts[0].parts[2].value.as_string()
+                                    : "";
+  return environment_variable(variable->c_str(), otherwise + unknown_part);
+}
+
+std::string variable_for(std::string_view name) {
+  std::string variable(hidden_prefix);
+  for (const char c : name) {
+    const bool is_small = c >= 'a' && c <= 'z';
+    if (is_letter(c) || is_digit(c)) {
+      variable += is_small ? static_cast<char>(c - 'a' + 'A') : c;
+    } else if (variable.back() != '_') {
+      variable += '_';
+    }
+  }
+  return variable;
+}
+
+}  // namespace
+
+SecretHider SecretHider::for_display() {
+  SecretHider hider;
+  hider.is_for_display_ = true;
+  return hider;
+}
+
+void SecretHider::restore(const Values& values) {
+  for (const auto& [variable, value] : values) {
+    values_[variable] = value;
+    ::setenv(variable.c_str(), value.c_str(), 1);
+  }
+}
+
+Expression SecretHider::stand_in(const std::string& name, const std::string& value) {
+  if (is_for_display_) return Expression::constant(mask_text);
+  std::string& variable = variables_[{name, value}];
+  if (variable.empty()) {
+    variable = variable_for(name);
+    const auto is_taken = [&] { return environment_variable(variable.c_str(), value) != value; };
+    for (std::size_t number = values_.size() + 1; is_taken(); ++number)
+      variable = fmt::format("{}_{}", variable_for(name), number);
+    restore({{variable, value}});
+  }
+  return Expression::call("oc.env", {Expression::constant(variable)});
+}
+
+// `source` is an interpolation whose result is a secret.
+Expression SecretHider::hide_source(Expression source, const std::string& name) {
+  if (const auto variable = variable_in(source)) {
+    if (!is_secret(*variable)) referred_variables_.insert(*variable);
+    if (source.parts.size() < 3) return source;
+    Expression& otherwise = source.parts[2];
+    if (!otherwise.is_constant()) {
+      otherwise = hide_source(otherwise, name);
+    } else if (otherwise.value.is_string() && is_secret_setting("", "secret", otherwise.value.text())) {
+      otherwise = stand_in(name, otherwise.value.as_string());
+    }
+  } else if (source.kind == Expression::Kind::reference && source.parts.size() == 1 &&
+             source.parts[0].value.is_string()) {
+    referred_keys_.insert(source.parts[0].value.as_string());
+  }
+  return source;
+}
+
+// The spans are those of the parts' outline.
+Expression SecretHider::hide_spans(const std::vector<Expression>& parts,
+                                   const std::vector<SecretSpan>& spans) {
+  Expression text{Expression::Kind::text};
+  auto span = spans.begin();
+  std::size_t at = 0;
+  for (const Expression& part : parts) {
+    const std::string outline = outline_of({part});
+    for (std::size_t done = 0; done < outline.size();) {
+      if (span != spans.end() && at == span->start + span->size) ++span;
+      const bool is_inside = span != spans.end() && at >= span->start;
+      std::size_t size = outline.size() - done;
+      if (span != spans.end()) size = std::min(size, span->start + (is_inside ? span->size : 0) - at);
+      if (!part.is_constant()) {
+        text.append(is_inside ? hide_source(part, span->name) : part);
+      } else {
+        const std::string piece = outline.substr(done, size);
+        text.append(is_inside ? stand_in(span->name, piece) : Expression::constant(piece));
+      }
+      done += size;
+      at += size;
+    }
+  }
+  return text.parts.size() == 1 ? text.parts.front() : text;
+}
+
+std::optional<Value> SecretHider::hide_text(const Value& text, Site site, bool is_secret) {
+  const std::string& written = text.as_string();
+  if (written.empty() || text.is_missing()) return {};
+  is_secret |= std::ranges::count(listed_, site.key) > 0;
+  if (!is_secret && !is_secret_setting(site.parent, site.key, "0123456789abcdef") &&
+      find_secrets(replace_all(written, "${", "?{")).empty())
+    return {};
+
+  Expression whole{Expression::Kind::text};
+  whole.append(text.is_interpolation() ? parse_interpolation(written, text.place())
+                                       : Expression::constant(written));
+  // The default of a variable may hold a URL.
+  for (Expression& part : whole.parts) {
+    if (!variable_in(part) || part.parts.size() < 3 || !part.parts[2].value.is_string()) continue;
+    if (const auto spans = find_secrets(part.parts[2].value.as_string()); !spans.empty())
+      part.parts[2] = hide_spans({part.parts[2]}, spans);
+  }
+  const std::string outline = outline_of(whole.parts);
+  std::vector<SecretSpan> spans = find_secrets(outline);
+  if (is_secret || is_secret_setting(site.parent, site.key, likely_value(whole.parts)))
+    spans = {{0, outline.size(), join_path(site.parent, site.key, '.')}};
+  const Value hidden = frozen_value(hide_spans(whole.parts, spans)).with_place(text.place());
+  return hidden == text ? std::nullopt : std::optional(hidden);
+}
+
+std::optional<Value> SecretHider::hide_map(const Value& map, Site site) {
+  std::optional<Value> changed;
+  for (std::size_t i = 0; const auto& [key, value] : map.as_map()) {
+    Site below{site.key, key.is_string() ? std::string_view(key.as_string()) : ""};
+    // Kubernetes and others list variables as pairs of a name and a value.
+    if (const Value* name = below.key == "value" ? map.child("name") : nullptr;
+        name && name->is_string())
+      below.key = name->as_string();
+    if (const auto hidden = hide_tree(value, below)) {
+      if (!changed) changed = map;
+      changed->edit_map()[i].second = *hidden;
+    }
+    ++i;
+  }
+  return changed;
+}
+
+std::optional<Value> SecretHider::hide_tree(const Value& tree, Site site) {
+  if (tree.is_string()) return hide_text(tree, site);
+  if (tree.is_map()) return hide_map(tree, site);
+  if (tree.is_int() && names_a_password(site.key)) {
+    Expression text = stand_in(join_path(site.parent, site.key, '.'), tree.text());
+    return frozen_value(is_for_display_ ? text : Expression::call("oc.decode", {text}));
+  }
+  if (!tree.is_list()) return {};
+  std::optional<Value> changed;
+  const Value::List& items = tree.as_list();
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const bool follows_flag = i > 0 && items[i - 1].is_string() && items[i].is_string() &&
+                              items[i - 1].as_string().starts_with("--") &&
+                              !contains(items[i - 1].as_string(), "=") &&
+                              !items[i].as_string().starts_with('-');
+    if (const auto hidden =
+            hide_tree(items[i], follows_flag ? Site{"", items[i - 1].as_string()} : site)) {
+      if (!changed) changed = tree;
+      changed->edit_list()[i] = *hidden;
+    }
+  }
+  return changed;
+}
+
+void SecretHider::hide_referred_keys(Value& config) {
+  for (std::size_t known = 0; std::exchange(known, referred_keys_.size()) != referred_keys_.size();) {
+    for (const std::string& key : referred_keys_) {
+      const Value* value = key.starts_with('.') ? nullptr : config.find(key);
+      if (!value || !value->is_string()) continue;
+      if (const auto hidden = hide_text(*value, {"", key}, true)) config.set(key, *hidden);
+    }
+  }
+}
+
+Value SecretHider::hide_config(const Value& config) {
+  Value hidden = hide_tree(config, {}).value_or(config);
+  hide_referred_keys(hidden);
+  return hidden;
+}
+
+std::optional<std::string> SecretHider::hide_override(const std::string& line,
+                                                      const Value& choices) {
+  const std::size_t equals = line.find('=');
+  if (equals == std::string::npos) return {};
+  const std::size_t start = line.find_first_not_of("+~");
+  const std::string key = line.substr(start, equals - start);
+  const std::vector<std::string> path = split(key, '.');
+  const Site site{path.size() > 1 ? std::string_view(path[path.size() - 2]) : "", path.back()};
+  const bool is_referred = referred_keys_.contains(key);
+  // Most overrides need no parsing.
+  if (!is_referred && line.find_first_of(":= ", equals + 1) == std::string::npos &&
+      !is_secret_setting(site.parent, site.key, "0123456789abcdef") &&
+      std::ranges::count(listed_, site.key) == 0)
+    return {};
+  if (contains(key, "/") || (choices.is_map() && choices.child(key)) || key == "xrun.secrets")
+    return {};
+  const Override override = parse_override(line);
+  const Value& value = override.element.value;
+  const auto hidden =
+      is_referred && value.is_string() ? hide_text(value, {"", key}, true) : hide_tree(value, site);
+  if (!hidden) return {};
+  return override.left_side() + "=" + Element::of(*hidden).text;
+}
+
+SecretHider::Words SecretHider::hide_overrides(Words lines, const Value& choices) {
+  for (std::string& line : lines) line = hide_override(line, choices).value_or(line);
+  return lines;
+}
+
+SecretHider::Words SecretHider::hide_command(Words words) {
+  const auto hidden = hide_tree(Value(Value::List(words.begin(), words.end())), {});
+  for (std::size_t i = 0; hidden && i < words.size(); ++i)
+    words[i] = hidden->as_list()[i].as_string();
+  return words;
+}
+
+void SecretHider::hide(Composition& composition) {
+  Value& hydra = composition.hydra;
+  Value& xrun = composition.xrun;
+  listed_.clear();
+  if (const Value* names = xrun.child("secrets"); names && *names != Value(Value::List())) {
+    Value root = composition.config.is_map() ? composition.config : Value(Value::Map());
+    root.put("xrun", xrun);
+    listed_ = listed_secrets(root);
+  }
+  if (const Value* launcher = xrun.child("launcher")) {
+    if (const auto hidden = hide_tree(*launcher, {})) xrun.put("launcher", *hidden);
+  }
+  for (const char* key : {"job.env_set", "callbacks", "launcher", "sweeper", "job_logging"}) {
+    const Value* node = hydra.find(key);
+    if (const auto hidden = node ? hide_tree(*node, {}) : std::nullopt) hydra.set(key, *hidden);
+  }
+  composition.config = hide_config(composition.config);
+
+  // Hydra keeps copies of the overrides, as text.
+  const Value* groups = hydra.find("runtime.choices");
+  const Value choices = groups ? *groups : Value();
+  for (std::string& line : composition.overrides) {
+    const auto hidden = hide_override(line, choices);
+    if (!hidden) continue;
+    const std::function<Value(const Value&)> in_copies = [&](const Value& tree) {
+      if (!tree.is_string()) return map_members(tree, in_copies);
+      const std::string& copy = tree.as_string();
+      const std::string escaped = escape_interpolations(line);
+      return Value(replace_all(copy, contains(copy, escaped) ? escaped : line,
+                               escape_interpolations(*hidden)));
+    };
+    for (const char* key : {"overrides", "job.override_dirname"}) {
+      if (const Value* copies = hydra.find(key)) hydra.set(key, in_copies(*copies));
+    }
+    line = *hidden;
+  }
+  if (referred_variables_.empty()) return;
+  std::set<std::string> names = referred_variables_;
+  names.insert(listed_.begin(), listed_.end());
+  xrun.put("secrets", Value(Value::List(names.begin(), names.end())));
+}
+
+}  // namespace xrun::config
