@@ -18,6 +18,7 @@
 #include "base/text.hpp"
 #include "job/event_log.hpp"
 #include "job/metrics/reader.hpp"
+#include "job/secrets.hpp"
 #include "node/clock.hpp"
 #include "node/messages.hpp"
 #include "xrun/error.hpp"
@@ -29,7 +30,8 @@ namespace xrun::node {
 // Writes a job's events and logs. Its owner holds the lease. A failed write throws an Error.
 class Recorder {
  public:
-  explicit Recorder(job::JobDir dir) : dir_(std::move(dir)), events_(dir_) {
+  explicit Recorder(job::JobDir dir, config::Mask mask = config::Mask())
+      : dir_(std::move(dir)), mask_(std::move(mask)), events_(dir_) {
     const job::History history = job::read_history(dir_);
     attempts_ = static_cast<int>(history.attempts.size());
     restarts_used_ = history.restarts_used;
@@ -55,14 +57,16 @@ class Recorder {
   }
 
   void output(int rank, std::string_view bytes) {
-    if (rank >= 0 && std::cmp_less(rank, logs_.size())) logs_[rank].file.append(bytes);
+    if (rank < 0 || std::cmp_greater_equal(rank, logs_.size())) return;
+    logs_[rank].guard.before_writing(dir_.log(rank), bytes, mask_);
+    logs_[rank].file.append(bytes);
   }
 
   // Returns the last lines that a rank wrote in this attempt.
   std::string log_tail(int rank) const {
     constexpr std::size_t lines = 20;
     if (rank < 0 || std::cmp_greater_equal(rank, logs_.size())) return "";
-    return last_lines(dir_.log(rank), lines, logs_[rank].start);
+    return mask_.apply(last_lines(dir_.log(rank), lines, logs_[rank].start));
   }
 
   void rank_ended(const job::RankRecord& rank) { events_.rank_ended(rank); }
@@ -91,6 +95,7 @@ class Recorder {
   struct Log {
     AppendFile file;
     std::uint64_t start = 0;  // where this attempt's lines begin
+    job::LogGuard guard;
   };
 
   // Readers wait for a line's newline, and without it the next attempt would continue that line.
@@ -104,6 +109,7 @@ class Recorder {
   }
 
   job::JobDir dir_;
+  config::Mask mask_;
   job::EventLog events_;
   std::vector<Log> logs_;
   int attempts_ = 0;

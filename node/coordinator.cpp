@@ -181,7 +181,7 @@ void Coordinator::acquire_directory() {
   };
   const auto open = [this, deny] {
     try {
-      recorder_.emplace(job::JobDir{spec_.dir});
+      recorder_.emplace(job::JobDir{spec_.dir}, job::mask_for(spec_));
     } catch (const Error& error) {
       return deny(error.what());
     }

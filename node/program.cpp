@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "base/network.hpp"
 #include "base/text.hpp"
@@ -169,12 +170,19 @@ std::string missing_trainer_advice() {
       job::trainer_program, job::xrun_version());
 }
 
-ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement) {
+ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement, Fd& secret_config) {
   const job::Invocation attempt = placement.start.attempt > 0 && spec.restart
                                       ? *spec.restart
                                       : job::Invocation{spec.config, spec.command, spec.inputs};
   const config::WorkerFacts facts = worker_facts(spec, placement);
-  write_private(placement.files.config(), thawed_config(spec, attempt.config, facts));
+  const std::string config = thawed_config(spec, attempt.config, facts);
+  if (contains(attempt.config, "${oc.env:")) {
+    secret_config = file_in_memory(config);
+    std::filesystem::create_symlink(fmt::format("/proc/{}/fd/{}", ::getpid(), secret_config.get()),
+                                    placement.files.config());
+  } else {
+    write_private(placement.files.config(), config);
+  }
 
   ProcessOptions program{.directory = spec.resources.workdir, .dies_with_parent = true};
   for (const std::string& word : attempt.command)

@@ -23,7 +23,9 @@ std::optional<Path> find_trainer();
 // Tells a user who has no trainer where xrun has looked for it, and how to get it.
 std::string missing_trainer_advice();
 
-// Writes the rank's config and input files, and returns its command line and environment.
-ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement);
+// Writes the rank's config and input files, and returns its command line and environment. A config
+// that holds a secret reaches no disk. It lasts as long as the caller keeps `secret_config`.
+ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement,
+                               Fd& secret_config);
 
 }  // namespace xrun::node

@@ -14,6 +14,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "job/secrets.hpp"
 #include "node/coordinator.hpp"
 #include "node/rendezvous.hpp"
 #include "node/worker_group.hpp"
@@ -346,6 +347,8 @@ void release_reservation() {
 int supervise(const SupervisorOptions& options, job::JobSpec spec, int member, int ranks) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  const job::SweepDir sweep{Path(spec.meeting.token_file).parent_path()};
+  if (!options.has_lifeline) job::SweepSecrets::read(sweep.secrets()).export_values();
   const job::Outcome outcome = Supervisor(options, std::move(spec), member, ranks).run();
   if (options.has_lifeline) release_reservation();
   if (!outcome.failure) return node_succeeded;

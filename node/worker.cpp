@@ -12,6 +12,7 @@
 
 #include "base/host.hpp"
 #include "base/reaper.hpp"
+#include "job/secrets.hpp"
 #include "node/program.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -137,7 +138,7 @@ class Worker {
     placement_.start = order;
     try {
       enter_directory();
-      ProcessOptions program = prepare_program(spec_, placement_);
+      ProcessOptions program = prepare_program(spec_, placement_, secret_config_);
       const Fd tripwire = open_tripwire();
       program.hidden_descriptor = tripwire.get();
       program_ = reaper_.spawn(program, [this](ExitStatus status) { end(status, ""); });
@@ -158,12 +159,16 @@ class Worker {
     if (placement_.files.rank == 0) AppendFile(dir.metrics()).append("");  // ends a torn line
   }
 
-  void end(ExitStatus status, const std::string& error) {
+  void end(ExitStatus status, std::string error) {
     program_ = 0;
     ended_ = true;
-    const job::RankRecord record{
-        placement_.files.rank, host_name(), status.code, status.signal,
-        read_file(placement_.files.report(), 0, longest_report).value_or("")};
+    job::RankRecord record{placement_.files.rank, host_name(), status.code, status.signal,
+                           read_file(placement_.files.report(), 0, longest_report).value_or("")};
+    if (!status.succeeded()) {
+      const config::Mask mask = job::mask_for(spec_);
+      error = mask.apply(error);
+      record.report = mask.without_values(record.report);
+    }
     supervisor_.send(message::RankEnded{record, error});
     reaper_.end_all(spec_.resources.grace, [this] { done_ = true; }, signalled_group_);
   }
@@ -217,6 +222,7 @@ class Worker {
   EventLoop::Watch terminated_ = loop_.on_signal(SIGTERM, [this] { terminate(); });
   EventLoop::Watch output_discarder_;
   Fd lease_;           // this worker's share of the lock of the job's Lease
+  Fd secret_config_;
   pid_t program_ = 0;  // 0 unless it runs
   pid_t signalled_group_ = 0;
   bool stopping_ = false;

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/shell.hpp"
+#include "job/secrets.hpp"
 #include "results/changes.hpp"
 #include "results/run_rows.hpp"
 #include "results/value_rows.hpp"
@@ -126,7 +127,7 @@ std::int64_t find_or_add_sweep(SQLite::Database& db, const job::SweepDir& dir,
   SQLite::execute_many(
       db, "INSERT INTO sweep_rows (name, created, user, host, command) VALUES (?, ?, ?, ?, ?)",
       std::tuple(dir.name(), manifest.created, manifest.user, manifest.host,
-                 shell_join(manifest.command_line)));
+                 shell_join(job::masked_command_line(manifest.command_line))));
   return db.getLastInsertRowid();
 }
 

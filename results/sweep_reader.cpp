@@ -12,6 +12,7 @@
 #include "job/metrics/reader.hpp"
 #include "results/curves/summaries.hpp"
 #include "xrun/job/spec.hpp"
+#include "job/secrets.hpp"
 
 namespace xrun::results {
 namespace {
@@ -82,7 +83,7 @@ void SweepReader::read_files(RunUpdate& update) const {
   std::optional<ParsedConfig> config;
   if (!update.row) {
     const Path file = dir_.spec(index);
-    job::JobSpec spec = job::read_spec(file);
+    job::JobSpec spec = job::read_masked_spec(file);
     config = configs_.parse(spec.config, file);
     Run& run = update.row.emplace(RunRow{run_of_spec(std::move(spec))}).run;
     run.sweep = dir_.name();

@@ -6,6 +6,7 @@
 
 #include "runner/library/launch.hpp"
 #include "xrun/launchers/registry.hpp"
+#include "config/secrets/mask.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -111,7 +112,7 @@ int reporting_errors(const std::function<int()>& body) {
   try {
     return body();
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "xrun: error: %s\n", error.what());
+    std::fprintf(stderr, "xrun: error: %s\n", config::Mask().apply(error.what()).c_str());
     return dynamic_cast<const UsageError*>(&error) != nullptr ? exit_usage : exit_failure;
   }
 }

@@ -18,6 +18,7 @@
 #include "xrun/config/override.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
+#include "job/secrets.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -33,7 +34,7 @@ struct Compared {
 Compared load_compared(RunOptions& options, const std::string& name) {
   const results::Run run = options.one_run(name);
   const job::SweepDir sweep = options.sweep_of(run);
-  const job::JobSpec spec = job::read_spec(sweep.spec(run.index));
+  const job::JobSpec spec = job::read_masked_spec(sweep.spec(run.index));
   return {run, results::RunValues(run), spec, read_file(sweep.code_diff()).value_or("")};
 }
 

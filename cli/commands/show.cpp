@@ -15,6 +15,7 @@
 #include "job/sweep.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
+#include "job/secrets.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -153,7 +154,7 @@ std::string render_config(const std::string& yaml, const Screen& screen) {
 
 // What the database does not hold is read from the run's files.
 std::string render_run(const results::Run& run, const job::SweepDir& sweep, const Screen& screen) {
-  const job::JobSpec spec = job::read_spec(sweep.spec(run.index));
+  const job::JobSpec spec = job::read_masked_spec(sweep.spec(run.index));
   const std::string cause = run.failure ? screen.paint("first cause", Colour::bold) + '\n' +
                                               render_failure(*run.failure, screen)
                                         : "";

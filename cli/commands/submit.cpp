@@ -11,6 +11,7 @@
 #include "cli/commands/run_options.hpp"
 #include "cli/follow.hpp"
 #include "config/stored_composition.hpp"
+#include "job/secrets.hpp"
 #include "runner/programs/hydra_script.hpp"
 #include "runner/search/blueprint.hpp"
 #include "runner/search/settings.hpp"
@@ -204,6 +205,8 @@ int rerun_command(Arguments& arguments) {
       run.database().runs(selection.sweep.name(), selection.index);
   if (runs.empty()) throw UsageError(fmt::format("'{}' has no run left to repeat", run.name()));
   const bool multirun = runs.size() > 1;
+  const job::SweepSecrets secrets = job::SweepSecrets::read(selection.sweep.secrets());
+  secrets.export_values();
   std::optional<runner::Plan> plan;
   for (const results::Run& old : runs) {
     const job::JobSpec spec = job::read_spec(selection.sweep.spec(old.index));
@@ -216,6 +219,7 @@ int rerun_command(Arguments& arguments) {
                          spec.recipe.cwd));
       }
       plan.emplace(task, composition, multirun);
+      plan->secrets().restore(secrets.values);
     }
     plan->add(composition, multirun ? spec.swept : std::vector<std::string>());
   }

@@ -12,6 +12,7 @@
 #include "cli/views/run_views.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/spec.hpp"
+#include "job/secrets.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -140,7 +141,7 @@ void Progress::announce_end(int index, Watched& job, const job::Outcome& outcome
 }
 
 std::string Progress::title(int index, Watched& job) const {
-  if (!job.label) job.label = printable(join(job::read_spec(dir_.spec(index)).swept, " "));
+  if (!job.label) job.label = printable(join(job::read_masked_spec(dir_.spec(index)).swept, " "));
   return job.label->empty() ? fmt::format("job {}", index)
                             : fmt::format("job {} ({})", index, *job.label);
 }

@@ -10,6 +10,7 @@
 #include "config/secrets/mask.hpp"
 #include "config/secrets/variables.hpp"
 #include "xrun/config/resolve.hpp"
+#include "config/settings.hpp"
 
 namespace xrun::config {
 namespace {
@@ -264,23 +265,13 @@ void SecretHider::hide(Composition& composition) {
   }
   composition.config = hide_config(composition.config);
 
-  // Hydra keeps copies of the overrides, as text.
-  const Value* groups = hydra.find("runtime.choices");
-  const Value choices = groups ? *groups : Value();
-  for (std::string& line : composition.overrides) {
-    const auto hidden = hide_override(line, choices);
-    if (!hidden) continue;
-    const std::function<Value(const Value&)> in_copies = [&](const Value& tree) {
-      if (!tree.is_string()) return map_members(tree, in_copies);
-      const std::string& copy = tree.as_string();
-      const std::string escaped = escape_interpolations(line);
-      return Value(replace_all(copy, contains(copy, escaped) ? escaped : line,
-                               escape_interpolations(*hidden)));
-    };
-    for (const char* key : {"overrides", "job.override_dirname"}) {
-      if (const Value* copies = hydra.find(key)) hydra.set(key, in_copies(*copies));
-    }
-    line = *hidden;
+  const Value* choices = hydra.find("runtime.choices");
+  Words overrides = hide_overrides(composition.overrides, choices ? *choices : Value());
+  if (overrides != composition.overrides) {
+    composition.overrides = std::move(overrides);
+    Value root(Value::Map{{"hydra", hydra}});
+    record_overrides(root, parse_overrides(composition.overrides));
+    hydra = root.at("hydra");
   }
   if (referred_variables_.empty()) return;
   std::set<std::string> names = referred_variables_;

@@ -23,8 +23,13 @@ Mask::Mask(const std::set<std::string>& variables) {
   std::ranges::sort(values_, std::greater(), &std::string::size);
 }
 
-std::string Mask::apply(std::string text) const {
+std::string Mask::without_values(std::string text) const {
   for (const std::string& value : values_) text = replace_all(text, value, mask_text);
+  return text;
+}
+
+std::string Mask::apply(std::string text) const {
+  text = without_values(std::move(text));
   std::string masked;
   std::size_t done = 0;
   for (const SecretSpan& span : find_secrets(text)) {

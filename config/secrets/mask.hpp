@@ -17,6 +17,8 @@ class Mask {
   explicit Mask(const std::set<std::string>& variables = {});
 
   std::string apply(std::string text) const;
+  // Masks the known values alone, and so keeps the form of JSON.
+  std::string without_values(std::string text) const;
   // Whether the text holds the value of a secret variable.
   bool knows_part_of(std::string_view text) const;
   std::size_t longest_value() const { return values_.empty() ? 0 : values_.front().size(); }

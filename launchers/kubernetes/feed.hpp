@@ -19,7 +19,7 @@ class Feed {
         options_(Options::of(*job_)),
         kubectl_(std::move(kubectl)),
         on_closed_(std::move(on_closed)),
-        mirror_(context.sweep.mirror(job_->index)) {}
+        mirror_(context.sweep.mirror(job_->index), job::mask_for(*job_)) {}
 
   // Reads what there is now. With `follow` it returns at once, and reads on from the loop.
   void update(const Workload& workload, bool follow) {

@@ -9,6 +9,7 @@
 #include "launchers/kubernetes/feed.hpp"
 #include "launchers/kubernetes/pod.hpp"
 #include "xrun/config/yaml.hpp"
+#include "job/secrets.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -356,7 +357,7 @@ class KubernetesLauncher : public Launcher {
     const auto first =
         std::ranges::find_if(workload.pods, [](const Pod& pod) { return pod.failure.has_value(); });
     if (first != workload.pods.end()) outcome.failure = first->failure;
-    outcome.failure->log = last_lines(mirror.log(0), 20);
+    outcome.failure->log = job::mask_for(*tracked.job).apply(last_lines(mirror.log(0), 20));
     return outcome;
   }
 

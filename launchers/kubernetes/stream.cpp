@@ -137,8 +137,8 @@ void Sender::send(const std::string& name, const Path& path, std::uint64_t end) 
 
 XRUN_JSON_FIELDS(Mirror::Bookmark, pod, created, time)
 
-Mirror::Mirror(job::JobDir dir)
-    : dir_(std::move(dir)), saved_state_(read_file(state_file(dir_)).value_or("")) {
+Mirror::Mirror(job::JobDir dir, config::Mask mask)
+    : dir_(std::move(dir)), mask_(std::move(mask)), saved_state_(read_file(state_file(dir_)).value_or("")) {
   const auto state = job::Json::parse(saved_state_, nullptr, false);
   if (!state.is_object()) return;
   bookmark = state.value("bookmark", bookmark);
@@ -204,6 +204,7 @@ void Mirror::write_files() {
   if (!pieces.empty()) std::filesystem::create_directories(dir_.logs());
   for (const auto& [file, bytes] : pieces | std::views::reverse) {  // the events last
     const Path path = dir_.path / file;
+    if (path.parent_path() == dir_.logs()) guards_[file].before_writing(path, bytes, mask_);
     write_all(open_file(path, O_WRONLY | O_CREAT | O_APPEND), bytes, path);
   }
   sizes_ = std::move(sizes);

@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "job/metrics/reader.hpp"
 #include "xrun/job/layout.hpp"
+#include "job/secrets.hpp"
 
 // A job's growing files reach the submitter in the log of node 0's pod, one piece a line:
 //
@@ -87,7 +88,7 @@ class Mirror {
     std::string time;     // of the last line taken from its log
   };
 
-  explicit Mirror(job::JobDir dir);
+  explicit Mirror(job::JobDir dir, config::Mask mask = config::Mask());
 
   Bookmark bookmark;
 
@@ -107,6 +108,8 @@ class Mirror {
   void write_files();
 
   job::JobDir dir_;
+  config::Mask mask_;
+  std::map<std::string, job::LogGuard> guards_;
   Offsets sizes_;                               // with what is not written yet
   std::map<std::string, std::int64_t> shifts_;  // an offset here, less the same in the pod's file
   std::map<std::string, std::string> unwritten_;

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "config/secrets/variables.hpp"
+#include "job/secrets.hpp"
 #include "job/json.hpp"
 #include "launchers/kubernetes/pod.hpp"
 #include "xrun/config/override.hpp"
@@ -162,15 +162,6 @@ std::string name_for(const job::JobSpec& spec, int number) {
 }
 
 // Returns the values in an input whose interpolations the program resolves itself.
-Value values_of(const job::RankInput& input) {
-  Value::List values;
-  for (const auto& [name, yaml] : input.files) values.push_back(config::parse_yaml(yaml, name));
-  for (const std::string& line : input.overrides) {
-    values.push_back(config::parse_override(line).element.value);
-  }
-  return Value(std::move(values));
-}
-
 Words available_secrets(const job::JobSpec& spec) {
   Words names;
   for (const auto& [name, has_default] : secret_variables(spec)) {
@@ -284,24 +275,6 @@ Submission Submission::record(const job::SweepDir& sweep, const job::JobSpec& sp
                    public_manifests(spec, made.name, kubectl.name_space, made.secrets));
   write_atomically(file, job::to_line(made));
   return made;
-}
-
-std::map<std::string, bool> secret_variables(const job::JobSpec& spec) {
-  Value::List frozen;
-  Value::List left_to_program;
-  const auto add = [&](const auto& attempt) {
-    frozen.push_back(config::parse_yaml(attempt.config, "the job's config"));
-    frozen.insert(frozen.end(), attempt.command.begin(), attempt.command.end());
-    for (const job::RankInput& input : attempt.inputs) left_to_program.push_back(values_of(input));
-  };
-  add(spec);
-  if (spec.restart) add(*spec.restart);
-  for (const auto& [name, value] : spec.resources.env) frozen.emplace_back(value);
-  std::map<std::string, bool> variables = config::variables_read(Value(std::move(frozen)));
-  for (const auto& variable : config::variables_read(Value(std::move(left_to_program)))) {
-    if (config::is_secret(variable.first)) variables.insert(variable);
-  }
-  return variables;
 }
 
 std::string describe_submission(const job::JobSpec& spec) {

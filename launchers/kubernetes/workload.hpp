@@ -77,9 +77,7 @@ struct Submission {
                            const Kubectl& kubectl);
 };
 
-// The secret variables that a pod will look up in any attempt, and whether each has a
-// default.
-std::map<std::string, bool> secret_variables(const job::JobSpec& spec);
+
 
 // The manifests of a first submission, without the values of secrets.
 std::string describe_submission(const job::JobSpec& spec);

@@ -13,6 +13,7 @@
 #include "base/host.hpp"
 #include "base/units.hpp"
 #include "job/metrics/reader.hpp"
+#include "job/secrets.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -83,6 +84,7 @@ Driver::Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice, Timer
       log_(dir_),
       launchers_({loop, dir_, std::bind_front(&Driver::on_update, this),
                   std::bind_front(&Driver::tell_once, this)}) {
+  job::SweepSecrets::read(dir_.secrets()).export_values();
   job::SweepState state(dir_, manifest_.jobs);
   state.refresh();
   for (int index = 0; index < manifest_.jobs; ++index) records_.push_back(state[index]);

@@ -113,21 +113,6 @@ const Value* JobContext::given(std::string_view key) const {
   return value && !value->is_null() ? value : nullptr;
 }
 
-void JobContext::refuse_stored_secrets() const {
-  const auto check = [&](std::string_view map, const std::string& name, const std::string& value) {
-    if (!resolver.is_secret(name) || contains(value, "${oc.env:")) return;
-    throw UsageError(fmt::format(
-        "{1}.{0} is a secret, and xrun stores none. Export {0} instead; where jobs do not "
-        "inherit your environment, add 'launcher.env.{0}=${{oc.env:{0}}}'.",
-        name, map));
-  };
-  for (const auto& [name, value] : spec.resources.env) check("launcher.env", name, value);
-  const Value* set_by_hydra = composition.hydra.find("job.env_set");
-  if (!set_by_hydra || !set_by_hydra->is_map()) return;
-  for (const auto& [name, value] : set_by_hydra->as_map())
-    check("hydra.job.env_set", name.text(), value.text());
-}
-
 config::Composition Program::compose(config::Composer& composer, const Words& overrides) {
   config::Composition composition = composer.compose(overrides);
   for (const config::Notice& notice : composer.take_notices()) tell(notice.text);

@@ -40,8 +40,6 @@ struct JobContext {
 
   // Returns null for a setting, such as "launcher.nodes", that is absent or null.
   const config::Value* given(std::string_view key) const;
-  // Refuses a secret variable whose value is written out in launcher.env or hydra.job.env_set.
-  void refuse_stored_secrets() const;
 };
 
 // A kind of program gives a sweep its config tree, and each job its shape and its command. The

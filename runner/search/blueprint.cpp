@@ -34,7 +34,8 @@ Overrides operator+(Overrides first, const Overrides& second) {
 
 }  // namespace
 
-Blueprint::Blueprint(Space space, const Task& task, TaskComposer& composer)
+Blueprint::Blueprint(Space space, const Task& task, TaskComposer& composer,
+ config::SecretHider& secrets)
     : space_(std::move(space)) {
   std::vector<Overrides> combinations(1);
   for (const Dimension& dimension : space_.dimensions) {
@@ -56,7 +57,11 @@ Blueprint::Blueprint(Space space, const Task& task, TaskComposer& composer)
     combinations = std::move(longer);
   }
   for (const Overrides& groups : combinations) {
-    bases_[groups] = composer.compose(space_.fixed + groups);
+    secrets.hide(bases_[groups] = composer.compose(space_.fixed + groups));
+  }
+  const Value& choices = bases_.begin()->second.hydra.at("runtime.choices");
+  for (Dimension& dimension : space_.dimensions) {
+    for (Overrides& option : dimension.options) option = secrets.hide_overrides(option, choices);
   }
   note_variables(serialize() + join(task.command + task.on_restart, " "));
 }
@@ -174,7 +179,7 @@ std::vector<std::string> sample_overrides(const config::SearchSpace& space) {
 
 void plan_first_trials(Plan& plan, const job::SearchSettings& search,
                        const config::SearchSpace& overrides, TaskComposer& composer, int count) {
-  const Blueprint blueprint(Space::of(overrides), plan.task(), composer);
+  const Blueprint blueprint(Space::of(overrides), plan.task(), composer, plan.secrets());
   if (blueprint.space().dimensions.empty()) {
     throw UsageError(fmt::format(
         "sweeper={} has nothing to search. Add -m and a space, such as 'lr=interval(0,1)'.",

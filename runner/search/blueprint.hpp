@@ -16,7 +16,7 @@ using Variables = std::map<std::string, std::optional<std::string>>;  // no valu
 // is one of those, with the other swept values applied on top.
 class Blueprint {
  public:
-  Blueprint(Space space, const Task& task, TaskComposer& composer);
+  Blueprint(Space space, const Task& task, TaskComposer& composer, config::SecretHider& secrets);
   static Blueprint parse(const std::string& yaml, const std::string& source);
   std::string serialize() const;
 

@@ -11,6 +11,7 @@
 #include "base/process.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "job/secrets.hpp"
 #include "launchers/settings.hpp"
 #include "results/database.hpp"
 #include "xrun/config/yaml.hpp"
@@ -90,7 +91,10 @@ Plan::Plan(Task task, const config::Composition& first, bool multirun)
       recorded_code_{code_.commit, !code_.diff.empty()},
       notice_([this](const std::string& text) {
         if (told_.insert(text).second) tell(text);
-      }) {}
+      }) {
+  task_.command = secrets_.hide_command(task_.command);
+  task_.on_restart = secrets_.hide_overrides(task_.on_restart, first.hydra.at("runtime.choices"));
+}
 
 Plan::Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::JobSpec& first)
     : task_(Task::of(first.recipe)),
@@ -103,7 +107,9 @@ Plan::Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::Job
       recorded_code_(first.code),
       next_index_(manifest.jobs),
       is_of_format_1_(!first.original_text.empty()),
-      notice_([](const std::string& /*told at submission*/) {}) {}
+      notice_([](const std::string& /*told at submission*/) {}) {
+  task_.command = secrets_.hide_command(task_.command);
+}
 
 void Plan::add(const config::Composition& composed, std::vector<std::string> swept) {
   launchers::Job job = make_job(composed, std::move(swept));
@@ -124,8 +130,10 @@ void Plan::set_search(const job::SearchSettings& search, std::string blueprint) 
   blueprint_ = std::move(blueprint);
 }
 
-launchers::Job Plan::make_job(const config::Composition& composed, std::vector<std::string> swept) {
+launchers::Job Plan::make_job(config::Composition composed, std::vector<std::string> swept) {
   const int index = next_index_;
+  secrets_.hide(composed);
+  swept = secrets_.hide_overrides(std::move(swept), composed.hydra.at("runtime.choices"));
   config::Composition composition = composed;
   task_.program->add_job_facts(composition, index);
   auto spec =
@@ -205,7 +213,6 @@ job::Invocation Plan::invocation(const job::JobSpec& spec, const config::Composi
   config::Resolver resolver(composition, facts_);
   const launchers::Launcher& launcher = launchers_[spec.launcher];
   const JobContext job{spec, composition, resolver, settings, launcher, notice_};
-  job.refuse_stored_secrets();
   job::Invocation attempt = task_.program->invocation(task_.command, job);
   locate_folders(attempt, cwd_, launcher.shares_files());
   return attempt;
@@ -270,6 +277,15 @@ std::string Plan::describe() {
   return text;
 }
 
+void Plan::write_secrets() const {
+  job::SweepSecrets secrets{secrets_.values()};
+  for (const launchers::Job& job : jobs_) {
+    for (const auto& [name, has_default] : job::secret_variables(*job))
+      secrets.digests[name] = job::SweepSecrets::digest_of(name);
+  }
+  if (!secrets.values.empty() || !secrets.digests.empty()) secrets.write(dir_.secrets());
+}
+
 Fd Plan::create(bool fail_fast) {
   std::error_code told_below;
   const Path root = dir_.path.parent_path();
@@ -288,6 +304,7 @@ Fd Plan::create(bool fail_fast) {
     std::filesystem::create_directory(dir_.specs());
     write_specs(dir_, jobs_);
     write_atomically(dir_.token(), random_hex(32) + '\n', 0600);
+    write_secrets();
     if (!code_.diff.empty()) write_atomically(dir_.code_diff(), code_.diff);
     if (!blueprint_.empty()) write_atomically(dir_.blueprint(), blueprint_);
     snapshot_.take();
@@ -297,7 +314,7 @@ Fd Plan::create(bool fail_fast) {
     job::write_manifest(
         dir_,
         {Seconds(facts_.now.time_since_epoch()).count(), user_name(), host_name(), cwd_,
-         own_command_line(), static_cast<int>(jobs_.size()), facts_.multirun, fail_fast, search_});
+         job::masked_command_line(own_command_line()), static_cast<int>(jobs_.size()), facts_.multirun, fail_fast, search_});
     return lock;
   } catch (...) {
     std::filesystem::remove_all(dir_.path, told_below);

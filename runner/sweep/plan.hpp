@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/secrets/hider.hpp"
 #include "config/stored_composition.hpp"
 #include "job/sweep.hpp"
 #include "runner/driver/driver.hpp"
@@ -37,6 +38,7 @@ class Plan {
   void skip(std::set<std::string> fingerprints) { skipped_ = std::move(fingerprints); }
 
   const Task& task() const { return task_; }
+  config::SecretHider& secrets() { return secrets_; }
   const job::SweepDir& dir() const { return dir_; }
   const std::vector<launchers::Job>& jobs() const { return jobs_; }
   // Returns the launchers' scripts or manifests.
@@ -46,7 +48,7 @@ class Plan {
   Fd create(bool fail_fast);
 
  private:
-  launchers::Job make_job(const config::Composition& composed, std::vector<std::string> swept);
+  launchers::Job make_job(config::Composition composed, std::vector<std::string> swept);
   config::Value shaped_settings(const job::JobSpec& spec, const config::Composition& composition);
   config::Value settle_launch(job::JobSpec& spec, const config::Composition& composition);
   job::Invocation invocation(const job::JobSpec& spec, const config::Composition& composition,
@@ -56,9 +58,11 @@ class Plan {
   void relocate(job::Invocation& attempt, const job::JobSpec& spec);
   std::string fingerprint(const job::JobSpec& spec, const std::vector<std::string>& command,
                           const config::Composition& composition);
+  void write_secrets() const;
   Path frozen_xrun() const { return dir_.programs() / "xrun"; }
 
   Task task_;
+  config::SecretHider secrets_;
   config::JobFacts facts_;
   Path cwd_;
   job::SweepDir dir_;

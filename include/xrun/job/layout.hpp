@@ -35,6 +35,7 @@ struct SweepDir {
   Path events() const { return path / "events.jsonl"; }
   Path lock() const { return path / ".lock"; }
   Path token() const { return path / "token"; }
+  Path secrets() const { return path / "secrets"; }
   Path requests() const { return path / "requests"; }
   Path driver_log() const { return path / "driver.log"; }
   Path labels() const { return path / "labels.jsonl"; }
