@@ -4,3 +4,4 @@ target_compile_definitions(xrun_job PRIVATE XRUN_VERSION="${PROJECT_VERSION}")
 
 xrun_unit(job records *.cpp)
 xrun_unit(job metrics metrics/*.cpp)
+xrun_unit(job code code/*.cpp)

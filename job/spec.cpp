@@ -16,7 +16,11 @@ XRUN_JSON_FIELDS(Resources, nodes, min_nodes, procs_per_node, gpus_per_proc, cpu
                  time, grace, join_timeout, hang_timeout, parallel, max_restarts, network, env,
                  workdir, rank_env)
 XRUN_JSON_FIELDS(Meeting, endpoint, rendezvous, token_file, nodes_are_replaced)
-XRUN_JSON_FIELDS(Code, commit, dirty)
+NLOHMANN_JSON_SERIALIZE_ENUM(CodeMode, {{CodeMode::unseen, "unseen"},
+                                        {CodeMode::live, "live"},
+                                        {CodeMode::in_place, "in_place"},
+                                        {CodeMode::snapshot, "snapshot"}})
+XRUN_JSON_FIELDS(Code, commit, dirty, mode, has_bridge, named)
 XRUN_JSON_FIELDS(FolderOption, flag, path, is_optional)
 XRUN_JSON_FIELDS(RankInput, files, arguments, folders, overrides)
 XRUN_JSON_FIELDS(Invocation, config, command, inputs)
@@ -72,8 +76,10 @@ std::string_view xrun_version() { return XRUN_VERSION; }
 
 std::string serialize(const JobSpec& spec) {
   if (!spec.original_text.empty()) return spec.original_text;
-  // A reader of format 1 ignores new fields, and `inputs` is the only one that it must not ignore.
-  Json json{{"format", spec.inputs.empty() ? 1 : spec_format_version}};
+  // A reader of format 1, such as the xrun in an older image, ignores new fields. It must not ignore
+  // a rank's inputs or frozen code.
+  const bool is_frozen = spec.code.mode == CodeMode::in_place || spec.code.mode == CodeMode::snapshot;
+  Json json{{"format", spec.inputs.empty() && !is_frozen ? 1 : spec_format_version}};
   json.update(Json(spec));
   try {
     return json.dump(1) + '\n';

@@ -23,7 +23,6 @@
 #include "launchers/gpus.hpp"
 #include "node/program.hpp"
 #include "results/index_file.hpp"
-#include "runner/sweep/code.hpp"
 #include "xrun/config/json.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/layout.hpp"
@@ -81,7 +80,7 @@ std::string file_system_type(const Path& folder) {
   std::string type = "unknown";
   Path deepest;
   while (const mntent* mount = table ? ::getmntent(table.get()) : nullptr) {
-    if (!runner::is_within(place, mount->mnt_dir) || !runner::is_within(mount->mnt_dir, deepest))
+    if (!is_within(place, mount->mnt_dir) || !is_within(mount->mnt_dir, deepest))
       continue;
     deepest = mount->mnt_dir;
     type = mount->mnt_type;

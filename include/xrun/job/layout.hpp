@@ -8,7 +8,7 @@
 namespace xrun::job {
 
 // The version of the files in a sweep's or a job's directory, the specs aside.
-inline constexpr int format_version = 1;
+inline constexpr int format_version = 2;
 // The newest version of a spec.
 inline constexpr int spec_format_version = 2;
 
@@ -21,6 +21,7 @@ struct JobDir {
   Path events() const { return path / "events.jsonl"; }
   Path metrics() const { return path / "metrics.jsonl"; }
   Path restarts() const { return path / ".restarts"; }
+  Path code_record() const { return path / ".code"; }
   Path lease() const { return path / ".lease"; }
   Path logs() const { return path / "logs"; }
   Path log(int rank) const { return logs() / ("rank" + std::to_string(rank) + ".log"); }
@@ -39,10 +40,18 @@ struct SweepDir {
   Path requests() const { return path / "requests"; }
   Path driver_log() const { return path / "driver.log"; }
   Path labels() const { return path / "labels.jsonl"; }
-  Path code_diff() const { return path / "code.diff"; }
   Path blueprint() const { return path / "search.yaml"; }
-  Path snapshot() const { return path / "snapshot"; }
-  Path programs() const { return path / "bin"; }
+  // The files of a version of the code. The first version has no suffix.
+  Path code_version(const std::string& suffix = "") const { return path / ("code" + suffix + ".json"); }
+  Path code_diff(const std::string& suffix = "") const { return path / ("code" + suffix + ".diff"); }
+  Path snapshot(const std::string& suffix = "") const { return path / ("snapshot" + suffix); }
+  Path programs(const std::string& suffix = "") const {
+    return (suffix.empty() ? path : path / ("programs" + suffix)) / "bin";
+  }
+  // Holds the suffix of the version that a job runs from now on, if that is not the first.
+  Path chosen_code(int index) const { return specs() / (std::to_string(index) + ".code"); }
+  // Frozen files that a command names, each in a folder that is named by its digest.
+  Path scripts() const { return path / "scripts"; }
   // A launcher's own files: scripts, manifests, scheduler logs.
   Path launcher_files(const std::string& launcher) const { return path / launcher; }
   Path specs() const { return path / "specs"; }

@@ -47,10 +47,22 @@ struct Meeting {
   bool nodes_are_replaced = false;
 };
 
+// Where a job takes the user's code from.
+enum class CodeMode {
+  unseen,    // the nodes have files of their own, or the spec is of format 1
+  live,      // the files as they are when it starts
+  in_place,  // it starts in the real working directory, and gets a frozen file for one that changed
+  snapshot,  // it starts in a frozen copy of the checkout
+};
+
 // The code that a job was submitted from.
 struct Code {
   std::string commit;  // empty outside a git checkout
   bool dirty = false;  // the sweep's directory then holds the diff
+  CodeMode mode = CodeMode::unseen;
+  bool has_bridge = true;  // whether a Python that the job starts loads xrun's bridge
+  // The files that the command and the config name, each with a word that changes with it.
+  std::map<std::string, std::string> named;
 };
 
 // An option of the program whose value is a folder. The program gets an absolute path.
@@ -135,6 +147,10 @@ struct JobSpec {
   bool is_local() const { return ends_with_driver; }
   // Whether its nodes should get the built-in trainer.
   bool uses_trainer() const;
+  // The trainer and an app are frozen as programs, and have no other code.
+  bool runs_users_files() const {
+    return recipe.kind == ProgramKind::command || recipe.kind == ProgramKind::script;
+  }
   // Returns SWEEP/INDEX.
   std::string name() const { return sweep + "/" + std::to_string(index); }
 };
