@@ -21,6 +21,7 @@ struct RankFiles {
   Path inputs() const { return dir() / "inputs"; }  // holds the files of its job::RankInput
   Path heartbeat() const { return dir() / "heartbeat"; }
   Path report() const { return dir() / "report.json"; }
+  Path code_notes() const { return dir() / "code"; }  // what the bridge has seen
   Path torch_error() const { return dir() / "error.json"; }
   // A node that cannot see the job's directory uses this folder in its place.
   Path stand_in_output() const { return scratch / "output"; }

@@ -17,6 +17,7 @@
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/layout.hpp"
+#include "node/attempt_code.hpp"
 
 namespace xrun::node {
 namespace {
@@ -139,6 +140,7 @@ class Worker {
     try {
       enter_directory();
       ProcessOptions program = prepare_program(spec_, placement_, secret_config_);
+      code_.emplace(spec_, placement_).redirect(program);
       const Fd tripwire = open_tripwire();
       program.hidden_descriptor = tripwire.get();
       program_ = reaper_.spawn(program, [this](ExitStatus status) { end(status, ""); });
@@ -162,6 +164,11 @@ class Worker {
   void end(ExitStatus status, std::string error) {
     program_ = 0;
     ended_ = true;
+    try {
+      if (code_) code_->record_changes();
+    } catch (const std::exception& failure) {
+      std::fprintf(stderr, "xrun: cannot record the code that ran: %s\n", failure.what());
+    }
     job::RankRecord record{placement_.files.rank, host_name(), status.code, status.signal,
                            read_file(placement_.files.report(), 0, longest_report).value_or("")};
     if (!status.succeeded()) {
@@ -223,6 +230,7 @@ class Worker {
   EventLoop::Watch output_discarder_;
   Fd lease_;           // this worker's share of the lock of the job's Lease
   Fd secret_config_;
+  std::optional<AttemptCode> code_;
   pid_t program_ = 0;  // 0 unless it runs
   pid_t signalled_group_ = 0;
   bool stopping_ = false;

@@ -13,6 +13,7 @@
 #include "results/curves/summaries.hpp"
 #include "xrun/job/spec.hpp"
 #include "job/secrets.hpp"
+#include "job/code/version.hpp"
 
 namespace xrun::results {
 namespace {
@@ -115,6 +116,9 @@ void SweepReader::read_files(RunUpdate& update) const {
   if (!job::has_ended(state.status)) state = state_without_driver(state, history, update);
   run.notices = update_summaries(dir, run.summaries, read.cursor, &history);
   if (!missing.empty()) run.notices.push_back(missing);
+  const job::CodeRecord code = job::CodeRecord::read(dir);
+  std::ranges::copy(code.notices(), std::back_inserter(run.notices));
+  if (code.version) run.commit = code.version->commit;
 
   read.revision = revisions_[index];
   read.stamp = fmt::format("{} {} {} {} {}", read.revision, events_size, read.is_settled,

@@ -63,9 +63,19 @@ int resume_command(Arguments& arguments) {
   run.declare(arguments);
   arguments.option("TRIALS", extension, "sweeper.trials=N, which extends a search");
   arguments.flag("--detach", detach, "Return once the jobs are submitted");
+  runner::CodeChoice code = runner::CodeChoice::own;
+  declare_code_choice(arguments, code);
   if (!arguments.parse()) return exit_success;
   const results::Selection selection = run.select();
-  return resume_jobs(selection, detach, extension.empty() ? 0 : new_trials(extension, selection));
+  const int trials = extension.empty() ? 0 : new_trials(extension, selection);
+  std::vector<int> jobs;
+  for (const results::Run& each : run.database().runs(selection.sweep.name(), selection.index)) {
+    const bool is_done = each.status == job::Status::succeeded || each.status == job::Status::pruned;
+    if (job::has_ended(each.status) && !is_done) jobs.push_back(each.index);
+  }
+  const bool goes_on = !selection.index && job::read_manifest(selection.sweep).search;
+  runner::choose_code_for_resume(selection.sweep, jobs, goes_on, code, tell);
+  return resume_jobs(selection, detach, trials);
 }
 
 int pull_command(Arguments& arguments) {

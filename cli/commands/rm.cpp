@@ -17,6 +17,7 @@
 #include "results/labels.hpp"
 #include "runner/driver/driver.hpp"
 #include "xrun/error.hpp"
+#include "job/code/snapshot.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -109,9 +110,9 @@ class Removal {
     database_.refresh_labels(dir_);
   }
 
- private:
   bool is_whole() const { return kept_ == 0; }
 
+ private:
   [[noreturn]] void refuse_live(int index) const {
     throw Error(fmt::format("{0}/{1} has not ended. Stop it with 'xrun cancel {0}/{1}' first.",
                             dir_.name(), index));
@@ -120,7 +121,7 @@ class Removal {
   // A job that starts in a copy of the code may write its results there.
   void describe_outputs_in_snapshots(std::vector<Row>& rows) const {
     constexpr std::size_t most_shown = 20;
-    const std::vector<Path> outputs;
+    const std::vector<Path> outputs = job::outputs_in_snapshots(dir_);
     for (const Path& file : outputs | std::views::take(most_shown)) {
       rows.push_back({{format_bytes(static_cast<double>(size_of(file)))},
                       {short_path(file) + " (written by a job)"}});
@@ -205,6 +206,8 @@ int rm_command(Arguments& arguments) {
     throw Error("nothing was deleted, since a run is tagged. --force deletes it all the same.");
   if (!is_agreed && !user_agrees()) throw Error("nothing was deleted. --yes skips the question.");
   for (auto& [sweep, removal] : removals) removal.carry_out();
+  if (std::ranges::any_of(std::views::values(removals), &Removal::is_whole))
+    job::free_unused_code(options.root());
   tell("deleted");
   return exit_success;
 }

@@ -8,8 +8,18 @@
 
 #include "cli/arguments.hpp"
 #include "cli/follow.hpp"
+#include "runner/sweep/later_code.hpp"
 
 namespace xrun::cli {
+
+inline void declare_code_choice(Arguments& arguments, runner::CodeChoice& choice) {
+  const auto take = [&choice](const std::string& word) {
+    if (word != "own" && word != "current")
+      throw UsageError(fmt::format("--code is own or current, not '{}'", word));
+    choice = word == "own" ? runner::CodeChoice::own : runner::CodeChoice::current;
+  };
+  arguments.option("--code", take, "The run's own code (the default), or the current one");
+}
 
 // --root, and the RUN that a command works on.
 class RunOptions {

@@ -114,8 +114,8 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
     const int shown = std::min(search->trials, search->startup_trials);
     runner::plan_first_trials(plan, *search, space, composer, options.submit.dry_run ? shown : 1);
   } else {
-    if (options.skip_done)
-      plan.skip(open_runs(plan.dir().path.parent_path())->succeeded_fingerprints());
+    if (const Path root = plan.dir().path.parent_path(); options.skip_done)
+      plan.skip({*open_runs(root), root});
     plan_grid(plan, config::Sweep(space), composer);
     if (search) {
       search->trials = static_cast<int>(plan.jobs().size());
@@ -198,6 +198,8 @@ int rerun_command(Arguments& arguments) {
   run.declare(arguments);
   arguments.option("overrides", overrides, "Changes to the stored config");
   options.declare(arguments);
+  runner::CodeChoice code = runner::CodeChoice::own;
+  declare_code_choice(arguments, code);
   if (!arguments.parse()) return exit_success;
 
   const results::Selection selection = run.select();
@@ -217,8 +219,9 @@ int rerun_command(Arguments& arguments) {
       if (::chdir(spec.recipe.cwd.c_str()) != 0) {
         tell(fmt::format("{} is gone, so the run starts from the working directory",
                          spec.recipe.cwd));
+        code = runner::CodeChoice::current;
       }
-      plan.emplace(task, composition, multirun);
+      plan.emplace(task, composition, multirun, runner::code_for_rerun(selection.sweep, spec, code, tell));
       plan->secrets().restore(secrets.values);
     }
     plan->add(composition, multirun ? spec.swept : std::vector<std::string>());

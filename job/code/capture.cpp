@@ -105,7 +105,8 @@ std::optional<CodeCapture> CodeCapture::of_stored(const SweepDir& sweep, const C
   return capture;
 }
 
-CodeCapture CodeCapture::of_format_1(const SweepDir& sweep, const JobSpec& spec) {
+CodeCapture CodeCapture::rebuilt(const SweepDir& sweep, const JobSpec& spec,
+const std::optional<CodeVersion>& version) {
   namespace fs = std::filesystem;
   CodeCapture capture(sweep.path.parent_path());
   const Path checkout = checkout_of(spec.recipe.cwd);
@@ -113,16 +114,19 @@ CodeCapture CodeCapture::of_format_1(const SweepDir& sweep, const JobSpec& spec)
   capture.manifest_.root = root;
   capture.is_taken_over_ = true;
   capture.is_diff_private_ = true;  // format 1 took private files too
-  capture.diff_ = read_file(sweep.code_diff()).value_or("");
-  capture.version_ = {.commit = spec.code.commit, .dirty = spec.code.dirty, .is_rebuilt = true};
-  capture.version_.taken =
-      static_cast<double>(FileStatus::of(sweep.spec(0)).value_or(FileStatus()).modified) / 1e9;
+  const auto first_spec = FileStatus::of(sweep.spec(0)).value_or(FileStatus());
+  const CodeVersion lost = version.value_or(CodeVersion{.commit = spec.code.commit, .dirty = spec.code.dirty,
+       .taken = static_cast<double>(first_spec.modified) / 1e9});
+  if (!lost.problem.empty()) throw Error(lost.problem);
+  capture.diff_ = read_file(sweep.code_diff(lost.suffix)).value_or("");
+  if (lost.dirty && capture.diff_.empty()) throw Error("its code.diff is gone");
+  capture.version_ = {.commit = lost.commit, .dirty = lost.dirty, .taken = lost.taken, .is_rebuilt = true};
 
   Path copy = place_in_snapshot(sweep.snapshot(), root, root);
-  if (std::error_code missing; !is_directory(copy, missing)) {
+  if (std::error_code missing; version || !is_directory(copy, missing)) {
     if (checkout.empty()) throw Error("it is in no git checkout");
     const auto git = std::make_shared<ScratchGit>(checkout);
-    git->load(spec.code.commit, capture.diff_);
+    git->load(lost.commit, capture.diff_);
     std::string names;
     for (const std::string& name : git->files({}))
       names += kind_of(name) == FileKind::data ? "" : name + '\0';
@@ -176,7 +180,7 @@ void CodeCapture::add_checkout() {
       room_for_data -= cost;
     }
     // The commit and its changes stand for the data.
-    add_file(file, kind, kind != FileKind::data);
+    add_file(file, kind, kind != FileKind::data || !version_.problem.empty());
   }
   add_folder(root, false);
   if (!tracked.empty()) too_large_.clear();

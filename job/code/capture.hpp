@@ -14,9 +14,10 @@ class CodeCapture {
   CodeCapture(const Path& directory, const Path& runs);
   // Takes over a version that a sweep holds. Returns nothing if its files are not at hand.
   static std::optional<CodeCapture> of_stored(const SweepDir& sweep, const CodeVersion& version);
-  // Takes what a sweep of format 1 ran: its snapshot, or else its commit with its changes. Throws an
-  // Error if git cannot rebuild that.
-  static CodeCapture of_format_1(const SweepDir& sweep, const JobSpec& spec);
+  // Takes a version whose files are not at hand, or that of a sweep of format 1: from that sweep's
+  // snapshot, or else from the commit and its changes. Throws an Error if that cannot be done.
+  static CodeCapture rebuilt(const SweepDir& sweep, const JobSpec& spec,
+                             const std::optional<CodeVersion>& version);
   // Takes the same files and folders as they are now.
   static CodeCapture of_today(const SweepDir& sweep, const JobSpec& spec);
 

@@ -68,6 +68,12 @@ std::string CodeManifest::content() const {
   return content_digest(facts);
 }
 
+bool CodeManifest::has_same_files(const CodeManifest& other) const {
+  return std::ranges::equal(files, other.files, [](const auto& one, const auto& another) {
+    return one.first == another.first && one.second.digest == another.second.digest;
+  });
+}
+
 const FrozenFile* CodeManifest::find(const Path& file) const {
   const auto found = files.find(file.native());
   return found == files.end() ? nullptr : &found->second;

@@ -42,6 +42,7 @@ struct CodeManifest {
   std::string text() const;
   // Returns a digest of the names and contents that count.
   std::string content() const;
+  bool has_same_files(const CodeManifest& other) const;
   const FrozenFile* find(const Path& file) const;
   // Returns a path from the root, if it lies below it.
   std::string name_of(const std::string& file) const;

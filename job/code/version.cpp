@@ -73,6 +73,7 @@ CodeRecord CodeRecord::read(const JobDir& dir) {
     const auto suffix = [](const auto& any) { return any && !any->is_rebuilt ? any->suffix : ""; };
     if (suffix(version) != suffix(record.version)) record.since_attempt = line.at("attempt");
     record.version = version;
+    record.is_unseen |= line.at("unseen").get<bool>();
     record.changed.merge(line.at("changed").get<std::set<std::string>>());
     record.inputs.merge(line.at("inputs").get<std::map<std::string, std::string>>());
   });
@@ -83,18 +84,19 @@ void CodeRecord::append_to(const JobDir& dir, int attempt) const {
   AppendFile(dir.code_record())
       .append(event_line("code", {{"attempt", attempt},
                                   {"version", version},
-                                  {"changed", changed},
+                                  {"unseen", is_unseen},
+{"changed", changed},
                                   {"inputs", inputs}}));
 }
 
-std::vector<std::string> CodeRecord::notices(const std::string& submitted_commit) const {
+std::vector<std::string> CodeRecord::notices() const {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> notices;
   if (since_attempt > 0) {
-    notices.push_back(fmt::format(
-        "the attempts before number {} ran other code{}", since_attempt,
-        submitted_commit.empty() ? "" : ", submitted at " + describe_commit(submitted_commit, false)));
+    notices.push_back(fmt::format("the attempts before number {} ran other code", since_attempt));
   }
+  if (is_unseen)
+    notices.emplace_back("its node could not read the frozen code, so what it ran is not known");
   if (!changed.empty()) {
     const std::size_t more = changed.size() - std::min(changed.size(), most_named);
     notices.push_back(fmt::format(
@@ -113,12 +115,6 @@ std::string version_of(const Path& file, const std::string& like) {
   const bool is_digested =
       like.empty() ? status->size <= largest_digested && !status->is_private : !contains(like, "-");
   return is_digested ? file_digest(file) : fmt::format("{}-{}", status->size, status->modified);
-}
-
-std::string describe_commit(const std::string& commit, bool dirty) {
-  constexpr std::size_t digits = 12;
-  if (commit.empty()) return "no git commit";
-  return commit.substr(0, digits) + (dirty ? " with uncommitted changes" : "");
 }
 
 }  // namespace xrun::job

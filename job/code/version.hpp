@@ -13,6 +13,9 @@
 // The versions of the user's code that a sweep holds, and which of them each job has run.
 namespace xrun::job {
 
+// In the place of a job's index, this stands for the trials that a search has yet to make.
+inline constexpr int later_trials = -1;
+
 struct CodeVersion {
   // Empty for the version that the sweep was submitted with. The names of a later version's files
   // in the sweep's directory end in it.
@@ -49,6 +52,7 @@ void free_unused_code(const Path& root);
 struct CodeRecord {
   std::optional<CodeVersion> version;  // of the last attempt, unless that is the sweep's first
   int since_attempt = 0;               // the first of the attempts that ran it
+  bool is_unseen = false;  // rank 0 could not read the frozen code
   std::set<std::string> changed;       // files that were not frozen, and had changed
   // The other files that Python has read as modules or configs, each with its version_of().
   std::map<std::string, std::string> inputs;
@@ -56,13 +60,11 @@ struct CodeRecord {
   static CodeRecord read(const JobDir& dir);
   void append_to(const JobDir& dir, int attempt) const;
   // Returns what a reader of the job's results must know.
-  std::vector<std::string> notices(const std::string& submitted_commit) const;
+  std::vector<std::string> notices() const;
 };
 
 // Returns a word that changes with a file: its digest, or for a large or private file its size and
 // time. If `like` is such a word, the result has the same form.
 std::string version_of(const Path& file, const std::string& like = "");
-
-std::string describe_commit(const std::string& commit, bool dirty);
 
 }  // namespace xrun::job

@@ -38,7 +38,10 @@ void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
 
 // If the spec's program is gone, this one takes its place, unless that was a different app.
 Path supervisor_of(const job::JobSpec& spec) {
-  if (find_program(spec.xrun)) return spec.xrun;
+  // An xrun of format 1 would not run the code that has been rebuilt for the job.
+  const bool is_outdated = !spec.original_text.empty() && spec.runs_users_files() &&
+                           !is_within(spec.xrun, Path(spec.dir).parent_path());
+  if (!is_outdated && find_program(spec.xrun)) return spec.xrun;
   Path own = own_executable();
   if (spec.recipe.kind != job::ProgramKind::app || own.filename() == Path(spec.xrun).filename())
     return own;

@@ -1,241 +1,175 @@
 #include "runner/sweep/code.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <climits>
 
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "job/code/snapshot.hpp"
+#include "job/code/sources.hpp"
 #include "node/program.hpp"
-#include "xrun/config/resolve.hpp"
+#include "runner/programs/python_paths.hpp"
 
 namespace xrun::runner {
 namespace {
 
-namespace fs = std::filesystem;
+using job::FileKind;
 
-constexpr std::size_t largest_source = 1 << 20;
-constexpr std::uint64_t largest_tracked_copy = 1 << 20;  // a larger file is taken for data
-constexpr std::size_t most_entries_searched = 200'000;
-constexpr std::size_t most_links_above_the_code = 500;
-
-std::optional<std::string> git(const Path& root, std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), {"git", "--no-optional-locks"});
-  CommandResult result = run_command({.argv = arguments, .directory = root}, Seconds(120));
-  return result.status.succeeded() ? std::optional(std::move(result.output)) : std::nullopt;
+// Whether a flag or a key says that the program writes the file that it names.
+bool names_an_output(std::string_view name) {
+  const std::string words = replace_all(replace_all(lower_case(name), "-", "_"), ".", "_");
+  return std::ranges::any_of(split(words, '_'), [](const std::string& word) {
+    return contains(" o out output outputs outfile log logfile save dest write export > >> tee ",
+                    " " + word + " ");
+  });
 }
 
-// Returns what `git ls-files` lists, relative to the checkout's root.
-std::vector<Path> listed_files(const Path& root, std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), {"ls-files", "-z"});
-  auto names = split(git(root, arguments).value_or(""), '\0');
-  names.pop_back();
-  return {names.begin(), names.end()};
-}
-
-std::string diff_of_new_file(const Path& root, const Path& file) {
-  const std::string text = read_file(root / file, 0, largest_source + 1).value_or("");
-  if (text.empty() || text.size() > largest_source) return "";
-  auto lines = split(text, '\n');
-  if (text.ends_with('\n')) lines.pop_back();
-  return fmt::format(
-      "diff --git a/{0} b/{0}\nnew file mode 100644\n--- /dev/null\n+++ b/{0}\n@@ -0,0 +1,{1} "
-      "@@\n+{2}\n{3}",
-      file.string(), lines.size(), join(lines, "\n+"),
-      text.ends_with('\n') ? "" : "\\ No newline at end of file\n");
-}
-
-// A script's neighbours count too, since it is likely to import them.
-std::set<Path> scripts_in(const std::vector<std::string>& command, const Path& directory) {
-  std::set<Path> files;
-  std::error_code missing;
-  for (const std::string& word : command) {
-    const Path script = directory / word;
-    if (!is_source_file(script) || !fs::is_regular_file(script, missing)) continue;
-    for (const auto& entry : fs::directory_iterator(script.parent_path(), missing)) {
-      if (entry.path().extension() == script.extension()) files.insert(entry.path());
+// A word may be a whole line for a shell.
+std::vector<std::string> parts_of_word(std::string_view word) {
+  std::vector<std::string> parts(1);
+  for (const char c : word) {
+    if (!is_one_of(c, " \t\n='\";&|()<>,")) {
+      parts.back() += c;
+    } else if (c == '>') {
+      parts.insert(parts.end(), {">", ""});
+    } else {
+      parts.emplace_back();
     }
   }
-  return files;
+  std::erase(parts, "");
+  return parts;
 }
 
-// Returns the files that git neither tracks nor ignores, except those under `runs`.
-std::vector<Path> untracked_files(const Path& root, const Path& runs) {
-  std::vector<std::string> arguments{"--others", "--exclude-standard"};
-  if (is_within(runs, root))
-    arguments.push_back("--exclude=/" + runs.lexically_relative(root).string());
-  return listed_files(root, arguments);
+std::string variable_of_job(const job::JobSpec& spec, const char* name) {
+  const auto own = spec.resources.env.find(name);
+  return own == spec.resources.env.end() ? environment_variable(name) : own->second;
 }
 
 }  // namespace
 
-bool is_source_file(const Path& file) {
-  static const std::set<Path> endings = {
-      ".bash", ".c",  ".cc", ".cfg", ".cpp", ".cu", ".cuh", ".gin", ".h",    ".hpp",  ".ini", ".jl",
-      ".js",   ".pl", ".py", ".pyx", ".R",   ".r",  ".rs",  ".sh",  ".toml", ".yaml", ".yml"};
-  return endings.contains(file.extension());
-}
-
-CodeState CodeState::of(const Path& directory, const Path& runs) {
-  std::error_code unreadable;
-  Path root = directory;
-  while (root.has_relative_path() && !fs::exists(root / ".git", unreadable))
-    root = root.parent_path();
-  const bool has_git = fs::exists(root / ".git", unreadable) && find_program("git");
-  const auto head = has_git ? git(root, {"rev-parse", "HEAD"}) : std::nullopt;
-  if (!head) return {directory};
-
-  CodeState state{root, true, head->substr(0, head->find('\n')),
-                  git(root, {"diff", "--no-color", "--no-ext-diff", "--no-textconv", "--binary",
-                             "--src-prefix=a/", "--dst-prefix=b/", "--submodule=diff", "HEAD"})
-                      .value_or("")};
-  for (const Path& file : untracked_files(root, runs)) {
-    // Untracked YAML files are left out, since programs have written most of them.
-    if (is_source_file(file) && file.extension() != ".yaml" &&
-        fs::is_regular_file(root / file, unreadable)) {
-      state.diff += diff_of_new_file(root, file);
+void SweepCode::add_job(job::JobSpec& spec, const std::vector<std::string>& command,
+                        const config::Value& config) {
+  spec.code.commit = capture_.version().commit;
+  spec.code.dirty = capture_.version().dirty;
+  if (spec.code.mode == job::CodeMode::unseen) return;
+  add_named_values(spec, config, "");
+  if (spec.runs_users_files()) {
+    if (!is_closed_) {
+      capture_.add_checkout();
+      add_python_paths(spec, command.front());
     }
-  }
-  return state;
-}
-
-std::string CodeState::fingerprint(const std::vector<std::string>& command,
-                                   const Path& directory) const {
-  std::string facts = commit + digest(diff);
-  const auto program = command.front() == job::trainer_program
-                           ? node::find_trainer()
-                           : find_program(command.front(), environment_variable("PATH"), directory);
-  std::error_code missing;
-  if (program)
-    facts += std::to_string(fs::last_write_time(*program, missing).time_since_epoch().count());
-  for (const Path& file : scripts_in(command, directory)) {
-    if (fs::is_regular_file(file, missing))
-      facts += digest(read_file(file, 0, largest_source).value_or(""));
-  }
-  return digest(facts);
-}
-
-Snapshot::Snapshot(const CodeState& code, job::SweepDir sweep)
-    : root_(code.root),
-      is_checkout_(code.is_checkout),
-      sweep_(std::move(sweep)),
-      top_(code.root.parent_path().parent_path()) {}
-
-Path Snapshot::place_of(const Path& original) const {
-  if (!is_within(original, root_)) return original;
-  return sweep_.snapshot() / original.lexically_relative(top_);
-}
-
-Path Snapshot::include(const Path& original) {
-  if (!is_within(original, root_)) return original;
-  Path path = original;
-  while (path != top_ && included_.insert(path).second) path = path.parent_path();
-  return place_of(original);
-}
-
-void Snapshot::redirect(job::Invocation& attempt, const Path& workdir) {
-  is_used_ = true;
-  std::error_code missing;
-  for (std::string& word : attempt.command) {
-    const Path file = (workdir / word).lexically_normal();
-    // An interpreter finds its environment by its own place, so it stays where it is.
-    const bool is_own_program = &word == &attempt.command.front() && contains(word, "/") &&
-                                !file.filename().string().starts_with("python");
-    if ((!is_own_program && !is_source_file(file)) || !is_regular_file(file, missing)) continue;
-    const Path copy = include(file);
-    if (word.starts_with('/')) word = config::escape_interpolations(copy.string());
-  }
-  for (job::RankInput& input : attempt.inputs) {
-    for (job::FolderOption& folder : input.folders) folder.path = place_of(folder.path);
+    add_named_words(spec, command);
+    if (spec.code.mode == job::CodeMode::snapshot) snapshot_workdirs_.insert(spec.resources.workdir);
+  } else if (spec.code.mode == job::CodeMode::live) {
+    const bool is_trainer = spec.recipe.kind == job::ProgramKind::trainer;
+    add_named(spec, is_trainer ? node::find_trainer().value_or("").string() : command.front());
   }
 }
 
-void Snapshot::take() {
-  if (!is_used_) return;
-  include(root_);
-  const Path runs = sweep_.path.parent_path();
-  if (is_checkout_) {
-    for (const Path& file : listed_files(root_, {"--recurse-submodules"})) {
-      if (is_source_file(file) || size_of(root_ / file) <= largest_tracked_copy)
-        include(root_ / file);
-    }
-    for (const Path& file : untracked_files(root_, runs)) {
-      if (is_source_file(file)) include(root_ / file);
-    }
-  } else {
-    std::size_t budget = most_entries_searched;
-    include_sources(root_, budget);
+void SweepCode::add_python_paths(const job::JobSpec& spec, const std::string& program) {
+  const Path workdir = spec.resources.workdir;
+  const std::string python_path = variable_of_job(spec, "PYTHONPATH");
+  if (!python_paths_.insert(workdir.string() + '\0' + python_path + '\0' + program).second) return;
+  std::vector<Path> folders = editable_installs(program, variable_of_job(spec, "PATH"), workdir);
+  for (const std::string& entry : split(python_path, ':')) {
+    if (!entry.empty()) folders.push_back(workdir / entry);
   }
-  mirror(top_);
-}
-
-void Snapshot::include_sources(const Path& folder, std::size_t& budget) {
-  std::error_code unreadable;
-  // An environment is no part of the code.
-  if (fs::exists(folder / "pyvenv.cfg", unreadable) ||
-      fs::exists(folder / "conda-meta", unreadable))
-    return;
-  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
-    if (budget-- == 0) {
-      throw UsageError(
-          fmt::format("{} has too many files to search for code. Make the code a git checkout, or "
-                      "add xrun.snapshot=false.",
-                      root_.string()));
-    }
-    const Path& path = entry.path();
-    if (entry.is_symlink() || path.filename().string().starts_with('.') ||
-        path == sweep_.path.parent_path())
-      continue;
-    if (entry.is_directory()) {
-      include_sources(path, budget);
-    } else if (is_source_file(path)) {
-      include(path);
-    }
-  }
-}
-
-void Snapshot::mirror(const Path& folder) const {
-  const Path copy = (sweep_.snapshot() / folder.lexically_relative(top_)).lexically_normal();
-  fs::create_directories(copy);
-  const bool is_above = !is_within(folder, root_);
-  if (is_above) mirror(folder / *root_.lexically_relative(folder).begin());
-  std::error_code unreadable;
-  std::size_t links = 0;
-  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
-    const Path& path = entry.path();
-    const Path target = copy / path.filename();
-    if (is_above && (included_.contains(path) || ++links > most_links_above_the_code)) continue;
-    // Python would write the snapshot's bytecode over the original's.
-    if (path.filename() == "__pycache__") continue;
-    if (!included_.contains(path) || entry.is_symlink()) {
-      fs::create_symlink(path, target);
-    } else if (entry.is_directory()) {
-      mirror(path);
+  folders.push_back(workdir);
+  for (const Path& folder : folders) {
+    std::error_code missing;
+    const Path real = canonical(folder, missing);
+    if (missing || job::is_installed(real / "")) continue;
+    if (is_directory(real, missing)) {
+      capture_.add_folder(real, false);
     } else {
-      fs::copy_file(path, target);
+      capture_.add_file(real, FileKind::code, true);
     }
   }
 }
 
-void freeze_programs(const job::SweepDir& sweep, const Path& xrun, bool with_trainer) {
-  fs::create_directory(sweep.programs());
-  fs::copy_file(xrun, sweep.programs() / "xrun");
-  // An installed program finds its libraries beside its own folder.
-  const auto libraries_of = [](const Path& program) {
-    return program.parent_path().parent_path() / "lib";
-  };
-  const auto link = [](const Path& folder, const Path& name) {
-    if (fs::exists(folder)) fs::create_directory_symlink(folder, name);
-  };
-  const Path libraries = libraries_of(sweep.programs() / "xrun");
-  const auto trainer = with_trainer ? node::find_trainer() : std::nullopt;
-  if (!trainer) return link(libraries_of(xrun), libraries);
-  fs::copy_file(*trainer, sweep.programs() / job::trainer_program);
-  const Path trainers = libraries_of(fs::canonical(*trainer));
-  if (trainers == libraries_of(xrun)) return link(trainers, libraries);
-  fs::create_directory(libraries);
-  link(libraries_of(xrun) / "xrun", libraries / "xrun");
-  link(trainers / job::trainer_program, libraries / job::trainer_program);
+void SweepCode::add_named_words(job::JobSpec& spec, const std::vector<std::string>& command) {
+  if (contains(command.front(), "/")) add_named(spec, command.front(), true);
+  std::string before;
+  for (std::size_t i = 1; i < command.size(); ++i) {
+    const bool is_output = before.starts_with('-') && names_an_output(before);
+    if (!is_output) add_named(spec, command[i]);  // a name may hold a space
+    for (const std::string& part : parts_of_word(command[i])) {
+      const bool follows_name = before.starts_with('-') || before == ">" || before == "tee" ||
+                                contains(command[i], before + "=");
+      if (!follows_name || !names_an_output(before)) add_named(spec, part);
+      before = part;
+    }
+  }
+}
+
+void SweepCode::add_named_values(job::JobSpec& spec, const config::Value& tree,
+                                 const std::string& key) {
+  if (tree.is_map()) {
+    for (const auto& [name, value] : tree.as_map()) {
+      if (value.is_string() || value.is_container()) add_named_values(spec, value, name.text());
+    }
+  } else if (tree.is_list()) {
+    for (const config::Value& item : tree.as_list()) add_named_values(spec, item, key);
+  } else if (tree.is_string() && !names_an_output(key)) {
+    add_named(spec, tree.as_string());
+  }
+}
+
+void SweepCode::add_named(job::JobSpec& spec, const std::string& word, bool is_program) {
+  if (word.empty() || word.size() > PATH_MAX || contains(word, "${")) return;
+  const std::string path = word.starts_with('/') ? word : spec.resources.workdir + '/' + word;
+  const auto [entry, is_new] = named_.try_emplace(path);
+  auto& [file, version] = entry->second;
+  if (std::error_code no_path; is_new && !job::is_installed(path)) {
+    file = weakly_canonical(Path(path), no_path);
+    // An interpreter finds its environment by its own place, so it stays where it is.
+    const bool is_foreign = job::is_installed(file) || file.starts_with("/proc/") ||
+                            file.starts_with("/sys/") ||
+                            (is_program && Path(file).filename().string().starts_with("python"));
+    if (!no_path && !is_foreign) version = freeze_named(file, is_program);
+  }
+  if (!version.empty()) spec.code.named[file] = version;
+}
+
+// Returns the version of the file that the jobs will get.
+std::string SweepCode::freeze_named(const Path& file, bool is_program) {
+  const job::FrozenFile* frozen = capture_.manifest().find(file);
+  const auto status = job::FileStatus::of(file);
+  if (!frozen && !status) return "";
+  if (!frozen && !is_closed_) {
+    FileKind kind = job::kind_of(file);
+    if (is_program && kind == FileKind::data) kind = FileKind::program;
+    // A script is likely to import its neighbours.
+    if (kind == FileKind::code) capture_.add_folder(file.parent_path(), true);
+    frozen = capture_.add_file(file, kind, false);
+  }
+  const bool is_as_frozen = frozen && frozen->matches(file);
+  if (frozen && (!is_as_frozen || !status->is_private)) return frozen->digest;
+  return job::version_of(file);
+}
+
+std::string SweepCode::fingerprint(const job::JobSpec& spec, const std::string& program) {
+  const auto [entry, is_new] = program_times_.try_emplace(spec.resources.workdir + '\0' + program);
+  if (is_new) {
+    const auto file = program == job::trainer_program
+                          ? node::find_trainer()
+                          : find_program(program, variable_of_job(spec, "PATH"), spec.resources.workdir);
+    // A script's content counts instead of its time.
+    std::error_code missing;
+    if (file && !spec.code.named.contains(canonical(*file, missing)))
+      entry->second = job::version_of(*file, "-");
+  }
+  const job::CodeVersion& version = capture_.version();
+  std::string facts = capture_.identity();
+  if (spec.runs_users_files() || version.program.empty()) return facts + entry->second;
+  return facts + capture_.manifest().files.at(version.trainer.empty() ? version.program : version.trainer).digest;
+}
+
+std::vector<Path> SweepCode::save(const job::SweepDir& sweep) {
+  std::vector<Path> written = capture_.save(sweep, true);
+  if (!snapshot_workdirs_.empty())
+    job::make_snapshot(sweep, capture_.version(), capture_.manifest(), snapshot_workdirs_);
+  return written;
 }
 
 }  // namespace xrun::runner

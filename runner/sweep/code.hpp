@@ -1,62 +1,46 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "xrun/job/layout.hpp"
-#include "xrun/job/spec.hpp"
+#include "job/code/capture.hpp"
+#include "xrun/config/value.hpp"
 
-// The user's code: what a sweep records of it, and the copy that its jobs run.
 namespace xrun::runner {
 
-// The state of the user's code at submission.
-struct CodeState {
-  Path root;  // the git checkout that holds the working directory, or else that directory
-  bool is_checkout = false;
-  std::string commit;
-  std::string diff;  // against the commit, new source files included
-
-  // Files under `runs` do not count as code.
-  static CodeState of(const Path& directory, const Path& runs);
-  // The result changes with the checkout, with the program, and with the scripts that the command
-  // names.
-  std::string fingerprint(const std::vector<std::string>& command, const Path& directory) const;
-};
-
-// Whether a file's name says that it is source code or a config.
-bool is_source_file(const Path& file);
-
-// A frozen copy of the user's code in a sweep's directory. Code is copied. Everything else (data,
-// ignored folders, and what lies up to two levels above) is a link to the original, so relative
-// paths lead where they did.
-class Snapshot {
+// Finds the code and the files that a sweep's jobs depend on, and adds them to one version.
+class SweepCode {
  public:
-  Snapshot(const CodeState& code, job::SweepDir sweep);
+  explicit SweepCode(job::CodeCapture capture) : capture_(std::move(capture)) {}
 
-  // Has this file copied, or this folder made, whatever it is, and returns its place_of().
-  Path include(const Path& original);
-  // Points an attempt that starts in `workdir` at the snapshot, and includes the files it names.
-  void redirect(job::Invocation& attempt, const Path& workdir);
-  // Makes the copy, if any job runs from it.
-  void take();
+  // Fills in what the spec says of its code, whose mode is set. `config` is frozen.
+  void add_job(job::JobSpec& spec, const std::vector<std::string>& command,
+               const config::Value& config);
+  // Returns text that changes with the code and with the program that a command starts.
+  std::string fingerprint(const job::JobSpec& spec, const std::string& program);
+  // Returns the files that are not yet safe from a power cut.
+  std::vector<Path> save(const job::SweepDir& sweep);
+
+  job::CodeCapture& capture() { return capture_; }
+  // From now on the version is stored, and gets no new file.
+  void close() { is_closed_ = true; }
 
  private:
-  // Returns where a path will be in the snapshot, or the path itself if it lies outside the code.
-  Path place_of(const Path& original) const;
-  void include_sources(const Path& folder, std::size_t& budget);
-  void mirror(const Path& folder) const;
+  void add_python_paths(const job::JobSpec& spec, const std::string& program);
+  void add_named_words(job::JobSpec& spec, const std::vector<std::string>& command);
+  void add_named_values(job::JobSpec& spec, const config::Value& tree, const std::string& key);
+  void add_named(job::JobSpec& spec, const std::string& word, bool is_program = false);
+  std::string freeze_named(const Path& file, bool is_program);
 
-  Path root_;
-  bool is_checkout_;
-  bool is_used_ = false;
-  job::SweepDir sweep_;
-  Path top_;                 // the highest folder that is mirrored
-  std::set<Path> included_;  // with the folders that lead to them
+  job::CodeCapture capture_;
+  bool is_closed_ = false;
+  std::set<std::string> python_paths_;  // each PYTHONPATH with its program
+  // The file that a path leads to, with its version. The version is empty if there is none.
+  std::map<std::string, std::pair<std::string, std::string>> named_;
+  std::map<std::string, std::string> program_times_;
+  std::set<Path> snapshot_workdirs_;
 };
-
-// Copies xrun, or an app, and the trainer into a sweep's directory, so that a rebuild changes no
-// job.
-void freeze_programs(const job::SweepDir& sweep, const Path& xrun, bool with_trainer);
 
 }  // namespace xrun::runner

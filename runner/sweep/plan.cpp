@@ -15,6 +15,8 @@
 #include "launchers/settings.hpp"
 #include "results/database.hpp"
 #include "xrun/config/yaml.hpp"
+#include "config/secrets/variables.hpp"
+#include "node/program.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -23,7 +25,7 @@ using config::Value;
 
 // `settings` is the frozen `xrun` node.
 void refuse_unknown_settings(const Value& settings) {
-  const std::vector<std::string> known{"launcher", "sweeper", "root", "secrets", "snapshot"};
+  const std::vector<std::string> known{"launcher", "sweeper", "root", "secrets", "snapshot", "bridge"};
   for (const auto& [key, value] : settings.as_map()) {
     if (std::ranges::find(known, key.text()) != known.end()) continue;
     value.place().fail(
@@ -71,6 +73,12 @@ void locate_folders(job::Invocation& attempt, const Path& cwd, bool shares_files
   }
 }
 
+job::CodeCapture code_of_search(const job::SweepDir& dir, const job::JobSpec& first) {
+  const auto version = job::CodeVersion::of_job(dir, job::later_trials);
+  auto stored = version ? job::CodeCapture::of_stored(dir, *version) : std::nullopt;
+  return stored ? std::move(*stored) : job::CodeCapture(first.recipe.cwd, dir.path.parent_path());
+}
+
 }  // namespace
 
 Path root_of(config::Composition composition) {
@@ -82,13 +90,13 @@ Path root_of(config::Composition composition) {
   return results::runs_root(launchers::text_setting("xrun.root", frozen.at("root")));
 }
 
-Plan::Plan(Task task, const config::Composition& first, bool multirun)
+Plan::Plan(Task task, const config::Composition& first, bool multirun,
+ std::optional<job::CodeCapture> code)
     : task_(std::move(task)),
       facts_{.multirun = multirun},
       cwd_(std::filesystem::current_path()),
       dir_{root_of(first) / new_sweep_name(facts_.now)},
-      code_(CodeState::of(cwd_, dir_.path.parent_path())),
-      recorded_code_{code_.commit, !code_.diff.empty()},
+      code_(code ? std::move(*code) : job::CodeCapture(cwd_, dir_.path.parent_path())),
       notice_([this](const std::string& text) {
         if (told_.insert(text).second) tell(text);
       }) {
@@ -103,23 +111,25 @@ Plan::Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::Job
              .multirun = true},
       cwd_(first.recipe.cwd),
       dir_(std::move(dir)),
-      code_(CodeState::of(cwd_, dir_.path.parent_path())),
-      recorded_code_(first.code),
+      code_(code_of_search(dir_, first)),
       next_index_(manifest.jobs),
-      is_of_format_1_(!first.original_text.empty()),
+      first_(first),
       notice_([](const std::string& /*told at submission*/) {}) {
   task_.command = secrets_.hide_command(task_.command);
+  code_.close();
 }
 
 void Plan::add(const config::Composition& composed, std::vector<std::string> swept) {
   launchers::Job job = make_job(composed, std::move(swept));
-  if (skipped_.contains(job->fingerprint)) return;
+  if (done_ && done_->take_match(*job)) return;
   jobs_.push_back(std::move(job));
   ++next_index_;
 }
 
 launchers::Job Plan::extend(const config::Composition& composed, std::vector<std::string> swept) {
   launchers::Job job = make_job(composed, std::move(swept));
+  if (const job::CodeVersion& code = code_.capture().version(); !code.suffix.empty())
+    code.choose_for(dir_, next_index_);
   write_atomically(dir_.spec(next_index_), job::serialize(*job));
   ++next_index_;
   return job;
@@ -145,8 +155,7 @@ launchers::Job Plan::make_job(config::Composition composed, std::vector<std::str
                                                   .xrun = xrun_,
                                                   .overrides = composition.overrides,
                                                   .swept = std::move(swept),
-                                                  .meeting = {.token_file = dir_.token()},
-                                                  .code = recorded_code_});
+                                                  .meeting = {.token_file = dir_.token()}});
   spec->recipe = {.kind = task_.program->kind(),
                   .composition = compositions_.write(composed),
                   .command = task_.command,
@@ -162,18 +171,42 @@ launchers::Job Plan::make_job(config::Composition composed, std::vector<std::str
   facts_.output_dir = spec->dir;
   job::Invocation first = invocation(*spec, composition, settings);
   if (!task_.on_restart.empty()) spec->restart = invocation_on_restart(*spec, composition);
-  spec->fingerprint = fingerprint(*spec, first.command, composed);
-
-  relocate(first, *spec);
-  if (spec->restart) relocate(*spec->restart, *spec);
-  if (runs_from_snapshot(*spec))
-    spec->resources.workdir = snapshot_.include(spec->resources.workdir);
   spec->config = std::move(first.config);
   spec->command = std::move(first.command);
   spec->inputs = std::move(first.inputs);
-  // The xrun that is frozen in such a search can neither read today's specs nor note restarts.
-  if (is_of_format_1_ && runs_from_snapshot(*spec)) spec->xrun = xrun_;
+  spec->code.mode = code_mode(settings);
+  if (const Value* bridge = settings.child("bridge"); bridge && !bridge->is_null())
+    spec->code.has_bridge = launchers::flag_setting("xrun.bridge", *bridge);
+  freeze_programs(*spec);
+  settle_inputs(*spec, composed);
   return spec;
+}
+
+job::CodeMode Plan::code_mode(const Value& settings) {
+  const launchers::Launcher& launcher = launchers_[settings.at("launcher.name").text()];
+  const Value* given = settings.child("snapshot");
+  const bool is_given = given && !given->is_null();
+  const bool is_frozen = !is_given || launchers::flag_setting("xrun.snapshot", *given);
+  if (!launcher.shares_files()) return job::CodeMode::unseen;
+  if (!is_frozen) return job::CodeMode::live;
+  const bool is_copied = !launcher.is_local() && (is_given || launcher.prefers_snapshot());
+  return is_copied ? job::CodeMode::snapshot : job::CodeMode::in_place;
+}
+
+// A queued job must not depend on xrun staying as it is. The trainer and an app are a job's code.
+void Plan::freeze_programs(job::JobSpec& spec) {
+  const bool is_code = spec.code.mode == job::CodeMode::in_place && !spec.runs_users_files() && spec.is_local();
+  if (!is_code && spec.code.mode != job::CodeMode::snapshot) return;
+  if (first_) {
+    // The xrun that is frozen in a search of format 1 cannot read today's specs.
+    if (!first_->original_text.empty() || code_.capture().version().program.empty()) return;
+  } else {
+    code_.capture().add_programs(xrun_, spec.uses_trainer() ? node::find_trainer().value_or("") : "");
+  }
+  if (spec.xrun == xrun_) spec.xrun = frozen_xrun();
+  if (spec.recipe.kind != job::ProgramKind::app) return;
+  spec.command.front() = config::escape_interpolations(spec.xrun);
+  if (spec.restart) spec.restart->command.front() = spec.command.front();
 }
 
 // Returns the job's frozen `xrun` node, with the shape that its program asks for.
@@ -189,7 +222,6 @@ Value Plan::shaped_settings(const job::JobSpec& spec, const config::Composition&
   // Jobs side by side would otherwise each start a thread for every core.
   if (!job.given("launcher.cpus_per_proc") && facts_.multirun && launcher.is_local())
     job.settings.set("launcher.cpus_per_proc", 1);
-  if (!job.given("snapshot")) job.settings.set("snapshot", launcher.prefers_snapshot());
   return job.settings;
 }
 
@@ -198,7 +230,6 @@ Value Plan::settle_launch(job::JobSpec& spec, const config::Composition& composi
   Value settings = shaped_settings(spec, composition);
   const std::string name = settings.at("launcher.name").text();
   launchers::Launcher& launcher = launchers_[name];
-  if (launchers::flag_setting("xrun.snapshot", settings.at("snapshot"))) spec.xrun = frozen_xrun();
   spec.ends_with_driver = launcher.is_local();
   spec.started_by_hand = !launcher.starts_jobs();
   launchers::apply_settings(settings.at("launcher"), launchers::find_launcher(name), launcher,
@@ -234,36 +265,29 @@ job::Invocation Plan::invocation_on_restart(const job::JobSpec& spec,
   }
 }
 
-// The trainer and an app are frozen as programs, and have no other code.
-bool Plan::runs_from_snapshot(const job::JobSpec& spec) const {
-  return spec.xrun == frozen_xrun() && spec.recipe.kind != job::ProgramKind::trainer &&
-         spec.recipe.kind != job::ProgramKind::app;
-}
-
-// Points an attempt at the copy of the app or of the user's code that its job runs.
-void Plan::relocate(job::Invocation& attempt, const job::JobSpec& spec) {
-  if (spec.recipe.kind == job::ProgramKind::app)
-    attempt.command.front() = config::escape_interpolations(spec.xrun);
-  if (runs_from_snapshot(spec)) snapshot_.redirect(attempt, spec.resources.workdir);
-}
-
-// The config is resolved at a fixed time and place, so that only the user's changes count.
-std::string Plan::fingerprint(const job::JobSpec& spec, const std::vector<std::string>& command,
-                              const config::Composition& composition) {
+// Fills in the files that a job depends on, and its fingerprint. The config is resolved at a fixed time and place, so that only the user's changes count.
+void Plan::settle_inputs(job::JobSpec& spec, const config::Composition& composition) {
   config::Resolver timeless(composition, {.now = {}, .output_dir = "/job", .number = 0});
+  const Value config = timeless.frozen_config_where_possible();
   std::string facts = fmt::format("{} {} {}", spec.resources.nodes, spec.resources.procs_per_node,
-                                  config::to_yaml(timeless.frozen_config_where_possible()));
-  for (const std::string& word : task_.command) facts += '\0' + timeless.frozen_text(word);
+                                  config::to_yaml(config));
+  std::vector<std::string> command;
+  for (const std::string& word : task_.command) facts += '\0' + command.emplace_back(timeless.frozen_text(word));
   facts += task_.program->fingerprint(composition);
   for (const auto& [name, value] : spec.resources.env) facts += fmt::format("\n{}={}", name, value);
+  const Value* set_by_hydra = composition.hydra.find("job.env_set");
+  const Value sources(Value::List{composition.config, set_by_hydra ? *set_by_hydra : Value()});
+  facts += sources.as_list().back().repr();
+  // A value that only the program can resolve may read a variable too.
+  for (const auto& [name, has_default] : config::variables_read(sources)) {
+    if (!timeless.is_secret(name)) facts += '\0' + environment_variable(name.c_str());
+  }
+  // These name the image, which is the code there.
+  if (spec.code.mode == job::CodeMode::unseen) facts += spec.launcher_options;
 
-  std::vector<std::string> files{command.front()};
-  std::ranges::copy_if(command, std::back_inserter(files),
-                       [](const std::string& word) { return is_source_file(word); });
-  const Path workdir = cwd_ / spec.resources.workdir;
-  std::string& code = code_fingerprints_[{workdir, files}];
-  if (code.empty()) code = code_.fingerprint(files, workdir);
-  return digest(facts + workdir.lexically_relative(code_.root).string() + code);
+  code_.add_job(spec, command, config);
+  const Path workdir = (cwd_ / spec.resources.workdir).lexically_relative(code_.capture().manifest().root);
+  spec.fingerprint = digest(facts + workdir.string() + code_.fingerprint(spec, command.front()));
 }
 
 std::string Plan::describe() {
@@ -305,16 +329,17 @@ Fd Plan::create(bool fail_fast) {
     write_specs(dir_, jobs_);
     write_atomically(dir_.token(), random_hex(32) + '\n', 0600);
     write_secrets();
-    if (!code_.diff.empty()) write_atomically(dir_.code_diff(), code_.diff);
     if (!blueprint_.empty()) write_atomically(dir_.blueprint(), blueprint_);
-    snapshot_.take();
-    const auto is_frozen = [&](const launchers::Job& job) { return job->xrun == frozen_xrun(); };
-    if (std::ranges::any_of(jobs_, is_frozen))
-      freeze_programs(dir_, xrun_, jobs_.front()->uses_trainer());
+    std::ranges::for_each(code_.capture().notices(), notice_);
+    // None of these can be rebuilt after a power cut.
+    std::vector<Path> written = code_.save(dir_);
+    for (const launchers::Job& job : jobs_) written.push_back(dir_.spec(job->index));
     job::write_manifest(
         dir_,
         {Seconds(facts_.now.time_since_epoch()).count(), user_name(), host_name(), cwd_,
          job::masked_command_line(own_command_line()), static_cast<int>(jobs_.size()), facts_.multirun, fail_fast, search_});
+    written.insert(written.end(), {dir_.token(), dir_.secrets(), dir_.blueprint(), dir_.manifest()});
+    sync_to_disk(written);
     return lock;
   } catch (...) {
     std::filesystem::remove_all(dir_.path, told_below);

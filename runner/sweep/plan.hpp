@@ -12,6 +12,7 @@
 #include "runner/driver/driver.hpp"
 #include "runner/programs/program.hpp"
 #include "runner/sweep/code.hpp"
+#include "runner/sweep/done_jobs.hpp"
 
 namespace xrun::runner {
 
@@ -22,12 +23,13 @@ Path root_of(config::Composition composition);
 // create().
 class Plan {
  public:
-  // The root of runs comes from `first`.
-  Plan(Task task, const config::Composition& first, bool multirun);
+  // The root of runs comes from `first`. The code is today's unless it is given.
+  Plan(Task task, const config::Composition& first, bool multirun,
+ std::optional<job::CodeCapture> code = {});
   // Goes on with a search that has been created. `first` is the spec of its job 0.
   Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::JobSpec& first);
 
-  // Makes the next job, unless its fingerprint is among those to skip. Throws a UsageError.
+  // Makes the next job, unless it is among those to skip. Throws a UsageError.
   void add(const config::Composition& composed, std::vector<std::string> swept);
   // Throws what add() would, and keeps no job.
   void check(const config::Composition& composed) { make_job(composed, {}); }
@@ -35,7 +37,7 @@ class Plan {
   launchers::Job extend(const config::Composition& composed, std::vector<std::string> swept);
   // A grid has no blueprint.
   void set_search(const job::SearchSettings& search, std::string blueprint);
-  void skip(std::set<std::string> fingerprints) { skipped_ = std::move(fingerprints); }
+  void skip(DoneJobs done) { done_ = std::move(done); }
 
   const Task& task() const { return task_; }
   config::SecretHider& secrets() { return secrets_; }
@@ -54,10 +56,9 @@ class Plan {
   job::Invocation invocation(const job::JobSpec& spec, const config::Composition& composition,
                              const config::Value& settings);
   job::Invocation invocation_on_restart(const job::JobSpec& spec, const config::Composition& first);
-  bool runs_from_snapshot(const job::JobSpec& spec) const;
-  void relocate(job::Invocation& attempt, const job::JobSpec& spec);
-  std::string fingerprint(const job::JobSpec& spec, const std::vector<std::string>& command,
-                          const config::Composition& composition);
+  job::CodeMode code_mode(const config::Value& settings);
+  void freeze_programs(job::JobSpec& spec);
+  void settle_inputs(job::JobSpec& spec, const config::Composition& composition);
   void write_secrets() const;
   Path frozen_xrun() const { return dir_.programs() / "xrun"; }
 
@@ -66,18 +67,14 @@ class Plan {
   config::JobFacts facts_;
   Path cwd_;
   job::SweepDir dir_;
-  CodeState code_;
-  job::Code recorded_code_;
+  SweepCode code_;
   config::CompositionWriter compositions_;
   Path xrun_ = task_.supervisor();
   int next_index_ = 0;
-  bool is_of_format_1_ = false;  // a stored search that is being extended
+  std::optional<job::JobSpec> first_;  // of a stored search that is being extended
   std::optional<job::SearchSettings> search_;
   std::string blueprint_;
-  Snapshot snapshot_{code_, dir_};
-  // The key is a working directory, with the program and the scripts of a command.
-  std::map<std::pair<Path, std::vector<std::string>>, std::string> code_fingerprints_;
-  std::set<std::string> skipped_;
+  std::optional<DoneJobs> done_;
   std::vector<launchers::Job> jobs_;
   std::set<std::string> told_;
   std::function<void(const std::string&)> notice_;

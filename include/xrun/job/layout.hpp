@@ -49,7 +49,7 @@ struct SweepDir {
     return (suffix.empty() ? path : path / ("programs" + suffix)) / "bin";
   }
   // Holds the suffix of the version that a job runs from now on, if that is not the first.
-  Path chosen_code(int index) const { return specs() / (std::to_string(index) + ".code"); }
+  Path chosen_code(int index) const { return specs() / ((index < 0 ? "later" : std::to_string(index)) + ".code"); }
   // Frozen files that a command names, each in a folder that is named by its digest.
   Path scripts() const { return path / "scripts"; }
   // A launcher's own files: scripts, manifests, scheduler logs.

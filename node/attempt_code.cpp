@@ -1,0 +1,218 @@
+#include "node/attempt_code.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <ctime>
+
+#include "base/text.hpp"
+#include "job/code/capture.hpp"
+#include "job/code/snapshot.hpp"
+#include "job/code/sources.hpp"
+#include "node/bridge.hpp"
+#include "xrun/error.hpp"
+
+namespace xrun::node {
+namespace {
+
+using job::CodeMode;
+using job::FileKind;
+
+bool is_shell(const Path& program) {
+  return contains(" sh bash dash ksh zsh ", " " + program.filename().string() + " ");
+}
+
+bool is_shell_script(std::string_view text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  return line.starts_with("#!") && (line.ends_with("sh") || contains(line, "sh "));
+}
+
+// With these flags Python ignores PYTHONPATH or sitecustomize.
+bool isolates_python(const std::string& word) { return word == "-I" || word == "-E" || word == "-S"; }
+
+}  // namespace
+
+AttemptCode::AttemptCode(const job::JobSpec& spec, const Placement& placement)
+    : spec_(spec), placement_(placement), sweep_{Path(spec.dir).parent_path()} {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  started_ = (now.tv_sec * 1'000'000'000) + now.tv_nsec;
+  if (spec.code.mode == CodeMode::unseen && spec.original_text.empty()) return;
+  if (const auto version = job::CodeVersion::of_job(sweep_, spec.index)) {
+    version_ = *version;
+    manifest_ = version_.read_manifest(sweep_);
+  }
+  if (manifest_ && spec.code.mode == CodeMode::live && placement.files.rank == 0) follow_live_files();
+  if (!version_.suffix.empty()) record_.version = version_;
+  record_.is_unseen = !manifest_ && spec.code.mode != CodeMode::unseen;
+  // An earlier attempt's line must not stand for this one.
+  if (record_.version || record_.is_unseen || size_of(job::JobDir{spec.dir}.code_record()) > 0) record();
+}
+
+void AttemptCode::follow_live_files() {
+  const auto is_as_it_was = [](const auto& entry) {
+    return !entry.second.counts || entry.second.matches(entry.first);
+  };
+  if (std::ranges::all_of(manifest_->files, is_as_it_was)) return;
+  job::CodeCapture today = job::CodeCapture::of_today(sweep_, spec_);
+  sync_to_disk(today.save(sweep_, false));
+  version_ = today.version();
+  manifest_ = today.manifest();
+}
+
+Path AttemptCode::in_snapshot(const Path& original) const {
+  return job::place_in_snapshot(sweep_.snapshot(version_.suffix), manifest_->root, original);
+}
+
+void AttemptCode::redirect(ProcessOptions& program) {
+  program.environment.erase(bridge_variable);
+  if (!manifest_) return;
+  if (!spec_.runs_users_files()) {
+    if (version_.program.empty()) return;
+    const bool is_trainer = spec_.recipe.kind == job::ProgramKind::trainer;
+    program.argv.front() = sweep_.programs(version_.suffix) / (is_trainer ? job::trainer_program : "xrun");
+    return;
+  }
+  const bool is_live = spec_.code.mode == CodeMode::live;
+  if (!is_live) redirect_named_files(program);
+  if (spec_.code.mode == CodeMode::snapshot) enter_snapshot(program);
+  if (!spec_.code.has_bridge) return;
+  try {
+    add_bridge(program.environment,
+               fmt::format("{}\n{}\n{}\n{}", is_live ? "live" : "frozen", started_,
+                           version_.store_near(sweep_).file(version_.manifest).string(),
+                           placement_.files.code_notes().string()));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "xrun: Python cannot use the frozen code: %s\n", error.what());
+  }
+}
+
+void AttemptCode::enter_snapshot(ProcessOptions& program) {
+  job::make_snapshot(sweep_, version_, *manifest_, {program.directory});
+  program.directory = in_snapshot(program.directory);
+  program.environment["PWD"] = program.directory;
+  for (const job::RankInput& input : spec_.inputs) {
+    for (const job::FolderOption& folder : input.folders) {
+      if (!folder.path.empty())
+        std::ranges::replace(program.argv, folder.path, in_snapshot(folder.path).string());
+    }
+  }
+}
+
+void AttemptCode::redirect_named_files(ProcessOptions& program) {
+  const std::vector<std::string> words = program.argv;
+  const bool has_bridge = spec_.code.has_bridge && std::ranges::none_of(words, isolates_python);
+  const bool starts_python = Path(words.front()).filename().string().starts_with("python");
+  bool follows_shell = false;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    const bool is_run_by_shell = std::exchange(
+        follows_shell, is_shell(word) || (follows_shell && word.starts_with('-')));
+    const std::size_t start = word.starts_with('-') ? word.find('=') + 1 : 0;
+    if ((i == 0 && !contains(word, "/")) || word.size() > PATH_MAX) continue;
+    std::error_code no_path;
+    const Path file = weakly_canonical(program.directory / word.substr(start), no_path);
+    const job::FrozenFile* frozen = manifest_->find(file);
+    if (!frozen || (!spec_.code.named.contains(file) && spec_.original_text.empty())) continue;
+    // A frozen file may be run whatever the mode of its original.
+    const bool is_there = ::access(file.c_str(), F_OK) == 0;
+    if (i == 0 && is_there && ::access(file.c_str(), X_OK) != 0) continue;
+
+    std::optional<Path> name;
+    if (spec_.code.mode == CodeMode::snapshot && is_within(file, manifest_->root)) {
+      if (word[start] == '/') name = in_snapshot(file);
+    } else if (frozen->kind != FileKind::data) {
+      const bool is_pythons = file.extension() == ".py" ? is_there || i > 0
+                                                        : starts_python && frozen->kind == FileKind::config;
+      name = frozen_name(file, is_run_by_shell, has_bridge && is_pythons);
+    }
+    if (name) program.argv[i] = word.substr(0, start) + name->string();
+  }
+}
+
+// Returns nothing if the program should get the original.
+std::optional<Path> AttemptCode::frozen_name(const Path& file, bool is_run_by_shell, bool has_bridge) {
+  constexpr std::size_t longest_script = 4 << 20;
+  if (has_bridge) return {};
+  const job::FrozenFile& frozen = *manifest_->find(file);
+  const job::CodeStore store = version_.store_near(sweep_);
+  // A shell reads its script bit by bit, so an edit would reach it even after its start.
+  const bool is_script =
+      is_run_by_shell || is_shell_script(read_file(store.file(frozen.digest), 0, 256).value_or(""));
+  const std::string text =
+      is_script ? read_file(store.file(frozen.digest), 0, longest_script).value_or("") : "";
+  const bool stands_alone = is_script && !contains(text, "$0") && !contains(text, "${0") &&
+                            !contains(text, "BASH_SOURCE");
+  if (!stands_alone && frozen.matches(file)) {
+    if (!is_script) served_.insert(file);
+    return {};
+  }
+  served_.insert(file);
+  if (!stands_alone && is_within(file, manifest_->root)) {
+    job::make_snapshot(sweep_, version_, *manifest_, {});
+    return in_snapshot(file);
+  }
+  Path name = sweep_.scripts() / frozen.digest.substr(0, 12) / file.filename();
+  if (::access(name.c_str(), F_OK) != 0) {
+    create_directories(name.parent_path());
+    store.link(frozen.digest, name);
+  }
+  return name;
+}
+
+void AttemptCode::note_import(const Path& file) {
+  const auto status = job::FileStatus::of(file);
+  if (!status || is_within(file, sweep_.path)) return;
+  // Compilers and model hubs generate modules, and keep them for later jobs.
+  const bool is_generated = status->modified >= started_ || contains(file.native(), "/.cache/") ||
+                            contains(file.native(), "torchinductor");
+  if (is_generated && !job::is_installed(file) && !is_within(file, manifest_->root)) return;
+  record_.inputs[file] = job::version_of(file, "-");
+  if (static_cast<double>(status->modified) / 1e9 > version_.taken)
+    record_.changed.insert(manifest_->name_of(file));
+}
+
+bool AttemptCode::take_notes_of_bridge() {
+  const auto notes = read_file(placement_.files.code_notes());
+  if (!notes) return false;
+  const Path copied_root = in_snapshot(manifest_->root);
+  const std::vector<std::string> all = split(*notes, '\0');
+  for (const std::string& note : std::set(all.begin(), all.end())) {
+    if (note.size() < 2) continue;
+    Path file = note.substr(1);
+    if (note[0] == 'i') note_import(file);  // a module that is not frozen
+    if (note[0] == 'l') record_.changed.insert(manifest_->name_of(file));  // was read although changed
+    if (note[0] != 'c') continue;                                          // a config
+    if (is_within(file, copied_root)) file = manifest_->root / file.lexically_relative(copied_root);
+    if (const job::FrozenFile* frozen = manifest_->find(file); frozen && !frozen->counts)
+      record_.inputs[file] = frozen->digest;
+  }
+  return true;
+}
+
+void AttemptCode::record_changes() {
+  if (!manifest_ || placement_.files.rank != 0) return;
+  const bool had_bridge = take_notes_of_bridge();
+  for (const auto& [path, file] : manifest_->files) {
+    const bool is_named = spec_.code.named.contains(path);
+    const bool is_pythons = file.kind == FileKind::code ? path.ends_with(".py") : file.kind != FileKind::program;
+    const bool is_in_snapshot = spec_.code.mode == CodeMode::snapshot && is_within(path, manifest_->root);
+    if ((!file.counts && !is_named) || (had_bridge && is_pythons) || is_in_snapshot ||
+        served_.contains(path) || path == version_.program || path == version_.trainer)
+      continue;
+    if (!file.matches(path)) record_.changed.insert(manifest_->name_of(path));
+  }
+  for (const auto& [path, version] : spec_.code.named) {
+    if (!manifest_->find(path) && job::version_of(path, version) != version)
+      record_.changed.insert(manifest_->name_of(path));
+  }
+  if (!record_.changed.empty() || !record_.inputs.empty()) record();
+}
+
+void AttemptCode::record() const {
+  if (placement_.files.rank == 0) record_.append_to({spec_.dir}, placement_.start.attempt);
+}
+
+}  // namespace xrun::node

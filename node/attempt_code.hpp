@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "job/code/version.hpp"
+#include "node/program.hpp"
+
+namespace xrun::node {
+
+// Gives one rank of one attempt its version of the user's code. Rank 0 also records what ran.
+class AttemptCode {
+ public:
+  AttemptCode(const job::JobSpec& spec, const Placement& placement);
+
+  // Points the program at the frozen files.
+  void redirect(ProcessOptions& program);
+  // Is called when the program has ended.
+  void record_changes();
+
+ private:
+  void follow_live_files();
+  void enter_snapshot(ProcessOptions& program);
+  void redirect_named_files(ProcessOptions& program);
+  std::optional<Path> frozen_name(const Path& file, bool is_run_by_shell, bool has_bridge);
+  Path in_snapshot(const Path& original) const;
+  // Returns whether any Python has loaded the bridge.
+  bool take_notes_of_bridge();
+  void note_import(const Path& file);
+  void record() const;
+
+  const job::JobSpec& spec_;
+  const Placement& placement_;
+  job::SweepDir sweep_;
+  job::CodeVersion version_;
+  std::optional<job::CodeManifest> manifest_;  // unless the node cannot see it
+  std::int64_t started_ = 0;                   // by the clock of file times, in nanoseconds
+  std::set<std::string> served_;               // files that the program got as they were frozen
+  job::CodeRecord record_;
+};
+
+}  // namespace xrun::node

@@ -1,0 +1,308 @@
+"""Gives a job's Python the code as it was at submission, under its real paths.
+
+A file that has not changed is read as usual. Every Python of a job pays for this module's imports,
+so it has none that Python has not loaded already.
+"""
+
+from __future__ import annotations
+
+import builtins
+import io
+import os
+import sys
+from _frozen_importlib import ModuleSpec
+from _frozen_importlib_external import FileFinder, SourceFileLoader
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import CodeType, ModuleType
+    from typing import Any
+
+real_open = io.open
+standard_library = os.path.dirname(os.__file__) + "/"
+
+
+def append(file: str, record: str) -> None:
+    try:
+        with real_open(file, "ab", buffering=0) as output:
+            output.write(os.fsencode(record) + b"\0")
+    except OSError:
+        return  # the job has ended, or the disk is full
+
+
+def records_in(file: str) -> list[str]:
+    with real_open(file, "rb") as source:
+        return os.fsdecode(source.read()).split("\0")[:-1]
+
+
+class FrozenCode:
+    """Decides which file stands for a path, and tells the worker what was read."""
+
+    def __init__(self, settings: str) -> None:
+        mode, started, manifest, self.notes = settings.split("\n")
+        self.is_live = mode == "live"
+        self.started = int(started)
+        self.stored = os.path.dirname(manifest)
+        self.written = os.path.join(os.path.dirname(self.stored), "written")
+        root, *lines = records_in(manifest)
+        self.files: dict[str, list[str]] = {}
+        self.names: set[str] = set()
+        self.folders: set[str] = set()
+        for line in lines:
+            *facts, name = line.split(" ", 3)
+            path = name if name[0] == "/" else f"{root}/{name}"
+            self.files[path] = facts
+            folder, _, last = path.rpartition("/")
+            self.names.add(last)
+            while folder and folder not in self.folders:
+                self.folders.add(folder)
+                folder = folder.rpartition("/")[0]
+        self.noted: set[str] = set()
+        self.note("s", "")
+
+    def note(self, what: str, path: str) -> bool:
+        """Returns whether this is news. node/attempt_code.cpp gives the letters their meaning."""
+        is_new = what + path not in self.noted
+        if is_new:
+            self.noted.add(what + path)
+            append(self.notes, what + path)
+        return is_new
+
+    def note_import(self, path: str) -> None:
+        _, is_installed, name = path.rpartition("-packages/")
+        if is_installed:
+            # An upgrade replaces a package's first file too.
+            if "/" not in name.removesuffix("/__init__.py"):
+                self.note("i", path)
+        elif not path.startswith(standard_library):
+            path = os.path.realpath(path)
+            if path not in self.files:
+                self.note("i", path)
+
+    def original(self, file: object) -> str | None:
+        """Returns the real path of a file that may be frozen."""
+        if not isinstance(file, (str, bytes, os.PathLike)):
+            return None
+        path = os.fsdecode(file)
+        return os.path.realpath(path) if path.rpartition("/")[2] in self.names else None
+
+    def is_written_by_jobs(self, path: str) -> bool:
+        return os.path.exists(self.written) and path in records_in(self.written)
+
+    def note_write(self, file: object) -> None:
+        path = self.original(file)
+        if path in self.files and not self.is_written_by_jobs(path):
+            append(self.written, path)
+
+    def copy_of(self, file: object) -> str | None:
+        """Returns the frozen copy to read in the place of a file that has changed."""
+        path = self.original(file)
+        if path is None:
+            return None
+        if kind_is_config(path):
+            self.note("c", path)
+        if path not in self.files:
+            return None
+        kind, digest, stamp = self.files[path]
+        copy = f"{self.stored}/{digest}"
+        try:
+            status = os.stat(path)
+            if stamp == f"{status.st_size:x}-{status.st_ctime_ns:x}" or have_same_bytes(path, copy):
+                return None
+            # Another of the job's programs may have made the config or the data for this one.
+            may_be_generated = kind[0] != "c" and status.st_ctime_ns >= self.started
+        except FileNotFoundError:
+            may_be_generated = False
+        if self.is_live or may_be_generated or self.is_written_by_jobs(path):
+            self.note("l", path)
+            return None
+        if self.note("f", path) and not is_second_report(self.notes, path):
+            os.write(2, os.fsencode(f"xrun: {path} has changed; this job reads it as submitted\n"))
+        return copy
+
+
+def kind_is_config(path: str) -> bool:
+    return path.endswith((".cfg", ".conf", ".gin", ".ini", ".json", ".toml", ".yaml", ".yml"))
+
+
+def have_same_bytes(first: str, second: str) -> bool:
+    if os.path.getsize(first) != os.path.getsize(second):
+        return False
+    with real_open(first, "rb") as one, real_open(second, "rb") as other:
+        return one.read() == other.read()
+
+
+def is_second_report(notes: str, path: str) -> bool:
+    """A data loader's workers import the same modules as their parent."""
+    return not os.path.exists(notes) or records_in(notes).count("f" + path) > 1
+
+
+class Wrapped:
+    """Stands for a built-in function. Unlike a Python function, it does not become a method."""
+
+    def __init__(self, function: Callable[..., Any], adapt: Callable[..., tuple[Any, ...]]) -> None:
+        self.__wrapped__ = function
+        self.adapt = adapt
+        for name in ("__name__", "__qualname__", "__module__", "__doc__"):
+            setattr(self, name, getattr(function, name))
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            arguments = self.adapt(*arguments, **options)
+        except (OSError, TypeError, ValueError):
+            pass  # the function itself says what is wrong
+        try:
+            return self.__wrapped__(*arguments, **options)
+        except BaseException as error:
+            drop_own_frames(error)
+            raise
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return eval, (f"__import__('{self.__module__}').{self.__wrapped__.__name__}",)
+
+
+def drop_own_frames(error: BaseException) -> None:
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_globals is globals():
+        trace = trace.tb_next
+    error.__traceback__ = trace
+
+
+def hook_files(code: FrozenCode) -> None:
+    def adapt_open(*arguments: Any, **options: Any) -> tuple[Any, ...]:
+        mode = arguments[1] if len(arguments) > 1 else options.get("mode", "r")
+        if not arguments or options.get("opener"):
+            return arguments
+        if "r" not in mode or "+" in mode:
+            code.note_write(arguments[0])
+            return arguments
+        return (code.copy_of(arguments[0]) or arguments[0], *arguments[1:])
+
+    def adapt_rename(*arguments: Any, **_: Any) -> tuple[Any, ...]:
+        for file in arguments[:2]:
+            code.note_write(file)
+        return arguments
+
+    vars(builtins)["open"] = vars(io)["open"] = Wrapped(real_open, adapt_open)
+    vars(io)["open_code"] = Wrapped(io.open_code, adapt_open)
+    for name in ("rename", "replace", "remove", "unlink"):
+        function = getattr(os, name)
+        vars(os)[name] = Wrapped(function, adapt_rename)
+        if function in os.supports_dir_fd:
+            os.supports_dir_fd.add(getattr(os, name))
+
+
+def hook_imports(code: FrozenCode) -> None:
+    get_data, path_stats = SourceFileLoader.get_data, SourceFileLoader.path_stats
+    find_spec = FileFinder.find_spec
+
+    def frozen_data(loader: SourceFileLoader, path: str) -> bytes:
+        return get_data(loader, code.copy_of(path) or path)
+
+    def frozen_stats(loader: SourceFileLoader, path: str) -> Any:
+        code.note_import(path)
+        if code.copy_of(path):
+            raise OSError("the cached bytecode is that of another source")
+        return path_stats(loader, path)
+
+    def frozen_spec(finder: Any, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = find_spec(finder, name, target)
+        if spec and spec.origin and not isinstance(spec.loader, SourceFileLoader):
+            code.note_import(spec.origin)
+            return spec
+        if code.is_live or "-packages" in finder.path or finder.path.startswith(standard_library):
+            return spec
+        return submitted_spec(code, finder.path, name, spec)
+
+    def find_deleted_folder(path: str) -> FileFinder:
+        if code.is_live or os.path.realpath(path) not in code.folders:
+            raise ImportError(path)
+        return FileFinder(path, (SourceFileLoader, [".py"]))
+
+    type.__setattr__(SourceFileLoader, "get_data", frozen_data)
+    type.__setattr__(SourceFileLoader, "path_stats", frozen_stats)
+    type.__setattr__(FileFinder, "find_spec", frozen_spec)
+    sys.path_hooks.append(find_deleted_folder)
+
+
+def submitted_spec(
+    code: FrozenCode, folder: str, name: str, today: ModuleSpec | None
+) -> ModuleSpec | None:
+    """Finds a module that has been deleted or moved since submission."""
+    last = name.rpartition(".")[2]
+    real, seen = f"{os.path.realpath(folder)}/{last}", os.path.join(folder, last)
+    for ending in ("/__init__.py", ".py"):
+        if real + ending not in code.files:
+            continue
+        if (today and today.origin == seen + ending) or code.is_written_by_jobs(real + ending):
+            return today
+        spec = ModuleSpec(name, SourceFileLoader(name, seen + ending), origin=seen + ending)
+        spec.has_location = True
+        spec.submodule_search_locations = None if ending == ".py" else [seen]
+        return spec
+    if today is None and real in code.folders:
+        today = ModuleSpec(name, None)
+        today.submodule_search_locations = [seen]
+    return today
+
+
+class ChangedScript:
+    """Runs the frozen copy of the main script.
+
+    Python reads a script without the import system. But it first asks the path hooks whether the
+    script is an archive, and if one says so, it runs the `__main__` that this hook's finder gives.
+    """
+
+    def __init__(self, path: str, copy: str) -> None:
+        self.path = path
+        self.copy = copy
+
+    def find_spec(self, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name != "__main__":
+            return None
+        loader: Any = self
+        return ModuleSpec(name, loader, origin=self.path)
+
+    def load_module(self, name: str) -> None:
+        raise ImportError(name)
+
+    def get_code(self, name: str) -> CodeType:
+        return compile("__loader__.run(globals())", __file__, "exec")
+
+    def run(self, names: dict[str, Any]) -> None:
+        sys.path_importer_cache.pop(self.path, None)
+        sys.path[0] = os.path.dirname(os.path.realpath(self.path))
+        names.update(__spec__=None, __package__=None)
+        names["__loader__"] = SourceFileLoader("__main__", self.path)
+        try:
+            with real_open(self.copy, "rb") as source:
+                script = compile(source.read(), self.path, "exec", dont_inherit=True)
+            exec(script, names)
+        except Exception as error:
+            drop_own_frames(error)
+            sys.excepthook(type(error), error, error.__traceback__)
+            sys.exit(1)
+
+
+def hook_main_script(code: FrozenCode) -> None:
+    def find_script(path: str) -> Any:
+        is_script = sys.argv and os.path.basename(path) == os.path.basename(sys.argv[0])
+        copy = code.copy_of(path) if is_script else None
+        if copy is None:
+            raise ImportError(path)
+        return ChangedScript(path, copy)
+
+    sys.path_hooks.append(find_script)
+
+
+def install(settings: str) -> None:
+    if isinstance(builtins.open, Wrapped):
+        return
+    code = FrozenCode(settings)
+    hook_files(code)
+    hook_imports(code)
+    hook_main_script(code)
