@@ -48,6 +48,23 @@ function(xrun_unit library unit)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
 endfunction()
 
+# Builds the files of a folder into a library, as embed.cmake describes.
+function(xrun_embed library folder pattern header function)
+  set(folder ${PROJECT_SOURCE_DIR}/${folder})
+  set(output ${PROJECT_BINARY_DIR}/generated/${library}_files)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/${pattern})
+  # The list of names is a dependency too, so that a removed or renamed file is noticed.
+  file(CONFIGURE OUTPUT ${output}.txt CONTENT "${files}")
+  add_custom_command(
+    OUTPUT ${output}.cpp
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${folder} -DPATTERN=${pattern} -DHEADER=${header}
+            -DFUNCTION=${function} -DOUTPUT=${output}.cpp -P ${script}
+    DEPENDS ${files} ${output}.txt ${script}
+    VERBATIM)
+  target_sources(xrun_${library} PRIVATE ${output}.cpp)
+endfunction()
+
 # xrun_program(NAME LIBRARY): an executable of the product, made of main.cpp and this library.
 function(xrun_program name library)
   add_executable(${name} main.cpp)

@@ -72,6 +72,7 @@ JobSpec read_masked_spec(const Path& file) {
   JobSpec spec = read_spec(file);
   if (spec.original_text.empty()) return spec;
   auto hider = config::SecretHider::for_display();
+  spec.recipe.command = hider.hide_command(std::move(spec.recipe.command));
   spec.command = hider.hide_command(std::move(spec.command));
   const config::Value stored = config::parse_yaml(spec.config, file);
   if (const config::Value shown = hider.hide_config(stored); shown != stored)

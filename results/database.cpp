@@ -219,8 +219,8 @@ std::vector<std::string> RunDatabase::first_column(const char* sql,
 std::multimap<std::string, std::string> RunDatabase::succeeded_runs() {
   std::multimap<std::string, std::string> runs;
   for (const std::string& row : first_column(
-           "SELECT fingerprint || ' ' || s.name || '/' || [index] FROM run_rows r "
-           "JOIN sweep_rows s ON s.number = r.sweep_number WHERE status = 'succeeded'")) {
+           "SELECT fingerprint || ' ' || sweep || '/' || [index] FROM run_rows "
+           "WHERE status = 'succeeded'")) {
     runs.emplace(row.substr(0, row.find(' ')), row.substr(row.find(' ') + 1));
   }
   return runs;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -52,7 +53,8 @@ class RunDatabase {
   Catalog catalog(const std::string& sweep);
   // Returns the sweeps newest first.
   std::vector<SweepSummary> sweeps();
-  std::set<std::string> succeeded_fingerprints();
+  // Returns each as SWEEP/INDEX, by its fingerprint.
+  std::multimap<std::string, std::string> succeeded_runs();
   // Returns the sweeps with a job that no driver has seen end, or that was started again by hand.
   std::vector<job::SweepDir> unfinished_sweeps();
   // Takes a run id or the start of one, SWEEP/INDEX, a sweep's name or a part of it, or `last`.

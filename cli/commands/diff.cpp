@@ -6,8 +6,6 @@
 #include <optional>
 #include <set>
 
-#include "base/host.hpp"
-#include "base/process.hpp"
 #include "base/shell.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
@@ -19,6 +17,7 @@
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 #include "job/secrets.hpp"
+#include "cli/views/code_views.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -28,104 +27,14 @@ struct Compared {
   results::Run run;
   results::RunValues values;
   job::JobSpec spec;
-  std::string patch;  // its sweep's uncommitted changes
+  RunCode code;
 };
 
 Compared load_compared(RunOptions& options, const std::string& name) {
   const results::Run run = options.one_run(name);
   const job::SweepDir sweep = options.sweep_of(run);
   const job::JobSpec spec = job::read_masked_spec(sweep.spec(run.index));
-  return {run, results::RunValues(run), spec, read_file(sweep.code_diff()).value_or("")};
-}
-
-// Runs git in a checkout without changing it: the index and new objects go to a scratch folder.
-// Any failure is an Error.
-class ReadOnlyCheckout {
- public:
-  explicit ReadOnlyCheckout(const Path& folder) : options_{.directory = folder} {
-    options_.directory = answer({"rev-parse", "--show-toplevel"});
-    const Path objects = options_.directory / answer({"rev-parse", "--git-path", "objects"});
-    std::filesystem::create_directory(scratch_.path() / "objects");
-    options_.environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = objects;
-    options_.environment["GIT_OBJECT_DIRECTORY"] = scratch_.path() / "objects";
-    options_.environment["GIT_INDEX_FILE"] = scratch_.path() / "index";
-  }
-
-  std::string diff(const Compared& a, const Compared& b) {
-    return git({"diff", "--no-color", "--no-ext-diff", tree_of(a), tree_of(b)});
-  }
-
- private:
-  std::string tree_of(const Compared& version) {
-    const std::string& commit = version.spec.code.commit;
-    if (commit.empty() || commit.find_first_not_of("0123456789abcdef") != std::string::npos) {
-      throw Error("no commit");
-    }
-    git({"read-tree", commit});
-    if (!version.patch.empty()) git({"apply", "--cached", "--whitespace=nowarn"}, version.patch);
-    return answer({"write-tree"});
-  }
-
-  std::string git(std::vector<std::string> words, std::string_view input = {}) {
-    words.insert(words.begin(), "git");
-    options_.argv = std::move(words);
-    const auto result = run_command(options_, Seconds(60), input);
-    if (!result.status.succeeded()) throw Error(result.errors);
-    return result.output;
-  }
-
-  std::string answer(std::vector<std::string> words) {
-    const std::string output = git(std::move(words));
-    return output.substr(0, output.find('\n'));
-  }
-
-  ScratchDir scratch_;
-  ProcessOptions options_;
-};
-
-std::optional<std::string> patch_between(const Compared& a, const Compared& b) {
-  for (const Path& folder : {Path(b.spec.recipe.cwd), Path(a.spec.recipe.cwd), Path(".")}) {
-    try {
-      return ReadOnlyCheckout(folder).diff(a, b);
-    } catch (const Error&) {
-      continue;  // another checkout may have the commits
-    }
-  }
-  return std::nullopt;
-}
-
-std::string render_patch(const std::string& patch, const Screen& screen) {
-  std::string text;
-  for (const std::string& line : split(patch, '\n')) {
-    if (line.empty() || line.starts_with("index ")) continue;
-    Colour colour = line[0] == '+' ? Colour::green : line[0] == '-' ? Colour::red : Colour::plain;
-    if (line.starts_with("diff ") || line.starts_with("+++ ") || line.starts_with("--- "))
-      colour = Colour::bold;
-    if (line.starts_with("@@")) colour = Colour::cyan;
-    text += screen.paint(printable(replace_all(line, "\t", "    ")), colour) + '\n';
-  }
-  return text;
-}
-
-// Renders the patch from one version to the other. That needs a checkout with both commits, in
-// either job's folder or here. Without one, this renders each version's own changes.
-std::string render_code_diff(const Compared& a, const Compared& b, const Screen& screen) {
-  constexpr const char* same = "the code is the same\n";
-  if (a.spec.code.commit == b.spec.code.commit && a.patch == b.patch) {
-    return a.spec.code.commit.empty() ? "the code cannot be compared: it was in no git commit\n"
-                                      : same;
-  }
-  if (const auto patch = patch_between(a, b)) {
-    return patch->empty() ? same : render_patch(*patch, screen);
-  }
-  std::string text = "the code differs, but git cannot rebuild both versions here\n";
-  for (const Compared* version : {&a, &b}) {
-    if (version->patch.empty() || a.patch == b.patch) continue;
-    const std::string title =
-        version == &a ? "uncommitted in the first" : "uncommitted in the second";
-    text += '\n' + screen.paint(title, Colour::bold) + '\n' + render_patch(version->patch, screen);
-  }
-  return text;
+  return {run, results::RunValues(run), spec, RunCode(sweep, spec)};
 }
 
 std::set<results::Column> columns_of_either(const Compared& a, const Compared& b,
@@ -142,7 +51,7 @@ std::vector<Row> job_rows(const Compared& a, const Compared& b) {
     const job::Resources& shape = side.spec.resources;
     return std::array<std::pair<const char*, std::string>, 6>{
         {{"status", std::string(job::status_name(side.run.status))},
-         {"code", describe_code(side.spec.code)},
+         {"code", side.code.describe()},
          {"program", shell_join(side.spec.recipe.command)},
          {"launcher", side.run.launcher},
          {"ranks", fmt::format("{} x {}", shape.nodes, shape.procs_per_node)},
@@ -233,7 +142,7 @@ int diff_command(Arguments& arguments) {
   add_part("config", config_rows(a, b), "the same");
   add_part("metrics", metric_rows(a, b), "none");
   write_result(render_table({"", a.run.id, b.run.id}, std::move(rows), screen) + '\n' +
-               render_code_diff(a, b, screen));
+               render_code_diff(a.code, b.code, screen));
   return exit_success;
 }
 

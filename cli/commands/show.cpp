@@ -16,6 +16,7 @@
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 #include "job/secrets.hpp"
+#include "cli/views/code_views.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -49,8 +50,9 @@ std::string render_facts(const results::Run& run, const job::JobSpec& spec,
   add("directory", short_path(run.dir));
   add("overrides", shell_join(run.overrides));
   add("program", shell_join(spec.command));
-  add("code", describe_code(spec.code));
-  if (spec.code.dirty) add("changes", short_path(sweep.code_diff()));
+  const RunCode code(sweep, spec);
+  add("code", code.describe());
+  if (size_of(code.diff_file()) > 0) add("changes", short_path(code.diff_file()));
   add("xrun", spec.xrun_version);
   add("repeat", results::repeat_command(run.id, sweep));
   return render_table({}, std::move(facts), screen);

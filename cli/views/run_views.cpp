@@ -74,12 +74,6 @@ std::string format_last(const job::SeriesSummary& summary) {
   return format_metric(summary.last) + mark_of_mean(summary.repeats);
 }
 
-std::string describe_code(const job::Code& code) {
-  constexpr std::size_t digits = 12;
-  if (code.commit.empty()) return "no git commit";
-  return code.commit.substr(0, digits) + (code.dirty ? " with uncommitted changes" : "");
-}
-
 Colour colour_of(job::Status status) {
   switch (status) {
     case job::Status::running:
