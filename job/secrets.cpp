@@ -74,7 +74,7 @@ JobSpec read_masked_spec(const Path& file) {
   auto hider = config::SecretHider::for_display();
   spec.recipe.command = hider.hide_command(std::move(spec.recipe.command));
   spec.command = hider.hide_command(std::move(spec.command));
-  const config::Value stored = config::parse_yaml(spec.config, file);
+  const config::Value stored = config::parse_yaml(spec.config, file.string());
   if (const config::Value shown = hider.hide_config(stored); shown != stored)
     spec.config = to_yaml(shown);
   spec.overrides = hider.hide_overrides(std::move(spec.overrides));

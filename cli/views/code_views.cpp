@@ -125,14 +125,14 @@ std::string compare_inputs(const RunCode& a, const RunCode& b, const job::CodeMa
 
 }  // namespace
 
-RunCode::RunCode(job::SweepDir sweep, const job::JobSpec& spec)
-    : sweep(std::move(sweep)),
+RunCode::RunCode(job::SweepDir dir, const job::JobSpec& spec)
+    : sweep(std::move(dir)),
       submitted(spec.code),
       cwd(spec.recipe.cwd),
       is_of_format_1(!spec.original_text.empty()),
-      record(job::CodeRecord::read(this->sweep.job(spec.index))),
+      record(job::CodeRecord::read(sweep.job(spec.index))),
       version(record.version ? *record.version
-                             : job::CodeVersion::read(this->sweep).value_or(job::CodeVersion{
+                             : job::CodeVersion::read(sweep).value_or(job::CodeVersion{
                                    .commit = spec.code.commit, .dirty = spec.code.dirty})) {}
 
 std::string RunCode::describe() const {

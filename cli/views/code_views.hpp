@@ -10,7 +10,7 @@ namespace xrun::cli {
 
 // The code that a run's last attempt ran.
 struct RunCode {
-  RunCode(job::SweepDir sweep, const job::JobSpec& spec);
+  RunCode(job::SweepDir dir, const job::JobSpec& spec);
 
   // Returns the start of the commit, and what else there is to know.
   std::string describe() const;
