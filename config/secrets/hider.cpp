@@ -134,22 +134,29 @@ std::optional<Value> SecretHider::hide_text(const Value& text, Site site, bool i
   if (written.empty() || text.is_missing()) return {};
   is_secret |= std::ranges::count(listed_, site.key) > 0;
   if (!is_secret && !is_secret_setting(site.parent, site.key, "0123456789abcdef") &&
-      find_secrets(replace_all(written, "${", "?{")).empty())
+      !contains(written, "${oc.env:") && find_secrets(replace_all(written, "${", "?{")).empty())
     return {};
 
   Expression whole{Expression::Kind::text};
   whole.append(text.is_interpolation() ? parse_interpolation(written, text.place())
                                        : Expression::constant(written));
-  // The default of a variable may hold a URL.
+  // The default of a variable may be a secret too.
+  bool has_changed = false;
   for (Expression& part : whole.parts) {
-    if (!variable_in(part) || part.parts.size() < 3 || !part.parts[2].value.is_string()) continue;
-    if (const auto spans = find_secrets(part.parts[2].value.as_string()); !spans.empty())
-      part.parts[2] = hide_spans({part.parts[2]}, spans);
+    const auto variable = variable_in(part);
+    if (!variable || part.parts.size() < 3 || !part.parts[2].value.is_string()) continue;
+    const std::string otherwise = part.parts[2].value.as_string();
+    std::vector<SecretSpan> spans = find_secrets(otherwise);
+    if (is_secret_variable(*variable, otherwise) && is_secret_setting("", "secret", otherwise))
+      spans = {{0, otherwise.size(), *variable + "_default"}};
+    if (!spans.empty()) part.parts[2] = hide_spans({part.parts[2]}, spans);
+    has_changed |= !spans.empty();
   }
   const std::string outline = outline_of(whole.parts);
   std::vector<SecretSpan> spans = find_secrets(outline);
   if (is_secret || is_secret_setting(site.parent, site.key, likely_value(whole.parts)))
     spans = {{0, outline.size(), join_path(site.parent, site.key, '.')}};
+  if (spans.empty() && !has_changed) return {};
   const Value hidden = frozen_value(hide_spans(whole.parts, spans)).with_place(text.place());
   return hidden == text ? std::nullopt : std::optional(hidden);
 }

@@ -29,7 +29,7 @@ constexpr std::string_view other_meanings =
 // A name that starts or ends like this tells something about a secret, and does not hold one.
 constexpr std::string_view switches = " ask has is max min n no num require use with ";
 constexpr std::string_view properties =
-    " budget col column count dim dir dropout env field file files folder format id ids idx index "
+    " sock socket budget col column count dim dir dropout env field file files folder format id ids idx index "
     "len length limit mode name names path prefix prob rate ratio ref size target type user "
     "username var weight ";
 

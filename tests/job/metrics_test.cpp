@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "job/metrics/logs.hpp"
+#include "job/metrics/series_set.hpp"
 
 // Event files are also tested against their real writers, in tests/e2e/test_metrics_sources.py.
 namespace xrun::job {
@@ -19,6 +20,7 @@ using testing::IsEmpty;
 
 OnPoint print_into(std::vector<std::string>& points) {
   return [&points](const MetricPoint& point) {
+    if (point.kind == MetricPoint::Kind::forget) return void(points.emplace_back("anew"));
     const std::string step = point.step ? std::to_string(*point.step) : "";
     points.push_back(fmt::format("{}@{}={}", point.key, step, point.value));
   };
@@ -84,22 +86,31 @@ class MetricsSources : public testing::Test {
     return points;
   }
 
+  // Returns each name's last value, from the start.
+  std::vector<std::string> last_values() const {
+    SeriesSet<Series> all;
+    MetricsReader(dir_).read([&](const MetricPoint& point) { all.add(point); });
+    std::vector<std::string> values;
+    for (const auto& [name, members] : all.named().series) {
+      double sum = 0;
+      for (Series* member : members) sum += member->summary().last;
+      values.push_back(fmt::format("{}={}", name, sum / static_cast<double>(members.size())));
+    }
+    return values;
+  }
+
   JobDir dir_{Path(testing::TempDir()) / random_hex(12)};
   std::string cursor_;
 };
 
-TEST_F(MetricsSources, AFileThatIsWrittenAnewComesAgainOnlyToThoseWhoCanForget) {
-  std::vector<std::string> kept;
-  std::vector<std::string> renewed;
-  MetricsReader keeper(dir_);
-  MetricsReader forgetter(dir_);
-  for (const char* text : {"{\"a\": 1}\n", "", "{\"a\": 1}\n{\"a\": 2}\n"}) {
+TEST_F(MetricsSources, AFileThatIsWrittenAnewComesAgain) {
+  std::vector<std::string> points;
+  MetricsReader reader(dir_);
+  for (const char* text : {"{\"a\": 1}\n", "{\"a\": 3}\n{\"a\": 2}\n"}) {
     write("metrics.jsonl", text, std::ios::trunc);
-    keeper.read(print_into(kept));
-    forgetter.read(print_into(renewed), [&] { renewed.assign({"anew"}); });
+    reader.read(print_into(points));
   }
-  EXPECT_THAT(kept, ElementsAre("a@=1", "a@=2"));
-  EXPECT_THAT(renewed, ElementsAre("anew", "a@=1", "a@=2"));
+  EXPECT_THAT(points, ElementsAre("a@=1", "anew", "a@=3", "a@=2"));
 }
 
 TEST_F(MetricsSources, ATornLineWaits) {
@@ -118,52 +129,44 @@ TEST_F(MetricsSources, ATornLineWaits) {
 TEST_F(MetricsSources, ACsvLogHasQuotesAndEmptyCells) {
   write("metrics.csv", "\"a,\"\"b\"\"\",note,step,z\r\n1,\"x,y\",0,\r\n,,0,nan\r\n1,2\r\n");
   write("other/metrics.csv", "a,b\n1,2\n");
-  EXPECT_THAT(news(), ElementsAre("a,\"b\"@0=1", "z@0=nan"));
+  EXPECT_THAT(news(), ElementsAre("a,\"b\"@0=1", "z@0=nan", "a@=1", "b@=2"));
 }
 
 TEST_F(MetricsSources, ACsvLogIsReadAgainWhenItIsRewritten) {
   write("metrics.csv", "step,z\r\n0,5\r\n");
   EXPECT_THAT(news(), ElementsAre("z@0=5"));
   write("metrics.csv", "", std::ios::trunc);
-  EXPECT_THAT(news(), IsEmpty());
+  EXPECT_THAT(news(), ElementsAre("anew"));
   write("metrics.csv", "a,step,z\r\n,0,5\r\n7,1,\r\n");
   EXPECT_THAT(news(), ElementsAre("z@0=5", "a@1=7"));
   write("metrics.csv", "a,step,z\r\n8,0,\r\n", std::ios::trunc);
-  EXPECT_THAT(news(), ElementsAre("a@0=8"));
+  EXPECT_THAT(news(), ElementsAre("anew", "a@0=8"));
 }
 
-TEST_F(MetricsSources, VersionsComeInNumericOrder) {
-  for (const int version : {10, 9, 0})
-    write(fmt::format("csv/version_{}/metrics.csv", version),
-          fmt::format("a,step\n{},1\n", version));
-  EXPECT_THAT(news(), ElementsAre("a@1=0", "a@1=9", "a@1=10"));
+TEST_F(MetricsSources, RepeatsKeepTheirNamesAndTheKeyIsTheirMean) {
+  for (const int fold : {10, 2})
+    write(fmt::format("cv/fold{}/metrics.csv", fold), fmt::format("a,step\n{},1\n", fold));
+  EXPECT_THAT(last_values(), ElementsAre("a=6", "fold10/a=10", "fold2/a=2"));
 }
 
-TEST_F(MetricsSources, TheBetterSourceWinsWhicheverArrivesFirst) {
-  write("metrics.jsonl", "{\"step\": 1, \"a\": 1}\n{\"step\": 2, \"a\": 2}\n");
-  write("metrics.csv", "a,b,step\n10,11,1\n");
-  EXPECT_THAT(news(), ElementsAre("a@1=1", "a@2=2", "b@1=11"));
-  write("metrics.csv", "20,21,2\n30,,3\n");
-  EXPECT_THAT(news(), ElementsAre("b@2=21", "a@3=30"));
-  write("metrics.jsonl", "{\"step\": 3, \"a\": 3}\n");
-  EXPECT_THAT(news(), ElementsAre("a@3=3"));
+TEST_F(MetricsSources, SeriesThatAreNoRepeatsGiveTheKeyNoValue) {
+  write("teacher/metrics.csv", "a,step\n1,1\n");
+  write("student/metrics.csv", "a,step\n2,1\n");
+  EXPECT_THAT(last_values(), ElementsAre("student/a=2", "teacher/a=1"));
 }
 
-TEST_F(MetricsSources, AWorseSourceFillsGaps) {
-  write("metrics.jsonl", "{\"step\": 5, \"a\": 5}\n");
-  EXPECT_THAT(news(), ElementsAre("a@5=5"));
-  write("metrics.csv", "a,step\n40,4\n50,5\n");
-  EXPECT_THAT(news(), ElementsAre("a@4=40"));
+TEST_F(MetricsSources, TwoLoggersOfOneCurveCountOnce) {
+  write("csv/version_0/metrics.csv", "a,step\n0.1,1\n0.5,2\n");
+  for (const auto& [step, value] : {std::pair(1, 0.1), {2, 0.5}})
+    write("tb/version_0/x.tfevents.0", scalars_event(step, {{"a", value}}));
+  EXPECT_THAT(last_values(), ElementsAre("a=0.5"));
 }
 
-TEST_F(MetricsSources, TheWorstSourceYieldsToBothOthers) {
-  write("metrics.jsonl", "{\"step\": 1, \"a\": 1}\n");
-  write("metrics.csv", "a,step\n20,2\n");
-  EXPECT_THAT(news(), ElementsAre("a@1=1", "a@2=20"));
-  write("metrics.csv", "30,3\n");
-  for (const int step : {3, 1, 2, 4})
-    write("x.tfevents.0", scalars_event(step, {{"a", 100 * step}}));
-  EXPECT_THAT(news(), ElementsAre("a@3=30", "a@4=400"));
+TEST_F(MetricsSources, ALaterAttemptsNewVersionContinuesTheEarlierOne) {
+  write("csv/version_9/metrics.csv", "a,step\n1,1\n9,2\n9,3\n");
+  note_restart(dir_);
+  write("csv/version_10/metrics.csv", "a,step\n2,2\n");
+  EXPECT_THAT(last_values(), ElementsAre("a=2"));
 }
 
 TEST_F(MetricsSources, EventsAreReadAsTheyWereWritten) {
@@ -187,14 +190,14 @@ TEST_F(MetricsSources, AnEventWithAnyByteChangedGivesNoPoint) {
   }
 }
 
-TEST_F(MetricsSources, TheSearchKeepsToFilesNearTheTop) {
+TEST_F(MetricsSources, TheSearchGoesDeepButFollowsNoLink) {
   write(".hidden/metrics.csv", "hidden,step\n1,1\n");
   write("1/2/3/4/5/6/metrics.csv", "near,step\n1,1\n");
   write("1/2/3/4/5/6/7/metrics.csv", "deep,step\n1,1\n");
   std::filesystem::create_directory_symlink(".hidden", dir_.path / "link");
   std::filesystem::create_symlink(".hidden/metrics.csv", dir_.path / "metrics.csv");
   ASSERT_EQ(::mkfifo((dir_.path / "1/metrics.csv").c_str(), 0600), 0);
-  EXPECT_THAT(news(), ElementsAre("near@1=1"));
+  EXPECT_THAT(news(), testing::UnorderedElementsAre("near@1=1", "deep@1=1"));
 }
 
 }  // namespace

@@ -4,20 +4,27 @@
 
 #include <utility>
 
+#include "job/metrics/series_set.hpp"
+
 namespace xrun::job {
 namespace {
 
 using StepsAndValues = std::vector<std::pair<std::int64_t, double>>;
 
-Series series_of(const std::vector<std::pair<std::optional<std::int64_t>, double>>& logged) {
-  Series series;
-  for (const auto& [step, value] : logged) series.add({"m", step, value});
-  return series;
+// The series of one writer.
+struct Logged : SeriesSet<Series> {
+  Series& operator[](std::string_view key) { return *named().series.find(key)->second.at(0); }
+};
+
+Logged series_of(const std::vector<std::pair<std::optional<std::int64_t>, double>>& points) {
+  Logged logged;
+  for (const auto& [step, value] : points) logged.add({"m", step, value});
+  return logged;
 }
 
-StepsAndValues contents_of(Series series) {
+StepsAndValues contents_of(Logged logged, std::string_view key = "m") {
   StepsAndValues contents;
-  for (const auto [step, value] : series.points()) contents.emplace_back(step, value);
+  for (const auto [step, value] : logged[key].points()) contents.emplace_back(step, value);
   return contents;
 }
 
@@ -29,22 +36,45 @@ TEST(Series, PutsAPointWithNoStepAfterTheHighest) {
 }
 
 TEST(Series, KeepsTheLaterValueOfAStep) {
-  Series series = series_of({{1, 9}, {5, 1}, {3, 7}, {3, 4}, {1, 3}, {5, 2}});
-  EXPECT_EQ(series.size(), 3U);
+  Logged series = series_of({{1, 9}, {5, 1}, {3, 7}, {3, 4}, {1, 3}, {5, 2}});
   EXPECT_EQ(contents_of(series), (StepsAndValues{{1, 3}, {3, 4}, {5, 2}}));
-  EXPECT_THAT(series.summary(), testing::FieldsAre(2, 2, 4, 5, 5, 3, 0));
+  EXPECT_THAT(series["m"].summary(), testing::FieldsAre(2, 2, 4, 5, 5, 3, 1));
 }
 
 TEST(Series, DropsWhatAnEarlierAttemptLoggedFromTheStepOfARestart) {
-  Series series = series_of({{1, 5}, {2, 0}, {3, 9}, {4, NAN}});
+  Logged series = series_of({{1, 5}, {2, 0}, {3, 9}, {4, NAN}});
   series.add({.key = "m", .step = 2, .value = 6, .restarts = 1});
   EXPECT_EQ(contents_of(series), (StepsAndValues{{1, 5}, {2, 6}}));
-  EXPECT_THAT(series.summary(), testing::FieldsAre(6, 5, 6, 2, 1, 2, 0));
+  EXPECT_THAT(series["m"].summary(), testing::FieldsAre(6, 5, 6, 2, 1, 2, 1));
+}
+
+TEST(Series, ARestartAlsoDropsTheKeysThatTheNewAttemptHasNotLoggedYet) {
+  Logged logged;
+  for (int step = 1; step <= 4; ++step) {
+    logged.add({"loss", step, 1.0 / step});
+    if (step % 2 == 0) logged.add({"accuracy", step, 1.0 * step});
+  }
+  logged.add({.key = "loss", .step = 3, .value = 7, .restarts = 1});
+  EXPECT_EQ(contents_of(logged, "accuracy"), (StepsAndValues{{2, 2}}));
+}
+
+TEST(Series, APurgeDropsFromItsStepOn) {
+  Logged logged = series_of({{1, 5}, {2, 0}, {3, 9}});
+  logged.add({.step = 2, .kind = MetricPoint::Kind::purge});
+  EXPECT_EQ(contents_of(logged), (StepsAndValues{{1, 5}}));
+}
+
+TEST(Series, TheMeanOfRepeatsEndsInTheMeanOfTheirLastValues) {
+  const std::vector<SeriesPoint> longer{{0, 0}, {1, 2}, {3, 6}};
+  const std::vector<SeriesPoint> shorter{{1, 4}, {2, 8}};
+  StepsAndValues mean;
+  for (const auto [step, value] : mean_of({longer, shorter})) mean.emplace_back(step, value);
+  EXPECT_EQ(mean, (StepsAndValues{{1, 3}, {2, 5}, {3, 7}}));
 }
 
 TEST(Series, EndsAtItsHighestStepAndLeavesNanOutOfItsExtremes) {
-  const SeriesSummary summary = series_of({{1, NAN}, {2, 5}, {4, NAN}, {3, 6}}).summary();
-  EXPECT_THAT(summary, testing::FieldsAre(testing::IsNan(), 5, 6, 4, 2, 3, 0));
+  const SeriesSummary summary = series_of({{1, NAN}, {2, 5}, {4, NAN}, {3, 6}})["m"].summary();
+  EXPECT_THAT(summary, testing::FieldsAre(testing::IsNan(), 5, 6, 4, 2, 3, 1));
 }
 
 TEST(SeriesSummary, SaysWhenAnExtremeIsReplaced) {
@@ -61,10 +91,10 @@ TEST(Series, IsSummarisedAfterEachPointInLinearTime) {
   Series falling;
   Series repeated;
   for (int step = 0; step < steps; ++step) {
-    falling.add({"m", steps - step, 1.0 * step});
+    falling.put({steps - step, 1.0 * step});
     ASSERT_EQ(falling.summary().max, step);
-    repeated.add({"m", step, -1});
-    repeated.add({"m", step, 1.0 * step});
+    repeated.put({step, -1});
+    repeated.put({step, 1.0 * step});
     ASSERT_EQ(repeated.summary().min, 0);
   }
 }

@@ -221,7 +221,7 @@ TEST(KubernetesSecrets, AreThoseThatTheWorkerLooksUp) {
   spec.resources.env["F"] = "${oc.env:DB_URL}";
   const std::map<std::string, bool> has_default{
       {"A_KEY", false}, {"B_KEY", true}, {"D_KEY", true}, {"E_KEY", false}, {"DB_URL", false}};
-  EXPECT_EQ(secret_variables(spec), has_default);
+  EXPECT_EQ(job::secret_variables(spec), has_default);
 }
 
 TEST(KubernetesInstaller, BringsTheTrainerToJobsThatUseIt) {

@@ -21,7 +21,7 @@ TEST(Curve, AgreesWithItsSummaryHoweverTheLinesArrive) {
     const ScratchDir scratch;
     const job::JobDir dir{scratch.path()};
     AppendFile file(dir.metrics());
-    CurveReader reader(dir.path, "m");
+    CurveReader reader(dir.path, {"m"});
     MetricSummaries summaries;
     std::string cursor;
     std::map<std::int64_t, double> expected;
@@ -38,7 +38,8 @@ TEST(Curve, AgreesWithItsSummaryHoweverTheLinesArrive) {
       expected[step] = std::stod(value);
       if (lines > 0 && *rc::gen::arbitrary<bool>()) continue;
 
-      const auto points = reader.read();
+      reader.update();
+      const auto points = reader.points("m");
       RC_ASSERT(std::ranges::equal(points, expected, [](CurvePoint point, const auto& entry) {
         return point.step == entry.first && is_same_number(point.value, entry.second);
       }));

@@ -83,33 +83,31 @@ TEST_F(TrialTest, StartsAgainInAnotherDirectory) {
 
 bool is_same_value(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
-// A job's log, and beside it the series that the manual says it has.
+using Curve = std::map<std::int64_t, double>;
+
+int between(int low, int high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
+
+// One of a job's logs, and beside it the series that the manual says it has.
 struct RandomLog {
-  job::JobDir dir;
-  std::map<std::int64_t, double> expected;
+  Path file;
+  Curve expected;
   int rewrites = 0;
   bool has_restarted = false;  // since the last point
 
   void log(std::optional<std::int64_t> step) {
     const auto value = *rc::gen::element<std::string>("1", "2", "3", "4", "5", "6", "NaN",
                                                       "Infinity", "-Infinity");
-    AppendFile(dir.metrics()).append(metric_line(step, value));
+    AppendFile(file).append(metric_line(step, value));
     if (std::exchange(has_restarted, false) && step)
       expected.erase(expected.lower_bound(*step), expected.end());
     expected[step.value_or(expected.empty() ? 0 : expected.rbegin()->first + 1)] = std::stod(value);
   }
 
-  // Logs some points, in a new attempt or in the last one. They may begin at any step.
+  // The points may begin at any step.
   void log_some() {
-    const auto between = [](int low, int high) {
-      return *rc::gen::resize(100, rc::gen::inRange(low, high + 1));
-    };
-    if (between(0, 1) == 1) {
-      job::note_restart(dir);
-      has_restarted = true;
-    }
+    create_directories(file.parent_path());
     if (between(0, 9) == 9) {
-      write_atomically(dir.metrics(), fmt::format("{{\"rewrite\": {}}}\n", ++rewrites));
+      write_atomically(file, fmt::format("{{\"rewrite\": {}}}\n", ++rewrites));
       expected.clear();
     }
     const bool has_steps = between(0, 3) > 0;
@@ -119,15 +117,54 @@ struct RandomLog {
   }
 };
 
+// A job that has its own log, or one for each of some folds.
+struct RandomJob {
+  job::JobDir dir;
+  std::vector<RandomLog> logs;
+  Curve expected;
+
+  explicit RandomJob(const Path& folder) : dir{folder} {
+    for (int fold = between(0, 3); fold > 0; --fold)
+      logs.push_back({folder / fmt::format("fold{}", fold) / "metrics.jsonl"});
+    if (logs.empty()) logs.push_back({dir.metrics()});
+  }
+
+  // Logs some points, in a new attempt or in the last one.
+  void log_some() {
+    if (between(0, 1) == 1) {
+      job::note_restart(dir);
+      for (RandomLog& log : logs) log.has_restarted = true;
+    }
+    for (RandomLog& log : logs) {
+      if (log.expected.empty() || between(0, 2) > 0 || logs.size() == 1) log.log_some();
+    }
+    expected.clear();
+    for (const RandomLog& log : logs) {
+      for (const auto& [step, value] : log.expected) add_mean_at(step);
+    }
+  }
+
+  // Each fold counts with its latest value, once all have begun.
+  void add_mean_at(std::int64_t step) {
+    double sum = 0;
+    for (const RandomLog& log : logs) {
+      const auto after = log.expected.upper_bound(step);
+      if (after == log.expected.begin()) return;
+      sum += std::prev(after)->second;
+    }
+    expected[step] = sum / static_cast<double>(logs.size());
+  }
+};
+
 TEST(SearchIndexAndCurve, AgreeOnAnyHistoryHoweverItArrives) {
   EXPECT_TRUE(rc::check([] {
     const ScratchDir scratch;
-    RandomLog job{{scratch.path()}};
+    RandomJob job(scratch.path());
     Trial by_last(Objective({.metric = "m"}), nullptr);
     Trial by_min(Objective({.metric = "m", .reduce_best = true}), nullptr);
     Trial by_max(Objective({.metric = "m", .maximize = true, .reduce_best = true}), nullptr);
     std::set<std::string> names;
-    results::CurveReader curve(job.dir.path, "m");
+    results::CurveReader curve(job.dir.path, {"m"});
     results::MetricSummaries index;
     std::string cursor;
     for (int attempts = *rc::gen::inRange(1, 12); attempts-- > 0;) {
@@ -141,7 +178,8 @@ TEST(SearchIndexAndCurve, AgreeOnAnyHistoryHoweverItArrives) {
         min = std::fmin(min, value);
         max = std::fmax(max, value);
       }
-      RC_ASSERT(std::ranges::equal(curve.read(), job.expected, [](auto point, const auto& entry) {
+      curve.update();
+      RC_ASSERT(std::ranges::equal(curve.points("m"), job.expected, [](auto point, const auto& entry) {
         return point.step == entry.first && is_same_value(point.value, entry.second);
       }));
 

@@ -70,6 +70,7 @@ Progress Checkpoints::resume() {
 
 Progress Checkpoints::load_newest() {
   fs::create_directories(folder_);
+  data_digest_ = data_.digest();
   for (const auto* name : {kLastFile, kPreviousFile}) {
     const auto file = folder_ / name;
     auto archive = read_if_intact(file);
@@ -80,6 +81,12 @@ Progress Checkpoints::load_newest() {
           "{} was trained on {} samples, but the data now has {}; restore the data, or start a "
           "new run with that file as model.weights",
           file.string(), size, data_.train.size()));
+    }
+    if (const auto* digest = values.child("data_digest"); digest && *digest != data_digest_) {
+      throw Error(fmt::format(
+          "the data has changed since {} was trained on it; restore the data, or start a new run "
+          "with that file as model.weights",
+          file.string()));
     }
     copy_tensors(archive->tensors[kModelSection], replica_.state(), file);
     for (const auto& [kind, flat] : optimizer_.state()) {
@@ -147,6 +154,7 @@ Archive Checkpoints::snapshot(const Progress& progress) const {
   archive.values = {{"xrun_format", kFormat},
                     {"progress", progress.to_value()},
                     {"train_samples", data_.train.size()},
+                    {"data_digest", data_digest_},
                     {"data", config::Value(std::move(description))}};
   return archive;
 }

@@ -36,6 +36,7 @@ class Checkpoints {
 
   std::filesystem::path folder_;
   const Data& data_;
+  std::string data_digest_;  // only rank 0 has it
   Replica& replica_;
   Optimizer& optimizer_;
   Group& group_;

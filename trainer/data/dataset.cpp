@@ -5,6 +5,9 @@
 #include <functional>
 #include <numeric>
 
+#include "job/code/store.hpp"
+#include "trainer/supervision.hpp"
+
 namespace xrun::trainer {
 
 std::int64_t element_count(const Shape& shape) {
@@ -39,6 +42,27 @@ Split Split::hold_out(double fraction, std::span<const std::int64_t> labels) {
   std::ranges::sort(indices);
   std::ranges::sort(held.indices);
   return held;
+}
+
+std::string Data::digest() const {
+  constexpr std::int64_t most_slow_samples = 256;
+  std::vector<float> sample(element_count(input) + targets);
+  const std::span<float> values(sample);
+  std::string all;
+  for (const Split* split : {&train, &val}) {
+    if (split->size() == 0) continue;
+    const std::int64_t stride = split->dataset->is_slow() ? 1 + (split->size() / most_slow_samples) : 1;
+    for (std::int64_t place = 0; const std::int64_t index : split->indices) {
+      all += split->dataset->identity(index);
+      if (place++ % stride == 0) {
+        split->dataset->read(index, nullptr, values.first(values.size() - targets), values.last(targets));
+        all.append(reinterpret_cast<const char*>(sample.data()), values.size_bytes());
+      }
+      all = job::content_digest(all);
+      if (place % 1000 == 0) heartbeat();
+    }
+  }
+  return all;
 }
 
 }  // namespace xrun::trainer

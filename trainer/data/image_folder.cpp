@@ -199,6 +199,12 @@ class ImageFiles final : public Dataset {
 
   bool is_slow() const override { return true; }
 
+  // A file's time is left out, since copies of the data have other times.
+  std::string identity(std::int64_t index) const override {
+    const fs::path file = files_.paths[index];
+    return fmt::format("{} {} {}", files_.labels[index], size_of(file), file.filename().string());
+  }
+
   void read(std::int64_t index, Random* augmentation, std::span<float> input,
             std::span<float> target) const override {
     target[0] = static_cast<float>(files_.labels[index]);

@@ -26,6 +26,9 @@ class Dataset {
                     std::span<float> target) const = 0;
   // A slow dataset's batches are prepared on background threads even for a CPU rank.
   virtual bool is_slow() const { return false; }
+  // Returns text that changes with a sample, and is cheaper to get than the sample. A checkpoint
+  // knows its data by all samples of a fast dataset, and by this and some samples of a slow one.
+  virtual std::string identity(std::int64_t /*index*/) const { return ""; }
 };
 
 // Samples in memory, one row after another.
@@ -68,6 +71,8 @@ struct Data {
   config::Value::Map description;
 
   std::int64_t outputs() const { return classes.empty() ? targets : std::ssize(classes); }
+  // Reads the splits that shape a run, `train` and `val`, and returns a digest of them.
+  std::string digest() const;
 };
 
 }  // namespace xrun::trainer
