@@ -90,6 +90,7 @@ void sync_to_disk(std::span<const Path> paths) {
 Fd file_in_memory(std::string_view content) {
   Fd file(::memfd_create("xrun", MFD_CLOEXEC));
   if (!file) throw_system_error("make a file in memory");
+  ::fchmod(file.get(), 0600);
   write_all(file, content, "a file in memory");
   ::lseek(file.get(), 0, SEEK_SET);
   return file;

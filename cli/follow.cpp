@@ -73,9 +73,10 @@ class Follower {
     if (!may_drive_) start_in_background(selection_.sweep, "wait");
     const auto waker = loop_.every(Seconds(0.5), [this] { wake_suspended_driver(); });
     const auto reminder = loop_.after(Seconds(10), [this] {
-      tell(fmt::format("the sweep's driver has not answered yet. It was started on {}; if it is "
-                       "suspended there, continue it with 'fg'.",
-                       manifest_.host));
+      tell(
+          fmt::format("the sweep's driver has not answered yet. It was started on {}; if it is "
+                      "suspended there, continue it with 'fg'.",
+                      manifest_.host));
     });
     run_until([&] { return interrupted_ || !std::filesystem::exists(request); });
     std::filesystem::remove(request);

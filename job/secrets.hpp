@@ -10,7 +10,8 @@
 
 namespace xrun::job {
 
-// Returns the secret variables that a job reads, and whether each has a default wherever it is read.
+// Returns the secret variables that a job reads, and whether each has a default wherever it is
+// read.
 std::map<std::string, bool> secret_variables(const JobSpec& spec);
 config::Mask mask_for(const JobSpec& spec);
 

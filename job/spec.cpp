@@ -76,9 +76,10 @@ std::string_view xrun_version() { return XRUN_VERSION; }
 
 std::string serialize(const JobSpec& spec) {
   if (!spec.original_text.empty()) return spec.original_text;
-  // A reader of format 1, such as the xrun in an older image, ignores new fields. It must not ignore
-  // a rank's inputs or frozen code.
-  const bool is_frozen = spec.code.mode == CodeMode::in_place || spec.code.mode == CodeMode::snapshot;
+  // A reader of format 1, such as the xrun in an older image, ignores new fields. It must not
+  // ignore a rank's inputs or frozen code.
+  const bool is_frozen =
+      spec.code.mode == CodeMode::in_place || spec.code.mode == CodeMode::snapshot;
   Json json{{"format", spec.inputs.empty() && !is_frozen ? 1 : spec_format_version}};
   json.update(Json(spec));
   try {

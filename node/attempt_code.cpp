@@ -30,7 +30,9 @@ bool is_shell_script(std::string_view text) {
 }
 
 // With these flags Python ignores PYTHONPATH or sitecustomize.
-bool isolates_python(const std::string& word) { return word == "-I" || word == "-E" || word == "-S"; }
+bool isolates_python(const std::string& word) {
+  return word == "-I" || word == "-E" || word == "-S";
+}
 
 }  // namespace
 
@@ -44,11 +46,13 @@ AttemptCode::AttemptCode(const job::JobSpec& spec, const Placement& placement)
     version_ = *version;
     manifest_ = version_.read_manifest(sweep_);
   }
-  if (manifest_ && spec.code.mode == CodeMode::live && placement.files.rank == 0) follow_live_files();
+  if (manifest_ && spec.code.mode == CodeMode::live && placement.files.rank == 0)
+    follow_live_files();
   if (!version_.suffix.empty()) record_.version = version_;
   record_.is_unseen = !manifest_ && spec.code.mode != CodeMode::unseen;
   // An earlier attempt's line must not stand for this one.
-  if (record_.version || record_.is_unseen || size_of(job::JobDir{spec.dir}.code_record()) > 0) record();
+  if (record_.version || record_.is_unseen || size_of(job::JobDir{spec.dir}.code_record()) > 0)
+    record();
 }
 
 void AttemptCode::follow_live_files() {
@@ -72,7 +76,8 @@ void AttemptCode::redirect(ProcessOptions& program) {
   if (!spec_.runs_users_files()) {
     if (version_.program.empty()) return;
     const bool is_trainer = spec_.recipe.kind == job::ProgramKind::trainer;
-    program.argv.front() = sweep_.programs(version_.suffix) / (is_trainer ? job::trainer_program : "xrun");
+    program.argv.front() =
+        sweep_.programs(version_.suffix) / (is_trainer ? job::trainer_program : "xrun");
     return;
   }
   const bool is_live = spec_.code.mode == CodeMode::live;
@@ -108,8 +113,8 @@ void AttemptCode::redirect_named_files(ProcessOptions& program) {
   bool follows_shell = false;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
-    const bool is_run_by_shell = std::exchange(
-        follows_shell, is_shell(word) || (follows_shell && word.starts_with('-')));
+    const bool is_run_by_shell =
+        std::exchange(follows_shell, is_shell(word) || (follows_shell && word.starts_with('-')));
     const std::size_t start = word.starts_with('-') ? word.find('=') + 1 : 0;
     if ((i == 0 && !contains(word, "/")) || word.size() > PATH_MAX) continue;
     std::error_code no_path;
@@ -124,8 +129,9 @@ void AttemptCode::redirect_named_files(ProcessOptions& program) {
     if (spec_.code.mode == CodeMode::snapshot && is_within(file, manifest_->root)) {
       if (word[start] == '/') name = in_snapshot(file);
     } else if (frozen->kind != FileKind::data) {
-      const bool is_pythons = file.extension() == ".py" ? is_there || i > 0
-                                                        : starts_python && frozen->kind == FileKind::config;
+      const bool is_pythons = file.extension() == ".py"
+                                  ? is_there || i > 0
+                                  : starts_python && frozen->kind == FileKind::config;
       name = frozen_name(file, is_run_by_shell, has_bridge && is_pythons);
     }
     if (name) program.argv[i] = word.substr(0, start) + name->string();
@@ -133,7 +139,8 @@ void AttemptCode::redirect_named_files(ProcessOptions& program) {
 }
 
 // Returns nothing if the program should get the original.
-std::optional<Path> AttemptCode::frozen_name(const Path& file, bool is_run_by_shell, bool has_bridge) {
+std::optional<Path> AttemptCode::frozen_name(const Path& file, bool is_run_by_shell,
+                                             bool has_bridge) {
   constexpr std::size_t longest_script = 4 << 20;
   if (has_bridge) return {};
   const job::FrozenFile& frozen = *manifest_->find(file);
@@ -183,8 +190,9 @@ bool AttemptCode::take_notes_of_bridge() {
     if (note.size() < 2) continue;
     Path file = note.substr(1);
     if (note[0] == 'i') note_import(file);  // a module that is not frozen
-    if (note[0] == 'l') record_.changed.insert(manifest_->name_of(file));  // was read although changed
-    if (note[0] != 'c') continue;                                          // a config
+    if (note[0] == 'l')
+      record_.changed.insert(manifest_->name_of(file));  // was read although changed
+    if (note[0] != 'c') continue;                        // a config
     if (is_within(file, copied_root)) file = manifest_->root / file.lexically_relative(copied_root);
     if (const job::FrozenFile* frozen = manifest_->find(file); frozen && !frozen->counts)
       record_.inputs[file] = frozen->digest;
@@ -197,8 +205,10 @@ void AttemptCode::record_changes() {
   const bool had_bridge = take_notes_of_bridge();
   for (const auto& [path, file] : manifest_->files) {
     const bool is_named = spec_.code.named.contains(path);
-    const bool is_pythons = file.kind == FileKind::code ? path.ends_with(".py") : file.kind != FileKind::program;
-    const bool is_in_snapshot = spec_.code.mode == CodeMode::snapshot && is_within(path, manifest_->root);
+    const bool is_pythons =
+        file.kind == FileKind::code ? path.ends_with(".py") : file.kind != FileKind::program;
+    const bool is_in_snapshot =
+        spec_.code.mode == CodeMode::snapshot && is_within(path, manifest_->root);
     if ((!file.counts && !is_named) || (had_bridge && is_pythons) || is_in_snapshot ||
         served_.contains(path) || path == version_.program || path == version_.trainer)
       continue;

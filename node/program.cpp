@@ -170,7 +170,8 @@ std::string missing_trainer_advice() {
       job::trainer_program, job::xrun_version());
 }
 
-ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement, Fd& secret_config) {
+ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placement,
+                               Fd& secret_config) {
   const job::Invocation attempt = placement.start.attempt > 0 && spec.restart
                                       ? *spec.restart
                                       : job::Invocation{spec.config, spec.command, spec.inputs};

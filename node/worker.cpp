@@ -13,11 +13,11 @@
 #include "base/host.hpp"
 #include "base/reaper.hpp"
 #include "job/secrets.hpp"
+#include "node/attempt_code.hpp"
 #include "node/program.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/layout.hpp"
-#include "node/attempt_code.hpp"
 
 namespace xrun::node {
 namespace {
@@ -228,7 +228,7 @@ class Worker {
   Channel supervisor_{loop_, Fd(worker_control_fd)};
   EventLoop::Watch terminated_ = loop_.on_signal(SIGTERM, [this] { terminate(); });
   EventLoop::Watch output_discarder_;
-  Fd lease_;           // this worker's share of the lock of the job's Lease
+  Fd lease_;  // this worker's share of the lock of the job's Lease
   Fd secret_config_;
   std::optional<AttemptCode> code_;
   pid_t program_ = 0;  // 0 unless it runs

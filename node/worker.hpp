@@ -6,7 +6,7 @@ namespace xrun::node {
 
 // The descriptors that a supervisor gives its workers, after the standard three.
 inline constexpr int worker_control_fd = 3;
-inline constexpr int worker_output_fd = 4;  // the reading end of the worker's own output
+inline constexpr int worker_output_fd = 4;    // the reading end of the worker's own output
 inline constexpr int worker_tripwire_fd = 5;  // the writing end of a pipe that nobody writes to
 
 // Whether this machine sees the job's directory, which the worker of rank 0 makes.

@@ -87,7 +87,8 @@ void refuse_if_several(const std::vector<std::string>& metrics, const std::strin
   });
   if (names.size() < 2) return;
   names.resize(std::min(names.size(), most_listed));
-  throw UnknownKey(fmt::format("'{}' is several series. Name one of {}.", key, fmt::join(names, ", ")));
+  throw UnknownKey(
+      fmt::format("'{}' is several series. Name one of {}.", key, fmt::join(names, ", ")));
 }
 
 std::size_t find_or_add(std::vector<Column>& columns, const Column& column) {
@@ -157,8 +158,10 @@ std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_
   const auto order = [](const std::string& name) {
     const int phase = name.starts_with("test") ? 0 : name.starts_with("val") ? 1 : 2;
     const bool is_speed = contains(name, "per_sec") || contains(name, "lr");
-    const bool is_one_repeat = contains(name, "/") && is_digit(name[std::max<std::size_t>(name.find('/'), 1) - 1]);
-    return std::tuple(is_one_repeat, is_speed, phase, contains(name, "loss"), std::string_view(name));
+    const bool is_one_repeat =
+        contains(name, "/") && is_digit(name[std::max<std::size_t>(name.find('/'), 1) - 1]);
+    return std::tuple(is_one_repeat, is_speed, phase, contains(name, "loss"),
+                      std::string_view(name));
   };
   std::ranges::sort(names, {}, order);
   names.resize(std::min(names.size(), count));

@@ -167,7 +167,8 @@ Page<Run> RunDatabase::query(const Query& query) {
   });
 }
 
-Page<RunValues> RunDatabase::all_values(const Query& query, std::optional<std::span<const Column>> only) {
+Page<RunValues> RunDatabase::all_values(const Query& query,
+                                        std::optional<std::span<const Column>> only) {
   return read([&] {
     const auto [found, total] = search_runs(*db_, known_keys(query.sweep), query);
     return Page<RunValues>{read_values(*db_, found, only), total};
@@ -218,9 +219,9 @@ std::vector<std::string> RunDatabase::first_column(const char* sql,
 
 std::multimap<std::string, std::string> RunDatabase::succeeded_runs() {
   std::multimap<std::string, std::string> runs;
-  for (const std::string& row : first_column(
-           "SELECT fingerprint || ' ' || sweep || '/' || [index] FROM run_rows "
-           "WHERE status = 'succeeded'")) {
+  for (const std::string& row :
+       first_column("SELECT fingerprint || ' ' || sweep || '/' || [index] FROM run_rows "
+                    "WHERE status = 'succeeded'")) {
     runs.emplace(row.substr(0, row.find(' ')), row.substr(row.find(' ') + 1));
   }
   return runs;

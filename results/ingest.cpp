@@ -120,7 +120,8 @@ std::int64_t find_or_add_sweep(SQLite::Database& db, const job::SweepDir& dir,
                           "FROM sweep_rows WHERE name = ? AND created = ?");
   SQLite::bind(known, stamp, dir.name(), manifest.created);
   if (rescan.depth != Rescan::Depth::scratch && known.executeStep()) {
-    if (known.getColumn(1).getInt() != 0 && rescan.depth != Rescan::Depth::labels) rescan = {Rescan::Depth::all};
+    if (known.getColumn(1).getInt() != 0 && rescan.depth != Rescan::Depth::labels)
+      rescan = {Rescan::Depth::all};
     return known.getColumn(0).getInt64();
   }
   forget_sweep(db, dir);

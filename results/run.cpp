@@ -64,7 +64,7 @@ void from_cell(const Value& cell, MetricSummaries& summaries) {
   };
   for (const job::Json& each : job::Json::parse(cell.as_string())) {
     summaries[each.at(0)] = {number(each.at(1)), number(each.at(2)), number(each.at(3)), each.at(4),
-                             each.at(5), each.at(6), each.at(7)};
+                             each.at(5),         each.at(6),         each.at(7)};
   }
 }
 

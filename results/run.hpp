@@ -37,8 +37,8 @@ struct Run {
   std::vector<std::string> tags;
   std::string note;
   std::vector<std::string> notices;  // on what its record lacks, or had to guess
-  std::string fingerprint;  // as in job::JobSpec
-  bool is_local = false;    // as in job::JobSpec
+  std::string fingerprint;           // as in job::JobSpec
+  bool is_local = false;             // as in job::JobSpec
 
   std::string name() const { return sweep + "/" + std::to_string(index); }
 };

@@ -9,11 +9,11 @@
 
 #include "base/host.hpp"
 #include "base/text.hpp"
+#include "job/code/version.hpp"
 #include "job/metrics/reader.hpp"
+#include "job/secrets.hpp"
 #include "results/curves/summaries.hpp"
 #include "xrun/job/spec.hpp"
-#include "job/secrets.hpp"
-#include "job/code/version.hpp"
 
 namespace xrun::results {
 namespace {
@@ -48,7 +48,8 @@ std::string missing_metrics(const job::JobDir& dir, const job::History& history)
                      history.metrics_bytes, size);
 }
 
-// Missing logs are waited for during an hour. They may also have been deleted, or left out of a copy.
+// Missing logs are waited for during an hour. They may also have been deleted, or left out of a
+// copy.
 bool may_still_arrive(const job::JobDir& dir) {
   constexpr std::time_t longest_wait = 3600;
   struct stat events{};

@@ -4,9 +4,9 @@
 
 #include <cstdio>
 
+#include "config/secrets/mask.hpp"
 #include "runner/library/launch.hpp"
 #include "xrun/launchers/registry.hpp"
-#include "config/secrets/mask.hpp"
 
 namespace xrun::cli {
 namespace {

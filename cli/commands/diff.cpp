@@ -10,14 +10,14 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
+#include "cli/views/code_views.hpp"
 #include "cli/views/listing.hpp"
 #include "cli/views/run_views.hpp"
+#include "job/secrets.hpp"
 #include "xrun/config/json.hpp"
 #include "xrun/config/override.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
-#include "job/secrets.hpp"
-#include "cli/views/code_views.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -87,7 +87,8 @@ std::vector<Row> config_rows(const Compared& a, const Compared& b) {
   std::vector<Row> rows;
   for (const auto& entry : either) {
     const std::string& key = entry.first;
-    if (sides[0].contains(key) && sides[1].contains(key) && sides[0][key].repr() == sides[1][key].repr())
+    if (sides[0].contains(key) && sides[1].contains(key) &&
+        sides[0][key].repr() == sides[1][key].repr())
       continue;
     const auto text = [&](const Leaves& side, bool quotes) -> std::string {
       if (!side.contains(key)) return "(no such key)";
@@ -108,7 +109,8 @@ std::vector<Row> metric_rows(const Compared& a, const Compared& b) {
   for (const results::Column& metric : columns_of_either(a, b, results::Column::Kind::last)) {
     const config::Value from = a.values[metric];
     const config::Value to = b.values[metric];
-    Row& row = rows.emplace_back(Row{{metric.name}, cell_of(metric, a.values), cell_of(metric, b.values)});
+    Row& row =
+        rows.emplace_back(Row{{metric.name}, cell_of(metric, a.values), cell_of(metric, b.values)});
     const double change = from.is_null() || to.is_null() ? 0 : to.as_double() - from.as_double();
     if (change != 0 && std::isfinite(change)) {
       row.push_back({(change > 0 ? "+" : "") + format_metric(change)});

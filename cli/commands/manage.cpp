@@ -70,7 +70,8 @@ int resume_command(Arguments& arguments) {
   const int trials = extension.empty() ? 0 : new_trials(extension, selection);
   std::vector<int> jobs;
   for (const results::Run& each : run.database().runs(selection.sweep.name(), selection.index)) {
-    const bool is_done = each.status == job::Status::succeeded || each.status == job::Status::pruned;
+    const bool is_done =
+        each.status == job::Status::succeeded || each.status == job::Status::pruned;
     if (job::has_ended(each.status) && !is_done) jobs.push_back(each.index);
   }
   const bool goes_on = !selection.index && job::read_manifest(selection.sweep).search;

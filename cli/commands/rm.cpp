@@ -13,11 +13,11 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/views/table.hpp"
+#include "job/code/snapshot.hpp"
 #include "job/sweep.hpp"
 #include "results/labels.hpp"
 #include "runner/driver/driver.hpp"
 #include "xrun/error.hpp"
-#include "job/code/snapshot.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -25,10 +25,12 @@ namespace {
 namespace fs = std::filesystem;
 
 // Calls `visit` with each file under a folder. It follows no link.
-void for_each_file(const Path& folder, const std::function<void(const fs::directory_entry&)>& visit) {
+void for_each_file(const Path& folder,
+                   const std::function<void(const fs::directory_entry&)>& visit) {
   std::error_code error;
   if (fs::is_symlink(folder, error)) return;
-  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
+                                         error);
   for (; !error && entry != fs::end(entry); entry.increment(error)) {
     if (std::error_code gone; !entry->is_symlink(gone) && entry->is_regular_file(gone))
       visit(*entry);

@@ -10,13 +10,13 @@
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
+#include "cli/views/code_views.hpp"
 #include "cli/views/run_views.hpp"
 #include "cli/views/table.hpp"
+#include "job/secrets.hpp"
 #include "job/sweep.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
-#include "job/secrets.hpp"
-#include "cli/views/code_views.hpp"
 
 namespace xrun::cli {
 namespace {

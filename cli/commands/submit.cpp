@@ -221,7 +221,8 @@ int rerun_command(Arguments& arguments) {
                          spec.recipe.cwd));
         code = runner::CodeChoice::current;
       }
-      plan.emplace(task, composition, multirun, runner::code_for_rerun(selection.sweep, spec, code, tell));
+      plan.emplace(task, composition, multirun,
+                   runner::code_for_rerun(selection.sweep, spec, code, tell));
       plan->secrets().restore(secrets.values);
     }
     plan->add(composition, multirun ? spec.swept : std::vector<std::string>());

@@ -80,8 +80,7 @@ std::string file_system_type(const Path& folder) {
   std::string type = "unknown";
   Path deepest;
   while (const mntent* mount = table ? ::getmntent(table.get()) : nullptr) {
-    if (!is_within(place, mount->mnt_dir) || !is_within(mount->mnt_dir, deepest))
-      continue;
+    if (!is_within(place, mount->mnt_dir) || !is_within(mount->mnt_dir, deepest)) continue;
     deepest = mount->mnt_dir;
     type = mount->mnt_type;
   }

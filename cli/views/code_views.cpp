@@ -54,14 +54,17 @@ std::string compare_in_git(const RunCode& a, const RunCode& b, const Screen& scr
   std::string text = "the code differs, but git cannot rebuild both versions here\n";
   for (const std::size_t side : {0, 1}) {
     if (changes.at(side)->empty() || changes[0] == changes[1]) continue;
-    text += '\n' + screen.paint(side == 0 ? "uncommitted in the first" : "uncommitted in the second", Colour::bold) +
+    text += '\n' +
+            screen.paint(side == 0 ? "uncommitted in the first" : "uncommitted in the second",
+                         Colour::bold) +
             '\n' + render_patch(*changes.at(side), screen);
   }
   return text;
 }
 
 // Returns the digests of the frozen files that bear on a run, by their names.
-std::map<std::string, std::string> files_of(const RunCode& code, const job::CodeManifest& manifest) {
+std::map<std::string, std::string> files_of(const RunCode& code,
+                                            const job::CodeManifest& manifest) {
   std::map<std::string, std::string> files;
   for (const auto& [path, file] : manifest.files) {
     const bool is_tracked_data = file.kind == job::FileKind::data;
@@ -75,7 +78,8 @@ std::map<std::string, std::string> files_of(const RunCode& code, const job::Code
 }
 
 std::string compare_frozen(const std::array<const RunCode*, 2>& sides,
-                           const std::array<job::CodeManifest, 2>& manifests, const Screen& screen) {
+                           const std::array<job::CodeManifest, 2>& manifests,
+                           const Screen& screen) {
   std::array files{files_of(*sides[0], manifests[0]), files_of(*sides[1], manifests[1])};
   // A file that only one run has used is no change if both had it.
   for (const std::size_t side : {0, 1}) {
@@ -102,8 +106,11 @@ std::string compare_frozen(const std::array<const RunCode*, 2>& sides,
   if (names.empty()) return "";
   std::string patch;
   if (find_program("git")) {
-    patch = run_command({.argv = {"git", "diff", "--no-index", "--no-color", "--no-ext-diff", "--no-prefix", "a", "b"},
-                         .directory = scratch.path()}, Seconds(60)).output;
+    patch = run_command({.argv = {"git", "diff", "--no-index", "--no-color", "--no-ext-diff",
+                                  "--no-prefix", "a", "b"},
+                         .directory = scratch.path()},
+                        Seconds(60))
+                .output;
   }
   if (!patch.empty()) return render_patch(patch, screen);
   for (const std::string& name : names) patch += printable(name) + " differs\n";
@@ -141,7 +148,8 @@ std::string RunCode::describe() const {
   if (!version.problem.empty()) {
     text = join_path(text, fmt::format("with unknown changes ({})", version.problem), ' ');
   } else {
-    text = text.empty() ? "no git commit" : text + (version.dirty ? " with uncommitted changes" : "");
+    text =
+        text.empty() ? "no git commit" : text + (version.dirty ? " with uncommitted changes" : "");
   }
   if (submitted.mode == job::CodeMode::unseen && !is_of_format_1)
     text += " where it was submitted; the nodes ran their own files";
@@ -165,12 +173,15 @@ std::string render_code_diff(const RunCode& a, const RunCode& b, const Screen& s
     if (code->submitted.mode == job::CodeMode::unseen && !code->is_of_format_1)
       notices.emplace_back("its nodes ran their own files, which xrun has not seen");
     for (const std::string& notice : notices) {
-      doubts += screen.paint(fmt::format("the {} run: {}", code == &a ? "first" : "second", printable(notice)),
-                             Colour::yellow) + '\n';
+      doubts += screen.paint(fmt::format("the {} run: {}", code == &a ? "first" : "second",
+                                         printable(notice)),
+                             Colour::yellow) +
+                '\n';
     }
   }
   if (!text.empty()) return text + doubts;
-  return doubts.empty() ? "the code is the same\n" : "the submitted code does not differ, but\n" + doubts;
+  return doubts.empty() ? "the code is the same\n"
+                        : "the submitted code does not differ, but\n" + doubts;
 }
 
 }  // namespace xrun::cli

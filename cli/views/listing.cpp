@@ -65,7 +65,8 @@ DefaultColumns default_columns(std::span<const results::RunValues> runs,
 }
 
 // Names as many of the keys as fit on a line, and at least one.
-std::string remark_on_keys(std::string text, const std::vector<std::string>& keys, const Screen& screen) {
+std::string remark_on_keys(std::string text, const std::vector<std::string>& keys,
+                           const Screen& screen) {
   constexpr std::string_view around = "xrun:  and 999 more";
   text += keys.front();
   for (std::size_t i = 1; i < keys.size(); ++i) {
@@ -78,8 +79,9 @@ std::string remark_on_keys(std::string text, const std::vector<std::string>& key
   return text;
 }
 
-Listing render_columns(std::span<const results::RunValues> runs, std::vector<Column> columns, results::ValueTable table,
-                       const std::vector<Column>& spare, const Screen& screen) {
+Listing render_columns(std::span<const results::RunValues> runs, std::vector<Column> columns,
+                       results::ValueTable table, const std::vector<Column>& spare,
+                       const Screen& screen) {
   constexpr std::size_t widest_config_value = 24;
   std::vector<Row> rows;
   for (const results::RunValues& run : runs) {
@@ -101,7 +103,8 @@ Listing render_columns(std::span<const results::RunValues> runs, std::vector<Col
     for (Row& row : rows) row.erase(row.begin() + place);
   }
   Listing listing{render_table(table.header, std::move(rows), screen, LastColumn::like_the_others)};
-  if (!hidden.empty()) listing.remarks.push_back(remark_on_keys("also different: ", hidden, screen));
+  if (!hidden.empty())
+    listing.remarks.push_back(remark_on_keys("also different: ", hidden, screen));
   return listing;
 }
 
@@ -125,7 +128,8 @@ void remark_on_means(Listing& listing, std::span<const results::RunValues> runs,
     }
   }
   if (means.empty()) return;
-  listing.remarks.push_back(remark_on_keys("within a run: ", {means.begin(), means.end()}, Screen()));
+  listing.remarks.push_back(
+      remark_on_keys("within a run: ", {means.begin(), means.end()}, Screen()));
 }
 
 void remark_on_notices(Listing& listing, std::span<const results::RunValues> runs) {
@@ -134,9 +138,10 @@ void remark_on_notices(Listing& listing, std::span<const results::RunValues> run
   const auto first = std::ranges::find_if(runs, has_notices);
   if (first == runs.end()) return;
   const auto others = std::ranges::count_if(runs, has_notices) - 1;
-  listing.remarks.push_back(fmt::format(
-      "run {}{}: {}", (*first)[Column::field("id")].text(),
-      others > 0 ? fmt::format(" (and {} more with notices)", others) : "", (*first)[notices].text()));
+  listing.remarks.push_back(
+      fmt::format("run {}{}: {}", (*first)[Column::field("id")].text(),
+                  others > 0 ? fmt::format(" (and {} more with notices)", others) : "",
+                  (*first)[notices].text()));
 }
 
 // Sums up the numbers that a group's runs have in one column. One NaN makes the mean NaN.
@@ -353,7 +358,8 @@ Listing list_groups(results::RunDatabase& database, const results::Catalog& cata
   const results::Query matching = runs_to_group(database, catalog, request, listing.remarks);
   const std::vector<results::RunValues> runs = database.all_values(matching).runs;
   if (const auto others = keys_that_vary_within_groups(runs, columns, catalog); !others.empty()) {
-    listing.remarks.push_back(remark_on_keys("the runs of a group also differ in ", others, screen));
+    listing.remarks.push_back(
+        remark_on_keys("the runs of a group also differ in ", others, screen));
   }
   std::vector<Column> summed = find_columns(catalog, request.columns);
   if (summed.empty()) {

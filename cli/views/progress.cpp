@@ -10,9 +10,9 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/views/run_views.hpp"
+#include "job/secrets.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/spec.hpp"
-#include "job/secrets.hpp"
 
 namespace xrun::cli {
 namespace {

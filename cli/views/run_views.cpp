@@ -106,8 +106,9 @@ std::string render_search(const job::SweepDir& dir, const std::vector<results::R
     if (std::isnan(score) || !is_better) continue;
     best = &run;
     best_score = score;
-    improvements.push_back(
-        {{std::to_string(run.index)}, {format_metric(score) + mark_of_mean(found->second.repeats)}, {join(run.swept, " ")}});
+    improvements.push_back({{std::to_string(run.index)},
+                            {format_metric(score) + mark_of_mean(found->second.repeats)},
+                            {join(run.swept, " ")}});
   }
   if (best == nullptr) return "";
   return fmt::format("\n{}\n{} run {}, with {} {} at {}\nTo repeat it: {}\n",

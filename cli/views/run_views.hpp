@@ -16,7 +16,6 @@ std::string render_failure(const job::Failure& failure, const Screen& screen);
 // Renders a table of one sweep's jobs: what was swept, status, metrics and directory.
 std::string render_sweep(const std::vector<results::Run>& runs, const Screen& screen);
 
-
 // Returns what follows a value that is the mean of so many repeats, and nothing for one.
 std::string mark_of_mean(std::int64_t repeats);
 std::string format_last(const job::SeriesSummary& summary);

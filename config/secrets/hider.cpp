@@ -9,8 +9,8 @@
 #include "base/text.hpp"
 #include "config/secrets/mask.hpp"
 #include "config/secrets/variables.hpp"
-#include "xrun/config/resolve.hpp"
 #include "config/settings.hpp"
+#include "xrun/config/resolve.hpp"
 
 namespace xrun::config {
 namespace {
@@ -93,7 +93,8 @@ Expression SecretHider::hide_source(Expression source, const std::string& name) 
     Expression& otherwise = source.parts[2];
     if (!otherwise.is_constant()) {
       otherwise = hide_source(otherwise, name);
-    } else if (otherwise.value.is_string() && is_secret_setting("", "secret", otherwise.value.text())) {
+    } else if (otherwise.value.is_string() &&
+               is_secret_setting("", "secret", otherwise.value.text())) {
       otherwise = stand_in(name, otherwise.value.as_string());
     }
   } else if (source.kind == Expression::Kind::reference && source.parts.size() == 1 &&
@@ -115,7 +116,8 @@ Expression SecretHider::hide_spans(const std::vector<Expression>& parts,
       if (span != spans.end() && at == span->start + span->size) ++span;
       const bool is_inside = span != spans.end() && at >= span->start;
       std::size_t size = outline.size() - done;
-      if (span != spans.end()) size = std::min(size, span->start + (is_inside ? span->size : 0) - at);
+      if (span != spans.end())
+        size = std::min(size, span->start + (is_inside ? span->size : 0) - at);
       if (!part.is_constant()) {
         text.append(is_inside ? hide_source(part, span->name) : part);
       } else {
@@ -203,7 +205,8 @@ std::optional<Value> SecretHider::hide_tree(const Value& tree, Site site) {
 }
 
 void SecretHider::hide_referred_keys(Value& config) {
-  for (std::size_t known = 0; std::exchange(known, referred_keys_.size()) != referred_keys_.size();) {
+  for (std::size_t known = 0;
+       std::exchange(known, referred_keys_.size()) != referred_keys_.size();) {
     for (const std::string& key : referred_keys_) {
       const Value* value = key.starts_with('.') ? nullptr : config.find(key);
       if (!value || !value->is_string()) continue;

@@ -29,7 +29,8 @@ constexpr std::string_view other_meanings =
 // A name that starts or ends like this tells something about a secret, and does not hold one.
 constexpr std::string_view switches = " ask has is max min n no num require use with ";
 constexpr std::string_view properties =
-    " sock socket budget col column count dim dir dropout env field file files folder format id ids idx index "
+    " sock socket budget col column count dim dir dropout env field file files folder format id "
+    "ids idx index "
     "len length limit mode name names path prefix prob rate ratio ref size target type user "
     "username var weight ";
 
@@ -161,7 +162,8 @@ class SecretFinder {
     }
     constexpr std::size_t enough_to_judge = 256;
     const std::string_view value = up_to(start, ends, enough_to_judge);
-    if (text_[separator] == ' ' && !is_bearer && (!name.starts_with("--") || value.starts_with('-')))
+    if (text_[separator] == ' ' && !is_bearer &&
+        (!name.starts_with("--") || value.starts_with('-')))
       return {};
     if (is_bearer ? value.size() < 8 : !is_secret_setting("", name, value)) return {};
     return SecretSpan{start, up_to(start, ends).size(), std::string(name)};

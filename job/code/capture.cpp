@@ -48,7 +48,8 @@ void CodeCapture::ask_git() {
   diff_ = git.run({"diff", "--no-color", "--no-ext-diff", "--no-textconv", "--binary",
                    "--src-prefix=a/", "--dst-prefix=b/", "--submodule=diff", "HEAD", "--"});
   if (!diff_.empty()) {
-    for (const std::string& name : split(git.run({"diff", "--name-only", "-z", "HEAD", "--"}), '\0')) {
+    for (const std::string& name :
+         split(git.run({"diff", "--name-only", "-z", "HEAD", "--"}), '\0')) {
       const auto status = FileStatus::of(manifest_.root / name);
       is_diff_private_ |= status && status->is_private;
     }
@@ -81,12 +82,13 @@ void CodeCapture::add_untracked_to_diff(const std::string& name) {
   if (text.empty()) return;
   auto lines = split(text, '\n');
   if (text.ends_with('\n')) lines.pop_back();
-  diff_ += fmt::format("--- /dev/null\n+++ b/{}\n@@ -0,0 +1,{} @@\n+{}\n{}", name, lines.size(),
-                       join(lines, "\n+"),
-                       text.ends_with('\n') ? "" : "\\ No newline at end of file\n");
+  diff_ +=
+      fmt::format("--- /dev/null\n+++ b/{}\n@@ -0,0 +1,{} @@\n+{}\n{}", name, lines.size(),
+                  join(lines, "\n+"), text.ends_with('\n') ? "" : "\\ No newline at end of file\n");
 }
 
-std::optional<CodeCapture> CodeCapture::of_stored(const SweepDir& sweep, const CodeVersion& version) {
+std::optional<CodeCapture> CodeCapture::of_stored(const SweepDir& sweep,
+                                                  const CodeVersion& version) {
   auto manifest = version.read_manifest(sweep);
   if (!manifest) return {};
   CodeCapture capture(sweep.path.parent_path());
@@ -106,7 +108,7 @@ std::optional<CodeCapture> CodeCapture::of_stored(const SweepDir& sweep, const C
 }
 
 CodeCapture CodeCapture::rebuilt(const SweepDir& sweep, const JobSpec& spec,
-const std::optional<CodeVersion>& version) {
+                                 const std::optional<CodeVersion>& version) {
   namespace fs = std::filesystem;
   CodeCapture capture(sweep.path.parent_path());
   const Path checkout = checkout_of(spec.recipe.cwd);
@@ -115,12 +117,15 @@ const std::optional<CodeVersion>& version) {
   capture.is_taken_over_ = true;
   capture.is_diff_private_ = true;  // format 1 took private files too
   const auto first_spec = FileStatus::of(sweep.spec(0)).value_or(FileStatus());
-  const CodeVersion lost = version.value_or(CodeVersion{.commit = spec.code.commit, .dirty = spec.code.dirty,
-       .taken = static_cast<double>(first_spec.modified) / 1e9});
+  const CodeVersion lost =
+      version.value_or(CodeVersion{.commit = spec.code.commit,
+                                   .dirty = spec.code.dirty,
+                                   .taken = static_cast<double>(first_spec.modified) / 1e9});
   if (!lost.problem.empty()) throw Error(lost.problem);
   capture.diff_ = read_file(sweep.code_diff(lost.suffix)).value_or("");
   if (lost.dirty && capture.diff_.empty()) throw Error("its code.diff is gone");
-  capture.version_ = {.commit = lost.commit, .dirty = lost.dirty, .taken = lost.taken, .is_rebuilt = true};
+  capture.version_ = {
+      .commit = lost.commit, .dirty = lost.dirty, .taken = lost.taken, .is_rebuilt = true};
 
   Path copy = place_in_snapshot(sweep.snapshot(), root, root);
   if (std::error_code missing; version || !is_directory(copy, missing)) {
@@ -143,7 +148,8 @@ const std::optional<CodeVersion>& version) {
 
 void CodeCapture::add_copy(const Path& original, const Path& copy) {
   const auto status = FileStatus::of(copy);
-  if (!status || status->size > largest_code || holds_credentials(original, kind_of(original))) return;
+  if (!status || status->size > largest_code || holds_credentials(original, kind_of(original)))
+    return;
   manifest_.files[original] = {kind_of(original), true, file_digest(copy),
                                FileStatus{.size = status->size}.stamp()};
   copies_[original] = copy;
@@ -211,7 +217,8 @@ const FrozenFile* CodeCapture::add_file(const Path& file, FileKind kind, bool co
   }
   const FrozenFile* earlier = earlier_->find(file);
   FrozenFile frozen{kind, counts, "", status->stamp()};
-  frozen.digest = earlier && status->has_stamp(earlier->stamp) ? earlier->digest : file_digest(file);
+  frozen.digest =
+      earlier && status->has_stamp(earlier->stamp) ? earlier->digest : file_digest(file);
   if (frozen.digest.empty()) return nullptr;
   if (counts) identity_.clear();
   return &(manifest_.files[file] = std::move(frozen));
@@ -246,9 +253,10 @@ std::vector<std::string> CodeCapture::notices() const {
   if (!version_.problem.empty())
     notices.push_back(version_.problem + ". The uncommitted changes are recorded as unknown.");
   if (!too_large_.empty()) {
-    notices.push_back(fmt::format("{} has over {} source files, and only the nearest are frozen. "
-                                  "Start from the project's own folder, or make it a git checkout.",
-                                  too_large_.string(), FoundSources::most));
+    notices.push_back(
+        fmt::format("{} has over {} source files, and only the nearest are frozen. "
+                    "Start from the project's own folder, or make it a git checkout.",
+                    too_large_.string(), FoundSources::most));
   }
   return notices;
 }
@@ -271,7 +279,8 @@ std::vector<Path> CodeCapture::save(const SweepDir& sweep, bool is_first) {
   store_files(store);
   version_.store = store.path();
   version_.manifest = store.add_text(manifest_.text());
-  if (!is_taken_over_) write_atomically(store.last_manifest(manifest_.root), version_.manifest, 0600);
+  if (!is_taken_over_)
+    write_atomically(store.last_manifest(manifest_.root), version_.manifest, 0600);
   version_.is_rebuilt &= !is_first;
   std::string contents = identity() + std::to_string(::geteuid());
   for (const auto& [path, file] : manifest_.files) contents += file.digest;

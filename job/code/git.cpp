@@ -41,7 +41,9 @@ std::vector<std::string> Git::files(std::vector<std::string> options) const {
   return names;
 }
 
-std::string Git::head() const { return answer({"rev-list", "-1", "--ignore-missing", "HEAD", "--"}); }
+std::string Git::head() const {
+  return answer({"rev-list", "-1", "--ignore-missing", "HEAD", "--"});
+}
 
 ScratchGit::ScratchGit(const Path& checkout) : Git(checkout) {
   options_.directory = answer({"rev-parse", "--show-toplevel"});

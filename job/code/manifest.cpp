@@ -20,7 +20,8 @@ FileKind kind_of(const Path& file) {
   if (contains(configs, ending)) return FileKind::config;
   if (ending != " .json ") return FileKind::data;
   const std::string name = lower_case((file.parent_path().filename() / file.stem()).string());
-  const bool is_config = contains(name, "conf") || contains(name, "setting") || contains(name, "param");
+  const bool is_config =
+      contains(name, "conf") || contains(name, "setting") || contains(name, "param");
   return is_config ? FileKind::config : FileKind::data;
 }
 

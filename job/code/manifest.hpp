@@ -34,7 +34,7 @@ struct FrozenFile {
 
 // Lists the files of one version of the code. The bridge in python/ reads its text too.
 struct CodeManifest {
-  Path root;  // the checkout, or else the working directory
+  Path root;                                // the checkout, or else the working directory
   std::map<std::string, FrozenFile> files;  // by absolute path, with no link in it
 
   // Returns nothing if the file is missing, damaged or another user's.

@@ -43,14 +43,16 @@ class SnapshotMaker {
       if (is_above && ++links > most_links_above_the_code) break;
       const std::string name = entry.path().filename();
       // Python would write the snapshot's bytecode over the original's.
-      if (!own.contains(name) && name != "__pycache__") fs::create_symlink(entry.path(), copy / name);
+      if (!own.contains(name) && name != "__pycache__")
+        fs::create_symlink(entry.path(), copy / name);
     }
   }
 
  private:
   void add(Path path) {
     if (!is_within(path, manifest_.root)) return;
-    while (path != top_of(manifest_.root) && names_[path.parent_path()].insert(path.filename()).second)
+    while (path != top_of(manifest_.root) &&
+           names_[path.parent_path()].insert(path.filename()).second)
       path = path.parent_path();
   }
 
@@ -80,7 +82,8 @@ void make_snapshot(const SweepDir& sweep, const CodeVersion& version, const Code
   if (fs::exists(snapshot)) return;
   // Several jobs may do this at once. The first to finish wins.
   const Path partial = sweep.path / (".snapshot-" + random_hex(6));
-  SnapshotMaker(version.store_near(sweep), manifest, folders).mirror(top_of(manifest.root), partial);
+  SnapshotMaker(version.store_near(sweep), manifest, folders)
+      .mirror(top_of(manifest.root), partial);
   write_atomically(partial / finished_mark, "");
   std::error_code lost;
   fs::rename(partial, snapshot, lost);
@@ -91,18 +94,21 @@ std::vector<Path> outputs_in_snapshots(const SweepDir& sweep) {
   std::vector<Path> outputs;
   std::error_code error;
   for (const auto& snapshot : fs::directory_iterator(sweep.path, error)) {
-    if (!snapshot.path().filename().string().starts_with("snapshot") || snapshot.is_symlink()) continue;
+    if (!snapshot.path().filename().string().starts_with("snapshot") || snapshot.is_symlink())
+      continue;
     // Format 1 has no mark, and copied its programs right after its code.
     auto mark = FileStatus::of(snapshot.path() / finished_mark);
     if (!mark) mark = FileStatus::of(sweep.programs() / "xrun");
-    fs::recursive_directory_iterator entry(snapshot, fs::directory_options::skip_permission_denied, error);
+    fs::recursive_directory_iterator entry(snapshot, fs::directory_options::skip_permission_denied,
+                                           error);
     for (; !error && entry != fs::end(entry); entry.increment(error)) {
       if (entry->path().filename() == "__pycache__") entry.disable_recursion_pending();
       const auto file = FileStatus::of(entry->path());
       // A file that was moved or unpacked there keeps an earlier time, and has only one name.
-      if (file && mark && (file->modified > mark->modified ||
-                           (file->changed > mark->changed && entry->hard_link_count() == 1 &&
-                            kind_of(entry->path()) == FileKind::data)))
+      if (file && mark &&
+          (file->modified > mark->modified ||
+           (file->changed > mark->changed && entry->hard_link_count() == 1 &&
+            kind_of(entry->path()) == FileKind::data)))
         outputs.push_back(entry->path());
     }
   }
@@ -110,7 +116,8 @@ std::vector<Path> outputs_in_snapshots(const SweepDir& sweep) {
   return outputs;
 }
 
-void link_programs(const SweepDir& sweep, const CodeVersion& version, const CodeManifest& manifest) {
+void link_programs(const SweepDir& sweep, const CodeVersion& version,
+                   const CodeManifest& manifest) {
   const Path bin = sweep.programs(version.suffix);
   if (version.program.empty() || !fs::create_directories(bin)) return;
   const CodeStore store = version.store_near(sweep);

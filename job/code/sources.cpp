@@ -18,8 +18,8 @@ bool marks_foreign_folder(const std::string& name) {
 }
 
 bool names_foreign_folder(const std::string& name) {
-  static const std::set<std::string> names{"__pycache__",   "dist-packages", "lightning_logs",
-                                           "mlruns",        "node_modules",  "site-packages",
+  static const std::set<std::string> names{"__pycache__", "dist-packages", "lightning_logs",
+                                           "mlruns",      "node_modules",  "site-packages",
                                            "wandb"};
   return name.starts_with('.') || names.contains(name);
 }
@@ -39,7 +39,8 @@ Listing list_folder(const Path& folder) {
   std::error_code unreadable;
   for (std::filesystem::directory_iterator entry(folder, unreadable), end;
        !unreadable && entry != end; entry.increment(unreadable)) {
-    if (++listing.entries > most_without_code && !listing.has_code) return {.entries = listing.entries};
+    if (++listing.entries > most_without_code && !listing.has_code)
+      return {.entries = listing.entries};
     const std::string name = entry->path().filename();
     listing.is_foreign |= marks_foreign_folder(name);
     listing.is_package |= name == "__init__.py";

@@ -20,7 +20,8 @@ std::optional<CodeVersion> CodeVersion::read(const SweepDir& sweep, const std::s
   try {
     return text ? std::optional(Json::parse(*text).get<CodeVersion>()) : std::nullopt;
   } catch (const Json::exception& error) {
-    throw Error(fmt::format("{} is damaged: {}", sweep.code_version(suffix).string(), error.what()));
+    throw Error(
+        fmt::format("{} is damaged: {}", sweep.code_version(suffix).string(), error.what()));
   }
 }
 
@@ -85,7 +86,7 @@ void CodeRecord::append_to(const JobDir& dir, int attempt) const {
       .append(event_line("code", {{"attempt", attempt},
                                   {"version", version},
                                   {"unseen", is_unseen},
-{"changed", changed},
+                                  {"changed", changed},
                                   {"inputs", inputs}}));
 }
 
@@ -99,10 +100,10 @@ std::vector<std::string> CodeRecord::notices() const {
     notices.emplace_back("its node could not read the frozen code, so what it ran is not known");
   if (!changed.empty()) {
     const std::size_t more = changed.size() - std::min(changed.size(), most_named);
-    notices.push_back(fmt::format(
-        "it may have read what changed after submission and could not be frozen: {}{}",
-        fmt::join(changed | std::views::take(most_named), ", "),
-        more > 0 ? fmt::format(" and {} more", more) : ""));
+    notices.push_back(
+        fmt::format("it may have read what changed after submission and could not be frozen: {}{}",
+                    fmt::join(changed | std::views::take(most_named), ", "),
+                    more > 0 ? fmt::format(" and {} more", more) : ""));
   }
   return notices;
 }

@@ -52,7 +52,7 @@ void free_unused_code(const Path& root);
 struct CodeRecord {
   std::optional<CodeVersion> version;  // of the last attempt, unless that is the sweep's first
   int since_attempt = 0;               // the first of the attempts that ran it
-  bool is_unseen = false;  // rank 0 could not read the frozen code
+  bool is_unseen = false;              // rank 0 could not read the frozen code
   std::set<std::string> changed;       // files that were not frozen, and had changed
   // The other files that Python has read as modules or configs, each with its version_of().
   std::map<std::string, std::string> inputs;

@@ -116,10 +116,13 @@ std::optional<Start> find_start(const Path& file, std::uint64_t offset) {
     for_each_row(text, [&](std::string_view row, std::size_t at) {
       if (start || ++rows > most_rows) return;
       Cells cells;
-      const auto is_number = [&](const std::string& cell) { return header->number_in(cell).has_value(); };
+      const auto is_number = [&](const std::string& cell) {
+        return header->number_in(cell).has_value();
+      };
       if (header && header->split(row, cells) && std::ranges::any_of(cells, is_number)) {
         start = {std::move(*header), std::move(cells)};
-      } else if (Header next(row, offset + at); !header || !header->has_steps() || next.has_steps()) {
+      } else if (Header next(row, offset + at);
+                 !header || !header->has_steps() || next.has_steps()) {
         header = std::move(next);
         if (std::ranges::all_of(header->keys, is_number)) header.reset();
       }
@@ -132,8 +135,9 @@ std::optional<Start> find_start(const Path& file, std::uint64_t offset) {
 // Returns the first name that an earlier column has too.
 std::string repeated_key(const Header& header) {
   std::set<std::string_view> seen;
-  const auto found = std::ranges::find_if(
-      header.keys, [&](const std::string& key) { return !key.empty() && !seen.insert(key).second; });
+  const auto found = std::ranges::find_if(header.keys, [&](const std::string& key) {
+    return !key.empty() && !seen.insert(key).second;
+  });
   return found == header.keys.end() ? "" : *found;
 }
 

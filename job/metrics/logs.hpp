@@ -69,7 +69,8 @@ void read_log_lines(const LogPart& part, LogPosition& position,
 // line is not a whole object.
 bool parse_metrics_line(std::string_view line, const OnPoint& on_point);
 
-// Writes points of any kind and writer as lines, which parse_metrics_line() reads back as they were.
+// Writes points of any kind and writer as lines, which parse_metrics_line() reads back as they
+// were.
 class MetricsLineWriter {
  public:
   void add(const MetricPoint& point);
@@ -91,7 +92,9 @@ std::string scalars_event(std::int64_t step, const std::map<std::string, double>
 constexpr bool is_step_key(std::string_view key) {
   return key == "step" || key == "Step" || key == "STEP";
 }
-constexpr bool is_reserved_metric(std::string_view key) { return is_step_key(key) || key == "time"; }
+constexpr bool is_reserved_metric(std::string_view key) {
+  return is_step_key(key) || key == "time";
+}
 
 // Parses the whole of `text` as a number. It takes NaN and the infinities as Python spells them.
 std::optional<double> parse_metric_value(std::string_view text);

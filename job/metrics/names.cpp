@@ -42,7 +42,9 @@ bool is_same_curve(const SeriesFacts& a, const SeriesFacts& b) {
 // Each curve takes at most one series of each format, since a format's logs are never copies.
 std::vector<Curve> curves_of(std::span<const SeriesFacts> all, std::vector<std::size_t> places) {
   const auto format = [&](std::size_t place) { return format_of(all[place].writer); };
-  const auto progress = [&](std::size_t at) { return std::pair(all[at].restarts, all[at].last.step); };
+  const auto progress = [&](std::size_t at) {
+    return std::pair(all[at].restarts, all[at].last.step);
+  };
   std::ranges::stable_sort(places, {}, format);
   std::vector<Curve> curves;
   std::list<std::size_t> unmatched;
@@ -131,8 +133,8 @@ ByKey<std::vector<std::size_t>> name_series(std::span<const SeriesFacts> all,
       if (has_mean) entry_of(names, key).push_back(curve.series);
     }
     if (has_owner || has_mean || std::exchange(has_told, true)) continue;
-    notices.push_back(fmt::format("several logs have '{}', so it has no one value. Name one of {}", key,
-                                  abbreviate(join(own_names, ", "))));
+    notices.push_back(fmt::format("several logs have '{}', so it has no one value. Name one of {}",
+                                  key, abbreviate(join(own_names, ", "))));
   }
   return names;
 }

@@ -55,7 +55,8 @@ MetricsReader::MetricsReader(JobDir dir, std::string_view cursor) : dir_(std::mo
     const auto parts = split(entry, ':');
     if (parts.size() != 7) continue;
     const auto number = [&](std::size_t i) { return parse_index(parts[i]).value_or(0); };
-    positions_[parts[0]] = {number(1), parts[2], number(3), number(4), number(5) > 0, number(6) > 0};
+    positions_[parts[0]] = {number(1), parts[2],      number(3),
+                            number(4), number(5) > 0, number(6) > 0};
   }
 }
 
@@ -179,8 +180,9 @@ void MetricsReader::note_problems(const OpenLog& open) {
   // Each attempt that did not end by itself may have left one torn line.
   const int torn = std::max(0, state_.attempts - 1) + (is_final() ? 0 : 1);
   if (std::cmp_greater(open.position->unread, torn)) {
-    notices_.push_back(fmt::format("{} line(s) of ./{} are damaged or unclear, so metrics are missing",
-                                   open.position->unread, name));
+    notices_.push_back(
+        fmt::format("{} line(s) of ./{} are damaged or unclear, so metrics are missing",
+                    open.position->unread, name));
   }
 }
 

@@ -49,7 +49,8 @@ class MetricsReader {
   };
 
   void look_at_job(const History* history);
-  std::vector<OpenLog> open(const std::vector<MetricsLog>& logs, int unnoted, const OnPoint& on_point);
+  std::vector<OpenLog> open(const std::vector<MetricsLog>& logs, int unnoted,
+                            const OnPoint& on_point);
   void forget_what_was_rewritten(const std::vector<OpenLog>& logs, const OnPoint& on_point) const;
   void note_problems(const OpenLog& open);
   bool is_final() const { return state_.has_ended && !state_.was_killed; }

@@ -24,7 +24,8 @@ std::string family_of(const std::string& writer) {
   for (std::string& part : parts) {
     std::string shape = part;
     std::ranges::replace_if(shape, is_digit, '0');
-    if (shape.starts_with("version_0") || std::ranges::any_of(times, std::bind_front(contains, shape)))
+    if (shape.starts_with("version_0") ||
+        std::ranges::any_of(times, std::bind_front(contains, shape)))
       part = "*";
   }
   return join(parts, "/");
@@ -80,7 +81,8 @@ void continue_family(std::span<LogFolder> family, std::vector<std::string>& noti
     }
     for (std::size_t place = 0; first != end; ++first, ++place) {
       if (place >= earlier) writers.push_back(first->logs[0]->writer);
-      for (MetricsLog* log : first->logs) log->writer = place < earlier ? writers[place] : log->writer;
+      for (MetricsLog* log : first->logs)
+        log->writer = place < earlier ? writers[place] : log->writer;
     }
   }
 }

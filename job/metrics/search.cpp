@@ -61,11 +61,12 @@ class LogSearch {
     const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir((dir_.path / folder).c_str()),
                                                       ::closedir);
     if (!listing && errno != ENOENT) note_unread(folder, std::strerror(errno));
-    for (const dirent* entry = nullptr;
-         listing && ++found_.entries < most_entries && (entry = ::readdir(listing.get())) != nullptr;) {
+    for (const dirent* entry = nullptr; listing && ++found_.entries < most_entries &&
+                                        (entry = ::readdir(listing.get())) != nullptr;) {
       const std::string_view name = entry->d_name;
       // W&B keeps copies of event files.
-      if (name.starts_with('.') || name == "wandb" || (folder.empty() && name == own_log_)) continue;
+      if (name.starts_with('.') || name == "wandb" || (folder.empty() && name == own_log_))
+        continue;
       const int type = type_of(*entry, folder);
       if (type == DT_DIR) {
         folders_.push_back(folder + std::string(name) + '/');

@@ -102,7 +102,8 @@ class SeriesSet {
     const bool is_new = found == writer.series.end();
     if (is_new) {
       const SeriesHead head{.first_turn = writer.turns + 1, .restarts = point.restarts};
-      found = writer.series.emplace(point.key, Entry{head, make_store_(point.writer, point.key)}).first;
+      found =
+          writer.series.emplace(point.key, Entry{head, make_store_(point.writer, point.key)}).first;
     }
     Entry& entry = found->second;
     SeriesHead& head = entry.head;

@@ -156,7 +156,8 @@ class KeyMaker {
   std::string operator()(std::string_view tag) const {
     std::string key(tag);
     if (subfolder_.size() > tag.size() + 1 &&
-        (subfolder_.starts_with(key + '/') || subfolder_.starts_with(replace_all(tag, "/", "_") + '_')))
+        (subfolder_.starts_with(key + '/') ||
+         subfolder_.starts_with(replace_all(tag, "/", "_") + '_')))
       return key.append("/").append(subfolder_.substr(tag.size() + 1));
     return tag.starts_with(prefix_) ? key : prefix_ + key;
   }

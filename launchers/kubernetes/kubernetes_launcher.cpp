@@ -6,10 +6,10 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "job/secrets.hpp"
 #include "launchers/kubernetes/feed.hpp"
 #include "launchers/kubernetes/pod.hpp"
 #include "xrun/config/yaml.hpp"
-#include "job/secrets.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {

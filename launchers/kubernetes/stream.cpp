@@ -138,7 +138,9 @@ void Sender::send(const std::string& name, const Path& path, std::uint64_t end) 
 XRUN_JSON_FIELDS(Mirror::Bookmark, pod, created, time)
 
 Mirror::Mirror(job::JobDir dir, config::Mask mask)
-    : dir_(std::move(dir)), mask_(std::move(mask)), saved_state_(read_file(state_file(dir_)).value_or("")) {
+    : dir_(std::move(dir)),
+      mask_(std::move(mask)),
+      saved_state_(read_file(state_file(dir_)).value_or("")) {
   const auto state = job::Json::parse(saved_state_, nullptr, false);
   if (!state.is_object()) return;
   bookmark = state.value("bookmark", bookmark);

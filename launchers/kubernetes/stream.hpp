@@ -10,8 +10,8 @@
 
 #include "base/files.hpp"
 #include "job/metrics/reader.hpp"
-#include "xrun/job/layout.hpp"
 #include "job/secrets.hpp"
+#include "xrun/job/layout.hpp"
 
 // A job's growing files reach the submitter in the log of node 0's pod, one piece a line:
 //

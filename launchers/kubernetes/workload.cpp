@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "job/secrets.hpp"
 #include "job/json.hpp"
+#include "job/secrets.hpp"
 #include "launchers/kubernetes/pod.hpp"
 #include "xrun/config/override.hpp"
 #include "xrun/config/yaml.hpp"

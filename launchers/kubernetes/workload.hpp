@@ -77,8 +77,6 @@ struct Submission {
                            const Kubectl& kubectl);
 };
 
-
-
 // The manifests of a first submission, without the values of secrets.
 std::string describe_submission(const job::JobSpec& spec);
 

@@ -24,10 +24,11 @@ template <class Entry, class Visit>
 void for_each_fact(Entry& entry, Visit visit) {
   auto& head = entry.head;
   auto& summary = entry.store.so_far;
-  [&](auto&... facts) { (visit(facts), ...); }(
-      head.first.step, head.first.value, head.end.step, head.end.value, head.first_turn,
-      head.last_turn, head.restarts, head.guessed_restarts, head.has_steps, summary.last,
-      summary.min, summary.max, summary.last_step, summary.min_step, summary.max_step);
+  [&](auto&... facts) {
+    (visit(facts), ...);
+  }(head.first.step, head.first.value, head.end.step, head.end.value, head.first_turn,
+    head.last_turn, head.restarts, head.guessed_restarts, head.has_steps, summary.last, summary.min,
+    summary.max, summary.last_step, summary.min_step, summary.max_step);
 }
 
 // CBOR, unlike JSON, keeps NaN and any bytes.
@@ -124,7 +125,8 @@ Tallies tally_all(job::MetricsReader& reader, const StepByWriterAndKey& spill_fr
   tallies.notices = spilling.notices;
   for (const auto& [name, writer] : spilling.writers) {
     Tallies::Writer& copy = tallies.writers[name] = {{}, writer.turns, writer.restarts};
-    for (const auto& [key, entry] : writer.series) copy.series[key] = {entry.head, entry.store.whole()};
+    for (const auto& [key, entry] : writer.series)
+      copy.series[key] = {entry.head, entry.store.whole()};
   }
   return tallies;
 } catch (const SQLite::Exception& failure) {

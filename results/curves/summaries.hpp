@@ -15,6 +15,7 @@ namespace xrun::results {
 // Memory does not grow with the points, except for those of repeats. If a point replaces a minimum
 // or a maximum, the rewritten part of that series goes through a temporary file.
 std::vector<std::string> update_summaries(const job::JobDir& dir, MetricSummaries& summaries,
-                                          std::string& cursor, const job::History* history = nullptr);
+                                          std::string& cursor,
+                                          const job::History* history = nullptr);
 
 }  // namespace xrun::results

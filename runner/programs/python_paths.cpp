@@ -17,7 +17,8 @@ void add_editables(const Path& site, std::vector<Path>& found) {
   for (const auto& entry : std::filesystem::directory_iterator(site, missing)) {
     const std::string name = entry.path().filename();
     const bool is_finder = name.starts_with("__editable__") && name.ends_with("_finder.py");
-    if ((!is_finder && !name.ends_with(".pth")) || ::access(entry.path().c_str(), R_OK) != 0) continue;
+    if ((!is_finder && !name.ends_with(".pth")) || ::access(entry.path().c_str(), R_OK) != 0)
+      continue;
     for (const std::string& line : split(read_file(entry.path()).value_or(""), '\n')) {
       if (!is_finder) {
         if (!trim(line).empty() && !line.starts_with("import") && !line.starts_with('#'))
@@ -45,8 +46,10 @@ std::vector<Path> editable_installs(const std::string& program, const std::strin
   std::error_code missing;
   for (const Path& prefix : prefixes) {
     for (const auto& entry : std::filesystem::directory_iterator(prefix / "lib", missing)) {
-      if (!entry.path().filename().string().starts_with("python3") || entry.is_symlink(missing)) continue;
-      for (const char* site : {"site-packages", "dist-packages"}) add_editables(entry.path() / site, found);
+      if (!entry.path().filename().string().starts_with("python3") || entry.is_symlink(missing))
+        continue;
+      for (const char* site : {"site-packages", "dist-packages"})
+        add_editables(entry.path() / site, found);
     }
   }
   return found;

@@ -35,7 +35,7 @@ Overrides operator+(Overrides first, const Overrides& second) {
 }  // namespace
 
 Blueprint::Blueprint(Space space, const Task& task, TaskComposer& composer,
- config::SecretHider& secrets)
+                     config::SecretHider& secrets)
     : space_(std::move(space)) {
   std::vector<Overrides> combinations(1);
   for (const Dimension& dimension : space_.dimensions) {

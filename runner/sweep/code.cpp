@@ -59,7 +59,8 @@ void SweepCode::add_job(job::JobSpec& spec, const std::vector<std::string>& comm
       add_python_paths(spec, command.front());
     }
     add_named_words(spec, command);
-    if (spec.code.mode == job::CodeMode::snapshot) snapshot_workdirs_.insert(spec.resources.workdir);
+    if (spec.code.mode == job::CodeMode::snapshot)
+      snapshot_workdirs_.insert(spec.resources.workdir);
   } else if (spec.code.mode == job::CodeMode::live) {
     const bool is_trainer = spec.recipe.kind == job::ProgramKind::trainer;
     add_named(spec, is_trainer ? node::find_trainer().value_or("").string() : command.front());
@@ -151,9 +152,10 @@ std::string SweepCode::freeze_named(const Path& file, bool is_program) {
 std::string SweepCode::fingerprint(const job::JobSpec& spec, const std::string& program) {
   const auto [entry, is_new] = program_times_.try_emplace(spec.resources.workdir + '\0' + program);
   if (is_new) {
-    const auto file = program == job::trainer_program
-                          ? node::find_trainer()
-                          : find_program(program, variable_of_job(spec, "PATH"), spec.resources.workdir);
+    const auto file =
+        program == job::trainer_program
+            ? node::find_trainer()
+            : find_program(program, variable_of_job(spec, "PATH"), spec.resources.workdir);
     // A script's content counts instead of its time.
     std::error_code missing;
     if (file && !spec.code.named.contains(canonical(*file, missing)))
@@ -162,7 +164,9 @@ std::string SweepCode::fingerprint(const job::JobSpec& spec, const std::string& 
   const job::CodeVersion& version = capture_.version();
   std::string facts = capture_.identity();
   if (spec.runs_users_files() || version.program.empty()) return facts + entry->second;
-  return facts + capture_.manifest().files.at(version.trainer.empty() ? version.program : version.trainer).digest;
+  return facts + capture_.manifest()
+                     .files.at(version.trainer.empty() ? version.program : version.trainer)
+                     .digest;
 }
 
 std::vector<Path> SweepCode::save(const job::SweepDir& sweep) {

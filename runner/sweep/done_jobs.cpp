@@ -15,7 +15,8 @@ bool DoneJobs::take_match(const job::JobSpec& job) {
   while (const auto run = runs_.extract(job.fingerprint)) {
     const Path name = run.mapped();
     try {
-      if (has_same_inputs({root_ / name.parent_path()}, std::stoi(name.filename()), job)) return true;
+      if (has_same_inputs({root_ / name.parent_path()}, std::stoi(name.filename()), job))
+        return true;
     } catch (const Error&) {
       continue;  // what a damaged run has read is not known
     }
@@ -32,7 +33,9 @@ bool DoneJobs::is_unchanged(const std::string& file, const std::string& version)
 bool DoneJobs::has_same_inputs(const job::SweepDir& sweep, int index, const job::JobSpec& job) {
   job::CodeRecord record = job::CodeRecord::read(sweep.job(index));
   if (record.version || record.is_unseen || !record.changed.empty()) return false;
-  const auto is_as_it_was = [this](const auto& input) { return is_unchanged(input.first, input.second); };
+  const auto is_as_it_was = [this](const auto& input) {
+    return is_unchanged(input.first, input.second);
+  };
   if (!std::ranges::all_of(job::read_spec(sweep.spec(index)).code.named, is_as_it_was) ||
       !std::ranges::all_of(record.inputs, is_as_it_was))
     return false;

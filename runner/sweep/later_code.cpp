@@ -21,14 +21,16 @@ void tell_of_changes(const job::CodeManifest& manifest, const Tell& tell) {
     return (file.counts || file.kind == job::FileKind::program) && !file.matches(entry.first);
   });
   if (changed == manifest.files.end()) return;
-  tell(fmt::format("the code has changed since ({} for one), and the run keeps its own. "
-                   "--code=current takes today's.",
-                   manifest.name_of(changed->first)));
+  tell(
+      fmt::format("the code has changed since ({} for one), and the run keeps its own. "
+                  "--code=current takes today's.",
+                  manifest.name_of(changed->first)));
 }
 
 // Returns nothing, and tells why, if the run's code is lost.
 std::optional<CodeCapture> own_code(const job::SweepDir& sweep, const job::JobSpec& spec,
-                                    const std::optional<job::CodeVersion>& version, const Tell& tell) {
+                                    const std::optional<job::CodeVersion>& version,
+                                    const Tell& tell) {
   std::optional<CodeCapture> own = version ? CodeCapture::of_stored(sweep, *version) : std::nullopt;
   try {
     if (!own && !spec.runs_users_files()) throw Error("its program was not frozen");
@@ -47,7 +49,9 @@ bool has_snapshot_of_format_1(const job::SweepDir& sweep, const job::JobSpec& sp
 
 // A spec of format 1 has no mode. Only nodes that see its folder have its working directory.
 bool has_frozen_code(const job::JobSpec& spec) {
-  if (!spec.original_text.empty()) return spec.resources.workdir.starts_with('/') && spec.meeting.token_file == Path(spec.dir).parent_path() / "token";
+  if (!spec.original_text.empty())
+    return spec.resources.workdir.starts_with('/') &&
+           spec.meeting.token_file == Path(spec.dir).parent_path() / "token";
   return spec.code.mode == CodeMode::in_place || spec.code.mode == CodeMode::snapshot;
 }
 
@@ -55,7 +59,8 @@ bool has_frozen_code(const job::JobSpec& spec) {
 
 CodeCapture code_for_rerun(const job::SweepDir& sweep, const job::JobSpec& spec, CodeChoice choice,
                            const Tell& tell) {
-  const bool is_unseen = spec.original_text.empty() ? spec.code.mode == CodeMode::unseen : !has_frozen_code(spec);
+  const bool is_unseen =
+      spec.original_text.empty() ? spec.code.mode == CodeMode::unseen : !has_frozen_code(spec);
   std::optional<CodeCapture> own;
   if (choice == CodeChoice::own && !is_unseen && spec.code.mode != CodeMode::live) {
     const auto ran = job::CodeRecord::read(sweep.job(spec.index)).version;
@@ -63,14 +68,15 @@ CodeCapture code_for_rerun(const job::SweepDir& sweep, const job::JobSpec& spec,
   }
   if (!own) return {std::filesystem::current_path(), sweep.path.parent_path()};
   if (spec.xrun_version != job::xrun_version() && !own->version().program.empty()) {
-    tell(fmt::format("the run's programs are of xrun {}, so today's take their place", spec.xrun_version));
+    tell(fmt::format("the run's programs are of xrun {}, so today's take their place",
+                     spec.xrun_version));
     own->drop_programs();
   }
   return std::move(*own);
 }
 
-void choose_code_for_resume(const job::SweepDir& sweep, std::vector<int> jobs, bool with_later_trials,
-                            CodeChoice choice, const Tell& tell) {
+void choose_code_for_resume(const job::SweepDir& sweep, std::vector<int> jobs,
+                            bool with_later_trials, CodeChoice choice, const Tell& tell) {
   std::map<std::string, job::CodeVersion> next;  // by the suffix of the version so far
   if (with_later_trials) jobs.push_back(job::later_trials);
   for (const int index : jobs) {
@@ -80,7 +86,9 @@ void choose_code_for_resume(const job::SweepDir& sweep, std::vector<int> jobs, b
           "this run is tied to the snapshot of an earlier xrun. 'xrun rerun --code=current' starts "
           "it anew with today's code.");
     }
-    if (!has_frozen_code(spec) || (has_snapshot_of_format_1(sweep, spec) && index != job::later_trials)) continue;
+    if (!has_frozen_code(spec) ||
+        (has_snapshot_of_format_1(sweep, spec) && index != job::later_trials))
+      continue;
     const auto so_far = job::CodeVersion::of_job(sweep, index);
     const auto [entry, is_new] = next.try_emplace(so_far ? so_far->suffix : "");
     job::CodeVersion& version = entry->second;
@@ -96,7 +104,8 @@ void choose_code_for_resume(const job::SweepDir& sweep, std::vector<int> jobs, b
       version = code->version();
       const auto first = job::CodeVersion::read(sweep);
       const auto first_files = first ? first->read_manifest(sweep) : std::nullopt;
-      if (first_files && first->commit == version.commit && first_files->has_same_files(code->manifest()))
+      if (first_files && first->commit == version.commit &&
+          first_files->has_same_files(code->manifest()))
         version = *first;
       if (spec.code.mode == CodeMode::snapshot && spec.runs_users_files())
         job::make_snapshot(sweep, version, code->manifest(), {spec.resources.workdir});

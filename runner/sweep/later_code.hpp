@@ -16,8 +16,9 @@ using Tell = std::function<void(const std::string&)>;
 job::CodeCapture code_for_rerun(const job::SweepDir& sweep, const job::JobSpec& spec,
                                 CodeChoice choice, const Tell& tell);
 
-// Settles the code of the next attempts of these jobs, and if asked, of a search's later trials. Throws a UsageError if it cannot be changed.
-void choose_code_for_resume(const job::SweepDir& sweep, std::vector<int> jobs, bool with_later_trials,
-                            CodeChoice choice, const Tell& tell);
+// Settles the code of the next attempts of these jobs, and if asked, of a search's later trials.
+// Throws a UsageError if it cannot be changed.
+void choose_code_for_resume(const job::SweepDir& sweep, std::vector<int> jobs,
+                            bool with_later_trials, CodeChoice choice, const Tell& tell);
 
 }  // namespace xrun::runner

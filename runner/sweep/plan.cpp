@@ -11,12 +11,12 @@
 #include "base/process.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "config/secrets/variables.hpp"
 #include "job/secrets.hpp"
 #include "launchers/settings.hpp"
+#include "node/program.hpp"
 #include "results/database.hpp"
 #include "xrun/config/yaml.hpp"
-#include "config/secrets/variables.hpp"
-#include "node/program.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -25,7 +25,8 @@ using config::Value;
 
 // `settings` is the frozen `xrun` node.
 void refuse_unknown_settings(const Value& settings) {
-  const std::vector<std::string> known{"launcher", "sweeper", "root", "secrets", "snapshot", "bridge"};
+  const std::vector<std::string> known{"launcher", "sweeper",  "root",
+                                       "secrets",  "snapshot", "bridge"};
   for (const auto& [key, value] : settings.as_map()) {
     if (std::ranges::find(known, key.text()) != known.end()) continue;
     value.place().fail(
@@ -91,7 +92,7 @@ Path root_of(config::Composition composition) {
 }
 
 Plan::Plan(Task task, const config::Composition& first, bool multirun,
- std::optional<job::CodeCapture> code)
+           std::optional<job::CodeCapture> code)
     : task_(std::move(task)),
       facts_{.multirun = multirun},
       cwd_(std::filesystem::current_path()),
@@ -195,13 +196,15 @@ job::CodeMode Plan::code_mode(const Value& settings) {
 
 // A queued job must not depend on xrun staying as it is. The trainer and an app are a job's code.
 void Plan::freeze_programs(job::JobSpec& spec) {
-  const bool is_code = spec.code.mode == job::CodeMode::in_place && !spec.runs_users_files() && spec.is_local();
+  const bool is_code =
+      spec.code.mode == job::CodeMode::in_place && !spec.runs_users_files() && spec.is_local();
   if (!is_code && spec.code.mode != job::CodeMode::snapshot) return;
   if (first_) {
     // The xrun that is frozen in a search of format 1 cannot read today's specs.
     if (!first_->original_text.empty() || code_.capture().version().program.empty()) return;
   } else {
-    code_.capture().add_programs(xrun_, spec.uses_trainer() ? node::find_trainer().value_or("") : "");
+    code_.capture().add_programs(xrun_,
+                                 spec.uses_trainer() ? node::find_trainer().value_or("") : "");
   }
   if (spec.xrun == xrun_) spec.xrun = frozen_xrun();
   if (spec.recipe.kind != job::ProgramKind::app) return;
@@ -265,14 +268,16 @@ job::Invocation Plan::invocation_on_restart(const job::JobSpec& spec,
   }
 }
 
-// Fills in the files that a job depends on, and its fingerprint. The config is resolved at a fixed time and place, so that only the user's changes count.
+// Fills in the files that a job depends on, and its fingerprint. The config is resolved at a fixed
+// time and place, so that only the user's changes count.
 void Plan::settle_inputs(job::JobSpec& spec, const config::Composition& composition) {
   config::Resolver timeless(composition, {.now = {}, .output_dir = "/job", .number = 0});
   const Value config = timeless.frozen_config_where_possible();
   std::string facts = fmt::format("{} {} {}", spec.resources.nodes, spec.resources.procs_per_node,
                                   config::to_yaml(config));
   std::vector<std::string> command;
-  for (const std::string& word : task_.command) facts += '\0' + command.emplace_back(timeless.frozen_text(word));
+  for (const std::string& word : task_.command)
+    facts += '\0' + command.emplace_back(timeless.frozen_text(word));
   facts += task_.program->fingerprint(composition);
   for (const auto& [name, value] : spec.resources.env) facts += fmt::format("\n{}={}", name, value);
   const Value* set_by_hydra = composition.hydra.find("job.env_set");
@@ -286,7 +291,8 @@ void Plan::settle_inputs(job::JobSpec& spec, const config::Composition& composit
   if (spec.code.mode == job::CodeMode::unseen) facts += spec.launcher_options;
 
   code_.add_job(spec, command, config);
-  const Path workdir = (cwd_ / spec.resources.workdir).lexically_relative(code_.capture().manifest().root);
+  const Path workdir =
+      (cwd_ / spec.resources.workdir).lexically_relative(code_.capture().manifest().root);
   spec.fingerprint = digest(facts + workdir.string() + code_.fingerprint(spec, command.front()));
 }
 
@@ -335,10 +341,11 @@ Fd Plan::create(bool fail_fast) {
     std::vector<Path> written = code_.save(dir_);
     for (const launchers::Job& job : jobs_) written.push_back(dir_.spec(job->index));
     job::write_manifest(
-        dir_,
-        {Seconds(facts_.now.time_since_epoch()).count(), user_name(), host_name(), cwd_,
-         job::masked_command_line(own_command_line()), static_cast<int>(jobs_.size()), facts_.multirun, fail_fast, search_});
-    written.insert(written.end(), {dir_.token(), dir_.secrets(), dir_.blueprint(), dir_.manifest()});
+        dir_, {Seconds(facts_.now.time_since_epoch()).count(), user_name(), host_name(), cwd_,
+               job::masked_command_line(own_command_line()), static_cast<int>(jobs_.size()),
+               facts_.multirun, fail_fast, search_});
+    written.insert(written.end(),
+                   {dir_.token(), dir_.secrets(), dir_.blueprint(), dir_.manifest()});
     sync_to_disk(written);
     return lock;
   } catch (...) {

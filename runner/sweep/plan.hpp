@@ -25,7 +25,7 @@ class Plan {
  public:
   // The root of runs comes from `first`. The code is today's unless it is given.
   Plan(Task task, const config::Composition& first, bool multirun,
- std::optional<job::CodeCapture> code = {});
+       std::optional<job::CodeCapture> code = {});
   // Goes on with a search that has been created. `first` is the spec of its job 0.
   Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::JobSpec& first);
 

@@ -62,24 +62,28 @@ TEST(SecretHider, LeavesWhatResolvesToTheSameAndHoldsNoSecret) {
     alias: hidden3
     mail: {password: "${alias}"}
     login: {password: "${oc.env:DATABASE_LOGIN}"}
-    fallback: ${oc.env:NO_SUCH_TOKEN,hidden4}
+    fallback: ${oc.env:ABSENT_TOKEN,hidden4}
     arguments: [--password, hidden5, --seed, "1"]
     container: [{name: HF_TOKEN, value: hidden6}]
     escaped: {password: "hidden7\\${x}"}
-  )", "test"), parse_yaml("{job: {}, runtime: {}}", "test"), Value(Value::Map())};
+  )",
+                                     "test"),
+                          parse_yaml("{job: {}, runtime: {}}", "test"), Value(Value::Map())};
   const Value resolved = Resolver(composition, {}).resolved_config();
 
   SecretHider().hide(composition);
 
   EXPECT_EQ(Resolver(composition, {}).resolved_config().repr(), resolved.repr());
-  const std::string stored = to_yaml(composition.config) + to_yaml(Resolver(composition, {}).frozen_config());
+  const std::string stored =
+      to_yaml(composition.config) + to_yaml(Resolver(composition, {}).frozen_config());
   EXPECT_THAT(stored, testing::Not(testing::ContainsRegex("hidden[0-9]|123456")));
   EXPECT_THAT(stored, testing::HasSubstr("project: shown"));
 }
 
 TEST(SecretHider, GivesEachValueOfAKeyItsOwnVariableAndLeavesGroupsAlone) {
-  const auto lines = SecretHider().hide_overrides(
-      {"a.secret=one", "a.secret=two", "a.secret=one", "secret=dev"}, parse_yaml("secret: dev", "test"));
+  const auto lines =
+      SecretHider().hide_overrides({"a.secret=one", "a.secret=two", "a.secret=one", "secret=dev"},
+                                   parse_yaml("secret: dev", "test"));
   EXPECT_EQ(lines[0], lines[2]);
   EXPECT_EQ(thaw(parse_override(lines[0]).element.value, {}), "one");
   EXPECT_EQ(thaw(parse_override(lines[1]).element.value, {}), "two");

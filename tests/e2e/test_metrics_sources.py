@@ -69,13 +69,36 @@ def test_a_torn_record_waits_and_a_damaged_one_is_left_out(job):
     assert job.metrics() == {"a": 2, "b": 4}
 
 
-def test_sources_rank_by_format_and_versions_by_number(job):
-    job.append("metrics.jsonl", json.dumps({"step": 5, "a": 1}).encode(), b"\n")
-    job.append("csv/version_0/metrics.csv", b"a,b,step\r\n2,2,5\r\n")
-    assert job.metrics() == {"a": 1, "b": 2}
-    job.append(f"tb/version_10/{EVENTS}", *(record(5, key, 3) for key in "abc"))
+def test_the_folders_of_ranks_are_repeats_and_their_mean_is_marked(job):
+    job.append(f"tb/version_10/{EVENTS}", record(5, "c", 3))
     job.append(f"tb/version_9/{EVENTS}", record(5, "c", 9))
-    assert job.metrics() == {"a": 1, "b": 2, "c": 3}
+    assert job.metrics() == {"c": 6, "version_9/c": 9, "version_10/c": 3}
+    for look in (("show", "last"), ("ls", "--columns", "c")):
+        assert "6 (mean of 2)" in job.xrun(*look).stdout
+
+
+def test_many_folders_and_images_hide_no_metric(job):
+    for number in range(300):
+        (job.dir / f"a{number}").mkdir()
+    for number in range(20_000):
+        (job.dir / "a0" / f"{number}.png").touch()
+    job.append("z/logs/metrics.csv", b"step,a\n1,2\n")
+    assert job.metrics() == {"a": 2}
+
+
+@pytest.mark.parametrize(("name", "text"), [
+    ("metrics.csv", "step,a\n1,5\n2,7"),
+    ("metrics.csv", "\ufeffStep, a\r\n1, 5\r\n\r\n2, 7\r\n"),
+    ("Metrics.CSV", "My results\n\nstep;a\n1;5\n2;7\n"),
+    ("metrics.csv", "step\ta\n1\t5\n2\t7\n"),
+    ("metrics.jsonl", '\ufeff{"step": 1, "a": 5}\r\n\r\n{"Step": 2, "a": 7}'),
+])  # fmt: skip
+def test_a_log_as_programs_write_it_gives_what_a_clean_one_gives(xrun, name, text):
+    (xrun.folder / "made").write_bytes(text.encode())
+    xrun("run", "--", "sh", "-c", f"cp made $XRUN_OUTPUT_DIR/{name}")
+    query = "SELECT key, min, last, last_step FROM metrics"
+    row = json.loads(xrun("sql", "--json", query).stdout)
+    assert row == {"key": "a", "min": 5, "last": 7, "last_step": 2}
 
 
 def test_writers_for_splits_keep_their_tags_apart(job):

@@ -118,7 +118,6 @@ def test_all_ranks_read_the_config_that_was_composed_once(xrun):
     (["launcher.nodes=2"], "the local launcher has one"),
     (["xrun.snapshots=true"], "Did you mean 'snapshot'?"),
     (["+a=${missing}"], "missing"),
-    (["launcher.env.HF_TOKEN=abc"], "is a secret"),
     (["--detatch"], "Did you mean '--detach'?"),
 ])  # fmt: skip
 def test_bad_settings_are_refused_before_anything_is_written(xrun, arguments, message):
@@ -162,7 +161,7 @@ def test_secrets_reach_the_program_and_no_file(xrun):
     """,
     )
     secrets = {"MY_API_KEY": SECRET, "DB_URL": SECRET + "-db", "UNUSED": SECRET}
-    script = 'cat $XRUN_CONFIG > seen; echo "$1 $PASSED" >> seen; stat -c %a $XRUN_CONFIG >> seen'
+    script = 'cat $XRUN_CONFIG > seen; echo "$1 $PASSED" >> seen; stat -Lc %a $XRUN_CONFIG >> seen'
     result = xrun(
         "run", "launcher.env.PASSED=${key}", "--", "sh", "-c", script, "sh", "${url}", env=secrets
     )

@@ -33,11 +33,13 @@ class Checkout : public testing::Test {
 };
 
 TEST_F(Checkout, HasNoSourcesInEnvironmentsOutputsOrHiddenFolders) {
-  for (const char* name : {"a.py", "deep/er/b.sh", "conf/c.json", "results.json", "env/pyvenv.cfg",
-                           "env/lib/d.py", ".git/e.py", "runs/s/f.py", "out/.hydra/g.yaml", "out/h.yaml"})
+  for (const char* name :
+       {"a.py", "deep/er/b.sh", "conf/c.json", "results.json", "env/pyvenv.cfg", "env/lib/d.py",
+        ".git/e.py", "runs/s/f.py", "out/.hydra/g.yaml", "out/h.yaml"})
     write(name);
-  EXPECT_THAT(find_sources(root_, runs_, false).files,
-              testing::UnorderedElementsAre(root_ / "a.py", root_ / "deep/er/b.sh", root_ / "conf/c.json"));
+  EXPECT_THAT(
+      find_sources(root_, runs_, false).files,
+      testing::UnorderedElementsAre(root_ / "a.py", root_ / "deep/er/b.sh", root_ / "conf/c.json"));
 }
 
 TEST_F(Checkout, KeepsAnyFileNameInItsManifest) {

@@ -21,6 +21,8 @@ using testing::IsEmpty;
 OnPoint print_into(std::vector<std::string>& points) {
   return [&points](const MetricPoint& point) {
     if (point.kind == MetricPoint::Kind::forget) return void(points.emplace_back("anew"));
+    if (point.kind == MetricPoint::Kind::purge)
+      return void(points.emplace_back(fmt::format("purge@{}", *point.step)));
     const std::string step = point.step ? std::to_string(*point.step) : "";
     points.push_back(fmt::format("{}@{}={}", point.key, step, point.value));
   };
@@ -175,8 +177,8 @@ TEST_F(MetricsSources, EventsAreReadAsTheyWereWritten) {
   write("x.tfevents.0", scalars_event(0, {{"a", 0.25}, {"b", -INFINITY}}));
   write("x.tfevents.0", scalars_event(1LL << 40, {{long_key, NAN}}));
   write("x.tfevents.0", scalars_event(-3, {{"a", 2}}));
-  EXPECT_THAT(news(),
-              ElementsAre("a@0=0.25", "b@0=-inf", long_key + "@1099511627776=nan", "a@-3=2"));
+  EXPECT_THAT(news(), ElementsAre("purge@8", "a@0=0.25", "b@0=-inf",
+                                  long_key + "@1099511627776=nan", "a@-3=2"));
 }
 
 TEST_F(MetricsSources, AnEventWithAnyByteChangedGivesNoPoint) {

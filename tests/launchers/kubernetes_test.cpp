@@ -91,12 +91,13 @@ TEST(KubernetesSender, ALaterPodSendsTheSameMetricsAtTheSameOffsetsAndEventsLast
   };
   AppendFile(dir.metrics()).append("{\"a\": 1, \"b\": NaN}\n{\"a\": 2}\n");
   const std::string before = sent_by_new_pod();
-  EXPECT_EQ(before, R"(@metrics.jsonl 0 {"a": 1.0, "b": "NaN"}\n
-@metrics.jsonl 23 {"a": 2.0}\n
+  EXPECT_EQ(before, R"(@metrics.jsonl 0 {"xrun_writer": "jsonl", "a": 1.0, "b": "NaN"}\n
+@metrics.jsonl 47 {"xrun_writer": "jsonl", "a": 2.0}\n
 )");
   AppendFile(dir.events()).append("e\n");
   AppendFile(dir.metrics()).append("{\"step\": 4, \"a\": 3}\n");
-  EXPECT_EQ(sent_by_new_pod(), before + R"(@metrics.jsonl 34 {"step": 4, "a": 3.0}\n
+  EXPECT_EQ(sent_by_new_pod(),
+            before + R"(@metrics.jsonl 82 {"xrun_writer": "jsonl", "step": 4, "a": 3.0}\n
 @events.jsonl 0 e\n
 )");
 }

@@ -47,10 +47,13 @@ class ProgramKinds : public testing::Test {
 
   std::vector<std::string> argv_of(const job::JobSpec& spec, int rank) const {
     std::filesystem::create_directory(files_of(rank).dir());
-    return node::prepare_program(spec, {.world_size = spec.resources.world_size(),
-                                        .start = {.master_address = "127.0.0.1"},
-                                        .files = files_of(rank),
-                                        .output_dir = "/runs/a, b/7"})
+    Fd secret_config;
+    return node::prepare_program(spec,
+                                 {.world_size = spec.resources.world_size(),
+                                  .start = {.master_address = "127.0.0.1"},
+                                  .files = files_of(rank),
+                                  .output_dir = "/runs/a, b/7"},
+                                 secret_config)
         .argv;
   }
 

@@ -179,9 +179,10 @@ TEST(SearchIndexAndCurve, AgreeOnAnyHistoryHoweverItArrives) {
         max = std::fmax(max, value);
       }
       curve.update();
-      RC_ASSERT(std::ranges::equal(curve.points("m"), job.expected, [](auto point, const auto& entry) {
-        return point.step == entry.first && is_same_value(point.value, entry.second);
-      }));
+      RC_ASSERT(
+          std::ranges::equal(curve.points("m"), job.expected, [](auto point, const auto& entry) {
+            return point.step == entry.first && is_same_value(point.value, entry.second);
+          }));
 
       results::update_summaries(job.dir, index, cursor);
       const auto& indexed = index.at("m");

@@ -51,11 +51,13 @@ std::string Data::digest() const {
   std::string all;
   for (const Split* split : {&train, &val}) {
     if (split->size() == 0) continue;
-    const std::int64_t stride = split->dataset->is_slow() ? 1 + (split->size() / most_slow_samples) : 1;
+    const std::int64_t stride =
+        split->dataset->is_slow() ? 1 + (split->size() / most_slow_samples) : 1;
     for (std::int64_t place = 0; const std::int64_t index : split->indices) {
       all += split->dataset->identity(index);
       if (place++ % stride == 0) {
-        split->dataset->read(index, nullptr, values.first(values.size() - targets), values.last(targets));
+        split->dataset->read(index, nullptr, values.first(values.size() - targets),
+                             values.last(targets));
         all.append(reinterpret_cast<const char*>(sample.data()), values.size_bytes());
       }
       all = job::content_digest(all);

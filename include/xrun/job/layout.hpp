@@ -42,14 +42,20 @@ struct SweepDir {
   Path labels() const { return path / "labels.jsonl"; }
   Path blueprint() const { return path / "search.yaml"; }
   // The files of a version of the code. The first version has no suffix.
-  Path code_version(const std::string& suffix = "") const { return path / ("code" + suffix + ".json"); }
-  Path code_diff(const std::string& suffix = "") const { return path / ("code" + suffix + ".diff"); }
+  Path code_version(const std::string& suffix = "") const {
+    return path / ("code" + suffix + ".json");
+  }
+  Path code_diff(const std::string& suffix = "") const {
+    return path / ("code" + suffix + ".diff");
+  }
   Path snapshot(const std::string& suffix = "") const { return path / ("snapshot" + suffix); }
   Path programs(const std::string& suffix = "") const {
     return (suffix.empty() ? path : path / ("programs" + suffix)) / "bin";
   }
   // Holds the suffix of the version that a job runs from now on, if that is not the first.
-  Path chosen_code(int index) const { return specs() / ((index < 0 ? "later" : std::to_string(index)) + ".code"); }
+  Path chosen_code(int index) const {
+    return specs() / ((index < 0 ? "later" : std::to_string(index)) + ".code");
+  }
   // Frozen files that a command names, each in a folder that is named by its digest.
   Path scripts() const { return path / "scripts"; }
   // A launcher's own files: scripts, manifests, scheduler logs.

@@ -68,7 +68,10 @@ function Overview({ run }: { run: Run }) {
       <div>
         <Facts
           title="Metrics"
-          facts={run.metrics.map(([key, value, repeats]) => [key, formatCell(value) + markOfMean(repeats)])}
+          facts={run.metrics.map(([key, value, repeats]) => [
+            key,
+            formatCell(value) + markOfMean(repeats),
+          ])}
         />
         <Facts title="Run" facts={Object.entries(facts).filter(([, value]) => value)} />
       </div>

@@ -7,7 +7,8 @@ import { Problem, Swatch, Toggle } from "../widgets.tsx";
 
 const sections: Record<string, (run: Run) => [string, string][]> = {
   Config: (run) => run.config,
-  Metrics: (run) => run.metrics.map(([name, value, repeats]) => [name, String(value ?? "") + markOfMean(repeats)]),
+  Metrics: (run) =>
+    run.metrics.map(([name, value, repeats]) => [name, String(value ?? "") + markOfMean(repeats)]),
   Run: (run) => [
     ["status", run.status],
     ["sweep", run.sweep],
