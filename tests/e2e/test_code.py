@@ -36,7 +36,7 @@ def child():
 if __name__ == "__main__":
     import gate, parts.late
     print("old", early.value, parts.late.value, inspect.getsource(parts.late).strip())
-    print(__file__, sys.argv, sys.path[0], __spec__, parts.late.__file__, flush=True)
+    print(__file__, sys.argv, sys.path[0], bool(__spec__), parts.late.__file__, flush=True)
     process = multiprocessing.get_context("spawn").Process(target=child)
     process.start()
     process.join()

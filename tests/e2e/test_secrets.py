@@ -8,7 +8,7 @@ from checkout import commit, readable_by_others
 from harness import PYTHON
 
 SECRET = "s3cr3t4f9c0a7be1d2"
-KEEP = ("--", "sh", "-c", 'echo "$*" >> seen; ! mkdir "$XRUN_OUTPUT_DIR/tried"', "sh")
+KEEP = ("--", "sh", "-c", 'echo "$*$HF_TOKEN" >> seen; ! mkdir "$XRUN_OUTPUT_DIR/tried"', "sh")
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +30,7 @@ def assert_hidden(xrun, *results):
     ([f"+wandb.api_key={SECRET}"], ["${wandb.api_key}"]),
     ([f"+db={{password:{SECRET}}}"], ["${db.password}"]),
     ([f"+url='postgres://ada:{SECRET}@db/x'"], ["${url}"]),
-    ([f"launcher.env.HF_TOKEN={SECRET}"], ["${xrun.launcher.env.HF_TOKEN}"]),
+    ([f"launcher.env.HF_TOKEN={SECRET}"], []),
     ([f"+a={SECRET}"], ["--password", "${a}"]),
     (["--config-name", "private"], ["${login.passwd}"]),
     ([], ["--api-key", SECRET]),
