@@ -81,7 +81,7 @@ class Launcher {
   virtual bool shares_files() const { return true; }
   // False if the user starts them, so that the submitter has nothing to wait for.
   virtual bool starts_jobs() const { return true; }
-  // Whether jobs should run from a snapshot of the code unless xrun.snapshot says otherwise.
+  // Whether jobs should start in a copy of the code and under a copy of xrun, as suits a queue.
   virtual bool prefers_snapshot() const { return false; }
   // What `gpus_per_proc: auto` means here.
   virtual int automatic_gpus() const { return 1; }
