@@ -48,3 +48,13 @@ def operators_objects(job):
         yield manifest(
             "Service", pod["metadata"]["name"], spec={"clusterIP": "None", "selector": labels}
         )
+
+
+def finish_as_the_operator_would(kube, job, first):
+    """Marks a job as succeeded once the pod of the replica `first` has."""
+    name = job["metadata"]["name"]
+    succeeded = "--for=jsonpath={.status.phase}=Succeeded"
+    kube.kubectl("wait", f"pod/{name}-{first}-0", succeeded, "--timeout=240s")
+    ended = {"conditions": [{"type": "Succeeded", "status": "True"}]}
+    patch = json.dumps({"status": ended})
+    kube.kubectl("patch", "pytorchjob", name, "--subresource=status", "--type=merge", "-p", patch)

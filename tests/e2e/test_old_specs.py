@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from checkout import commit
 from harness import PYTHON, REPOSITORY, XRUN
 
 FIXTURE = REPOSITORY / "tests" / "fixtures" / "format-1-scripts"
@@ -81,7 +82,7 @@ def test_a_search_goes_on_although_its_frozen_xrun_reads_only_format_1(xrun):
 def test_a_resumed_job_continues_its_curve_although_its_frozen_xrun_notes_no_restart(xrun):
     job, spec = xrun.root / CONFIG / "0", xrun.root / CONFIG / "specs/0.json"
     (job / "metrics.jsonl").write_text('{"step": 1, "m": 91}\n{"step": 5, "m": 95}\n')
-    frozen = xrun.folder / "frozen-xrun"
+    frozen = xrun.write(xrun.root / CONFIG / "bin/xrun", "")
     frozen.write_text(f'#!/bin/sh\necho \'{{"step": 2, "m": 2}}\' >> {job}/metrics.jsonl\n')
     frozen.chmod(0o755)
     spec.write_text(spec.read_text().replace(XRUN, str(frozen)))
@@ -99,3 +100,39 @@ def test_a_manual_job_still_listens_for_cancel(xrun):
 
     assert "stopped by 'xrun cancel'" in node.ends_with(75)
     assert (sweep / "0/job.json").read_text() == (sweep / "specs/0.json").read_text()
+
+
+@pytest.mark.parametrize("command", ["resume", "rerun"])
+def test_their_code_is_rebuilt_from_git(xrun, command):
+    xrun.write(".gitignore", "runs/")
+    spec = xrun.root / CONFIG / "specs/0.json"
+    spec.write_text(spec.read_text().replace('"commit": ""', f'"commit": "{commit(xrun)}"'))
+    xrun.write("app.py", "raise SystemExit('edited')")
+    restarts = ["launcher.max_restarts=1"] if command == "rerun" else []
+    assert "the run keeps its own" in xrun(command, f"{CONFIG}/0", *restarts).stderr
+
+
+def test_code_that_cannot_be_rebuilt_is_told_and_recorded(xrun):
+    xrun.write(".gitignore", "runs/")
+    today = commit(xrun)
+    assert "own code cannot be rebuilt" in xrun("resume", CONFIG).stderr
+    run = xrun.show(f"{CONFIG}/0")
+    assert (run["commit"], run["notices"]) == (
+        today,
+        ["the attempts before number 1 ran other code"],
+    )
+
+
+def test_a_secret_that_they_stored_is_masked(xrun):
+    for file in (xrun.root / CONFIG).glob("**/*.json"):
+        stored = json.loads(file.read_text())
+        if "overrides" in stored and "config" in stored:
+            stored["overrides"].append("+api_key=hunter22")
+            stored["config"] += "api_key: hunter22\n"
+        stored.get("command_line", []).append("+api_key=hunter22")
+        file.write_text(json.dumps(stored))
+    everything = ("sql", "SELECT * FROM runs JOIN sweeps USING (sweep)")
+    for look in (("ls", "--json"), ("show", CONFIG), everything):
+        shown = xrun(*look).stdout
+        assert "api_key" in shown
+        assert "hunter22" not in shown

@@ -84,6 +84,17 @@ def test_a_checkpoint_whose_step_no_longer_lies_in_its_epoch_is_refused(xrun, be
     assert job.step == step
 
 
+def test_a_checkpoint_whose_data_has_changed_is_refused(xrun):
+    rows = "x,kind\n" + "".join(f"{x},{'low' if x < 20 else 'high'}\n" for x in range(40))
+    xrun.write("t.csv", rows)
+    data = ("data=csv", "data.path=t.csv")
+    job = train(xrun, *data, "trainer.epochs=1")
+    assert "resuming from last.pt" in continued(xrun, job, *data, "trainer.epochs=2").log
+    xrun.write("t.csv", rows.replace("3,low", "3,high").replace("33,high", "33,low"))
+    refused = continued(xrun, job, *data, "trainer.epochs=3", succeeds=False)
+    assert "the data has changed since" in refused.log
+
+
 @pytest.mark.parametrize("backend", ["shm", "gloo"])
 def test_a_rank_notices_that_its_peer_died(xrun, backend):
     running = Training(xrun, *TWO_RANKS, f"trainer.backend={backend}")
