@@ -148,7 +148,7 @@ class Wrapped:
             setattr(self, name, getattr(function, name))
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        try:
+        try:  # noqa: SIM105
             arguments = self.adapt(*arguments, **options)
         except (OSError, TypeError, ValueError):
             pass  # the function itself says what is wrong

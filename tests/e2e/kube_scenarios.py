@@ -10,6 +10,15 @@ from harness import Xrun, wait_until
 from kube_cluster import Space, manifest
 
 SIDE_BY_SIDE = 8
+ONE_METRIC = """echo '{"step": 1, "loss": 0.5}' >> $XRUN_METRICS"""
+WAIT_FOR_GO = "until [ -e go ]; do sleep 0.2; done"
+# Its first attempt goes on until it is stopped, and then claims success.
+TWO_ATTEMPTS = f"""
+    trap 'echo stopped; exit 0' TERM
+    echo "attempt on rank $RANK"; {ONE_METRIC}
+    [ -e again ] && exit 0
+    touch started.$RANK; while :; do sleep 0.2; done
+"""
 
 
 def scenario(body):
@@ -123,3 +132,13 @@ def evict(kube, pod):
 
 def delete(kube, pod):
     kube.kubectl("delete", "pod", pod, "--wait=false")
+
+
+def allow_guest(kube, verbs, resources):
+    role = f"role-{time.monotonic_ns()}"
+    kube.kubectl("create", "role", role, f"--verb={verbs}", f"--resource={resources}")
+    kube.kubectl("create", "rolebinding", role, f"--role={role}", "--user=guest")
+    resource, _, part = resources.split(",")[0].partition("/")
+    question = ["auth", "can-i", verbs.split(",")[0], resource, f"--subresource={part}"]
+    as_guest = ["--as=guest", f"--namespace={kube.name}"]
+    patiently(lambda: kube.cluster.succeeds(*question, *as_guest), "the role to hold")
