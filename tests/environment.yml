@@ -10,6 +10,9 @@ dependencies:
   - omegaconf=2.3.1
   - tensorboard=2.20
   - wandb=0.25
+  - mlflow-skinny=3
+  - transformers
+  - accelerate
   - submitit=1.5
   - optuna=4
   - scipy=1

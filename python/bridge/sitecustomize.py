@@ -9,9 +9,9 @@ import sys
 _folder = os.path.dirname(__file__)
 try:
     if sys.hexversion >= 0x03090000 and os.environ.get("XRUN_BRIDGE"):
-        __import__("_xrun_frozen_code").install(os.environ["XRUN_BRIDGE"])
+        __import__("_xrun.start")
 except Exception as error:
-    sys.stderr.write("xrun: Python cannot use the frozen code: " + repr(error) + "\n")
+    sys.stderr.write("xrun: this Python cannot load the bridge: " + repr(error) + "\n")
 
 sys.path[:] = [entry for entry in sys.path if entry != _folder]
 _this = sys.modules.pop(__name__)

@@ -1,7 +1,6 @@
 """Gives a job's Python the code as it was at submission, under its real paths.
 
-A file that has not changed is read as usual. Every Python of a job pays for this module's imports,
-so it has none that Python has not loaded already.
+A file that has not changed is read as usual.
 """
 
 from __future__ import annotations
@@ -13,36 +12,26 @@ import sys
 from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import FileFinder, SourceFileLoader
 
+from _xrun import job
+from _xrun.hooks import drop_own_frames
+from _xrun.job import real_open, records_in
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import CodeType, ModuleType
     from typing import Any
 
-real_open = io.open
 standard_library = os.path.dirname(os.__file__) + "/"
-
-
-def append(file: str, record: str) -> None:
-    try:
-        with real_open(file, "ab", buffering=0) as output:
-            output.write(os.fsencode(record) + b"\0")
-    except OSError:
-        return  # the job has ended, or the disk is full
-
-
-def records_in(file: str) -> list[str]:
-    with real_open(file, "rb") as source:
-        return os.fsdecode(source.read()).split("\0")[:-1]
 
 
 class FrozenCode:
     """Decides which file stands for a path, and tells the worker what was read."""
 
-    def __init__(self, settings: str) -> None:
-        mode, started, manifest, self.notes = settings.split("\n")
-        self.is_live = mode == "live"
-        self.started = int(started)
+    def __init__(self) -> None:
+        manifest = job.settings["manifest"]
+        self.is_live = job.has("live")
+        self.started = int(job.settings["started"])
         self.stored = os.path.dirname(manifest)
         self.written = os.path.join(os.path.dirname(self.stored), "written")
         root, *lines = records_in(manifest)
@@ -59,14 +48,13 @@ class FrozenCode:
                 self.folders.add(folder)
                 folder = folder.rpartition("/")[0]
         self.noted: set[str] = set()
-        self.note("s", "")
 
     def note(self, what: str, path: str) -> bool:
-        """Returns whether this is news. node/attempt_code.cpp gives the letters their meaning."""
+        """Returns whether this is news."""
         is_new = what + path not in self.noted
         if is_new:
             self.noted.add(what + path)
-            append(self.notes, what + path)
+            job.note(what, path)
         return is_new
 
     def note_import(self, path: str) -> None:
@@ -88,12 +76,12 @@ class FrozenCode:
         return os.path.realpath(path) if path.rpartition("/")[2] in self.names else None
 
     def is_written_by_jobs(self, path: str) -> bool:
-        return os.path.exists(self.written) and path in records_in(self.written)
+        return path in records_in(self.written)
 
     def note_write(self, file: object) -> None:
         path = self.original(file)
         if path in self.files and not self.is_written_by_jobs(path):
-            append(self.written, path)
+            job.append(self.written, f"{path}\0")
 
     def copy_of(self, file: object) -> str | None:
         """Returns the frozen copy to read in the place of a file that has changed."""
@@ -117,8 +105,9 @@ class FrozenCode:
         if self.is_live or may_be_generated or self.is_written_by_jobs(path):
             self.note("l", path)
             return None
-        if self.note("f", path) and not is_second_report(self.notes, path):
-            os.write(2, os.fsencode(f"xrun: {path} has changed; this job reads it as submitted\n"))
+        # A data loader's workers import the same modules as their parent.
+        if self.note("f", path) and records_in(job.notes_file).count("f" + path) == 1:
+            job.say(f"{path} has changed; this job reads it as submitted")
         return copy
 
 
@@ -131,11 +120,6 @@ def have_same_bytes(first: str, second: str) -> bool:
         return False
     with real_open(first, "rb") as one, real_open(second, "rb") as other:
         return one.read() == other.read()
-
-
-def is_second_report(notes: str, path: str) -> bool:
-    """A data loader's workers import the same modules as their parent."""
-    return not os.path.exists(notes) or records_in(notes).count("f" + path) > 1
 
 
 class Wrapped:
@@ -163,13 +147,6 @@ class Wrapped:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return eval, (f"__import__('{self.__module__}').{self.__wrapped__.__name__}",)
-
-
-def drop_own_frames(error: BaseException) -> None:
-    trace = error.__traceback__
-    while trace and trace.tb_frame.f_globals is globals():
-        trace = trace.tb_next
-    error.__traceback__ = trace
 
 
 def hook_files(code: FrozenCode) -> None:
@@ -299,10 +276,8 @@ def hook_main_script(code: FrozenCode) -> None:
     sys.path_hooks.append(find_script)
 
 
-def install(settings: str) -> None:
-    if isinstance(builtins.open, Wrapped):
-        return
-    code = FrozenCode(settings)
+def install() -> None:
+    code = FrozenCode()
     hook_files(code)
     hook_imports(code)
     hook_main_script(code)

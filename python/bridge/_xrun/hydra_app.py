@@ -1,0 +1,137 @@
+"""Runs a `@hydra.main` script as a job of xrun's, and takes what its main function returns."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from _xrun import ending, job, metrics, settling
+from _xrun.hooks import Call, around, drop_own_frames, function_named, guarded
+
+# xrun does the work of these plugins, so a tree may name them although they are not installed.
+PLUGINS = {
+    "hydra/launcher": ("joblib", "submitit_local", "submitit_slurm"),
+    "hydra/sweeper": ("optuna",),
+    "hydra/sweeper/sampler": ("grid", "random", "tpe"),
+}
+
+
+def stand_in_for_plugins() -> None:
+    from hydra.core.config_store import ConfigStore
+
+    store = ConfigStore.instance()
+    for group, names in PLUGINS.items():
+        for name in names:
+            if store._open(f"{group}/{name}.yaml") is None:
+                node = {"defaults": [{"sampler": "tpe"}]} if name == "optuna" else {}
+                store.store(name, node, group=group, provider="xrun")
+
+
+def hook_arguments(module: Any) -> None:
+    """A shell script that starts the Python may not pass its own arguments on."""
+
+    def add(_: Call) -> None:
+        if len(sys.argv) == 1:
+            sys.argv += job.records_in(job.scratch + "/arguments")
+
+    around(module, "get_args_parser", add)
+
+
+def complete_hydra_node(hydra: Any) -> None:
+    """Gives the job's HydraConfig what it has in a run of Hydra's own."""
+    from hydra._internal.config_loader_impl import get_overrides_dirname
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from omegaconf import OmegaConf, flag_override
+
+    facts = job.scratch + "/inputs/xrun.yaml"
+    if not os.path.exists(facts):
+        return
+    with flag_override(hydra, ["readonly", "struct"], False):
+        given = OmegaConf.to_container(OmegaConf.load(facts))
+        hydra.overrides.task = given.pop("overrides")
+        for key, value in given.items():
+            hydra[key] = value
+        form = hydra.job.config.override_dirname
+        overrides = OverridesParser.create().parse_overrides(OmegaConf.to_container(hydra.overrides.task))
+        hydra.job.override_dirname = get_overrides_dirname(overrides, form.exclude_keys, form.item_sep, form.kv_sep)
+
+
+def log_return_value(value: Any) -> None:
+    if getattr(value, "ndim", 0) == 1 and len(value) != 1:
+        value = value.tolist()
+    if isinstance(value, Sequence) and not isinstance(value, (str, bytes)):
+        most = 100
+        value = dict(enumerate(value[:most]))
+    if isinstance(value, Mapping) or metrics.is_scalar(value):
+        metrics.log("jsonl", 0, dict(metrics.leaves(value, "return", "/")))
+
+
+def with_settled_config(main: Any) -> Any:
+    @functools.wraps(main)
+    def run(config: Any) -> Any:
+        untouched: list[Any] = []
+
+        def settle() -> None:
+            if settling.settle(config) and settling.settling.unset:
+                untouched.append(copy.deepcopy(config))
+
+        guarded(settle)
+        try:
+            return main(config)
+        finally:
+            if untouched and settling.has_set_variables():
+                guarded(settling.settling.report, untouched[0])
+
+    return run
+
+
+def begin_job(call: Call) -> None:
+    if not job.has("script"):
+        return
+    job.note("h")
+    config = call["config"]
+    call["task_function"] = with_settled_config(call["task_function"])
+    guarded(complete_hydra_node, config.hydra)
+    if job.settings.get("task"):
+        from hydra.core.hydra_config import HydraConfig
+
+        HydraConfig.instance().set_config(config)
+        notify = getattr(call["hydra_context"].callbacks, job.settings["task"])
+        notify(config=config, config_name=config.hydra.job.config_name)
+        sys.exit(0)
+
+
+def end_job(call: Call) -> None:
+    if call.result is None:
+        return
+    value = call.result._return_value
+    if call.result.status.name == "FAILED":
+        drop_own_frames(value)
+        ending.note_failure(value)
+    else:
+        log_return_value(value)
+
+
+def keep_callbacks_to_their_turn(call: Call) -> None:
+    """Only rank 0 has callbacks, and a job of a sweep is no run."""
+    is_run = call["function_name"].startswith("on_run_")
+    if job.rank > 0 or (is_run and job.has("multirun")):
+        call["self"] = copy.copy(call["self"])
+        call["self"].callbacks = []
+
+
+def prepare(call: Call) -> None:
+    stand_in_for_plugins()
+    if job.settings.get("task") == "describe":
+        function_named("hydra_description.describe")(call["self"], call["config_name"])
+
+
+def hook_jobs(module: Any) -> None:
+    around(module, "run_job", begin_job, end_job)
+    if job.has("script"):
+        around(module.Callbacks, "_notify", keep_callbacks_to_their_turn)
+        around(module.Hydra, "compose_config", prepare)

@@ -1,0 +1,50 @@
+"""Installs the bridge. Importing this module is what starts it."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+
+from _xrun import frozen_code, hooks, job
+
+# The function that hooks each module, as MODULE.FUNCTION within the bridge.
+HOOKS = {
+    "hydra._internal.hydra": "hydra_app.hook_jobs",
+    "hydra.main": "hydra_app.hook_arguments",
+    "lightning.fabric.fabric": "lightning_shape.hook_fabric",
+    "lightning.pytorch.trainer.trainer": "lightning_trainer.hook",
+    "lightning_fabric.fabric": "lightning_shape.hook_fabric",
+    "mlflow.tracking.client": "trackers.hook_mlflow",
+    "omegaconf.base": "settling.hook_resolvers",
+    "pdb": "debugger.hook_pdb",
+    "pytorch_lightning.trainer.trainer": "lightning_trainer.hook",
+    "submitit": "submitit_job.describe",
+    "tensorboard.summary.writer.event_file_writer": "event_files.hook",
+    "tensorboardX.event_file_writer": "event_files.hook",
+    "torch.serialization": "checkpoints.hook_torch",
+    "transformers.trainer": "trackers.hook_transformers",
+    "wandb.sdk.wandb_init": "trackers.hook_wandb_init",
+    "wandb.sdk.wandb_run": "trackers.hook_wandb_run",
+}
+
+
+def at_exit() -> None:
+    error = getattr(sys, "last_value", None)
+    if error is not None:
+        hooks.guarded(hooks.function_named("ending.note_failure"), error)
+    if "torch.distributed" in sys.modules:
+        hooks.guarded(hooks.function_named("ending.let_gloo_finish"))
+
+
+def on_breakpoint(*arguments: object, **options: object) -> None:
+    hooks.function_named("debugger.stop_in")(sys._getframe(1))
+
+
+if job.settings.get("manifest"):
+    hooks.guarded(frozen_code.install)
+sys.meta_path.insert(0, hooks.AfterImport(HOOKS))
+atexit.register(at_exit)
+if "PYTHONBREAKPOINT" not in os.environ:
+    sys.breakpointhook = on_breakpoint
+job.note("s")
