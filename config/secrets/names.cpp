@@ -186,7 +186,7 @@ bool is_secret_setting(std::string_view parent, std::string_view key, std::strin
   }
   if (!may_name_a_secret(key) && !may_name_a_secret(parent)) return false;
   if (is_among(lower_case(value), " true false null none ??? ") || value.empty()) return false;
-  if (std::ranges::none_of(key, is_small_letter) && is_secret_variable(key, value)) return true;
+  if (key != "KEY" && std::ranges::none_of(key, is_small_letter) && is_secret_variable(key, value)) return true;
   const NameWords words = words_of_name(key);
   const NameWords above = words_of_name(parent);
   if (holds_secret(above.empty() ? "" : above.back(), words, value, false)) return true;

@@ -286,14 +286,20 @@ std::vector<Path> CodeCapture::save(const SweepDir& sweep, bool is_first) {
   for (const auto& [path, file] : manifest_.files) contents += file.digest;
   version_.suffix = is_first ? "" : "-" + digest(contents).substr(0, 12);
 
-  std::vector<Path> written = store.added();
+  link_programs(sweep, version_, manifest_);
+  std::vector<Path> written = save_commit(sweep);
+  written.insert(written.end(), store.added().begin(), store.added().end());
+  return written;
+}
+
+std::vector<Path> CodeCapture::save_commit(const SweepDir& sweep) const {
+  std::vector<Path> written;
   if (!diff_.empty()) {
     write_atomically(written.emplace_back(sweep.code_diff(version_.suffix)), diff_,
                      is_diff_private_ ? 0600 : 0666);
   }
   version_.write(sweep);
   written.push_back(sweep.code_version(version_.suffix));
-  link_programs(sweep, version_, manifest_);
   return written;
 }
 

@@ -41,6 +41,8 @@ class CodeCapture {
   // Stores the files, and makes the version the sweep's first or a later one. Returns the files
   // that are not yet safe from a power cut.
   std::vector<Path> save(const SweepDir& sweep, bool is_first);
+  // Records the commit and its changes alone, for jobs whose files xrun does not see.
+  std::vector<Path> save_commit(const SweepDir& sweep) const;
 
  private:
   explicit CodeCapture(Path runs) : runs_(std::move(runs)) {}

@@ -52,6 +52,7 @@ void SweepCode::add_job(job::JobSpec& spec, const std::vector<std::string>& comm
   spec.code.commit = capture_.version().commit;
   spec.code.dirty = capture_.version().dirty;
   if (spec.code.mode == job::CodeMode::unseen) return;
+  sees_files_ = true;
   add_named_values(spec, config, "");
   if (spec.runs_users_files()) {
     if (!is_closed_) {
@@ -170,6 +171,7 @@ std::string SweepCode::fingerprint(const job::JobSpec& spec, const std::string& 
 }
 
 std::vector<Path> SweepCode::save(const job::SweepDir& sweep) {
+  if (!sees_files_) return capture_.save_commit(sweep);
   std::vector<Path> written = capture_.save(sweep, true);
   if (!snapshot_workdirs_.empty())
     job::make_snapshot(sweep, capture_.version(), capture_.manifest(), snapshot_workdirs_);

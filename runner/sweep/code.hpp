@@ -36,6 +36,7 @@ class SweepCode {
 
   job::CodeCapture capture_;
   bool is_closed_ = false;
+  bool sees_files_ = false;
   std::set<std::string> python_paths_;  // each PYTHONPATH with its program
   // The file that a path leads to, with its version. The version is empty if there is none.
   std::map<std::string, std::pair<std::string, std::string>> named_;

@@ -178,7 +178,11 @@ launchers::Job Plan::make_job(config::Composition composed, std::vector<std::str
   spec->code.mode = code_mode(settings);
   if (const Value* bridge = settings.child("bridge"); bridge && !bridge->is_null())
     spec->code.has_bridge = launchers::flag_setting("xrun.bridge", *bridge);
-  freeze_programs(*spec);
+  freeze_programs(*spec, settings.child("snapshot") && settings.at("snapshot") == Value(true));
+  if (spec->recipe.kind == job::ProgramKind::app) {
+    spec->command.front() = config::escape_interpolations(spec->xrun);
+    if (spec->restart) spec->restart->command.front() = spec->command.front();
+  }
   settle_inputs(*spec, composed);
   return spec;
 }
@@ -188,16 +192,17 @@ job::CodeMode Plan::code_mode(const Value& settings) {
   const Value* given = settings.child("snapshot");
   const bool is_given = given && !given->is_null();
   const bool is_frozen = !is_given || launchers::flag_setting("xrun.snapshot", *given);
-  if (!launcher.shares_files()) return job::CodeMode::unseen;
+  const bool is_doctors = task_.command.size() > 1 && task_.command[1] == job::all_reduce_word;
+  if (!launcher.shares_files() || is_doctors) return job::CodeMode::unseen;
   if (!is_frozen) return job::CodeMode::live;
   const bool is_copied = !launcher.is_local() && (is_given || launcher.prefers_snapshot());
   return is_copied ? job::CodeMode::snapshot : job::CodeMode::in_place;
 }
 
 // A queued job must not depend on xrun staying as it is. The trainer and an app are a job's code.
-void Plan::freeze_programs(job::JobSpec& spec) {
+void Plan::freeze_programs(job::JobSpec& spec, bool is_asked_for) {
   const bool is_code =
-      spec.code.mode == job::CodeMode::in_place && !spec.runs_users_files() && spec.is_local();
+      spec.code.mode == job::CodeMode::in_place && spec.is_local() && (is_asked_for || !spec.runs_users_files());
   if (!is_code && spec.code.mode != job::CodeMode::snapshot) return;
   if (first_) {
     // The xrun that is frozen in a search of format 1 cannot read today's specs.
@@ -207,9 +212,6 @@ void Plan::freeze_programs(job::JobSpec& spec) {
                                  spec.uses_trainer() ? node::find_trainer().value_or("") : "");
   }
   if (spec.xrun == xrun_) spec.xrun = frozen_xrun();
-  if (spec.recipe.kind != job::ProgramKind::app) return;
-  spec.command.front() = config::escape_interpolations(spec.xrun);
-  if (spec.restart) spec.restart->command.front() = spec.command.front();
 }
 
 // Returns the job's frozen `xrun` node, with the shape that its program asks for.

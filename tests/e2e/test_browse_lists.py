@@ -60,7 +60,7 @@ def test_bad_options_are_refused(grid, options):
 def test_groups_have_mean_and_deviation_and_nan_ranks_last(grid):
     options = ["ls", "--group-by", "lr", "--sort", "-val/accuracy"]
     groups = json_lines(grid(*options, "--json").stdout)
-    assert [(group["opt.lr"], group["runs"]) for group in groups] == [(0.01, 2), (0.1, 2), (0.5, 3)]
+    assert [(group["opt.lr"], group["runs"]) for group in groups] == [(0.01, 2), (0.1, 2), (0.5, 2)]
     assert groups[0]["mean(val/accuracy)"] == pytest.approx(0.855)
     assert groups[0]["std(val/accuracy)"] == pytest.approx(statistics.stdev([0.8, 0.91]))
     assert groups[2]["mean(val/accuracy)"] == "NaN"

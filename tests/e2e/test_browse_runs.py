@@ -86,6 +86,9 @@ def test_diff_compares_config_metrics_and_code(xrun):
     assert "the code is the same" in xrun("diff", f"{old}/0", f"{old}/1").stdout
     assert "is a sweep of 2 jobs" in xrun("diff", old, "last", status=2).stderr
 
+    (store,) = xrun.root.glob(".code-*")
+    shutil.rmtree(store)
+    assert " depth = 2\n-width = 1\n+width = 3\n" in xrun("diff", f"{old}/0", "last").stdout
     shutil.rmtree(xrun.folder / ".git")
     text = xrun("diff", f"{old}/0", "last").stdout
     assert "git cannot rebuild both" in text

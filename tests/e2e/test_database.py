@@ -327,7 +327,7 @@ def test_a_root_on_a_network_keeps_its_index_on_the_local_disk(xrun):
 
 
 def test_a_job_that_is_run_again_by_hand_is_noticed(xrun):
-    folder = sweep(xrun, "+score=0", status=1)
+    folder = sweep(xrun, "+score=0", "xrun.snapshot=false", status=1)
     xrun.write("job.sh", WAITS[-1])
     node = xrun.start_command([XRUN, "node", "--spec", folder / "specs/0.json", "--node-rank", 0])
     xrun.wait_for_files("up")

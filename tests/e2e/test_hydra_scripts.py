@@ -174,8 +174,8 @@ def test_no_secret_is_stored(project):
     files = [path for path in project.root.rglob("*") if path.is_file()]
     assert [path for path in files if b"hunter2" in path.read_bytes()] == []
 
-    project("run", "--hydra", "+hydra.job.env_set.API_KEY=hunter3", *SCRIPT)
-    assert b"hunter3" not in readable_by_others(project.root)
+    project("run", "--hydra", "+url=/${key}", "+hydra.job.env_set.API_KEY=hunter2", *SCRIPT)
+    assert b"hunter2" not in readable_by_others(project.root)
 
 
 def test_restart_resume_and_rerun_need_no_tree(project):

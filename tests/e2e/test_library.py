@@ -37,9 +37,9 @@ def test_plain_xrun_resumes_and_repeats_an_apps_runs(xrun):
     assert results_in(xrun.log())[0]["config"] == {"how": "well"}
 
 
-def test_a_detached_app_with_a_snapshot_outlives_its_program(xrun):
+def test_a_detached_app_outlives_its_program(xrun):
     copy = Path(shutil.copy(USER, xrun.folder / "my ${app}"))
-    started = xrun.start_command([copy, "+how=fail_once", "xrun.snapshot=true", "--detach"])
+    started = xrun.start_command([copy, "+how=fail_once", "--detach"])
     started.ends_with(0)
     xrun("wait", "last", status=1)
     copy.unlink()
@@ -49,14 +49,14 @@ def test_a_detached_app_with_a_snapshot_outlives_its_program(xrun):
 
 def test_a_job_whose_app_is_gone_says_so(xrun):
     copy = Path(shutil.copy(USER, xrun.folder / "app"))
-    xrun.start_command([copy, "+how=fail_once"]).ends_with(1)
+    xrun.start_command([copy, "+how=fail_once", "xrun.snapshot=false"]).ends_with(1)
     copy.unlink()
     assert "Is that program still there?" in xrun("resume", "last", status=1).stderr
 
 
 def test_another_app_does_not_run_the_job_of_one_that_is_gone(xrun):
     copy = Path(shutil.copy(USER, xrun.folder / "app"))
-    xrun.start_command([copy, "+how=fail_once"]).ends_with(1)
+    xrun.start_command([copy, "+how=fail_once", "xrun.snapshot=false"]).ends_with(1)
     copy.unlink()
     assert "Is that program still there?" in run_user(xrun, "resume", "last", status=1)
 

@@ -1,5 +1,6 @@
 """A full disk, a power cut, a suspended submitter or a stray process loses and blocks nothing."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -76,22 +77,16 @@ def test_a_programs_children_end_when_all_of_xrun_is_killed_at_once(xrun):
 
 
 def test_a_job_whose_worker_is_terminated_before_its_program_starts_has_failed(xrun):
-    """Rank 0 waits on a pipe in the place of job.json, so the other rank cannot start yet."""
+    """While the test holds the job's lease, the workers are ready and no program starts."""
     xrun("run", "launcher.procs_per_node=2", "--", "test", "-e", "mended", status=1)
     (job,) = xrun.job_dirs()
     xrun.write("mended", "")
-    spec = (job / "job.json").read_bytes()
-    (job / "job.json").unlink()
-    os.mkfifo(job / "job.json")
-    resumed = xrun.start("resume", "last")
-    with (job / "job.json").open("wb") as pipe:
-        wait_until(lambda: len(xrun.processes("worker")) == 2, "both workers")
-        other = max(xrun.processes("worker"), key=lambda process: process.pid)
-        (scratch,) = (xrun.private / "tmp").iterdir()
-        wait_until((scratch / "rank1").exists, "rank 1 to be ready")
-        other.terminate()
-        xrun.write("plain", spec.decode()).replace(job / "job.json")
-        pipe.write(spec)
+    with (job / ".lease").open() as lease:
+        fcntl.lockf(lease, fcntl.LOCK_SH)
+        resumed = xrun.start("resume", "last")
+        wait_until(lambda: list(xrun.private.glob("tmp/*/rank1")), "rank 1 to be ready")
+        max(xrun.processes("worker"), key=lambda process: process.pid).terminate()
+        wait_until(lambda: len(xrun.processes("worker")) < 2, "its end")
     assert "SIGTERM" in resumed.ends_with(1)
 
 

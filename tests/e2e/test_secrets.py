@@ -19,8 +19,8 @@ def usual_umask():
 
 
 def assert_hidden(xrun, *results):
-    looks = [("ls",), ("ls", "--json"), ("show", "last/0"), ("show", "last/0", "--json"),
-             ("diff", "last/0", "last/0"), ("sql", "SELECT * FROM runs JOIN sweeps USING (sweep)")]  # fmt: skip
+    looks = [("ls",), ("ls", "--json"), ("show", "last/0"), ("show", "last/0", "--json")]
+    looks += [("diff", "last/0", "last/0"), ("sql", "SELECT * FROM runs JOIN sweeps USING (sweep)")]
     for result in (*results, *(xrun(*look) for look in looks)):
         assert SECRET not in result.stdout + result.stderr
     assert SECRET.encode() not in readable_by_others(xrun.root)

@@ -177,7 +177,7 @@ def test_a_run_records_the_code_that_it_came_from(xrun):
 
     directory = xrun.job_dirs()[0]
     spec = json.loads((directory / "job.json").read_text())
-    assert spec["code"] == {"commit": git(xrun, "rev-parse", "HEAD"), "dirty": True}
+    assert (spec["code"]["commit"], spec["code"]["dirty"]) == (git(xrun, "rev-parse", "HEAD"), True)
     assert f"xrun {spec['xrun_version']}\n" == xrun("--version").stdout
     assert json.loads((directory.parent / "sweep.json").read_text())["command_line"][1:] == [
         "run",
@@ -213,7 +213,9 @@ def test_a_snapshot_freezes_code_but_not_data(xrun, in_git):
     xrun.write("data/table.csv", "old data\n")
     if in_git:
         commit_all(xrun)
-    sweep = xrun.start("run", "xrun.snapshot=true", "--", "sh", xrun.folder / "src" / "job.sh")
+    settings = ("launcher=manual", "xrun.snapshot=true")
+    printed = xrun("run", *settings, "--", "sh", xrun.folder / "src" / "job.sh").stdout
+    sweep = xrun.start_command(next(line for line in printed.splitlines() if "--spec" in line).split())
     xrun.wait_for_files("started")
     assert Path(xrun.processes("node")[0].exe()).is_relative_to(xrun.root)
     xrun.write("src/lib.sh", "echo new code\n")
