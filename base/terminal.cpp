@@ -1,6 +1,8 @@
 #include "base/terminal.hpp"
 
 #include <fmt/format.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -15,6 +17,7 @@
 #include "base/environment.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "base/files.hpp"
 
 namespace xrun {
 namespace {
@@ -126,6 +129,20 @@ std::string short_path(const Path& path) {
   std::error_code no_directory;
   const Path relative = path.lexically_relative(std::filesystem::current_path(no_directory));
   return relative.empty() || *relative.begin() == ".." ? path : relative;
+}
+
+const std::optional<std::string>& own_terminal() {
+  static const auto terminal = [] {
+    const char* name = ::ttyname(STDIN_FILENO);
+    return name != nullptr ? std::optional<std::string>(name) : std::nullopt;
+  }();
+  return terminal;
+}
+
+bool is_terminal_lent() {
+  if (!own_terminal()) return false;
+  const Fd terminal(::open(own_terminal()->c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC));
+  return terminal && ::flock(terminal.get(), LOCK_SH | LOCK_NB) != 0;
 }
 
 }  // namespace xrun

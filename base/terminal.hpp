@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdio>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -45,5 +46,10 @@ std::string format_bytes(double bytes);
 std::string format_time(double wall_time);
 // Relative to the working directory if it lies below that.
 std::string short_path(const Path& path);
+
+// The terminal that this process reads from, if there is one.
+const std::optional<std::string>& own_terminal();
+// Whether a debugger in one of the jobs has taken that terminal.
+bool is_terminal_lent();
 
 }  // namespace xrun

@@ -106,6 +106,7 @@ class Follower {
     progress_->update();
     progress_->close();
     progress_.reset();
+    if (driver_ && !interrupted_) driver_->notify_of_end();
   }
 
   // Shows nothing, and returns false if a signal has ended the wait before the jobs have ended.

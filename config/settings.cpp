@@ -162,21 +162,9 @@ std::vector<Notice> unhonoured_settings(const Value& hydra) {
         {"hydra.run.dir and hydra.sweep.* are not used: each job gets its own "
          "directory under xrun.root."});
   }
-  for (const char* group : {"launcher", "sweeper"}) {
-    if (!uses_plugin(hydra, group)) continue;
-    const Value* plugin = hydra.at("runtime.choices").child(fmt::format("hydra/{}", group));
-    if (*plugin == Value("optuna")) continue;  // xrun's own search takes its settings
-    notices.push_back(
-        {fmt::format("hydra/{0}={1} is not used. Choose xrun's own with xrun/{0}=NAME, and "
-                     "set it up under xrun.{0}.",
-                     group, plugin->text())});
-  }
-  if (is_set("sweeper.max_batch_size")) {
-    notices.push_back({"hydra.sweeper.max_batch_size is not used. Set xrun.launcher.parallel."});
-  }
   const auto for_scripts = [&](std::string_view setting, std::string_view own) {
     notices.push_back(
-        {.text = fmt::format("hydra.{} affects only a Hydra script under 'xrun run --hydra'. For "
+        {.text = fmt::format("hydra.{} affects only a Hydra script. For "
                              "any other program, set xrun.launcher.{}.",
                              setting, own),
          .spares_hydra_scripts = true});

@@ -17,6 +17,7 @@ class EventLog {
   // `hosts` has an entry for each rank.
   void attempt_started(int attempt, const std::vector<std::string>& hosts);
   void rank_ended(const RankRecord& rank);
+  void settled(const SettledConfig& config);
   // Records that the attempt is over and that another follows.
   void restarting(const Failure& cause, bool uses_restart);
   void finished(const Outcome& outcome, std::uint64_t metrics_bytes = 0);

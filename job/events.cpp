@@ -27,6 +27,8 @@ void apply_event(History& history, const std::string& name, const Json& event) {
     auto rank = event.get<RankRecord>();
     const auto place = static_cast<std::size_t>(rank.rank);
     if (place < attempt.ranks.size()) attempt.ranks[place] = std::move(rank);
+  } else if (name == "settled") {
+    history.settled = event.get<SettledConfig>();
   } else if (name == "restarting") {
     attempt.ended = event.at("time").get<double>();
     attempt.failure = event.at("failure").get<Failure>();
@@ -72,6 +74,8 @@ void EventLog::attempt_started(int attempt, const std::vector<std::string>& host
 }
 
 void EventLog::rank_ended(const RankRecord& rank) { file_.append(event_line("rank_ended", rank)); }
+
+void EventLog::settled(const SettledConfig& config) { file_.append(event_line("settled", config)); }
 
 void EventLog::restarting(const Failure& cause, bool uses_restart) {
   file_.append(event_line("restarting", {{"failure", cause}, {"uses_restart", uses_restart}}));

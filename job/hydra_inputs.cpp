@@ -62,15 +62,17 @@ RankInput input_with_overrides(const HydraOptions& script, const Value& lines, i
 
 HydraOptions HydraOptions::parse(std::map<std::string, std::string> stored) {
   return {stored["mode"] == "overrides" ? Mode::overrides : Mode::config, stored["name"],
-          stored["config_path"], stored["config_name"], stored["config_dir"]};
+          stored["config_path"], stored["config_name"], stored["config_dir"], stored.contains("wrapped")};
 }
 
 std::map<std::string, std::string> HydraOptions::stored() const {
-  return {{"mode", mode == Mode::overrides ? "overrides" : "config"},
+  std::map<std::string, std::string> options{{"mode", mode == Mode::overrides ? "overrides" : "config"},
           {"name", name},
           {"config_path", config_path},
           {"config_name", config_name},
           {"config_dir", config_dir}};
+  if (is_wrapped) options["wrapped"] = "true";
+  return options;
 }
 
 std::vector<RankInput> hydra_inputs(const HydraOptions& script, const Value& content, int ranks) {
@@ -80,6 +82,7 @@ std::vector<RankInput> hydra_inputs(const HydraOptions& script, const Value& con
     RankInput& input = inputs.emplace_back(script.mode == HydraOptions::Mode::config
                                                ? input_with_config(script, content, rank)
                                                : input_with_overrides(script, content, rank));
+    input.is_for_bridge = script.is_wrapped;
     if (!script.config_name.empty()) input.arguments = {"--config-name", script.config_name};
   }
   return inputs;

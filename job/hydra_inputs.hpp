@@ -23,6 +23,7 @@ struct HydraOptions {
   std::string config_path;
   std::string config_name;
   std::string config_dir;
+  bool is_wrapped = false;  // a shell script starts it
 
   // These convert from and to Recipe::options.
   static HydraOptions parse(std::map<std::string, std::string> stored);

@@ -53,6 +53,7 @@ void to_json(Json& json, const RankRecord& rank);
 void from_json(const Json& json, RankRecord& rank);
 // An event must have all of these fields, so none has a default.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, reason, rank, host, exit_code, signal, log)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SettledConfig, config, pins)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, status, interrupted, failure)
 
 }  // namespace xrun::job

@@ -82,6 +82,13 @@ JobSpec read_masked_spec(const Path& file) {
   return spec;
 }
 
+JobSpec read_spec_as_run(const SweepDir& sweep, int index) {
+  JobSpec spec = read_masked_spec(sweep.spec(index));
+  const auto settled = read_history(sweep.readable(index)).settled;
+  if (settled && !settled->config.empty()) spec.config = settled->config;
+  return spec;
+}
+
 std::vector<std::string> masked_command_line(std::vector<std::string> words) {
   const config::Mask mask;
   for (std::string& word : words) word = config::escape_interpolations(mask.apply(word));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/secrets/mask.hpp"
+#include "xrun/job/layout.hpp"
 #include "xrun/job/spec.hpp"
 
 namespace xrun::job {
@@ -31,6 +32,8 @@ struct SweepSecrets {
 
 // Reads a spec to show it. One of format 1 may hold secrets, and these are masked.
 JobSpec read_masked_spec(const Path& file);
+// The same, with the config as the job's script has settled it.
+JobSpec read_spec_as_run(const SweepDir& sweep, int index);
 std::vector<std::string> masked_command_line(std::vector<std::string> words);
 
 // Makes a log private before a secret is written to it.

@@ -22,7 +22,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(CodeMode, {{CodeMode::unseen, "unseen"},
                                         {CodeMode::snapshot, "snapshot"}})
 XRUN_JSON_FIELDS(Code, commit, dirty, mode, has_bridge, named)
 XRUN_JSON_FIELDS(FolderOption, flag, path, is_optional)
-XRUN_JSON_FIELDS(RankInput, files, arguments, folders, overrides)
+XRUN_JSON_FIELDS(RankInput, files, arguments, folders, overrides, is_for_bridge)
 XRUN_JSON_FIELDS(Invocation, config, command, inputs)
 NLOHMANN_JSON_SERIALIZE_ENUM(ProgramKind, {{ProgramKind::command, "run"},
                                            {ProgramKind::trainer, "train"},
@@ -30,7 +30,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ProgramKind, {{ProgramKind::command, "run"},
                                            {ProgramKind::script, "script"}})
 XRUN_JSON_FIELDS(Recipe, kind, composition, command, cwd, options, on_restart)
 XRUN_JSON_FIELDS(JobSpec, id, sweep, index, dir, xrun_version, xrun, fingerprint, overrides, swept,
-                 config, command, inputs, restart, program_resolves_config, launcher,
+                 config, command, inputs, restart, program_resolves_config, pins, is_of_multirun, may_reshape, metric_patterns, launcher,
                  launcher_options, resources, scheduler_limits_time, ends_with_driver,
                  started_by_hand, meeting, code, recipe)
 
@@ -77,10 +77,10 @@ std::string_view xrun_version() { return XRUN_VERSION; }
 std::string serialize(const JobSpec& spec) {
   if (!spec.original_text.empty()) return spec.original_text;
   // A reader of format 1, such as the xrun in an older image, ignores new fields. It must not
-  // ignore a rank's inputs or frozen code.
+  // ignore a rank's inputs, patterns or frozen code.
   const bool is_frozen =
       spec.code.mode == CodeMode::in_place || spec.code.mode == CodeMode::snapshot;
-  Json json{{"format", spec.inputs.empty() && !is_frozen ? 1 : spec_format_version}};
+  Json json{{"format", spec.inputs.empty() && spec.metric_patterns.empty() && !is_frozen ? 1 : spec_format_version}};
   json.update(Json(spec));
   try {
     return json.dump(1) + '\n';

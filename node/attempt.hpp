@@ -22,6 +22,7 @@
 #include "node/clock.hpp"
 #include "node/messages.hpp"
 #include "xrun/error.hpp"
+#include "job/metrics/patterns.hpp"
 
 // How the coordinator follows an attempt: it records it, watches it for a hang, and tells its first
 // cause of failure from those that follow.
@@ -30,11 +31,13 @@ namespace xrun::node {
 // Writes a job's events and logs. Its owner holds the lease. A failed write throws an Error.
 class Recorder {
  public:
-  explicit Recorder(job::JobDir dir, config::Mask mask = config::Mask())
-      : dir_(std::move(dir)), mask_(std::move(mask)), events_(dir_) {
+  explicit Recorder(job::JobDir dir, config::Mask mask = config::Mask(),
+ const std::vector<std::string>& metric_patterns = {})
+      : dir_(std::move(dir)), mask_(std::move(mask)), patterns_(metric_patterns), events_(dir_) {
     const job::History history = job::read_history(dir_);
     attempts_ = static_cast<int>(history.attempts.size());
     restarts_used_ = history.restarts_used;
+    if (history.settled) pins_ = history.settled->pins;
   }
 
   // Returns the attempt's number, which counts from 0 over the job's whole life.
@@ -60,6 +63,7 @@ class Recorder {
     if (rank < 0 || std::cmp_greater_equal(rank, logs_.size())) return;
     logs_[rank].guard.before_writing(dir_.log(rank), bytes, mask_);
     logs_[rank].file.append(bytes);
+    if (rank == 0) take_printed_metrics(bytes);
   }
 
   // Returns the last lines that a rank wrote in this attempt.
@@ -69,7 +73,19 @@ class Recorder {
     return mask_.apply(last_lines(dir_.log(rank), lines, logs_[rank].start));
   }
 
-  void rank_ended(const job::RankRecord& rank) { events_.rank_ended(rank); }
+  void rank_ended(const job::RankRecord& rank) {
+    if (rank.rank == 0) take_printed_metrics("\n");
+    events_.rank_ended(rank);
+  }
+
+  // Without pins, rank 0 has ended before it settled anything.
+  void settled(const job::SettledConfig& config) {
+    if (config.pins.empty()) return;
+    pins_ = config.pins;
+    if (!config.config.empty() || config.pins != "{}") events_.settled(config);
+  }
+
+  const std::optional<std::string>& pins() const { return pins_; }
 
   void restarting(const job::Failure& cause, bool uses_restart) {
     events_.restarting(cause, uses_restart);
@@ -98,6 +114,11 @@ class Recorder {
     job::LogGuard guard;
   };
 
+  void take_printed_metrics(std::string_view bytes) {
+    if (const std::string lines = patterns_.take(bytes); !lines.empty())
+      AppendFile(dir_.metrics()).append(lines);
+  }
+
   // Readers wait for a line's newline, and without it the next attempt would continue that line.
   void end_last_line_of_metrics() const {
     try {
@@ -110,6 +131,8 @@ class Recorder {
 
   job::JobDir dir_;
   config::Mask mask_;
+  job::MetricPatterns patterns_;
+  std::optional<std::string> pins_;
   job::EventLog events_;
   std::vector<Log> logs_;
   int attempts_ = 0;
@@ -195,9 +218,9 @@ struct Cause {
   static Cause of_rank(const message::RankEnded& news, std::string log) {
     const job::RankRecord& rank = news.record;
     const std::string who = fmt::format("rank {} on {}", rank.rank, rank.host);
-    const std::string reason = news.error.empty()
-                                   ? who + " " + ExitStatus{rank.exit_code, rank.signal}.text()
-                                   : who + ": " + news.error;
+    const std::string& said = news.error.empty() ? news.exception : news.error;
+    const std::string reason =
+        said.empty() ? who + " " + ExitStatus{rank.exit_code, rank.signal}.text() : who + ": " + said;
     const bool terminated = rank.signal == SIGTERM || rank.exit_code == 128 + SIGTERM;
     const bool is_secondary = news.error.empty() && (terminated || blames_a_peer(log));
     return {is_secondary ? Kind::secondary : Kind::program,

@@ -36,7 +36,7 @@ bool isolates_python(const std::string& word) {
 
 }  // namespace
 
-AttemptCode::AttemptCode(const job::JobSpec& spec, const Placement& placement)
+AttemptCode::AttemptCode(const job::JobSpec& spec, const Placement& placement, bool is_recorded)
     : spec_(spec), placement_(placement), sweep_{Path(spec.dir).parent_path()} {
   timespec now{};
   ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
@@ -46,6 +46,7 @@ AttemptCode::AttemptCode(const job::JobSpec& spec, const Placement& placement)
     version_ = *version;
     manifest_ = version_.read_manifest(sweep_);
   }
+  if (!is_recorded) return;
   if (manifest_ && spec.code.mode == CodeMode::live && placement.files.rank == 0)
     follow_live_files();
   if (!version_.suffix.empty()) record_.version = version_;
@@ -71,7 +72,6 @@ Path AttemptCode::in_snapshot(const Path& original) const {
 }
 
 void AttemptCode::redirect(ProcessOptions& program) {
-  program.environment.erase(bridge_variable);
   if (!manifest_) return;
   if (!spec_.runs_users_files()) {
     if (version_.program.empty()) return;
@@ -83,15 +83,10 @@ void AttemptCode::redirect(ProcessOptions& program) {
   const bool is_live = spec_.code.mode == CodeMode::live;
   if (!is_live) redirect_named_files(program);
   if (spec_.code.mode == CodeMode::snapshot) enter_snapshot(program);
-  if (!spec_.code.has_bridge) return;
-  try {
-    add_bridge(program.environment,
-               fmt::format("{}\n{}\n{}\n{}", is_live ? "live" : "frozen", started_,
-                           version_.store_near(sweep_).file(version_.manifest).string(),
-                           placement_.files.code_notes().string()));
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "xrun: Python cannot use the frozen code: %s\n", error.what());
-  }
+  const Path manifest = version_.store_near(sweep_).file(version_.manifest);
+  tell_bridge(program.environment, "manifest", manifest.native());
+  tell_bridge(program.environment, "live", fmt::to_string(is_live));
+  tell_bridge(program.environment, "started", fmt::to_string(started_));
 }
 
 void AttemptCode::enter_snapshot(ProcessOptions& program) {
@@ -181,28 +176,24 @@ void AttemptCode::note_import(const Path& file) {
     record_.changed.insert(manifest_->name_of(file));
 }
 
-bool AttemptCode::take_notes_of_bridge() {
-  const auto notes = read_file(placement_.files.code_notes());
-  if (!notes) return false;
+void AttemptCode::take_notes(const BridgeNotes& notes) {
+  using Kind = BridgeNotes::Kind;
+  const std::vector<std::string> imports = notes.all(Kind::imported);
+  for (const std::string& file : std::set(imports.begin(), imports.end())) note_import(file);
+  for (const std::string& file : notes.all(Kind::read_changed))
+    record_.changed.insert(manifest_->name_of(file));
   const Path copied_root = in_snapshot(manifest_->root);
-  const std::vector<std::string> all = split(*notes, '\0');
-  for (const std::string& note : std::set(all.begin(), all.end())) {
-    if (note.size() < 2) continue;
-    Path file = note.substr(1);
-    if (note[0] == 'i') note_import(file);  // a module that is not frozen
-    if (note[0] == 'l')
-      record_.changed.insert(manifest_->name_of(file));  // was read although changed
-    if (note[0] != 'c') continue;                        // a config
+  for (Path file : notes.all(Kind::opened)) {
     if (is_within(file, copied_root)) file = manifest_->root / file.lexically_relative(copied_root);
     if (const job::FrozenFile* frozen = manifest_->find(file); frozen && !frozen->counts)
       record_.inputs[file] = frozen->digest;
   }
-  return true;
 }
 
-void AttemptCode::record_changes() {
+void AttemptCode::record_changes(const BridgeNotes& notes) {
   if (!manifest_ || placement_.files.rank != 0) return;
-  const bool had_bridge = take_notes_of_bridge();
+  take_notes(notes);
+  const bool had_bridge = notes.has(BridgeNotes::Kind::started);
   for (const auto& [path, file] : manifest_->files) {
     const bool is_named = spec_.code.named.contains(path);
     const bool is_pythons =

@@ -7,18 +7,19 @@
 
 #include "job/code/version.hpp"
 #include "node/program.hpp"
+#include "node/bridge.hpp"
 
 namespace xrun::node {
 
 // Gives one rank of one attempt its version of the user's code. Rank 0 also records what ran.
 class AttemptCode {
  public:
-  AttemptCode(const job::JobSpec& spec, const Placement& placement);
+  AttemptCode(const job::JobSpec& spec, const Placement& placement, bool is_recorded = true);
 
   // Points the program at the frozen files.
   void redirect(ProcessOptions& program);
   // Is called when the program has ended.
-  void record_changes();
+  void record_changes(const BridgeNotes& notes);
 
  private:
   void follow_live_files();
@@ -26,8 +27,7 @@ class AttemptCode {
   void redirect_named_files(ProcessOptions& program);
   std::optional<Path> frozen_name(const Path& file, bool is_run_by_shell, bool has_bridge);
   Path in_snapshot(const Path& original) const;
-  // Returns whether any Python has loaded the bridge.
-  bool take_notes_of_bridge();
+  void take_notes(const BridgeNotes& notes);
   void note_import(const Path& file);
   void record() const;
 

@@ -40,6 +40,10 @@ void Coordinator::on_message(int member, const message::Message& message) {
                      record([&](Recorder& files) { files.output(output.rank, output.bytes); });
                    },
                    [&](const RankEnded& news) { on_rank_ended(news); },
+                   [&](const Settled& news) {
+                     record([&](Recorder& files) { files.settled(news.config); });
+                     tell_busy(Settled{{.pins = recorder_ ? recorder_->pins().value_or("") : ""}});
+                   },
                    [&](const Idle& /*news*/) { on_idle(member); },
                    [&](const Silence& silence) {
                      if (hang_watch_) hang_watch_->update(silence);
@@ -87,6 +91,7 @@ void Coordinator::on_leaving(int member, const std::string& reason) {
 
 void Coordinator::on_prepared(int member, const message::Prepared& answer) {
   if (phase_ != Phase::preparing) return;
+  is_directory_shared_ &= answer.sees_directory;
   if (member == own_) master_port_ = answer.master_port;
   if (!answer.error.empty()) {
     end_attempt({Kind::fatal, {.reason = answer.error, .host = members_.at(member)}});
@@ -101,7 +106,10 @@ void Coordinator::on_rank_ended(const message::RankEnded& news) {
   if (hang_watch_) hang_watch_->forget(rank.rank);
   // Once ranks are being stopped, a signal has most likely come from xrun, and is not the cause.
   const bool was_stopped = phase_ == Phase::stopping && rank.signal;
-  if ((rank.exit_code != 0 || !news.error.empty()) && !was_stopped) {
+  if (news.wants_other_shape && phase_ == Phase::running) {
+    is_recorded_ = false;  // the launcher starts the job anew
+    end_attempt({Kind::fatal, {"its program asked for another number of ranks"}});
+  } else if ((rank.exit_code != 0 || !news.error.empty()) && !was_stopped) {
     end_attempt(Cause::of_rank(news, is_recorded_ ? recorder_->log_tail(rank.rank) : ""));
   }
   --ranks_running_;
@@ -157,6 +165,7 @@ void Coordinator::prepare_attempt() {
   phase_ = Phase::preparing;
   deadline_ = short_wait_ = nullptr;
   cause_.reset();
+  is_directory_shared_ = true;
   hosts_.clear();
   std::vector<int> order{own_};  // the leader has rank 0
   for (const auto& [number, host] : members_) {
@@ -181,7 +190,7 @@ void Coordinator::acquire_directory() {
   };
   const auto open = [this, deny] {
     try {
-      recorder_.emplace(job::JobDir{spec_.dir}, job::mask_for(spec_));
+      recorder_.emplace(job::JobDir{spec_.dir}, job::mask_for(spec_), spec_.metric_patterns);
     } catch (const Error& error) {
       return deny(error.what());
     }
@@ -202,7 +211,7 @@ void Coordinator::start_attempt() {
   if (members_.size() > busy_.size()) end_attempt({Kind::growth, {"a node joined"}});
   if (cause_) return;
   phase_ = Phase::running;
-  tell_busy(message::Start{attempt, peers_.own_address(), master_port_});
+  tell_busy(message::Start{attempt, peers_.own_address(), master_port_, is_directory_shared_, recorder_->pins()});
   watch_limits();
 }
 

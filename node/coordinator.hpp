@@ -74,6 +74,7 @@ class Coordinator {
   int members_needed_;
   std::map<int, std::string> members_;
   std::optional<Lease> lease_;
+  bool is_directory_shared_ = true;
   std::optional<Recorder> recorder_;  // set while the lease is held
   std::set<int> leaving_;
   std::optional<job::Failure> interruption_;  // set once the whole job has been told to stop

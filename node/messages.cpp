@@ -18,11 +18,12 @@ XRUN_JSON_FIELDS(Greeting, run_id, address)
 XRUN_JSON_FIELDS(Hello, member, ranks, host, token, spec_digest)
 XRUN_JSON_FIELDS(Refusal, reason, try_again)
 XRUN_JSON_FIELDS(Prepare, rank, world_size)
-XRUN_JSON_FIELDS(Prepared, master_port, error)
-XRUN_JSON_FIELDS(Start, attempt, master_address, master_port)
+XRUN_JSON_FIELDS(Prepared, master_port, error, sees_directory)
+XRUN_JSON_FIELDS(Start, attempt, master_address, master_port, is_directory_shared, pins)
+XRUN_JSON_FIELDS(Settled, config)
 XRUN_JSON_FIELDS(Running, process_group)
 XRUN_JSON_FIELDS(Stop, how)
-XRUN_JSON_FIELDS(RankEnded, record, error)
+XRUN_JSON_FIELDS(RankEnded, record, error, exception, wants_other_shape)
 XRUN_JSON_FIELDS(Silence, ranks)
 XRUN_JSON_FIELDS(Leaving, reason)
 XRUN_JSON_FIELDS(Finish, outcome)
@@ -31,7 +32,7 @@ namespace {
 
 using job::Json;
 
-constexpr std::size_t longest_part = 1 << 20;
+constexpr std::size_t longest_part = 8 << 20;
 
 Message from_body(std::size_t kind, const Json& body, std::string_view payload) {
   constexpr std::size_t kinds = std::variant_size_v<Message>;

@@ -45,11 +45,18 @@ struct Prepare {
 struct Prepared {
   int master_port = 0;
   std::string error;
+  bool sees_directory = true;
 };
 struct Start {
   int attempt = 0;
   std::string master_address;
   int master_port = 0;
+  bool is_directory_shared = true;
+  std::optional<std::string> pins;  // set if an earlier attempt has settled the config
+};
+// Rank 0's worker sends this, and the coordinator passes the pins on to all workers.
+struct Settled {
+  job::SettledConfig config;
 };
 // A worker sends this to its supervisor.
 struct Running {
@@ -66,6 +73,8 @@ struct Stop {
 struct RankEnded {
   job::RankRecord record;
   std::string error;  // set when it was not the program that failed
+  std::string exception;  // what a Python program died of
+  bool wants_other_shape = false;
 };
 // No process of the attempt is left under this supervisor.
 struct Idle {};
@@ -86,7 +95,7 @@ struct Finish {
 
 using Message =
     std::variant<Greeting, Hello, Welcome, Refusal, Ping, Prepare, Prepared, Start, Running, Output,
-                 Stop, RankEnded, Idle, Probe, Silence, Leaving, Finish>;
+                 Stop, RankEnded, Idle, Probe, Silence, Leaving, Finish, Settled>;
 
 // Returns a line of JSON, followed by the bytes of an Output.
 std::string encode(const Message& message);

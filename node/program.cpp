@@ -11,6 +11,8 @@
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/job/layout.hpp"
+#include "base/host.hpp"
+#include "node/bridge.hpp"
 
 namespace xrun::node {
 namespace {
@@ -27,6 +29,7 @@ config::WorkerFacts worker_facts(const job::JobSpec& spec, const Placement& at) 
           {"master_port", at.start.master_port},
           {"output_dir", at.output_dir.string()},
           {"attempt", at.start.attempt},
+          {"config", at.files.config().string()},
           // Only a job::RankInput can read these two.
           {"output_parent", at.output_dir.parent_path().string()},
           {"output_name", at.output_dir.filename().string()}};
@@ -54,6 +57,20 @@ Environment torchrun_variables(const job::JobSpec& spec, const Placement& at) {
           {"TORCHELASTIC_ERROR_FILE", at.files.torch_error()}};
 }
 
+// Slurm sees one task a node. submitit, JAX and older Lightning take their ranks from it.
+void describe_as_slurm_task(Environment& environment, const job::JobSpec& spec, const Placement& at) {
+  if (!spec.resources.rank_env) return void(environment.erase("SLURM_NTASKS"));
+  using std::to_string;
+  const int per_node = spec.resources.procs_per_node;
+  environment["SLURM_NTASKS"] = to_string(at.world_size);
+  environment["SLURM_NTASKS_PER_NODE"] = to_string(per_node);
+  environment["SLURM_PROCID"] = to_string(at.files.rank);
+  environment["SLURM_LOCALID"] = to_string(at.files.rank % per_node);
+  environment["SLURM_NODEID"] = to_string(at.files.rank / per_node);
+  environment["SLURM_STEP_NUM_NODES"] = to_string(at.world_size / per_node);
+  if (at.world_size == per_node) environment["SLURM_STEP_NODELIST"] = environment.contains("SLURMD_NODENAME") ? environment["SLURMD_NODENAME"] : host_name();
+}
+
 Environment xrun_variables(const job::JobSpec& spec, const Placement& at) {
   // The lines of other ranks are not kept, but they do show that the rank is alive.
   const Path metrics = at.files.rank == 0 ? job::JobDir{spec.dir}.metrics() : at.files.heartbeat();
@@ -71,10 +88,7 @@ Environment xrun_variables(const job::JobSpec& spec, const Placement& at) {
 Environment default_variables(const job::JobSpec& spec, const Placement& at) {
   const job::Resources& resources = spec.resources;
   Environment variables{{"PYTHONUNBUFFERED", "1"}, {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "1"}};
-  // Every rank and attempt that calls wandb.init() joins one run.
-  variables.insert({{"WANDB_RUN_ID", spec.id},
-                    {"WANDB_RESUME", "allow"},
-                    {"WANDB_NAME", spec.name()},
+  variables.insert({{"WANDB_NAME", spec.name()},
                     {"WANDB_RUN_GROUP", spec.sweep},
                     {"WANDB_DIR", at.output_dir}});
   if (resources.cpus_per_proc > 0 || resources.procs_per_node > 1) {
@@ -140,8 +154,7 @@ void apply_input(const job::RankInput& input, const RankFiles& files,
     const config::Value filled = with_facts(config::parse_yaml(text, name), facts);
     write_private(files.inputs() / name, to_yaml(filled));
   }
-  std::vector<std::string>& argv = program.argv;
-  argv.insert(argv.end(), input.arguments.begin(), input.arguments.end());
+  std::vector<std::string> argv = input.arguments;
   for (const job::FolderOption& option : input.folders) {
     const Path folder = option.path.empty() ? files.inputs() : program.directory / option.path;
     if (std::error_code missing; !option.is_optional || is_directory(folder, missing))
@@ -153,6 +166,9 @@ void apply_input(const job::RankInput& input, const RankFiles& files,
                        ? override.line
                        : override.left_side() + "=" + config::Element::of(filled).text);
   }
+  if (!input.is_for_bridge) return void(program.argv.insert(program.argv.end(), argv.begin(), argv.end()));
+  argv.emplace_back();
+  write_private(files.arguments(), join(argv, std::string_view("\0", 1)));
 }
 
 }  // namespace
@@ -199,8 +215,7 @@ ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placem
   }
 
   Environment& environment = program.environment;
-  // If this is set, Lightning before 2.1 takes its rank from Slurm, which sees one task a node.
-  environment.erase("SLURM_NTASKS");
+  if (environment.contains("SLURM_JOB_ID")) describe_as_slurm_task(environment, spec, placement);
   if (!spec.resources.workdir.empty()) environment["PWD"] = spec.resources.workdir;
   for (const auto& [name, value] : torchrun_variables(spec, placement)) {
     if (spec.resources.rank_env) {
@@ -214,6 +229,7 @@ ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placem
   }
   for (const auto& [name, value] : xrun_variables(spec, placement)) environment[name] = value;
   environment.merge(default_variables(spec, placement));
+  add_bridge(environment, spec, placement);
   return program;
 }
 

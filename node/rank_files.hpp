@@ -21,7 +21,12 @@ struct RankFiles {
   Path inputs() const { return dir() / "inputs"; }  // holds the files of its job::RankInput
   Path heartbeat() const { return dir() / "heartbeat"; }
   Path report() const { return dir() / "report.json"; }
-  Path code_notes() const { return dir() / "code"; }  // what the bridge has seen
+  // The bridge reads and writes these.
+  Path notes() const { return dir() / "notes"; }
+  Path arguments() const { return dir() / "arguments"; }
+  Path settling() const { return dir() / "settling"; }  // a pipe
+  Path settled() const { return dir() / "settled"; }
+  Path pins() const { return dir() / "pins"; }
   Path torch_error() const { return dir() / "error.json"; }
   // A node that cannot see the job's directory uses this folder in its place.
   Path stand_in_output() const { return scratch / "output"; }

@@ -239,6 +239,7 @@ class Supervisor {
         Cases{[&](const Prepare& order) { workers_.prepare(order); },
               [&](const Start& order) { workers_.start(order); },
               [&](const Stop& order) { workers_.stop(order.how); },
+              [&](const Settled& news) { workers_.pass_on(news); },
               [&](const Probe& /*order*/) { send(workers_.silence()); },
               [&](const Finish& order) { end(order.outcome); }, [](const auto& /*other*/) {}},
         message);

@@ -18,6 +18,7 @@
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/layout.hpp"
+#include "node/settling.hpp"
 
 namespace xrun::node {
 namespace {
@@ -114,6 +115,7 @@ class Worker {
   void handle(const message::Message& message) {
     std::visit(message::Cases{[this](const message::Prepare& order) { prepare(order); },
                               [this](const message::Start& order) { start(order); },
+                              [this](const message::Settled& news) { write_pins(placement_.files.settled(), news.config.pins); },
                               [this](const message::Stop& order) { stop(order.how); },
                               [](const auto& /*other*/) {}},
                message);
@@ -141,6 +143,7 @@ class Worker {
       enter_directory();
       ProcessOptions program = prepare_program(spec_, placement_, secret_config_);
       code_.emplace(spec_, placement_).redirect(program);
+      if (spec_.program_resolves_config) prepare_settling();
       const Fd tripwire = open_tripwire();
       program.hidden_descriptor = tripwire.get();
       program_ = reaper_.spawn(program, [this](ExitStatus status) { end(status, ""); });
@@ -161,22 +164,73 @@ class Worker {
     if (placement_.files.rank == 0) AppendFile(dir.metrics()).append("");  // ends a torn line
   }
 
-  void end(ExitStatus status, std::string error) {
+  static void write_pins(const Path& file, const std::string& pins) {
+    write_atomically(file, (pins.empty() ? "{}" : pins) + '\0');
+  }
+
+  void prepare_settling() {
+    if (placement_.start.pins) return write_pins(placement_.files.settled(), *placement_.start.pins);
+    if (!spec_.pins.empty()) write_pins(placement_.files.pins(), spec_.pins);
+    if (placement_.files.rank > 0) return;
+    settling_.emplace(loop_, placement_.files, [this](const std::string& report) { settle(report); });
+  }
+
+  void settle(const std::string& report) {
+    try {
+      const job::SettledConfig settled = settle_config(spec_, report);
+      if (!settled.config.empty()) write_atomically(job::JobDir{spec_.dir}.config(), settled.config);
+      supervisor_.send(message::Settled{settled});
+    } catch (const Error& error) {
+      std::fprintf(stderr, "xrun: cannot record the script's config: %s\n", error.what());
+      supervisor_.send(message::Settled{});
+    }
+  }
+
+  // A Python program's exit status does not tell all.
+  void take_notes(message::RankEnded& news) {
+    using Kind = BridgeNotes::Kind;
+    const BridgeNotes notes(placement_.files);
+    job::RankRecord& rank = news.record;
+    if (notes.has(Kind::exception) && rank.exit_code > 0) news.exception = notes.all(Kind::exception).back();
+    if (notes.has(Kind::terminated) && rank.exit_code == 0) {
+      rank.exit_code.reset();
+      rank.signal = SIGTERM;
+    }
+    const bool needs_bridge = !spec_.inputs.empty() && spec_.inputs.front().is_for_bridge;
+    if (needs_bridge && rank.exit_code == 0 && !notes.has(Kind::hydra)) {
+      news.error =
+          "its Hydra script did not get the job's config. Have the wrapper add to PYTHONPATH rather "
+          "than replace it, or name the script itself after '--'";
+    }
+    if (notes.has(Kind::reshape)) {
+      write_atomically(job::JobDir{spec_.dir}.wanted_shape(), notes.all(Kind::reshape).back());
+      news.wants_other_shape = true;
+    }
+    if (code_) code_->record_changes(notes);
+  }
+
+  void end(ExitStatus status, const std::string& error) {
     program_ = 0;
     ended_ = true;
-    try {
-      if (code_) code_->record_changes();
-    } catch (const std::exception& failure) {
-      std::fprintf(stderr, "xrun: cannot record the code that ran: %s\n", failure.what());
+    if (settling_) {
+      settling_->read();
+      supervisor_.send(message::Settled{});  // so that no other rank waits for ever
     }
-    job::RankRecord record{placement_.files.rank, host_name(), status.code, status.signal,
-                           read_file(placement_.files.report(), 0, longest_report).value_or("")};
+    message::RankEnded news{{placement_.files.rank, host_name(), status.code, status.signal,
+                             read_file(placement_.files.report(), 0, longest_report).value_or("")},
+                            error};
+    try {
+      take_notes(news);
+    } catch (const std::exception& failure) {
+      std::fprintf(stderr, "xrun: cannot record what ran: %s\n", failure.what());
+    }
     if (!status.succeeded()) {
       const config::Mask mask = job::mask_for(spec_);
-      error = mask.apply(error);
-      record.report = mask.without_values(record.report);
+      news.error = mask.apply(news.error);
+      news.exception = mask.apply(news.exception);
+      news.record.report = mask.without_values(news.record.report);
     }
-    supervisor_.send(message::RankEnded{record, error});
+    supervisor_.send(news);
     reaper_.end_all(spec_.resources.grace, [this] { done_ = true; }, signalled_group_);
   }
 
@@ -230,6 +284,7 @@ class Worker {
   EventLoop::Watch output_discarder_;
   Fd lease_;  // this worker's share of the lock of the job's Lease
   Fd secret_config_;
+  std::optional<SettlingPipe> settling_;
   std::optional<AttemptCode> code_;
   pid_t program_ = 0;  // 0 unless it runs
   pid_t signalled_group_ = 0;

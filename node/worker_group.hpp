@@ -62,6 +62,12 @@ class WorkerGroup {
     }
   }
 
+  void pass_on(const message::Settled& news) {
+    for (auto& [rank, worker] : workers_) {
+      if (worker.control) worker.control->send(news);
+    }
+  }
+
   void stop(message::Stop::How how) {
     if (is_idle()) return;
     for (auto& [rank, worker] : workers_) {
@@ -147,6 +153,7 @@ class WorkerGroup {
                        [&](const message::Running& news) {
                          workers_.at(rank).process_group = news.process_group;
                        },
+                       [&](const message::Settled& news) { send_(news); },
                        [&](const message::RankEnded& news) { end_rank(news); },
                        [](const auto& /*other*/) {}},
         message);
@@ -156,7 +163,9 @@ class WorkerGroup {
   void answer_prepare(const std::string& error) {
     if (unprepared_ == 0) return;
     unprepared_ = error.empty() ? unprepared_ - 1 : 0;
-    if (unprepared_ == 0) send_(message::Prepared{local_endpoint(master_port_).port, error});
+    if (unprepared_ > 0) return;
+    send_(message::Prepared{local_endpoint(master_port_).port, error,
+                            spec_.resources.nodes == 1 || sees_directory(spec_)});
   }
 
   void watch_output(int rank) {

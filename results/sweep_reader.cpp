@@ -125,6 +125,10 @@ void SweepReader::read_files(RunUpdate& update) const {
   read.stamp = fmt::format("{} {} {} {} {}", read.revision, events_size, read.is_settled,
                            job::status_name(state.status), join(run.notices, ""));
   if (read.stamp == before.stamp && read.cursor == before.cursor && !has_moved) return;
+  if (history.settled && !history.settled->config.empty()) {
+    config = configs_.parse(history.settled->config, dir.events());
+    run.config = std::move(config->json);
+  }
   set_state(run, state, history);
   run.tags.assign(labels_[index].tags.begin(), labels_[index].tags.end());
   run.note = labels_[index].note;

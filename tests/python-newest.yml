@@ -2,4 +2,4 @@
 name: xrun-python-newest
 channels: [conda-forge]
 dependencies:
-  - python=3.14
+  - python=3.15

@@ -33,7 +33,7 @@ struct Compared {
 Compared load_compared(RunOptions& options, const std::string& name) {
   const results::Run run = options.one_run(name);
   const job::SweepDir sweep = options.sweep_of(run);
-  const job::JobSpec spec = job::read_masked_spec(sweep.spec(run.index));
+  const job::JobSpec spec = job::read_spec_as_run(sweep, run.index);
   return {run, results::RunValues(run), spec, RunCode(sweep, spec)};
 }
 

@@ -121,7 +121,7 @@ std::string render_ranks(const std::vector<job::RankRecord>& ranks, const Screen
   return rows.empty() ? "" : render_table(header, std::move(rows), screen);
 }
 
-// Lists the trainer's folder of checkpoints, and the files that Lightning and others name *.ckpt.
+// Lists the trainer's folder of checkpoints, the files that Lightning and others name *.ckpt, and those that a script has saved elsewhere.
 std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
   namespace fs = std::filesystem;
   constexpr int deepest = 3;  // lightning_logs/version_0/checkpoints/
@@ -138,6 +138,9 @@ std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
     std::error_code gone;
     sizes[path] =
         entry->is_directory(gone) ? "folder" : format_bytes(static_cast<double>(size_of(path)));
+  }
+  for (const std::string& path : split(read_file(dir.outside_checkpoints()).value_or(""), '\0')) {
+    if (const std::uint64_t size = size_of(path); size > 0) sizes[path] = format_bytes(static_cast<double>(size));
   }
   std::vector<Row> rows;
   rows.reserve(sizes.size());
@@ -156,7 +159,7 @@ std::string render_config(const std::string& yaml, const Screen& screen) {
 
 // What the database does not hold is read from the run's files.
 std::string render_run(const results::Run& run, const job::SweepDir& sweep, const Screen& screen) {
-  const job::JobSpec spec = job::read_masked_spec(sweep.spec(run.index));
+  const job::JobSpec spec = job::read_spec_as_run(sweep, run.index);
   const std::string cause = run.failure ? screen.paint("first cause", Colour::bold) + '\n' +
                                               render_failure(*run.failure, screen)
                                         : "";

@@ -16,6 +16,8 @@
 #include "runner/search/blueprint.hpp"
 #include "runner/search/settings.hpp"
 #include "xrun/config/yaml.hpp"
+#include "runner/sweep/unused_keys.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -41,6 +43,7 @@ struct SweepOptions {
   SubmitOptions submit;
   bool skip_done = false;
   std::vector<std::string> on_restart;
+  std::vector<std::string> metric_patterns;
 
   bool only_prints() const { return config.cfg != ConfigOptions::Part::none; }
 
@@ -50,11 +53,14 @@ struct SweepOptions {
     arguments.flag("--skip-done", skip_done,
                    "Leave out jobs whose config, command and code have already succeeded");
     arguments.option("--on-restart", on_restart,
-                     "An override that applies from the second attempt on, such as ckpt_path=last");
+                     "An override that applies from the second attempt on, such as resume=true");
+    arguments.option("--metric-pattern", metric_patterns,
+                     "A regular expression whose named groups are metrics in the program's output");
   }
 };
 
 void plan_grid(runner::Plan& plan, const config::Sweep& grid, runner::TaskComposer& composer) {
+  const std::size_t before = plan.jobs().size();
   for (std::size_t i = 0; i < grid.size(); ++i) {
     const std::vector<std::string> swept = grid.swept(i);
     try {
@@ -64,7 +70,7 @@ void plan_grid(runner::Plan& plan, const config::Sweep& grid, runner::TaskCompos
       throw UsageError(fmt::format("in job {} ({}): {}", i, join(swept, " "), error.what()));
     }
   }
-  if (const std::size_t skipped = grid.size() - plan.jobs().size(); skipped > 0) {
+  if (const std::size_t skipped = grid.size() + before - plan.jobs().size(); skipped > 0) {
     tell(fmt::format("left out {} of {} job(s), which have already succeeded", skipped,
                      grid.size()));
   }
@@ -102,21 +108,34 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
     return exit_success;
   }
   task.on_restart = options.on_restart;
+  task.metric_patterns = options.metric_patterns;
+  const bool is_script = task.program->kind() == job::ProgramKind::script;
   runner::TaskComposer composer(task, tree);
   const config::SearchSpace space =
       composer.search_space(options.config.overrides, options.config.multirun);
   const config::Composition sample = composer.compose(runner::sample_overrides(space));
-  auto search = runner::search_settings(sample, space.multirun);
+  auto search = runner::search_settings(sample, space.multirun, is_script);
+  std::vector<config::SearchSpace> spaces = composer.spaces_of_options(options.config.overrides, space);
   runner::Plan plan(std::move(task), sample, space.multirun);
   if (search && search->sweeper != job::Sweeper::grid) {
     if (options.skip_done)
       throw UsageError("--skip-done is for grids. 'xrun resume' goes on with a search.");
+    if (!spaces.empty()) {
+      throw UsageError("the swept options have settings of their own under hydra.sweeper, and a search has one space. Submit each option by itself.");
+    }
     const int shown = std::min(search->trials, search->startup_trials);
     runner::plan_first_trials(plan, *search, space, composer, options.submit.dry_run ? shown : 1);
   } else {
     if (const Path root = plan.dir().path.parent_path(); options.skip_done)
       plan.skip({*open_runs(root), root});
-    plan_grid(plan, config::Sweep(space), composer);
+    if (spaces.empty()) spaces.push_back(space);
+    for (const config::SearchSpace& each : spaces) {
+      const config::Composition own = composer.compose(runner::sample_overrides(each));
+      const auto own_search = runner::search_settings(own, each.multirun, is_script);
+      if (own_search && own_search->sweeper != job::Sweeper::grid)
+        throw UsageError("a swept option chooses a search under hydra.sweeper. Submit it by itself.");
+      plan_grid(plan, config::Sweep(each), composer);
+    }
     if (search) {
       search->trials = static_cast<int>(plan.jobs().size());
       plan.set_search(*search, "");
@@ -124,6 +143,7 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
   }
   if (plan.jobs().empty()) return exit_success;
   if (search) announce(*search);
+  runner::tell_of_unused_keys(plan.jobs());
   return carry_out(plan, options.submit);
 }
 
@@ -142,6 +162,17 @@ void pin_environment(Value& written, const Value& stored) {
     for (std::size_t i = 0; Value& item : written.edit_list())
       pin_environment(item, stored.as_list()[i++]);
   }
+}
+
+// A repeated run gets the seeds that the script's resolvers have drawn. It draws names anew, so that
+// it does not write over the old run's files.
+std::string numbers_among_pins(const job::History& history) {
+  if (!history.settled) return "";
+  Value pins = config::parse_yaml(history.settled->pins, "the run's events");
+  std::erase_if(pins.edit_map(), [](const auto& pin) {
+    return pin.second.text().find_first_not_of("0123456789+-.e") != std::string::npos;
+  });
+  return config::to_json(pins);
 }
 
 config::Composition stored_composition(const job::JobSpec& spec, const Path& root) {
@@ -175,7 +206,7 @@ int run_command(Arguments& arguments) {
   std::string hydra;
   options.declare(arguments);
   arguments.flag("--hydra", hydra, "config",
-                 "The program is a @hydra.main script. =overrides lets it compose for itself");
+                 "Take the program for a @hydra.main script. =overrides lets it compose unchecked");
   arguments.program(task.command);
   if (!arguments.parse()) return exit_success;
   if (task.command.empty() && (!options.only_prints() || !hydra.empty())) {
@@ -183,10 +214,8 @@ int run_command(Arguments& arguments) {
         "there is no program to run. Name it after '--', as in: xrun run +lr=0.1 -- python "
         "train.py --lr '${lr}'");
   }
-  if (!hydra.empty()) {
-    task.program = runner::find_hydra_script(task.command, hydra, options.config);
-  } else if (!task.command.empty() && runner::runs_hydra_script(task.command, options.config)) {
-    tell("the script uses @hydra.main. Add --hydra, or each rank composes a config of its own");
+  if (!task.command.empty()) {
+    if (auto script = runner::find_hydra_script(task.command, hydra, options.config)) task.program = std::move(script);
   }
   return submit_sweep(task, options);
 }
@@ -213,7 +242,7 @@ int rerun_command(Arguments& arguments) {
   for (const results::Run& old : runs) {
     const job::JobSpec spec = job::read_spec(selection.sweep.spec(old.index));
     config::Composition composition = stored_composition(spec, selection.sweep.path.parent_path());
-    const runner::Task task = runner::Task::of(spec.recipe);
+    const runner::Task task = runner::Task::of(spec);
     task.program->amend(composition, overrides);
     if (!plan) {
       if (::chdir(spec.recipe.cwd.c_str()) != 0) {
@@ -225,6 +254,7 @@ int rerun_command(Arguments& arguments) {
                    runner::code_for_rerun(selection.sweep, spec, code, tell));
       plan->secrets().restore(secrets.values);
     }
+    plan->pin(numbers_among_pins(job::read_history(selection.sweep.readable(old.index))));
     plan->add(composition, multirun ? spec.swept : std::vector<std::string>());
   }
   return carry_out(*plan, options);

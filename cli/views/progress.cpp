@@ -59,6 +59,7 @@ void Progress::add(int index) {
 }
 
 void Progress::update() {
+  if (is_terminal_lent()) return void(live_lines_ = 0);
   erase_live_lines();
   // An unreadable file must not end this command, because that would end its jobs too.
   const auto tolerate = [this](const std::function<void()>& step) {

@@ -13,9 +13,9 @@ namespace xrun::job {
 
 struct MetricsLog {
   enum class Format { lines, csv, tensorboard };  // best first
-  // A writer's name ends in one of these.
-  static constexpr auto format_names =
-      std::to_array<std::string_view>({"jsonl", "csv", "tensorboard"});
+  // A writer's name ends in one of these. The later ones write to the job's own metrics.jsonl.
+  static constexpr auto format_names = std::to_array<std::string_view>(
+      {"jsonl", "csv", "tensorboard", "lightning", "transformers", "wandb", "mlflow", "output"});
 
   Format format = Format::lines;
   std::string name;    // relative to the job's directory

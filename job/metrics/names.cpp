@@ -30,13 +30,32 @@ bool is_about(double a, double b) {
          std::abs(a - b) <= 1e-3 * std::min(std::abs(a), std::abs(b));
 }
 
+bool counts_its_own_steps(const SeriesFacts& series) {
+  return series.writer.ends_with("wandb") || series.writer.ends_with("mlflow") || series.writer == "output";
+}
+
 // Loggers flush at different times, so one may lack the points at either end.
 bool is_same_curve(const SeriesFacts& a, const SeriesFacts& b) {
+  if (counts_its_own_steps(a) || counts_its_own_steps(b))
+    return is_about(a.first.value, b.first.value) || is_about(a.last.value, b.last.value);
   const bool start_together = a.first.step == b.first.step;
   const bool end_together = a.last.step == b.last.step;
   return (start_together || end_together) &&
          (!start_together || is_about(a.first.value, b.first.value)) &&
          (!end_together || is_about(a.last.value, b.last.value));
+}
+
+// Lightning's loggers make a folder for each Trainer, even for one that goes on with an earlier
+// one's weights. The bridge has the same points, and knows which Trainers are repeats.
+void drop_lightnings_loggers(std::span<const SeriesFacts> all, std::vector<std::size_t>& places) {
+  std::optional<std::int64_t> first;
+  for (const std::size_t place : places) {
+    if (all[place].writer.ends_with("/lightning"))
+      first = std::min(first.value_or(INT64_MAX), all[place].first.step);
+  }
+  std::erase_if(places, [&](std::size_t place) {
+    return first && contains(all[place].writer, "version_") && all[place].first.step >= *first;
+  });
 }
 
 // Each curve takes at most one series of each format, since a format's logs are never copies.
@@ -45,6 +64,7 @@ std::vector<Curve> curves_of(std::span<const SeriesFacts> all, std::vector<std::
   const auto progress = [&](std::size_t at) {
     return std::pair(all[at].restarts, all[at].last.step);
   };
+  drop_lightnings_loggers(all, places);
   std::ranges::stable_sort(places, {}, format);
   std::vector<Curve> curves;
   std::list<std::size_t> unmatched;

@@ -12,7 +12,7 @@
 //
 // 1. A series is one key from one writer.
 // 2. A point that has no step stands one after the highest step so far, or at 0 if it is the first.
-//    TensorBoard stores such a point at step 0, so there it has none until another step comes.
+//    TensorBoard and MLflow store such a point at step 0, so there it has none until another step comes.
 // 3. A point replaces an earlier one that has the same step.
 // 4. From the step at which a later attempt begins, the earlier attempts' points no longer count.
 //    TensorBoard's purge step does the same.
@@ -126,10 +126,10 @@ class SeriesSet {
   static std::optional<std::int64_t> step_of(Entry& entry, const MetricPoint& point) {
     SeriesHead& head = entry.head;
     if (head.has_steps || !point.step) return point.step;
-    const bool is_tensorboard = point.writer.ends_with(MetricsLog::format_names.back());
-    if (is_tensorboard && point.step == 0) return std::nullopt;
+    const bool starts_at_0 = point.writer.ends_with("tensorboard") || point.writer.ends_with("mlflow");
+    if (starts_at_0 && point.step == 0) return std::nullopt;
     head.has_steps = true;
-    if (is_tensorboard && head.end.step > 0) {  // the points so far were at step 0 after all
+    if (starts_at_0 && head.end.step > 0) {  // the points so far were at step 0 after all
       const double value = head.end.value;
       drop_from(entry, 0);
       put(entry, {0, value});

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <csignal>
 #include <deque>
+#include <sstream>
 #include <map>
 #include <set>
 
@@ -17,6 +18,7 @@
 #include "launchers/local/slots.hpp"
 #include "node/rank_files.hpp"
 #include "node/supervisor.hpp"
+#include "base/terminal.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -246,6 +248,8 @@ class LocalLauncher : public Launcher {
     process.argv.front() = supervisor_of(*job);
     process.argv.emplace_back("--lifeline");
     process.environment[mark_variable] = mark_of(*job);
+    process.environment.erase("XRUN_TERMINAL");
+    if (const auto terminal = own_terminal()) process.environment["XRUN_TERMINAL"] = *terminal;
     if (job->resources.gpus_per_proc > 0 || !visible_gpus().empty()) {
       process.environment["CUDA_VISIBLE_DEVICES"] = join(reservation.gpus, ",");
     }
@@ -271,7 +275,29 @@ class LocalLauncher : public Launcher {
     });
   }
 
+  // Lightning's devices may be set in the script's code. The job then has another shape from its
+  // start, as if the user had given that.
+  bool start_again_if_reshaped(int index) {
+    const job::JobDir dir = context_.sweep.job(index);
+    std::istringstream words(read_file(dir.wanted_shape()).value_or(""));
+    int devices = 0;
+    bool is_spawned = false;
+    bool uses_gpus = false;
+    if (!(words >> devices >> is_spawned >> uses_gpus)) return false;
+    auto spec = std::make_shared<job::JobSpec>(*running_.at(index).job);
+    spec->may_reshape = false;
+    spec->resources.procs_per_node = is_spawned ? 1 : devices;
+    spec->resources.gpus_per_proc = !uses_gpus ? 0 : is_spawned ? devices : 1;
+    write_atomically(context_.sweep.spec(index), job::serialize(*spec));
+    std::filesystem::remove_all(dir.path);
+    running_.erase(index);
+    queue_.push_front(std::move(spec));
+    start_soon();
+    return true;
+  }
+
   void finish(int index, ExitStatus status) {
+    if (status.code == node::node_failed && start_again_if_reshaped(index)) return;
     std::optional<job::Outcome> outcome;
     if (status.signal) {
       ScratchDir::remove_abandoned(node::scratch_prefix(running_.at(index).job->id));

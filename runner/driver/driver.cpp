@@ -14,6 +14,7 @@
 #include "base/units.hpp"
 #include "job/metrics/reader.hpp"
 #include "job/secrets.hpp"
+#include "runner/programs/script_task.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -276,10 +277,17 @@ std::vector<int> Driver::unfinished(bool local_only) {
   return indices;
 }
 
+void Driver::notify_of_end() {
+  std::error_code missing;
+  if (!live_.empty() || expects_more() || !std::filesystem::remove(dir_.pending_callbacks(), missing)) return;
+  const std::string failure = notify_callbacks(job::read_spec(dir_.spec(0)), "on_multirun_end");
+  if (!failure.empty()) tell_once(failure);
+}
+
 bool Driver::is_needed() const {
   if (live_.empty()) return expects_more();
   const auto needs_driver = [](const auto& entry) { return entry.second->needs_driver(); };
-  return manifest_.fail_fast || manifest_.search || std::ranges::any_of(launchers_, needs_driver);
+  return manifest_.fail_fast || manifest_.search || exists(dir_.pending_callbacks()) || std::ranges::any_of(launchers_, needs_driver);
 }
 
 void Driver::on_update(const JobUpdate& update) {

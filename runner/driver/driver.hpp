@@ -24,6 +24,8 @@ class LauncherSet {
 
   auto begin() const { return made_.begin(); }
   auto end() const { return made_.end(); }
+  // Tells a Hydra script's callbacks, once, that the sweep is over, if it is.
+  void notify_of_end();
 
  private:
   launchers::LauncherContext context_;

@@ -15,7 +15,7 @@ using config::Value;
 Value primary_config(const config::Composition& composition, config::Resolver& resolver) {
   Value hydra{Value::Map()};
   for (const char* key :
-       {"job.name", "job.chdir", "job.env_set", "job.num", "job.id", "job_logging", "hydra_logging",
+       {"job.name", "job.chdir", "job.env_set", "job.config", "job.num", "job.id", "job_logging", "hydra_logging",
         "output_subdir", "verbose", "callbacks", "searchpath"}) {
     const Value* value = composition.hydra.find(key);
     if (value && !value->is_missing()) hydra.set(key, *value);
@@ -53,6 +53,16 @@ Value passed_overrides(const config::Composition& composition) {
   return Value(std::move(lines));
 }
 
+// Returns the parts of HydraConfig that the script's Hydra cannot know, since it runs a single job
+// with no plugin.
+Value facts_for_bridge(const JobContext& job) {
+  const Value& hydra = job.composition.hydra;
+  return Value(Value::Map{{"mode", job.spec.is_of_multirun ? "MULTIRUN" : "RUN"},
+                          {"overrides", hydra.at("overrides.task")},
+                          {"launcher", hydra.at("launcher")},
+                          {"sweeper", hydra.at("sweeper")}});
+}
+
 // Shows an override that only the script can apply in the config that xrun records.
 void record_in_config(config::Composition& composition, const config::Override& override) {
   if (override.action == config::Override::Action::remove || override.package ||
@@ -63,8 +73,8 @@ void record_in_config(config::Composition& composition, const config::Override& 
 
 class HydraProgram : public Program {
  public:
-  HydraProgram(job::HydraOptions script, config::Tree tree)
-      : script_(std::move(script)), tree_(std::move(tree)) {}
+  HydraProgram(job::HydraOptions script, config::Tree tree, std::shared_ptr<ScratchDir> store)
+      : script_(std::move(script)), tree_(std::move(tree)), store_(std::move(store)) {}
 
   job::ProgramKind kind() const override { return job::ProgramKind::script; }
   std::map<std::string, std::string> stored_options() const override { return script_.stored(); }
@@ -75,7 +85,8 @@ class HydraProgram : public Program {
     config::Composition composition = composes_itself() ? compose_what_is_known(composer, overrides)
                                                         : composer.compose(overrides);
     for (const config::Notice& notice : composer.take_notices()) {
-      if (!notice.spares_hydra_scripts) tell(notice.text);
+      const bool is_answered = store_ && contains(notice.text, "hydra.searchpath has");
+      if (!notice.spares_hydra_scripts && !is_answered) tell(notice.text);
     }
     return composition;
   }
@@ -92,11 +103,6 @@ class HydraProgram : public Program {
         composition.overrides.push_back(override.line);
       }
     }
-  }
-
-  std::string missing_config_advice() const override {
-    if (composes_itself()) return "";
-    return "\nIf the script registers this config in Hydra's ConfigStore, use --hydra=overrides.";
   }
 
   void add_job_facts(config::Composition& composition, int index) const override {
@@ -116,13 +122,19 @@ class HydraProgram : public Program {
     return facts;
   }
 
+  bool has_sweep_callbacks(const config::Composition& composition) const override {
+    const Value* callbacks = composition.hydra.find("callbacks");
+    return callbacks && callbacks->is_map() && !callbacks->as_map().empty();
+  }
+
   void shape(JobContext& job) const override { shape_for_lightning(job); }
 
   job::Invocation invocation(const Words& command, const JobContext& job) const override {
     job::Invocation attempt = Program::invocation(command, job);
     const Value content = composes_itself() ? passed_overrides(job.composition)
                                             : primary_config(job.composition, job.resolver);
-    attempt.inputs = job::hydra_inputs(script_, content, job.spec.resources.world_size());
+    attempt.inputs = job::hydra_inputs(script_, content, job.spec.may_reshape ? 2 : job.spec.resources.world_size());
+    for (job::RankInput& input : attempt.inputs) input.files["xrun.yaml"] = to_yaml(facts_for_bridge(job));
     return attempt;
   }
 
@@ -150,13 +162,14 @@ class HydraProgram : public Program {
 
   job::HydraOptions script_;
   config::Tree tree_;
+  std::shared_ptr<ScratchDir> store_;
   std::optional<config::Composer> settings_checker_;
 };
 
 }  // namespace
 
-std::shared_ptr<Program> hydra_program(job::HydraOptions script, config::Tree tree) {
-  return std::make_shared<HydraProgram>(std::move(script), std::move(tree));
+std::shared_ptr<Program> hydra_program(job::HydraOptions script, config::Tree tree, std::shared_ptr<ScratchDir> store) {
+  return std::make_shared<HydraProgram>(std::move(script), std::move(tree), std::move(store));
 }
 
 }  // namespace xrun::runner

@@ -88,17 +88,11 @@ TrainerArgument read_argument(const JobContext& job, const std::string& key) {
   return argument;
 }
 
-void refuse_strategy_that_starts_ranks(const JobContext& job, const std::string& key) {
+bool is_strategy_that_starts_ranks(const JobContext& job, const std::string& key) {
   const Value* node = job.composition.config.find(key);
   const bool is_map = node && node->is_map();
-  const TrainerArgument strategy = read_argument(job, is_map ? key + ".start_method" : key);
-  for (const char* method : {"spawn", "fork", "notebook"}) {
-    if (!contains(strategy.text.value_or(""), method)) continue;
-    throw UsageError(fmt::format(
-        "{0} is '{1}', so Lightning would start ranks beside xrun's. Add {0}={2}; or add "
-        "launcher.rank_env=false, to start one process and leave the ranks to Lightning.",
-        strategy.key, *strategy.text, is_map ? "popen" : "ddp"));
-  }
+  const std::string strategy = read_argument(job, is_map ? key + ".start_method" : key).text.value_or("");
+  return contains(strategy, "spawn") || contains(strategy, "fork") || contains(strategy, "notebook");
 }
 
 // Returns nothing if the launcher's settings decide.
@@ -131,7 +125,7 @@ void set_or_check(JobContext& job, const std::string& setting, const TrainerArgu
   const Value* given = job.given("launcher." + setting);
   if (!given && count) {
     job.settings.set("launcher." + setting, *count);
-  } else if (!given && argument.is_given) {
+  } else if (!given && argument.is_given && (setting == "nodes" || !job.launcher.is_local())) {
     throw UsageError(
         fmt::format("{0} has a value that only the script can work out, and the job's shape "
                     "depends on it. Write {0}=N, or add launcher.{1}=N with the same number.",
@@ -151,9 +145,9 @@ void set_or_check(JobContext& job, const std::string& setting, const TrainerArgu
 void shape_for_lightning(JobContext& job) {
   const auto key = trainer_key(job.composition.config);
   if (!key) return;
+  if (is_strategy_that_starts_ranks(job, *key + ".strategy")) job.settings.set("launcher.rank_env", false);
   const Value* rank_env = job.given("launcher.rank_env");
   const bool starts_own_ranks = rank_env && *rank_env == Value(false);
-  if (!starts_own_ranks) refuse_strategy_that_starts_ranks(job, *key + ".strategy");
 
   const std::string accelerator = read_argument(job, *key + ".accelerator").text.value_or("auto");
   const bool chooses_gpus = !job.given("launcher.gpus_per_proc");
@@ -171,7 +165,7 @@ void shape_for_lightning(JobContext& job) {
   if (starts_own_ranks) {
     if (const Value* procs = job.given("launcher.procs_per_node"); procs && *procs != Value(1)) {
       throw UsageError(
-          "with launcher.rank_env=false each process would train alone. Leave out "
+          "Lightning starts this job's ranks, so each of xrun's would train alone. Leave out "
           "launcher.procs_per_node.");
     }
     if (chooses_gpus && job.settings.at("launcher.gpus_per_proc") == Value(1))

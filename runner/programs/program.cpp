@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/process.hpp"
@@ -13,6 +14,8 @@
 #include "runner/programs/hydra_script.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
+#include "runner/programs/hydra_plugins.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -90,7 +93,37 @@ class AppProgram : public Program {
   config::Tree tree_;
 };
 
+void add_flags(const Value& value, const std::string& key, std::vector<std::string>& words) {
+  const auto text_of = [](const Value& item) { return item.is_container() ? config::to_json(item) : item.text(); };
+  if (value.is_map()) {
+    for (const auto& [name, member] : value.as_map()) add_flags(member, join_path(key, name.text(), '.'), words);
+  } else if (value.is_list()) {
+    words.push_back("--" + key);
+    std::ranges::transform(value.as_list(), std::back_inserter(words), text_of);
+  } else if (value == Value(true)) {
+    words.push_back("--" + key);
+  } else if (value.text().starts_with('-')) {
+    words.push_back("--" + key + "=" + value.text());
+  } else if (!value.is_null() && !value.is_bool()) {
+    words.insert(words.end(), {"--" + key, value.text()});
+  }
+}
+
 }  // namespace
+
+std::vector<std::string> frozen_command(const std::vector<std::string>& command, config::Resolver& resolver) {
+  std::vector<std::string> words;
+  for (const std::string& word : command) {
+    if (word == "${xrun:flags}") {
+      add_flags(resolver.frozen_config(), "", words);
+    } else if (contains(word, "${xrun:flags}")) {
+      throw UsageError("${xrun:flags} becomes several arguments, so it must be an argument by itself.");
+    } else {
+      words.push_back(resolver.frozen_text(word));
+    }
+  }
+  return words;
+}
 
 config::Tree ConfigOptions::tree(config::Tree defaults) const {
   if (!config_path.empty()) defaults.path = config_path;
@@ -125,7 +158,7 @@ void Program::amend(config::Composition& composition, const Words& overrides) co
 
 job::Invocation Program::invocation(const Words& command, const JobContext& job) const {
   job::Invocation attempt;
-  for (const std::string& word : command) attempt.command.push_back(job.resolver.frozen_text(word));
+  attempt.command = frozen_command(command, job.resolver);
   attempt.config =
       to_yaml(job.spec.program_resolves_config ? job.resolver.frozen_config_where_possible()
                                                : job.resolver.frozen_config());
@@ -135,9 +168,10 @@ job::Invocation Program::invocation(const Words& command, const JobContext& job)
 std::shared_ptr<Program> command_program() { return std::make_shared<CommandProgram>(); }
 std::shared_ptr<Program> trainer_program() { return std::make_shared<TrainerProgram>(); }
 
-Task Task::of(const job::Recipe& recipe) {
+Task Task::of(const job::JobSpec& spec) {
+  const job::Recipe& recipe = spec.recipe;
   const auto with = [&](std::shared_ptr<Program> kind) {
-    return Task{std::move(kind), recipe.command, recipe.on_restart};
+    return Task{std::move(kind), recipe.command, recipe.on_restart, spec.metric_patterns};
   };
   switch (recipe.kind) {
     case job::ProgramKind::trainer:
@@ -174,19 +208,48 @@ Path Task::supervisor() const {
 
 config::SearchSpace TaskComposer::search_space(const std::vector<std::string>& overrides,
                                                bool multirun) {
-  try {
-    return composer_.search_space(overrides, multirun);
-  } catch (const config::MissingConfig& error) {
-    throw UsageError(error.what() + program_->missing_config_advice());
-  }
+  config::SearchSpace space = composer_.search_space(overrides, multirun);
+  if (space.multirun) apply_optunas_space(composer_.preview(overrides), space);
+  return space;
 }
 
 config::Composition TaskComposer::compose(const std::vector<std::string>& overrides) {
-  try {
-    return program_->compose(composer_, overrides);
-  } catch (const config::MissingConfig& error) {
-    throw UsageError(error.what() + program_->missing_config_advice());
+  return program_->compose(composer_, overrides);
+}
+
+std::vector<config::SearchSpace> TaskComposer::spaces_of_options(const std::vector<std::string>& overrides,
+                                                                 const config::SearchSpace& whole) {
+  constexpr std::size_t most_combinations = 2000;
+  config::SearchSpace groups{true};
+  for (const config::Override& override : whole.overrides) {
+    const bool is_choice = override.sweep && override.sweep->kind == config::Space::Kind::choice;
+    if (is_choice && !override.sweep->choices.empty() && !override.sweep->shuffled &&
+        is_group_override(overrides, override.left_side() + "=" + override.sweep->choices.front().text))
+      groups.overrides.push_back(override);
   }
+  if (groups.overrides.empty()) return {};
+  const config::Sweep combinations(groups);
+  const config::Composition without = composer_.preview(overrides);
+  const Value* common = without.hydra.find("sweeper");
+  bool differ = false;
+  std::vector<config::SearchSpace> spaces;
+  for (std::size_t i = 0; i < combinations.size() && (differ || i < most_combinations); ++i) {
+    std::vector<std::string> lines = overrides;
+    const std::vector<config::Override> chosen = config::parse_overrides(combinations.overrides(i));
+    for (const config::Override& option : chosen) {
+      std::erase_if(lines, [&](const std::string& line) { return line.starts_with(option.left_side() + "="); });
+      lines.push_back(option.line);
+    }
+    const config::Composition with = composer_.preview(lines);
+    differ |= common && with.hydra.at("sweeper") != *common;
+    config::SearchSpace& space = spaces.emplace_back(search_space(lines, true));
+    // The options stay swept, so that they label the jobs.
+    for (config::Override& override : space.overrides) {
+      if (std::ranges::count(chosen, override.line, &config::Override::line) > 0)
+        override = config::parse_override(override.left_side() + "=choice(" + override.element.text + ")");
+    }
+  }
+  return differ ? spaces : std::vector<config::SearchSpace>();
 }
 
 bool TaskComposer::is_group_override(const std::vector<std::string>& others,

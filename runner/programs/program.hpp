@@ -59,18 +59,21 @@ class Program {
   virtual config::Composition compose(config::Composer& composer, const Words& overrides);
   // Applies more overrides to a job's composition, without the tree.
   virtual void amend(config::Composition& composition, const Words& overrides) const;
-  // Returns text to append to the error about a config that the tree lacks.
-  virtual std::string missing_config_advice() const { return ""; }
   // Adds what the program itself would know in the job with this index.
   virtual void add_job_facts(config::Composition& /*composition*/, int /*index*/) const {}
   // Returns what else, beside its config and its command, tells a job from others.
   virtual std::string fingerprint(const config::Composition& /*composition*/) const { return ""; }
+  // Whether it wants to hear of the start and the end of a sweep.
+  virtual bool has_sweep_callbacks(const config::Composition& /*composition*/) const { return false; }
 
   // Fills in the launcher's settings that follow from the program and its config.
   virtual void shape(JobContext& /*job*/) const {}
   // Returns how one attempt starts `command`, whose words may hold interpolations.
   virtual job::Invocation invocation(const Words& command, const JobContext& job) const;
 };
+
+// Resolves a command's words, as far as that is done at submission.
+std::vector<std::string> frozen_command(const std::vector<std::string>& command, config::Resolver& resolver);
 
 std::shared_ptr<Program> command_program();
 std::shared_ptr<Program> trainer_program();
@@ -80,8 +83,9 @@ struct Task {
   std::shared_ptr<Program> program;
   std::vector<std::string> command;     // its words may hold interpolations
   std::vector<std::string> on_restart;  // overrides, from the second attempt on
+  std::vector<std::string> metric_patterns;
 
-  static Task of(const job::Recipe& recipe);
+  static Task of(const job::JobSpec& spec);
   // Returns the task that starts this executable again, as an app, with these arguments.
   static Task of_this_program(const std::vector<std::string>& arguments, config::Tree tree = {});
 
@@ -98,6 +102,10 @@ class TaskComposer {
 
   config::SearchSpace search_space(const std::vector<std::string>& overrides, bool multirun);
   config::Composition compose(const std::vector<std::string>& overrides);
+  // If the swept options of groups have sweeper settings of their own, returns a space for each of
+  // their combinations. Otherwise it returns none.
+  std::vector<config::SearchSpace> spaces_of_options(const std::vector<std::string>& overrides,
+                                                     const config::SearchSpace& whole);
   // Whether an override picks the option of a group, rather than setting a value.
   bool is_group_override(const std::vector<std::string>& others, const std::string& line);
 

@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "runner/programs/python_source.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -32,10 +34,16 @@ void add_editables(const Path& site, std::vector<Path>& found) {
   }
 }
 
-}  // namespace
+Path first_file(const std::vector<Path>& candidates) {
+  std::error_code missing;
+  for (const Path& file : candidates) {
+    if (std::filesystem::is_regular_file(file, missing)) return file.lexically_normal();
+  }
+  return {};
+}
 
-std::vector<Path> editable_installs(const std::string& program, const std::string& path,
-                                    const Path& workdir) {
+// Returns the folders of installed packages, as editable_installs() describes.
+std::vector<Path> site_folders(const std::string& program, const std::string& path, const Path& workdir) {
   std::set<Path> prefixes{Path(environment_variable("HOME")) / ".local", workdir / ".venv"};
   for (const std::string& name : {program, std::string("python"), std::string("python3")}) {
     if (const auto file = find_program(name, path, workdir))
@@ -46,12 +54,109 @@ std::vector<Path> editable_installs(const std::string& program, const std::strin
   std::error_code missing;
   for (const Path& prefix : prefixes) {
     for (const auto& entry : std::filesystem::directory_iterator(prefix / "lib", missing)) {
-      if (!entry.path().filename().string().starts_with("python3") || entry.is_symlink(missing))
-        continue;
-      for (const char* site : {"site-packages", "dist-packages"})
-        add_editables(entry.path() / site, found);
+      if (!entry.path().filename().string().starts_with("python3") || entry.is_symlink(missing)) continue;
+      found.insert(found.end(), {entry.path() / "site-packages", entry.path() / "dist-packages"});
     }
   }
+  return found;
+}
+
+Path file_of_module(const std::string& module, const std::string& program, const Path& workdir) {
+  const std::string path = environment_variable("PATH");
+  std::vector<Path> roots;
+  // A package that is installed as editable mostly lies under src.
+  for (const std::string& root : split(":" + environment_variable("PYTHONPATH") + ":src", ':'))
+    roots.push_back(workdir / root);
+  for (const Path& install : editable_installs(program, path, workdir))
+    roots.insert(roots.end(), {install, install.parent_path()});
+  std::ranges::copy(site_folders(program, path, workdir), std::back_inserter(roots));
+  std::vector<Path> candidates;
+  for (const Path& root : roots) {
+    for (const char* ending : {"/__main__.py", ".py", "/__init__.py"})
+      candidates.push_back(root / (replace_all(module, ".", "/") + ending));
+  }
+  return first_file(candidates);
+}
+
+// Returns the start of a file that has a `#!` line or the name of a shell script.
+std::string text_of_script(const Path& file) {
+  constexpr std::size_t longest = 64 << 10;
+  if (first_file({file}).empty() || ::access(file.c_str(), R_OK) != 0) return "";
+  if (file.extension() != ".sh" && read_file(file, 0, 2) != "#!") return "";
+  return read_file(file, 0, longest).value_or("");
+}
+
+// A console script imports its function, and calls it.
+Path module_of_console_script(const std::string& text, const std::string& program, const Path& workdir) {
+  const std::size_t start = text.find("\nfrom ");
+  if (start == std::string::npos || !contains(text, "sys.exit(")) return {};
+  const std::string_view line = std::string_view(text).substr(start + 6);
+  return file_of_module(std::string(line.substr(0, line.find(' '))), program, workdir);
+}
+
+std::optional<ScriptInCommand> find_in_words(const std::vector<std::string>& words, const Path& workdir) {
+  std::string python;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    const auto rest = [&] { return std::vector(words.begin() + static_cast<std::ptrdiff_t>(i) + 1, words.end()); };
+    if (contains(word, " ") && first_file({workdir / word}).empty()) continue;
+    if (word.ends_with(".py") && !contains(word, "=") && !word.starts_with("-m"))
+      return ScriptInCommand{word, first_file({workdir / word, word}), rest()};
+    if (!python.empty() && word.starts_with("-m") && (word.size() > 2 || i + 1 < words.size())) {
+      const std::string module = word.size() > 2 ? word.substr(2) : words[++i];
+      return ScriptInCommand{module, file_of_module(module, python, workdir), rest()};
+    }
+    if (Path(word).filename().string().starts_with("python")) python = word;
+    const bool is_program = python.empty() && (i == 0 || words[i - 1] == "run");
+    const auto program = is_program ? find_program(word, environment_variable("PATH"), workdir) : std::nullopt;
+    const Path module = program ? module_of_console_script(text_of_script(*program), word, workdir) : Path();
+    if (!module.empty() && !contains(" uv conda poetry pixi torchrun ", " " + program->filename().string() + " "))
+      return ScriptInCommand{word, module, rest()};
+  }
+  return std::nullopt;
+}
+
+// Splits a shell's lines into commands and words, well enough to find a script's name.
+std::vector<std::vector<std::string>> commands_in(const std::string& text) {
+  std::vector<std::vector<std::string>> commands;
+  for (const std::string& line : split(replace_all(text, "\\\n", " "), '\n')) {
+    commands.emplace_back();
+    for (std::string word : split(replace_all(replace_all(line, "\t", " "), ";", " ; "), ' ')) {
+      if (word.starts_with('#')) break;
+      std::erase_if(word, [](char c) { return is_one_of(c, "'\""); });
+      if (!word.empty() && (is_one_of(word.front(), ";&|<>") || word.starts_with("2>"))) {
+        commands.emplace_back();
+      } else if (!word.empty() && word != "$@" && word != "$*") {
+        commands.back().push_back(std::move(word));
+      }
+    }
+  }
+  return commands;
+}
+
+}  // namespace
+
+ScriptInCommand locate_script(const std::vector<std::string>& command, const Path& workdir) {
+  if (auto direct = find_in_words(command, workdir)) return *direct;
+  std::vector<ScriptInCommand> wrapped;
+  for (std::size_t i = 0; i < command.size() && wrapped.empty(); ++i) {
+    const bool is_line = i > 0 && command[i - 1].starts_with('-') && command[i - 1].ends_with('c');
+    for (const auto& words : commands_in(is_line ? command[i] : text_of_script(workdir / command[i]))) {
+      auto script = words.empty() ? std::nullopt : find_in_words(words, workdir);
+      if (!script || script->file.empty() || find_decorators(read_file(script->file).value_or("")).empty()) continue;
+      script->is_wrapped = true;
+      if (i + 1 < command.size() && !is_line) script->arguments.push_back(command[i + 1]);
+      wrapped.push_back(std::move(*script));
+    }
+  }
+  if (wrapped.size() == 1) return wrapped.front();
+  return {command.front(), {}, {command.begin() + 1, command.end()}};
+}
+
+std::vector<Path> editable_installs(const std::string& program, const std::string& path,
+                                    const Path& workdir) {
+  std::vector<Path> found;
+  for (const Path& site : site_folders(program, path, workdir)) add_editables(site, found);
   return found;
 }
 

@@ -10,36 +10,12 @@
 #include "launchers/settings.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/error.hpp"
+#include "runner/programs/hydra_plugins.hpp"
 
 namespace xrun::runner {
 namespace {
 
 using config::Value;
-
-// Copies the settings of Hydra's Optuna sweeper to those of xrun's keys that are not set.
-void take_optuna_settings(const config::Composition& composition, Value& sweeper) {
-  const Value* choices = composition.hydra.find("runtime.choices");
-  const Value* choice = choices != nullptr ? choices->child("hydra/sweeper") : nullptr;
-  if (choice == nullptr || *choice != Value("optuna")) return;
-  const auto take = [&](const char* key, const Value* value) {
-    if (value != nullptr && !value->is_null() && sweeper.child(key) == nullptr)
-      sweeper.put(key, *value);
-  };
-  const Value& hydra = composition.hydra;
-  take("direction", hydra.find("sweeper.direction"));
-  take("trials", hydra.find("sweeper.n_trials"));
-  take("parallel", hydra.find("sweeper.n_jobs"));
-  take("seed", hydra.find("sweeper.sampler.seed"));
-  take("startup_trials", hydra.find("sweeper.sampler.n_startup_trials"));
-  const bool chose_grid = std::ranges::count(composition.overrides, "xrun/sweeper=grid") > 0;
-  if (sweeper.at("name") != Value("grid") || chose_grid) return;
-  const Value* sampler = hydra.find("sweeper.sampler._target_");
-  if (sampler == nullptr) sampler = choices->child("hydra/sweeper/sampler");
-  const std::string kind = sampler != nullptr ? lower_case(sampler->text()) : "";
-  sweeper.put("name", contains(kind, "random") ? "random"
-                      : contains(kind, "grid") ? "grid"
-                                               : "tpe");
-}
 
 // Returns the value's position among its key's words, or 0 if the key has none.
 int check_setting(const std::string& name, const Value& value) {
@@ -116,12 +92,11 @@ int trials_setting(const Value& value) {
   return trials;
 }
 
-std::optional<job::SearchSettings> search_settings(const config::Composition& composition,
-                                                   bool multirun) {
+std::optional<job::SearchSettings> search_settings(const config::Composition& composition, bool multirun, bool returns_value) {
   // Only the sweeper's settings are resolved here, because the launcher's may depend on a job.
   config::Composition reduced = composition;
   Value written = composition.xrun.at("sweeper");
-  if (multirun) take_optuna_settings(composition, written);
+  if (multirun) translate_sweeper(composition, written);
   reduced.xrun = Value(Value::Map{{"sweeper", written}});
   const Value frozen = config::Resolver(reduced, {}).frozen_xrun();
 
@@ -135,10 +110,11 @@ std::optional<job::SearchSettings> search_settings(const config::Composition& co
     const Value* optimized = composition.config.find("optimized_metric");
     if (optimized != nullptr && optimized->is_string() && (!is_grid || prunes)) {
       search.metric = config::Resolver(composition, {}).frozen_text("${optimized_metric}");
+    } else if (returns_value && !is_grid && !prunes) {
+      search.metric = "return";
     } else if (search.sweeper == job::Sweeper::tpe || prunes) {
       throw UsageError(
-          "the search needs a metric to go by. Add sweeper.metric=NAME, such as val/loss. It must "
-          "be one that the job logs: xrun cannot see a Python function's return value.");
+          "the search needs a metric to go by. Add sweeper.metric=NAME, such as val/loss.");
     }
   }
   if (is_grid && (search.metric.empty() || !multirun)) return std::nullopt;

@@ -13,7 +13,7 @@ namespace xrun::runner {
 // Reads `xrun.sweeper`, and takes what that leaves out from a tree that was written for Hydra's
 // Optuna sweeper. Returns nothing for a plain grid. Throws a UsageError.
 std::optional<job::SearchSettings> search_settings(const config::Composition& composition,
-                                                   bool multirun);
+                                                   bool multirun, bool returns_value = false);
 
 // Returns the keys of `xrun.sweeper`. A key that takes one of a few words comes with those words.
 const std::map<std::string, std::vector<std::string>>& sweeper_keys();

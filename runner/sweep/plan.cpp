@@ -17,6 +17,9 @@
 #include "node/program.hpp"
 #include "results/database.hpp"
 #include "xrun/config/yaml.hpp"
+#include "job/metrics/patterns.hpp"
+#include "runner/programs/hydra_plugins.hpp"
+#include "runner/programs/script_task.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -74,6 +77,28 @@ void locate_folders(job::Invocation& attempt, const Path& cwd, bool shares_files
   }
 }
 
+void take_hydras_launcher(config::Composition& composition) {
+  translate_launcher(composition);
+  const Value* batch = composition.hydra.find("sweeper.max_batch_size");
+  if (batch && !batch->is_null() && !composition.xrun.find("launcher.parallel"))
+    composition.xrun.set("launcher.parallel", *batch);
+}
+
+// hydra.run.dir=OLD is how a script goes on from its checkpoint under Hydra.
+void refuse_earlier_directory(const config::Composition& composition, const Path& cwd) {
+  for (const std::string& line : composition.overrides) {
+    if (!contains(line, "hydra.run.dir=")) continue;
+    const Path folder = cwd / config::parse_override(line).element.value.text();
+    std::error_code missing;
+    if (!is_directory(folder, missing) || equivalent(folder, cwd, missing) || is_empty(folder, missing)) continue;
+    throw UsageError(fmt::format(
+        "hydra.run.dir names a folder that is in use, and each job has a new one. To go on with a run "
+        "in its own, use 'xrun resume {}'. To go on with other settings, give the script that "
+        "checkpoint's path, as in ckpt_path=FILE.",
+        exists(job::JobDir{folder}.manifest(), missing) ? short_path(folder.lexically_normal()) : "RUN"));
+  }
+}
+
 job::CodeCapture code_of_search(const job::SweepDir& dir, const job::JobSpec& first) {
   const auto version = job::CodeVersion::of_job(dir, job::later_trials);
   auto stored = version ? job::CodeCapture::of_stored(dir, *version) : std::nullopt;
@@ -103,10 +128,12 @@ Plan::Plan(Task task, const config::Composition& first, bool multirun,
       }) {
   task_.command = secrets_.hide_command(task_.command);
   task_.on_restart = secrets_.hide_overrides(task_.on_restart, first.hydra.at("runtime.choices"));
+  refuse_earlier_directory(first, cwd_);
+  const job::MetricPatterns checked(task_.metric_patterns);
 }
 
 Plan::Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::JobSpec& first)
-    : task_(Task::of(first.recipe)),
+    : task_(Task::of(first)),
       facts_{.now = std::chrono::system_clock::time_point(
                  std::chrono::seconds(static_cast<std::int64_t>(manifest.created))),
              .multirun = true},
@@ -143,7 +170,9 @@ void Plan::set_search(const job::SearchSettings& search, std::string blueprint) 
 
 launchers::Job Plan::make_job(config::Composition composed, std::vector<std::string> swept) {
   const int index = next_index_;
+  if (facts_.multirun) take_hydras_launcher(composed);
   secrets_.hide(composed);
+  has_callbacks_ |= facts_.multirun && task_.program->has_sweep_callbacks(composed);
   swept = secrets_.hide_overrides(std::move(swept), composed.hydra.at("runtime.choices"));
   config::Composition composition = composed;
   task_.program->add_job_facts(composition, index);
@@ -164,6 +193,9 @@ launchers::Job Plan::make_job(config::Composition composed, std::vector<std::str
                   .options = task_.program->stored_options(),
                   .on_restart = task_.on_restart};
   spec->program_resolves_config = spec->recipe.kind == job::ProgramKind::script;
+  spec->is_of_multirun = facts_.multirun;
+  spec->metric_patterns = task_.metric_patterns;
+  spec->pins = std::exchange(next_pins_, "");
   facts_.number = index;
   facts_.output_dir = spec->dir;
 
@@ -222,6 +254,7 @@ Value Plan::shaped_settings(const job::JobSpec& spec, const config::Composition&
   const launchers::Launcher& launcher = launchers_[settings.at("launcher.name").text()];
   JobContext job{spec, composition, resolver, settings, launcher, notice_};
   task_.program->shape(job);
+  if (facts_.multirun) divide_among_ranks(job);
   if (!job.given("launcher.gpus_per_proc"))
     job.settings.set("launcher.gpus_per_proc", launcher.is_local() ? Value("auto") : 0);
   // Jobs side by side would otherwise each start a thread for every core.
@@ -237,6 +270,8 @@ Value Plan::settle_launch(job::JobSpec& spec, const config::Composition& composi
   launchers::Launcher& launcher = launchers_[name];
   spec.ends_with_driver = launcher.is_local();
   spec.started_by_hand = !launcher.starts_jobs();
+  const Value* ranks = settings.find("launcher.procs_per_node");
+  spec.may_reshape = launcher.is_local() && spec.runs_users_files() && (!ranks || ranks->is_null());
   launchers::apply_settings(settings.at("launcher"), launchers::find_launcher(name), launcher,
                             spec);
   if (launcher.shares_files())
@@ -277,9 +312,9 @@ void Plan::settle_inputs(job::JobSpec& spec, const config::Composition& composit
   const Value config = timeless.frozen_config_where_possible();
   std::string facts = fmt::format("{} {} {}", spec.resources.nodes, spec.resources.procs_per_node,
                                   config::to_yaml(config));
-  std::vector<std::string> command;
-  for (const std::string& word : task_.command)
-    facts += '\0' + command.emplace_back(timeless.frozen_text(word));
+  const std::vector<std::string> command = frozen_command(task_.command, timeless);
+  for (const std::string& word : command) facts += '\0' + word;
+  for (const std::string& pattern : task_.metric_patterns) facts += '\0' + pattern;
   facts += task_.program->fingerprint(composition);
   for (const auto& [name, value] : spec.resources.env) facts += fmt::format("\n{}={}", name, value);
   const Value* set_by_hydra = composition.hydra.find("job.env_set");
@@ -349,6 +384,11 @@ Fd Plan::create(bool fail_fast) {
     written.insert(written.end(),
                    {dir_.token(), dir_.secrets(), dir_.blueprint(), dir_.manifest()});
     sync_to_disk(written);
+    if (has_callbacks_) {
+      write_atomically(dir_.pending_callbacks(), "");
+      if (const std::string failure = notify_callbacks(*jobs_.front(), "on_multirun_start"); !failure.empty())
+        notice_(failure);
+    }
     return lock;
   } catch (...) {
     std::filesystem::remove_all(dir_.path, told_below);

@@ -39,6 +39,9 @@ class Plan {
   void set_search(const job::SearchSettings& search, std::string blueprint);
   void skip(DoneJobs done) { done_ = std::move(done); }
 
+  // Has the next job's script start with these results of its resolvers.
+  void pin(std::string pins) { next_pins_ = std::move(pins); }
+
   const Task& task() const { return task_; }
   config::SecretHider& secrets() { return secrets_; }
   const job::SweepDir& dir() const { return dir_; }
@@ -71,6 +74,8 @@ class Plan {
   config::CompositionWriter compositions_;
   Path xrun_ = task_.supervisor();
   int next_index_ = 0;
+  std::string next_pins_;
+  bool has_callbacks_ = false;
   std::optional<job::JobSpec> first_;  // of a stored search that is being extended
   std::optional<job::SearchSettings> search_;
   std::string blueprint_;

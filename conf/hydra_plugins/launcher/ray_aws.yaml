@@ -1,1 +1,2 @@
-# Accepted so that a tree composes. xrun does not run this plugin.
+# xrun knows the plugin by this name, and does not run it.
+_target_: hydra_plugins.hydra_ray_launcher.ray_aws_launcher.RayAWSLauncher

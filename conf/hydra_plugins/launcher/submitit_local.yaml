@@ -1,5 +1,5 @@
-# Accepted so that a tree composes. xrun does not run this plugin.
-# These keys are here because configs interpolate them.
+# xrun knows the plugin by this name, and does not run it.
+_target_: hydra_plugins.hydra_submitit_launcher.submitit_launcher.LocalLauncher
 nodes: 1
 tasks_per_node: 1
 gpus_per_node: null

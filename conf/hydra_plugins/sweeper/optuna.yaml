@@ -1,4 +1,5 @@
-# Accepted so that a tree composes. xrun does not run this plugin.
+# xrun knows the plugin by this name, and does not run it.
 defaults:
   - sampler: tpe
 params: null
+_target_: hydra_plugins.hydra_optuna_sweeper.optuna_sweeper.OptunaSweeper

@@ -55,7 +55,14 @@ struct Attempt {
   std::optional<Failure> failure;
 };
 
+// What a script has made of the parts of its config that only it can resolve.
+struct SettledConfig {
+  std::string config;  // frozen YAML; empty if it is the spec's
+  std::string pins;    // JSON: the result of each call of a resolver, for other ranks and attempts
+};
+
 struct History {
+  std::optional<SettledConfig> settled;
   std::vector<Attempt> attempts;
   std::optional<Outcome> outcome;   // unset unless the last attempt ended the job
   int restarts_used = 0;            // since the job last ended without an interruption

@@ -22,6 +22,8 @@ struct JobDir {
   Path metrics() const { return path / "metrics.jsonl"; }
   Path restarts() const { return path / ".restarts"; }
   Path code_record() const { return path / ".code"; }
+  Path outside_checkpoints() const { return path / ".checkpoints"; }
+  Path wanted_shape() const { return path / ".shape"; }
   Path lease() const { return path / ".lease"; }
   Path logs() const { return path / "logs"; }
   Path log(int rank) const { return logs() / ("rank" + std::to_string(rank) + ".log"); }
@@ -37,6 +39,7 @@ struct SweepDir {
   Path lock() const { return path / ".lock"; }
   Path token() const { return path / "token"; }
   Path secrets() const { return path / "secrets"; }
+  Path pending_callbacks() const { return path / ".callbacks"; }
   Path requests() const { return path / "requests"; }
   Path driver_log() const { return path / "driver.log"; }
   Path labels() const { return path / "labels.jsonl"; }

@@ -82,6 +82,8 @@ struct RankInput {
   std::vector<std::string> arguments;
   std::vector<FolderOption> folders;
   std::vector<std::string> overrides;  // in the grammar of xrun's command line
+  // The command is a wrapper, so the bridge adds those words to the script's arguments instead.
+  bool is_for_bridge = false;
 };
 
 // How one attempt starts the program. JobSpec has the same fields for the first attempt.
@@ -128,6 +130,11 @@ struct JobSpec {
   std::optional<Invocation> restart;  // replaces the three above from the second attempt on
   // If this is set, the worker leaves a secret that it cannot find to the program.
   bool program_resolves_config = false;
+  std::string pins;  // JSON: what the script's resolvers gave in the run that this one repeats
+  bool is_of_multirun = false;
+  // The user has not said how many ranks it has, so its program may ask for another number.
+  bool may_reshape = false;
+  std::vector<std::string> metric_patterns;  // regular expressions, for rank 0's output
 
   std::string launcher;
   std::string launcher_options;  // frozen YAML: the keys that only this launcher has

@@ -1,0 +1,68 @@
+#include "runner/programs/script_task.hpp"
+
+#include <fmt/format.h>
+
+#include "base/network.hpp"
+#include "base/terminal.hpp"
+#include "base/text.hpp"
+#include "node/attempt_code.hpp"
+#include "xrun/config/yaml.hpp"
+#include "xrun/error.hpp"
+
+namespace xrun::runner {
+namespace {
+
+CommandResult run_task(job::JobSpec spec, const std::string& task, const node::RankFiles& files) {
+  constexpr Seconds longest{600};
+  spec.resources.nodes = spec.resources.procs_per_node = 1;
+  const Fd port = bind_socket({});
+  const node::Placement placement{
+      .start = {.master_address = "127.0.0.1", .master_port = local_endpoint(port).port},
+      .files = files,
+      .output_dir = spec.dir};
+  try {
+    Fd secret_config;
+    ProcessOptions program = node::prepare_program(spec, placement, secret_config);
+    node::AttemptCode(spec, placement, false).redirect(program);
+    program.environment["XRUN_METRICS"] = "/dev/null";
+    node::tell_bridge(program.environment, "task", task);
+    return run_command(program, longest);
+  } catch (const Error& error) {
+    return {.status = {.code = 127}, .errors = error.what()};
+  }
+}
+
+std::string failure_of(const CommandResult& result) {
+  const std::string_view errors = trim(std::string_view(result.errors).substr(0, result.errors.find_last_not_of('\n') + 1));
+  if (result.timed_out) return "it took too long";
+  return errors.empty() ? "it " + result.status.text() : std::string(errors.substr(errors.rfind('\n') + 1));
+}
+
+}  // namespace
+
+ScriptDescription describe_script(const job::JobSpec& script, const std::vector<std::string>& overrides,
+                                  const ScratchDir& scratch) {
+  const node::RankFiles files{scratch.path()};
+  create_directories(files.dir() / "store");
+  std::string lines;
+  for (const std::string& line : overrides) lines += line + '\0';
+  write_atomically(files.dir() / "overrides", lines);
+  job::JobSpec spec = script;
+  spec.dir = files.dir();
+  const CommandResult result = run_task(spec, "describe", files);
+  const auto text = read_file(files.dir() / "description");
+  if (!text) return {.failure = failure_of(result)};
+  return {config::parse_yaml(*text, "the script's description"), "", files.dir() / "store"};
+}
+
+std::string notify_callbacks(const job::JobSpec& spec, const std::string& event) {
+  const ScratchDir scratch;
+  const node::RankFiles files{scratch.path()};
+  create_directory(files.dir());
+  const CommandResult result = run_task(spec, event, files);
+  write_out(stdout, result.output);
+  if (result.status.succeeded()) write_out(stderr, result.errors);
+  return result.status.succeeded() ? "" : fmt::format("the callbacks' {} failed: {}", event, failure_of(result));
+}
+
+}  // namespace xrun::runner
