@@ -20,7 +20,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(CodeMode, {{CodeMode::unseen, "unseen"},
                                         {CodeMode::live, "live"},
                                         {CodeMode::in_place, "in_place"},
                                         {CodeMode::snapshot, "snapshot"}})
-XRUN_JSON_FIELDS(Code, commit, dirty, mode, has_bridge, named)
+XRUN_JSON_FIELDS(Code, commit, dirty, mode, has_bridge, named, watched)
 XRUN_JSON_FIELDS(FolderOption, flag, path, is_optional)
 XRUN_JSON_FIELDS(RankInput, files, arguments, folders, overrides, is_for_bridge)
 XRUN_JSON_FIELDS(Invocation, config, command, inputs)

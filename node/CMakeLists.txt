@@ -2,7 +2,7 @@ xrun_library(node)
 target_link_libraries(xrun_node PUBLIC xrun::job PRIVATE Threads::Threads)
 
 xrun_unit(node worker messages.cpp worker.cpp)
-xrun_unit(node program attempt_code.cpp bridge.cpp program.cpp settling.cpp)
+xrun_unit(node program attempt_code.cpp bridge.cpp program.cpp settling.cpp shell_script.cpp)
 xrun_unit(node supervisor coordinator.cpp supervisor.cpp)
 xrun_unit(node rendezvous rendezvous.cpp)
 xrun_embed(node python/bridge *.py node/bridge.hpp xrun::node::bridge_files)

@@ -13,21 +13,14 @@
 #include "job/code/sources.hpp"
 #include "node/bridge.hpp"
 #include "xrun/error.hpp"
+#include "base/shell.hpp"
+#include "node/shell_script.hpp"
 
 namespace xrun::node {
 namespace {
 
 using job::CodeMode;
 using job::FileKind;
-
-bool is_shell(const Path& program) {
-  return contains(" sh bash dash ksh zsh ", " " + program.filename().string() + " ");
-}
-
-bool is_shell_script(std::string_view text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  return line.starts_with("#!") && (line.ends_with("sh") || contains(line, "sh "));
-}
 
 // With these flags Python ignores PYTHONPATH or sitecustomize.
 bool isolates_python(const std::string& word) {
@@ -105,62 +98,82 @@ void AttemptCode::redirect_named_files(ProcessOptions& program) {
   const std::vector<std::string> words = program.argv;
   const bool has_bridge = spec_.code.has_bridge && std::ranges::none_of(words, isolates_python);
   const bool starts_python = Path(words.front()).filename().string().starts_with("python");
-  bool follows_shell = false;
-  for (std::size_t i = 0; i < words.size(); ++i) {
+  std::string scripts;  // the text that shells will run
+  for (std::size_t i = words.size(); i-- > 0;) {
     const std::string& word = words[i];
-    const bool is_run_by_shell =
-        std::exchange(follows_shell, is_shell(word) || (follows_shell && word.starts_with('-')));
+    std::size_t flags = i;
+    while (flags > 0 && words[flags - 1].starts_with('-')) --flags;
+    const bool follows_shell = flags > 0 && is_shell(words[flags - 1]);
+    if (follows_shell && flags < i && words[i - 1].ends_with('c')) {
+      scripts += word + '\n';
+      continue;
+    }
     const std::size_t start = word.starts_with('-') ? word.find('=') + 1 : 0;
     if ((i == 0 && !contains(word, "/")) || word.size() > PATH_MAX) continue;
-    std::error_code no_path;
-    const Path file = weakly_canonical(program.directory / word.substr(start), no_path);
-    const job::FrozenFile* frozen = manifest_->find(file);
-    if (!frozen || (!spec_.code.named.contains(file) && spec_.original_text.empty())) continue;
+    const Path file = frozen_file_at(program.directory / word.substr(start));
     // A frozen file may be run whatever the mode of its original.
     const bool is_there = ::access(file.c_str(), F_OK) == 0;
-    if (i == 0 && is_there && ::access(file.c_str(), X_OK) != 0) continue;
+    if (file.empty() || (i == 0 && is_there && ::access(file.c_str(), X_OK) != 0)) continue;
 
-    std::optional<Path> name;
+    const FileKind kind = manifest_->find(file)->kind;
+    const auto shell = i == 0 ? shell_of(text_of(file, 256)) : std::nullopt;
+    if (shell || follows_shell) scripts += text_of(file) + '\n';
+    const bool is_pythons = file.extension() == ".py" ? is_there || i > 0 : starts_python && kind == FileKind::config;
     if (spec_.code.mode == CodeMode::snapshot && is_within(file, manifest_->root)) {
-      if (word[start] == '/') name = in_snapshot(file);
-    } else if (frozen->kind != FileKind::data) {
-      const bool is_pythons = file.extension() == ".py"
-                                  ? is_there || i > 0
-                                  : starts_python && frozen->kind == FileKind::config;
-      name = frozen_name(file, is_run_by_shell, has_bridge && is_pythons);
+      if (word[start] == '/') program.argv[i] = word.substr(0, start) + in_snapshot(file).string();
+    } else if (shell || follows_shell) {
+      source_frozen_script(program.argv, i, file, shell.value_or(std::vector<std::string>()));
+    } else if (kind != FileKind::data && (!has_bridge || !is_pythons)) {
+      program.argv[i] = word.substr(0, start) + frozen_name(file).value_or(word.substr(start)).string();
     }
-    if (name) program.argv[i] = word.substr(0, start) + name->string();
   }
+  const std::set<std::string> written = names_written_by(scripts);
+  tell_bridge(program.environment, "written", join({written.begin(), written.end()}, "/"));
+}
+
+// Returns nothing unless the path leads to a frozen file that the job has named.
+Path AttemptCode::frozen_file_at(const Path& path) const {
+  const Path file = job::name_in(*manifest_, path);
+  const bool is_named = spec_.code.named.contains(file) || !spec_.original_text.empty();
+  return manifest_->find(file) && is_named ? file : Path();
+}
+
+std::string AttemptCode::text_of(const Path& file, std::size_t most) const {
+  return read_file(version_.store_near(sweep_).file(manifest_->find(file)->digest), 0, most).value_or("");
+}
+
+// A shell reads its script bit by bit, so an edit would reach it even after its start. It sources a
+// copy instead, with the script's own name as $0.
+void AttemptCode::source_frozen_script(std::vector<std::string>& argv, std::size_t place, const Path& file,
+                                       std::vector<std::string> shell) {
+  const auto asks_for_its_caller = [this](const auto& entry) {
+    return entry.first.ends_with("sh") && contains(text_of(entry.first), "BASH_SOURCE[1]");
+  };
+  const std::string text = text_of(file);
+  const bool sources = contains(text, "source ") || contains(text, ". ");
+  if (sources && manifest_->find(file)->matches(file) && std::ranges::any_of(manifest_->files, asks_for_its_caller)) return;
+  served_.insert(file);
+  const Path copy = sweep_.scripts() / manifest_->find(file)->digest.substr(0, 12) / file.filename();
+  if (size_of(copy) == 0) {
+    create_directories(copy.parent_path());
+    write_atomically(copy, with_own_name(text), 0600);
+  }
+  shell.insert(shell.end(), {"-c", ". " + shell_join({copy})});
+  argv.insert(argv.begin() + static_cast<std::ptrdiff_t>(place), shell.begin(), shell.end());
 }
 
 // Returns nothing if the program should get the original.
-std::optional<Path> AttemptCode::frozen_name(const Path& file, bool is_run_by_shell,
-                                             bool has_bridge) {
-  constexpr std::size_t longest_script = 4 << 20;
-  if (has_bridge) return {};
+std::optional<Path> AttemptCode::frozen_name(const Path& file) {
   const job::FrozenFile& frozen = *manifest_->find(file);
-  const job::CodeStore store = version_.store_near(sweep_);
-  // A shell reads its script bit by bit, so an edit would reach it even after its start.
-  const bool is_script =
-      is_run_by_shell || is_shell_script(read_file(store.file(frozen.digest), 0, 256).value_or(""));
-  const std::string text =
-      is_script ? read_file(store.file(frozen.digest), 0, longest_script).value_or("") : "";
-  const bool stands_alone = is_script && !contains(text, "$0") && !contains(text, "${0") &&
-                            !contains(text, "BASH_SOURCE");
-  if (!stands_alone && frozen.matches(file)) {
-    if (!is_script) served_.insert(file);
-    return {};
-  }
   served_.insert(file);
-  if (!stands_alone && is_within(file, manifest_->root)) {
+  if (frozen.matches(file)) return {};
+  if (is_within(file, manifest_->root)) {
     job::make_snapshot(sweep_, version_, *manifest_, {});
     return in_snapshot(file);
   }
   Path name = sweep_.scripts() / frozen.digest.substr(0, 12) / file.filename();
-  if (::access(name.c_str(), F_OK) != 0) {
-    create_directories(name.parent_path());
-    store.link(frozen.digest, name);
-  }
+  create_directories(name.parent_path());
+  version_.store_near(sweep_).link(frozen.digest, name);
   return name;
 }
 
@@ -185,14 +198,18 @@ void AttemptCode::take_notes(const BridgeNotes& notes) {
   const Path copied_root = in_snapshot(manifest_->root);
   for (Path file : notes.all(Kind::opened)) {
     if (is_within(file, copied_root)) file = manifest_->root / file.lexically_relative(copied_root);
-    if (const job::FrozenFile* frozen = manifest_->find(file); frozen && !frozen->counts)
-      record_.inputs[file] = frozen->digest;
+    const job::FrozenFile* frozen = manifest_->find(file);
+    if (frozen && !frozen->counts) record_.inputs[file] = frozen->digest;
+    const auto status = frozen || job::is_installed(file) ? std::nullopt : job::FileStatus::of(file);
+    if (status && status->modified < started_ && !job::holds_credentials(file)) note_import(file);
   }
 }
 
 void AttemptCode::record_changes(const BridgeNotes& notes) {
   if (!manifest_ || placement_.files.rank != 0) return;
   take_notes(notes);
+  const std::vector<std::string> copies = notes.all(BridgeNotes::Kind::read_frozen);
+  const std::set served(copies.begin(), copies.end());
   const bool had_bridge = notes.has(BridgeNotes::Kind::started);
   for (const auto& [path, file] : manifest_->files) {
     const bool is_named = spec_.code.named.contains(path);
@@ -200,10 +217,16 @@ void AttemptCode::record_changes(const BridgeNotes& notes) {
         file.kind == FileKind::code ? path.ends_with(".py") : file.kind != FileKind::program;
     const bool is_in_snapshot =
         spec_.code.mode == CodeMode::snapshot && is_within(path, manifest_->root);
-    if ((!file.counts && !is_named) || (had_bridge && is_pythons) || is_in_snapshot ||
+    // A listing of its folder would have missed a file that is gone.
+    const bool is_served = had_bridge && is_pythons && (served.contains(path) || ::access(path.c_str(), F_OK) == 0);
+    if ((!file.counts && !is_named) || is_served || is_in_snapshot ||
         served_.contains(path) || path == version_.program || path == version_.trainer)
       continue;
     if (!file.matches(path)) record_.changed.insert(manifest_->name_of(path));
+  }
+  // What the job has left as it was, it has only read.
+  for (const std::string& path : spec_.code.watched) {
+    if (const auto version = job::version_if_older(path, version_.taken)) record_.inputs[path] = *version;
   }
   for (const auto& [path, version] : spec_.code.named) {
     if (!manifest_->find(path) && job::version_of(path, version) != version)

@@ -25,7 +25,11 @@ class AttemptCode {
   void follow_live_files();
   void enter_snapshot(ProcessOptions& program);
   void redirect_named_files(ProcessOptions& program);
-  std::optional<Path> frozen_name(const Path& file, bool is_run_by_shell, bool has_bridge);
+  Path frozen_file_at(const Path& path) const;
+  std::string text_of(const Path& file, std::size_t most = 4 << 20) const;
+  void source_frozen_script(std::vector<std::string>& argv, std::size_t place, const Path& file,
+                            std::vector<std::string> shell);
+  std::optional<Path> frozen_name(const Path& file);
   Path in_snapshot(const Path& original) const;
   void take_notes(const BridgeNotes& notes);
   void note_import(const Path& file);

@@ -22,7 +22,7 @@ namespace xrun::results {
 namespace {
 
 // An index of another version is rebuilt. Raise this after any change to the tables or run fields.
-constexpr int schema_version = 8;
+constexpr int schema_version = 9;
 
 // The tables are private, and docs/results.md promises the views. value_rows.hpp explains the three
 // tables of keys and values.

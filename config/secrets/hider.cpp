@@ -11,6 +11,7 @@
 #include "config/secrets/variables.hpp"
 #include "config/settings.hpp"
 #include "xrun/config/resolve.hpp"
+#include "base/files.hpp"
 
 namespace xrun::config {
 namespace {
@@ -74,14 +75,8 @@ void SecretHider::restore(const Values& values) {
 
 Expression SecretHider::stand_in(const std::string& name, const std::string& value) {
   if (is_for_display_) return Expression::constant(mask_text);
-  std::string& variable = variables_[{name, value}];
-  if (variable.empty()) {
-    variable = variable_for(name);
-    const auto is_taken = [&] { return environment_variable(variable.c_str(), value) != value; };
-    for (std::size_t number = values_.size() + 1; is_taken(); ++number)
-      variable = fmt::format("{}_{}", variable_for(name), number);
-    restore({{variable, value}});
-  }
+  const std::string variable = variable_for(name + "_" + digest(salt_ + digest(value + salt_)).substr(8));
+  if (!values_.contains(variable)) restore({{variable, value}});
   return Expression::call("oc.env", {Expression::constant(variable)});
 }
 
@@ -191,12 +186,15 @@ std::optional<Value> SecretHider::hide_tree(const Value& tree, Site site) {
   std::optional<Value> changed;
   const Value::List& items = tree.as_list();
   for (std::size_t i = 0; i < items.size(); ++i) {
-    const bool follows_flag = i > 0 && items[i - 1].is_string() && items[i].is_string() &&
-                              items[i - 1].as_string().starts_with("--") &&
-                              !contains(items[i - 1].as_string(), "=") &&
-                              !items[i].as_string().starts_with('-');
+    const bool are_words = i > 0 && items[i - 1].is_string() && items[i].is_string();
+    const std::string_view flag = are_words ? std::string_view(items[i - 1].as_string()) : "";
+    // The two words together may be such as `--password X`, `-u NAME:X` or `API.KEY X`.
+    const bool follows_flag = !flag.empty() && flag.find_first_of("= ") == std::string_view::npos &&
+                              flag.size() < 100 && !items[i].as_string().starts_with('-') &&
+                              std::ranges::any_of(find_secrets(fmt::format("{} {}", flag, replace_all(items[i].as_string(), "${", "?{"))),
+                                                  [&](const SecretSpan& span) { return span.name == flag; });
     if (const auto hidden =
-            hide_tree(items[i], follows_flag ? Site{"", items[i - 1].as_string()} : site)) {
+            follows_flag ? hide_text(items[i], {"", flag}, true) : hide_tree(items[i], site)) {
       if (!changed) changed = tree;
       changed->edit_list()[i] = *hidden;
     }

@@ -14,14 +14,16 @@
 namespace xrun::config {
 
 // Takes the secrets that a user has written out from configs, overrides and commands. In the place
-// of each it leaves `${oc.env:XRUN_SECRET_KEY}`, and it sets that variable in this process. From
+// of each it leaves `${oc.env:XRUN_SECRET_KEY_DIGEST}`, and it sets that variable in this process. From
 // there on the secret is like any other that comes from the environment.
 class SecretHider {
  public:
   using Values = std::map<std::string, std::string>;  // by variable
   using Words = std::vector<std::string>;
 
-  SecretHider() = default;
+  // A variable's name ends in a digest of its value and this private text. So records show whether
+  // two runs had the same secret, and nothing else about it.
+  explicit SecretHider(std::string salt = "") : salt_(std::move(salt)) {}
   // Returns a hider that leaves `***` instead, and sets nothing.
   static SecretHider for_display();
 
@@ -56,7 +58,7 @@ class SecretHider {
 
   bool is_for_display_ = false;
   Values values_;
-  std::map<std::pair<std::string, std::string>, std::string> variables_;  // by name and value
+  std::string salt_;
   Words listed_;                              // `xrun.secrets` of the present composition
   std::set<std::string> referred_keys_;       // keys that a secret takes its value from
   std::set<std::string> referred_variables_;  // likewise

@@ -28,11 +28,11 @@ std::string Mask::without_values(std::string text) const {
   return text;
 }
 
-std::string Mask::apply(std::string text) const {
+std::string Mask::apply(std::string text, TextKind kind) const {
   text = without_values(std::move(text));
   std::string masked;
   std::size_t done = 0;
-  for (const SecretSpan& span : find_secrets(text)) {
+  for (const SecretSpan& span : find_secrets(text, kind)) {
     masked.append(text, done, span.start - done).append(mask_text);
     done = span.start + span.size;
   }

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "config/secrets/names.hpp"
+
 namespace xrun::config {
 
 inline constexpr const char* mask_text = "***";
@@ -16,7 +18,7 @@ class Mask {
   // `variables` are secrets whatever their names.
   explicit Mask(const std::set<std::string>& variables = {});
 
-  std::string apply(std::string text) const;
+  std::string apply(std::string text, TextKind kind = TextKind::plain) const;
   // Masks the known values alone, and so keeps the form of JSON.
   std::string without_values(std::string text) const;
   // Whether the text holds the value of a secret variable.

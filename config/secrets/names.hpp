@@ -24,8 +24,11 @@ struct SecretSpan {
   std::string name;  // what the text calls it
 };
 
-// Finds, in order, the passwords of URLs, and the values of `NAME=VALUE`, `--NAME VALUE` and
+// In source code and config files, any value that is assigned to a secret's name counts.
+enum class TextKind { plain, source };
+
+// Finds, in order, the passwords of URLs, and the values of `NAME=VALUE`, `NAME: VALUE`, `--NAME VALUE` and
 // `Bearer VALUE` that are secrets.
-std::vector<SecretSpan> find_secrets(std::string_view text);
+std::vector<SecretSpan> find_secrets(std::string_view text, TextKind kind = TextKind::plain);
 
 }  // namespace xrun::config

@@ -19,14 +19,6 @@ constexpr std::uint64_t largest_config = 1 << 20;  // a larger file is taken for
 constexpr std::uint64_t largest_code = 4 << 20;
 constexpr std::uint64_t largest_program = 1 << 30;
 
-// A resumed job needs today's credentials, and not those of its first day.
-bool holds_credentials(const Path& file, FileKind kind) {
-  const std::string name = lower_case(file.filename().string());
-  return kind != FileKind::code && kind != FileKind::program &&
-         (contains(name, "secret") || contains(name, "credential") || name.starts_with(".env") ||
-          name.ends_with(".env") || name.ends_with(".pem") || name.ends_with(".key"));
-}
-
 }  // namespace
 
 CodeCapture::CodeCapture(const Path& directory, const Path& runs)
@@ -67,14 +59,14 @@ void CodeCapture::ask_git() {
     const auto holds_it = [&](const std::string& folder) { return name.starts_with(folder); };
     if (std::ranges::none_of(environments, holds_it)) add_untracked_to_diff(name);
   }
-  is_diff_private_ |= config::Mask().apply(diff_) != diff_;
+  is_diff_private_ |= config::Mask().apply(diff_, config::TextKind::source) != diff_;
 }
 
 // Configs are left out, since programs have written most of those that git does not track.
 void CodeCapture::add_untracked_to_diff(const std::string& name) {
   const Path file = manifest_.root / name;
   const auto status = kind_of(file) == FileKind::code ? FileStatus::of(file) : std::nullopt;
-  if (!status || status->size > largest_config || ::access(file.c_str(), R_OK) != 0) return;
+  if (!status || status->size > largest_config || is_symlink(file) || ::access(file.c_str(), R_OK) != 0) return;
   const std::string text = read_file(file).value_or("");
   if (contains(text, std::string_view("\0", 1))) return;
   is_diff_private_ |= status->is_private;
@@ -140,7 +132,7 @@ CodeCapture CodeCapture::rebuilt(const SweepDir& sweep, const JobSpec& spec,
     capture.scratch_ = git;
   }
   for (const auto& entry : fs::recursive_directory_iterator(copy)) {
-    if (kind_of(entry.path()) != FileKind::data)
+    if (kind_of(entry.path()) != FileKind::data && !entry.is_symlink())
       capture.add_copy(root / entry.path().lexically_relative(copy), entry.path());
   }
   return capture;
@@ -148,7 +140,7 @@ CodeCapture CodeCapture::rebuilt(const SweepDir& sweep, const JobSpec& spec,
 
 void CodeCapture::add_copy(const Path& original, const Path& copy) {
   const auto status = FileStatus::of(copy);
-  if (!status || status->size > largest_code || holds_credentials(original, kind_of(original)))
+  if (!status || status->size > largest_code || holds_credentials(original))
     return;
   manifest_.files[original] = {kind_of(original), true, file_digest(copy),
                                FileStatus{.size = status->size}.stamp()};
@@ -209,7 +201,7 @@ const FrozenFile* CodeCapture::add_file(const Path& file, FileKind kind, bool co
   const std::uint64_t largest = kind == FileKind::program ? largest_program
                                 : kind == FileKind::code  ? largest_code
                                                           : largest_config;
-  if (!status || status->size > largest || holds_credentials(file, kind)) return nullptr;
+  if (!status || status->size > largest || holds_credentials(file)) return nullptr;
   if (!earlier_) {
     const CodeStore store = CodeStore::of_user(runs_);
     const std::string digest = read_file(store.last_manifest(manifest_.root)).value_or("");

@@ -25,6 +25,19 @@ FileKind kind_of(const Path& file) {
   return is_config ? FileKind::config : FileKind::data;
 }
 
+bool holds_credentials(const Path& file) {
+  const std::string name = lower_case(file.filename().string());
+  return kind_of(file) != FileKind::code &&
+         (contains(name, "secret") || contains(name, "credential") || name.starts_with(".env") ||
+          name.ends_with(".env") || name.ends_with(".pem") || name.ends_with(".key"));
+}
+
+Path name_in(const CodeManifest& manifest, const Path& path) {
+  std::error_code no_path;
+  const Path link = weakly_canonical(path.parent_path(), no_path) / path.filename();
+  return manifest.find(link) ? link : weakly_canonical(path, no_path);
+}
+
 bool FrozenFile::matches(const Path& original) const {
   const auto status = FileStatus::of(original);
   return status && (status->has_stamp(stamp) || file_digest(original) == digest);

@@ -20,6 +20,9 @@ enum class FileKind : char {
 // Tells code and configs by their names.
 FileKind kind_of(const Path& file);
 
+// Such a file is not frozen. A resumed job needs today's credentials, and not those of its first day.
+bool holds_credentials(const Path& file);
+
 struct FrozenFile {
   FileKind kind = FileKind::code;
   // Whether a change to it makes a new version of the code. Configs that git does not track do
@@ -35,7 +38,7 @@ struct FrozenFile {
 // Lists the files of one version of the code. The bridge in python/ reads its text too.
 struct CodeManifest {
   Path root;                                // the checkout, or else the working directory
-  std::map<std::string, FrozenFile> files;  // by absolute path, with no link in it
+  std::map<std::string, FrozenFile> files;  // by absolute path, with no link among its folders
 
   // Returns nothing if the file is missing, damaged or another user's.
   static std::optional<CodeManifest> read(const CodeStore& store, const std::string& digest);
@@ -47,5 +50,9 @@ struct CodeManifest {
   // Returns a path from the root, if it lies below it.
   std::string name_of(const std::string& file) const;
 };
+
+// Returns the name that a manifest has, or would have, for a path. A link to a file is frozen under
+// its own name, since it may later lead elsewhere.
+Path name_in(const CodeManifest& manifest, const Path& path);
 
 }  // namespace xrun::job

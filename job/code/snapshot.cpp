@@ -32,7 +32,7 @@ class SnapshotMaker {
     const std::set<std::string>& own = names_[folder];
     for (const std::string& name : own) {
       if (const FrozenFile* file = manifest_.find(folder / name)) {
-        place(*file, copy / name);
+        place(*file, folder / name, copy / name);
       } else {
         mirror(folder / name, copy / name);
       }
@@ -57,7 +57,11 @@ class SnapshotMaker {
   }
 
   // A program may write to a config or to data, and that must not reach the store.
-  void place(const FrozenFile& file, const Path& copy) const {
+  void place(const FrozenFile& file, const Path& original, const Path& copy) const {
+    std::error_code gone;
+    if (const Path target = fs::canonical(original, gone);
+        target != original && manifest_.find(target) && manifest_.find(target)->digest == file.digest && is_within(target, manifest_.root))
+      return fs::create_symlink(target.lexically_relative(original.parent_path()), copy);
     if (file.kind == FileKind::code || file.kind == FileKind::program)
       return store_.link(file.digest, copy);
     fs::copy_file(store_.file(file.digest), copy);
@@ -103,7 +107,7 @@ std::vector<Path> outputs_in_snapshots(const SweepDir& sweep) {
                                            error);
     for (; !error && entry != fs::end(entry); entry.increment(error)) {
       if (entry->path().filename() == "__pycache__") entry.disable_recursion_pending();
-      const auto file = FileStatus::of(entry->path());
+      const auto file = entry->is_symlink() ? std::nullopt : FileStatus::of(entry->path());
       // A file that was moved or unpacked there keeps an earlier time, and has only one name.
       if (file && mark &&
           (file->modified > mark->modified ||

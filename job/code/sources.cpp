@@ -36,6 +36,7 @@ struct Listing {
 Listing list_folder(const Path& folder) {
   constexpr std::size_t most_without_code = 2000;
   Listing listing;
+  std::vector<Path> jsons;
   std::error_code unreadable;
   for (std::filesystem::directory_iterator entry(folder, unreadable), end;
        !unreadable && entry != end; entry.increment(unreadable)) {
@@ -45,14 +46,17 @@ Listing list_folder(const Path& folder) {
     listing.is_foreign |= marks_foreign_folder(name);
     listing.is_package |= name == "__init__.py";
     std::error_code gone;
-    if (entry->is_symlink(gone)) continue;
     if (entry->is_directory(gone)) {
-      if (!names_foreign_folder(name)) listing.folders.push_back(entry->path());
+      if (!names_foreign_folder(name) && !entry->is_symlink(gone)) listing.folders.push_back(entry->path());
     } else if (const FileKind kind = kind_of(entry->path()); kind != FileKind::data) {
       listing.has_code |= kind == FileKind::code;
       listing.sources.push_back(entry->path());
+    } else if (name.ends_with(".json")) {
+      jsons.push_back(entry->path());
     }
   }
+  // A few JSON files beside code may be its settings.
+  if (listing.has_code && jsons.size() <= 50) std::ranges::move(jsons, std::back_inserter(listing.sources));
   std::ranges::sort(listing.folders);
   return listing;
 }

@@ -49,7 +49,7 @@ std::string file_digest(const Path& file) {
 
 std::optional<FileStatus> FileStatus::of(const Path& file) {
   struct stat status{};
-  if (::lstat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  if (::stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   return FileStatus{static_cast<std::uint64_t>(status.st_size), nanoseconds_of(status.st_mtim),
                     nanoseconds_of(status.st_ctim), (usual_read_bits() & ~status.st_mode) != 0};
 }

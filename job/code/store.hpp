@@ -22,7 +22,6 @@ struct FileStatus {
   std::int64_t changed = 0;
   bool is_private = false;  // fewer people can read it than a new file
 
-  // Follows no link.
   static std::optional<FileStatus> of(const Path& file);
   // The same stamp means the same content. A file that is so new that another write might leave
   // its time as it is gets a stamp that matches none.
@@ -41,6 +40,8 @@ class CodeStore {
   Path file(const std::string& digest) const { return path_ / "files" / digest; }
   // Names the last manifest of a checkout, whose stamps spare the next one most of its reading.
   Path last_manifest(const Path& checkout) const;
+
+  Path salt() const { return path_ / "salt"; }  // for a config::SecretHider
 
   // Makes the store. Nothing is freed while the result is held.
   Fd open_for_adding() const;

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <ranges>
 
 #include "base/text.hpp"
@@ -108,10 +109,32 @@ std::vector<std::string> CodeRecord::notices() const {
   return notices;
 }
 
+std::optional<std::string> version_if_older(const Path& path, double time) {
+  namespace fs = std::filesystem;
+  constexpr std::size_t most_entries = 2000;
+  std::error_code error;
+  const bool is_folder = fs::is_directory(path, error);
+  std::set<Path> files;
+  if (!is_folder) files.insert(path);
+  for (fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied, error);
+       !error && entry != fs::end(entry) && files.size() < most_entries; entry.increment(error)) {
+    if (entry->path().filename() == "__pycache__") entry.disable_recursion_pending();
+    files.insert(entry->path());
+  }
+  std::string facts;
+  for (const Path& file : files) {
+    const auto status = FileStatus::of(file);
+    if (status && static_cast<double>(status->modified) / 1e9 > time) return std::nullopt;
+    if (status) facts += fmt::format("{} {} {} ", file.string(), status->size, status->modified);
+  }
+  return is_folder ? digest(facts) : version_of(path, "-");
+}
+
 std::string version_of(const Path& file, const std::string& like) {
   constexpr std::uint64_t largest_digested = 16 << 20;
   std::error_code missing;
-  const auto status = FileStatus::of(canonical(file, missing));
+  if (is_directory(file, missing)) return version_if_older(file, INFINITY).value_or("");
+  const auto status = FileStatus::of(file);
   if (!status) return "missing";
   const bool is_digested =
       like.empty() ? status->size <= largest_digested && !status->is_private : !contains(like, "-");

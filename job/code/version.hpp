@@ -66,5 +66,7 @@ struct CodeRecord {
 // Returns a word that changes with a file: its digest, or for a large or private file its size and
 // time. If `like` is such a word, the result has the same form.
 std::string version_of(const Path& file, const std::string& like = "");
+// Returns such a word for a file or a folder, unless anything in it was written after a time.
+std::optional<std::string> version_if_older(const Path& path, double time);
 
 }  // namespace xrun::job

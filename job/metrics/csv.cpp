@@ -77,6 +77,7 @@ struct Header {
 
   // A comma in a number is its decimal point, unless it could set off thousands.
   std::optional<double> number_in(std::string cell) const {
+    if (cell.starts_with("tensor(")) cell = cell.substr(7, cell.find_first_of(",)") - 7);
     const std::size_t comma = cell.find(',');
     if (comma != std::string::npos &&
         (separator == ';' || comma + 4 != cell.size() || cell.starts_with("0,")))
@@ -142,7 +143,7 @@ std::string repeated_key(const Header& header) {
 }
 
 // Returns false if the row makes no sense.
-bool pass_on_row(const Header& header, const Cells& cells, const OnPoint& on_point) {
+bool pass_on_row(const Header& header, const Cells& first_row, const Cells& cells, const OnPoint& on_point) {
   std::optional<std::int64_t> step;
   if (header.has_steps() && !cells[header.step_column].empty()) {
     step = parse_step(cells[header.step_column]);
@@ -156,6 +157,8 @@ bool pass_on_row(const Header& header, const Cells& cells, const OnPoint& on_poi
       on_point({key, step, *value});
     } else if (cells[i].find_first_not_of("0123456789,.") == std::string::npos) {
       is_clear = is_clear && !contains(cells[i], ",");
+    } else if (i < first_row.size() && header.number_in(first_row[i])) {
+      is_clear = is_clear && contains(" - na n/a none null ", " " + lower_case(cells[i]) + " ");
     }
   }
   return is_clear;
@@ -172,12 +175,13 @@ void read_csv_log(const LogPart& part, LogPosition& position, const OnPoint& on_
   read_log_lines(part, position, [&](std::string_view line, std::uint64_t offset) {
     for_each_row(line, [&](std::string_view row, std::size_t at) {
       if (offset + at <= header.offset) return;
-      if (header.split(row, cells) && pass_on_row(header, cells, on_point)) return;
+      if (header.split(row, cells) && cells != header.keys && pass_on_row(header, start->first_row, cells, on_point)) return;
       // A program that appends to its log may write its header again, with other columns.
       Header next(row, offset + at);
-      if (next.has_steps() && repeated_key(next).empty()) {
+      if ((next.has_steps() || next.keys == header.keys) && repeated_key(next).empty()) {
         header = std::move(next);
         position.header = header.offset;
+        start->first_row.clear();
       } else {
         ++position.unread;
       }

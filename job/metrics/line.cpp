@@ -97,8 +97,7 @@ class LineParser {
       const auto text = string();
       if (!text) return false;
       take_text(key, *text);
-      if (text == "NaN" || text == "Infinity" || text == "-Infinity")
-        value = parse_metric_value(*text);
+      if (!key.starts_with("xrun_") && !is_step_key(key)) value = parse_metric_value(*text);
     } else if (const std::string_view text = word(); text == "true" || text == "false") {
       value = text == "true" ? 1 : 0;
     } else if (text != "null") {

@@ -36,12 +36,13 @@ bool counts_its_own_steps(const SeriesFacts& series) {
 
 // Loggers flush at different times, so one may lack the points at either end.
 bool is_same_curve(const SeriesFacts& a, const SeriesFacts& b) {
+  const bool go_on_alike = a.second.step == INT64_MIN || b.second.step == INT64_MIN || is_about(a.second.value, b.second.value);
   if (counts_its_own_steps(a) || counts_its_own_steps(b))
-    return is_about(a.first.value, b.first.value) || is_about(a.last.value, b.last.value);
+    return (is_about(a.first.value, b.first.value) && go_on_alike) || is_about(a.last.value, b.last.value);
   const bool start_together = a.first.step == b.first.step;
   const bool end_together = a.last.step == b.last.step;
   return (start_together || end_together) &&
-         (!start_together || is_about(a.first.value, b.first.value)) &&
+         (!start_together || (is_about(a.first.value, b.first.value) && (go_on_alike || a.second.step != b.second.step))) &&
          (!end_together || is_about(a.last.value, b.last.value));
 }
 

@@ -21,6 +21,7 @@ struct SeriesFacts {
   SeriesPoint first;
   SeriesPoint last;
   int restarts = 0;
+  SeriesPoint second{INT64_MIN};  // if there is one
 };
 
 // Returns for each name the places of its series in `all`: one, or the repeats. It adds a notice if

@@ -21,6 +21,8 @@ namespace xrun::job {
 // What the rule has to remember of a series.
 struct SeriesHead {
   SeriesPoint first;            // as it was logged
+  SeriesPoint second{INT64_MIN};
+  int replaced = 0;  // how often one attempt has given a step another value, or gone back
   SeriesPoint end{INT64_MIN};   // no point has a higher step
   std::int64_t first_turn = 0;  // these two count the points of all the writer's keys
   std::int64_t last_turn = 0;
@@ -76,16 +78,22 @@ class SeriesSet {
   Named named() {
     std::vector<SeriesFacts> facts;
     std::vector<Store*> stores;
+    std::set<std::string> repeated;
     for (auto& [name, writer] : writers) {
       for (auto& [key, entry] : writer.series) {
         const SeriesSummary summary = entry.store.summary();
         if (summary.is_empty()) continue;
         facts.push_back(
-            {name, key, entry.head.first, {summary.last_step, summary.last}, entry.head.restarts});
+            {name, key, entry.head.first, {summary.last_step, summary.last}, entry.head.restarts, entry.head.second});
+        if (entry.head.replaced > 1 && key != "epoch" && name != "output") repeated.insert(key);
         stores.push_back(&entry.store);
       }
     }
     Named all{.notices = {notices.begin(), notices.end()}};
+    if (!repeated.empty()) {
+      all.notices.push_back("'" + *repeated.begin() + (repeated.size() > 1 ? "' and others were" : "' was") +
+                            " logged again at earlier steps, so values are lost. Give each split or fold its own key, and count steps across epochs");
+    }
     for (const auto& [name, members] : name_series(facts, all.notices)) {
       auto& own = all.series.try_emplace(all.series.end(), name)->second;
       for (const std::size_t member : members) own.push_back(stores[member]);
@@ -119,7 +127,10 @@ class SeriesSet {
     }
     const std::int64_t end = head.end.step;
     const std::int64_t next = end == INT64_MIN ? 0 : end + (end < INT64_MAX ? 1 : 0);
+    if (step && !is_restart && (*step < end || (*step == end && point.value != head.end.value && !std::isnan(point.value))))
+      ++head.replaced;
     put(entry, {step.value_or(next), point.value});
+    if (!is_new && head.second.step == INT64_MIN && head.end.step > head.first.step) head.second = head.end;
     if (is_new) head.first = head.end;
   }
 

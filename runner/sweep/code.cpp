@@ -98,7 +98,9 @@ void SweepCode::add_named_words(job::JobSpec& spec, const std::vector<std::strin
     for (const std::string& part : parts_of_word(command[i])) {
       const bool follows_name = before.starts_with('-') || before == ">" || before == "tee" ||
                                 contains(command[i], before + "=");
-      if (!follows_name || !names_an_output(before)) add_named(spec, part);
+      const bool is_written = follows_name && names_an_output(before);
+      if (!is_written) add_named(spec, part);
+      add_watched(spec, part, is_written);
       before = part;
     }
   }
@@ -112,8 +114,9 @@ void SweepCode::add_named_values(job::JobSpec& spec, const config::Value& tree,
     }
   } else if (tree.is_list()) {
     for (const config::Value& item : tree.as_list()) add_named_values(spec, item, key);
-  } else if (tree.is_string() && !names_an_output(key)) {
-    add_named(spec, tree.as_string());
+  } else if (tree.is_string()) {
+    if (!names_an_output(key)) add_named(spec, tree.as_string());
+    add_watched(spec, tree.as_string(), names_an_output(key));
   }
 }
 
@@ -122,15 +125,28 @@ void SweepCode::add_named(job::JobSpec& spec, const std::string& word, bool is_p
   const std::string path = word.starts_with('/') ? word : spec.resources.workdir + '/' + word;
   const auto [entry, is_new] = named_.try_emplace(path);
   auto& [file, version] = entry->second;
-  if (std::error_code no_path; is_new && !job::is_installed(path)) {
-    file = weakly_canonical(Path(path), no_path);
+  if (is_new && !job::is_installed(path)) {
+    file = job::name_in(capture_.manifest(), path);
     // An interpreter finds its environment by its own place, so it stays where it is.
     const bool is_foreign = job::is_installed(file) || file.starts_with("/proc/") ||
                             file.starts_with("/sys/") ||
                             (is_program && Path(file).filename().string().starts_with("python"));
-    if (!no_path && !is_foreign) version = freeze_named(file, is_program);
+    if (!is_foreign) version = freeze_named(file, is_program);
   }
   if (!version.empty()) spec.code.named[file] = version;
+}
+
+void SweepCode::add_watched(job::JobSpec& spec, const std::string& word, bool is_output) {
+  using Type = std::filesystem::file_type;
+  if (word.empty() || word.size() > PATH_MAX || contains(word, "${")) return;
+  const Path path = (Path(spec.resources.workdir) / word / "").lexically_normal().parent_path();
+  const auto [entry, is_new] = types_.try_emplace(path);
+  std::error_code missing;
+  if (is_new) entry->second = status(path, missing).type();
+  if (entry->second != (is_output ? Type::regular : Type::directory)) return;
+  const bool is_too_wide = is_within(spec.resources.workdir, path) || is_within(spec.dir, path) || path.parent_path() == "/";
+  if (!is_too_wide && !job::is_installed(path / "") && std::ranges::count(spec.code.watched, path.native()) == 0)
+    spec.code.watched.push_back(path);
 }
 
 // Returns the version of the file that the jobs will get.

@@ -32,6 +32,7 @@ class SweepCode {
   void add_named_words(job::JobSpec& spec, const std::vector<std::string>& command);
   void add_named_values(job::JobSpec& spec, const config::Value& tree, const std::string& key);
   void add_named(job::JobSpec& spec, const std::string& word, bool is_program = false);
+  void add_watched(job::JobSpec& spec, const std::string& word, bool is_output);
   std::string freeze_named(const Path& file, bool is_program);
 
   job::CodeCapture capture_;
@@ -40,6 +41,7 @@ class SweepCode {
   std::set<std::string> python_paths_;  // each PYTHONPATH with its program
   // The file that a path leads to, with its version. The version is empty if there is none.
   std::map<std::string, std::pair<std::string, std::string>> named_;
+  std::map<std::string, std::filesystem::file_type> types_;
   std::map<std::string, std::string> program_times_;
   std::set<Path> snapshot_workdirs_;
 };

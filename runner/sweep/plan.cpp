@@ -350,6 +350,10 @@ void Plan::write_secrets() const {
     for (const auto& [name, has_default] : job::secret_variables(*job))
       secrets.digests[name] = job::SweepSecrets::digest_of(name);
   }
+  if (!secrets.values.empty() && !exists(store_.salt())) {
+    store_.open_for_adding();
+    write_atomically(store_.salt(), salt_, 0600);
+  }
   if (!secrets.values.empty() || !secrets.digests.empty()) secrets.write(dir_.secrets());
 }
 

@@ -66,10 +66,12 @@ class Plan {
   Path frozen_xrun() const { return dir_.programs() / "xrun"; }
 
   Task task_;
-  config::SecretHider secrets_;
   config::JobFacts facts_;
   Path cwd_;
   job::SweepDir dir_;
+  job::CodeStore store_ = job::CodeStore::of_user(dir_.path.parent_path());
+  std::string salt_ = read_file(store_.salt()).value_or(random_hex(32));
+  config::SecretHider secrets_{salt_};
   SweepCode code_;
   config::CompositionWriter compositions_;
   Path xrun_ = task_.supervisor();

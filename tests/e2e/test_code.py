@@ -259,10 +259,49 @@ def test_equal_files_are_stored_once_and_freed_with_their_last_sweep(xrun):
     assert [copies(text) for text in (b"# kept", b"# first", b"# second")] == [1, 1, 0]
 
 
-def test_rm_shows_what_a_job_wrote_beside_its_frozen_script(xrun):
-    xrun.write("work.sh", 'echo weights > "$(dirname "$0")/model.bin"\n')
-    xrun("run", "--", "sh", "work.sh")
-    (xrun.folder / "model.bin").unlink()
-    xrun.write("work.sh", "true\n")
-    xrun("rerun", "last/0")
+def test_a_changed_script_finds_its_folder_by_its_own_name(xrun):
+    line = 'echo "$0" >> "$(dirname "${BASH_SOURCE[0]}")/seen"\n'
+    xrun.write("tools/work.sh", "#!/usr/bin/env bash\n" + line)
+    xrun("run", "--", "tools/work.sh")
+    xrun.write("tools/work.sh", "#!/bin/sh\nexit 1\n")
+    xrun("rerun", "last")
+    assert (xrun.folder / "tools/seen").read_text() == "tools/work.sh\n" * 2
+
+
+def test_rm_shows_what_a_job_wrote_into_a_snapshot(xrun):
+    xrun.write("work.sh", "echo weights > model.bin\n")
+    printed = xrun("run", "launcher=manual", "xrun.snapshot=true", "--", "sh", "work.sh").stdout
+    xrun.start_command(next(line for line in printed.splitlines() if "--spec" in line).split()).ends_with(0)
     assert "model.bin (written by a job)" in xrun("rm", "last", input="n", status=1).stderr
+
+
+def test_what_a_jobs_shell_script_edits_or_deletes_is_read_as_it_is(xrun):
+    xrun.write("config.py", "LR = 0\n")
+    xrun.write("state.json", "9")
+    xrun.write("train.py", "import os, config\nprint(config.LR, os.path.exists('state.json'))")
+    loop = f'for lr in 1 22; do sed -i "s/= .*/= $lr/" config.py; {PYTHON} -B train.py; done'
+    xrun.write("work.sh", f"rm -f state.json\n{loop}\n")
+    xrun("run", "--", "bash", "work.sh")
+    assert printed(xrun) == ["1 False", "22 False"]
+
+
+def test_links_json_and_the_names_of_open_files_are_as_submitted(xrun):
+    for version in (1, 22):
+        xrun.write(f"model{version}.py", f"print({version})")
+    (xrun.folder / "model.py").symlink_to("model1.py")
+    xrun.write("hp.json", "1")
+    xrun.write("train.py", "import model\nfile = open('hp.json')\nprint(file.name, file.read())")
+    xrun("run", "--", PYTHON, "train.py")
+    (xrun.folder / "model.py").unlink()
+    (xrun.folder / "model.py").symlink_to("model22.py")
+    xrun.write("hp.json", "22")
+    xrun("rerun", "last")
+    assert printed(xrun) == ["1", "hp.json 1"]
+
+
+def test_a_deleted_file_that_a_listing_may_have_missed_is_told(xrun):
+    xrun.write("plugins/a.py", "")
+    xrun("run", "--", PYTHON, "-c", "import glob; print(glob.glob('plugins/*.py'))")
+    (xrun.folder / "plugins/a.py").unlink()
+    xrun("rerun", "last")
+    assert "plugins/a.py" in xrun.show()["notices"][0]

@@ -114,3 +114,19 @@ def test_a_private_file_is_copied_to_no_place_that_others_can_read(xrun, is_trac
     xrun.write("keys.py", f"login = '{SECRET}'").chmod(0o600)
     xrun("run", "--", "test", "-r", "keys.py")
     assert_hidden(xrun)
+
+
+def test_a_key_in_an_uncommitted_edit_is_private_and_masked(xrun):
+    xrun.write("c.yaml", "a: 1\n")
+    commit(xrun)
+    xrun("run", "--", "true")
+    xrun.write("c.yaml", f"api_key: {SECRET}\n")
+    xrun.write("keys.py", f"WANDB_API_KEY = '{SECRET}'\n")
+    xrun("run", "--", "true")
+    assert_hidden(xrun, xrun("diff", *(run["id"] for run in xrun.runs())))
+
+
+def test_records_show_whether_two_runs_had_the_same_secret(xrun):
+    for value in ("one", "two", "one"):
+        xrun("run", f"+db.password={value}", "--", "true")
+    assert len({run["config"]["db"]["password"] for run in xrun.runs()}) == 2

@@ -34,7 +34,7 @@ class Checkout : public testing::Test {
 
 TEST_F(Checkout, HasNoSourcesInEnvironmentsOutputsOrHiddenFolders) {
   for (const char* name :
-       {"a.py", "deep/er/b.sh", "conf/c.json", "results.json", "env/pyvenv.cfg", "env/lib/d.py",
+       {"a.py", "deep/er/b.sh", "conf/c.json", "deep/results.json", "env/pyvenv.cfg", "env/lib/d.py",
         ".git/e.py", "runs/s/f.py", "out/.hydra/g.yaml", "out/h.yaml"})
     write(name);
   EXPECT_THAT(

@@ -50,8 +50,12 @@ TEST(MetricsLine, TakesWhatIsNotFiniteBareOrQuoted) {
 }
 
 TEST(MetricsLine, PassesOverWhatIsNoNumber) {
-  EXPECT_THAT(points_of(R"({"a": "1", "b": null, "c": {"d": [1, "]}\""]}, "e": [], "f": 2})"),
+  EXPECT_THAT(points_of(R"({"a": "1x", "b": null, "c": {"d": [1, "]}\""]}, "e": [], "f": 2})"),
               ElementsAre("f@=2"));
+}
+
+TEST(MetricsLine, TakesNumbersThatAreWrittenAsText) {
+  EXPECT_THAT(points_of(R"({"step": "3", "a": "0.5"})"), ElementsAre("a@3=0.5"));
 }
 
 TEST(MetricsLine, DecodesKeys) {
@@ -162,6 +166,13 @@ TEST_F(MetricsSources, TwoLoggersOfOneCurveCountOnce) {
   for (const auto& [step, value] : {std::pair(1, 0.1), {2, 0.5}})
     write("tb/version_0/x.tfevents.0", scalars_event(step, {{"a", value}}));
   EXPECT_THAT(last_values(), ElementsAre("a=0.5"));
+}
+
+TEST_F(MetricsSources, CurvesThatOnlyStartAlikeAreTwo) {
+  write("a/metrics.csv", "step,m\n0,0.1\n5,tensor(0.5)\n");
+  for (const auto& [step, value] : {std::pair(0, 0.1), {5, 0.25}, {9, 0.75}})
+    write("b/x.tfevents.0", scalars_event(step, {{"m", value}}));
+  EXPECT_THAT(last_values(), ElementsAre("a/m=0.5", "b/m=0.75"));
 }
 
 TEST_F(MetricsSources, ALaterAttemptsNewVersionContinuesTheEarlierOne) {

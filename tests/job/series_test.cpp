@@ -58,6 +58,12 @@ TEST(Series, ARestartAlsoDropsTheKeysThatTheNewAttemptHasNotLoggedYet) {
   EXPECT_EQ(contents_of(logged, "accuracy"), (StepsAndValues{{2, 2}}));
 }
 
+TEST(Series, StepsThatStartAgainInOneAttemptGetANotice) {
+  EXPECT_THAT(series_of({{0, 5}, {1, 4}, {2, 3}, {0, 2}, {1, 1}}).named().notices,
+              testing::ElementsAre(testing::StartsWith("'m' was logged again")));
+  EXPECT_THAT(series_of({{0, 5}, {0, 5}, {0, 5}, {1, 4}}).named().notices, testing::IsEmpty());
+}
+
 TEST(Series, APurgeDropsFromItsStepOn) {
   Logged logged = series_of({{1, 5}, {2, 0}, {3, 9}});
   logged.add({.step = 2, .kind = MetricPoint::Kind::purge});

@@ -63,6 +63,8 @@ struct Code {
   bool has_bridge = true;  // whether a Python that the job starts loads xrun's bridge
   // The files that the command and the config name, each with a word that changes with it.
   std::map<std::string, std::string> named;
+  // The folders that they name, and the files that they call outputs. The job may only read them.
+  std::vector<std::string> watched;
 };
 
 // An option of the program whose value is a folder. The program gets an absolute path.

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
+real_exists = os.path.exists
 standard_library = os.path.dirname(os.__file__) + "/"
 
 
@@ -48,6 +49,8 @@ class FrozenCode:
                 self.folders.add(folder)
                 folder = folder.rpartition("/")[0]
         self.noted: set[str] = set()
+        self.configs = 0
+        self.written_by_shell = job.settings.get("written", "").split("/")
 
     def note(self, what: str, path: str) -> bool:
         """Returns whether this is news."""
@@ -64,7 +67,7 @@ class FrozenCode:
             if "/" not in name.removesuffix("/__init__.py"):
                 self.note("i", path)
         elif not path.startswith(standard_library):
-            path = os.path.realpath(path)
+            path = self.original(path) or os.path.realpath(path)
             if path not in self.files:
                 self.note("i", path)
 
@@ -73,7 +76,12 @@ class FrozenCode:
         if not isinstance(file, (str, bytes, os.PathLike)):
             return None
         path = os.fsdecode(file)
-        return os.path.realpath(path) if path.rpartition("/")[2] in self.names else None
+        folder, _, name = path.rpartition("/")
+        most_configs = 200  # more are a data set
+        if name not in self.names and (not kind_is_config(name) or self.configs > most_configs):
+            return None
+        link = f"{os.path.realpath(folder or path[: len(path) - len(name)] or '.')}/{name}"
+        return link if link in self.files else os.path.realpath(path)
 
     def is_written_by_jobs(self, path: str) -> bool:
         return path in records_in(self.written)
@@ -89,7 +97,7 @@ class FrozenCode:
         if path is None:
             return None
         if kind_is_config(path):
-            self.note("c", path)
+            self.configs += self.note("c", path)
         if path not in self.files:
             return None
         kind, digest, stamp = self.files[path]
@@ -98,11 +106,14 @@ class FrozenCode:
             status = os.stat(path)
             if stamp == f"{status.st_size:x}-{status.st_ctime_ns:x}" or have_same_bytes(path, copy):
                 return None
-            # Another of the job's programs may have made the config or the data for this one.
-            may_be_generated = kind[0] != "c" and status.st_ctime_ns >= self.started
+            is_recent = status.st_ctime_ns >= self.started
         except FileNotFoundError:
-            may_be_generated = False
-        if self.is_live or may_be_generated or self.is_written_by_jobs(path):
+            folder = os.path.dirname(path)
+            is_recent = os.path.lexists(folder) and os.stat(folder).st_ctime_ns >= self.started
+        # Another of the job's programs may have changed it for this one.
+        is_named = {"*", os.path.basename(path)} & set(self.written_by_shell)
+        is_generated = is_recent and (kind[0] != "c" or is_named) and (is_named or real_exists(path))
+        if self.is_live or is_generated or self.is_written_by_jobs(path):
             self.note("l", path)
             return None
         # A data loader's workers import the same modules as their parent.
@@ -125,16 +136,19 @@ def have_same_bytes(first: str, second: str) -> bool:
 class Wrapped:
     """Stands for a built-in function. Unlike a Python function, it does not become a method."""
 
-    def __init__(self, function: Callable[..., Any], adapt: Callable[..., tuple[Any, ...]]) -> None:
-        self.__wrapped__ = function
-        self.adapt = adapt
-        for name in ("__name__", "__qualname__", "__module__", "__doc__"):
-            setattr(self, name, getattr(function, name))
+    def __init__(self, module: ModuleType, name: str, adapt: Callable[..., object]) -> None:
+        self.__wrapped__ = getattr(module, name)
+        self.__module__ = module.__name__
+        self.__doc__ = self.__wrapped__.__doc__
+        self.adapt = adapt  # may change the options
+        vars(module)[name] = self
+        if self.__wrapped__ in os.supports_dir_fd:
+            os.supports_dir_fd.add(self)
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         try:  # noqa: SIM105
-            arguments = self.adapt(*arguments, **options)
-        except (OSError, TypeError, ValueError):
+            self.adapt(arguments, options)
+        except (OSError, TypeError, ValueError, IndexError):
             pass  # the function itself says what is wrong
         try:
             return self.__wrapped__(*arguments, **options)
@@ -142,35 +156,47 @@ class Wrapped:
             drop_own_frames(error)
             raise
 
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return eval, (f"__import__('{self.__module__}').{self.__wrapped__.__name__}",)
+    def __reduce__(self) -> str:
+        return str(self.__wrapped__.__name__)
 
 
 def hook_files(code: FrozenCode) -> None:
-    def adapt_open(*arguments: Any, **options: Any) -> tuple[Any, ...]:
+    def adapt_open(arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
+        file = arguments[0] if arguments else options.get("file")
         mode = arguments[1] if len(arguments) > 1 else options.get("mode", "r")
-        if not arguments or options.get("opener"):
-            return arguments
         if "r" not in mode or "+" in mode:
-            code.note_write(arguments[0])
-            return arguments
-        return (code.copy_of(arguments[0]) or arguments[0], *arguments[1:])
+            code.note_write(file)
+        elif not options.get("opener") and (copy := code.copy_of(file)):
+            options["opener"] = lambda _, flags: os.open(copy, flags)
 
-    def adapt_rename(*arguments: Any, **_: Any) -> tuple[Any, ...]:
+    def adapt_change(arguments: tuple[Any, ...], _: object) -> None:
         for file in arguments[:2]:
             code.note_write(file)
-        return arguments
 
-    vars(builtins)["open"] = vars(io)["open"] = Wrapped(real_open, adapt_open)
-    vars(io)["open_code"] = Wrapped(io.open_code, adapt_open)
+    def open_code(path: str) -> Any:
+        return real_open_code(code.copy_of(path) or path)
+
+    def with_frozen_files(test: Callable[[Any], bool]) -> Callable[[Any], bool]:
+        def exists(path: Any) -> bool:
+            return test(path) or (code.original(path) in code.files and bool(code.copy_of(path)))
+
+        exists.__name__ = exists.__qualname__ = test.__name__
+        exists.__module__ = os.path.__name__
+        return exists
+
+    real_open_code = io.open_code
+    vars(builtins)["open"] = Wrapped(io, "open", adapt_open)
+    vars(io)["open_code"] = open_code
     for name in ("rename", "replace", "remove", "unlink"):
-        function = getattr(os, name)
-        vars(os)[name] = Wrapped(function, adapt_rename)
-        if function in os.supports_dir_fd:
-            os.supports_dir_fd.add(getattr(os, name))
+        Wrapped(os, name, adapt_change)
+    vars(os.path)["isfile"] = with_frozen_files(os.path.isfile)
+    vars(os.path)["exists"] = with_frozen_files(real_exists)
 
 
 def hook_imports(code: FrozenCode) -> None:
