@@ -10,7 +10,6 @@ import os
 from pathlib import Path
 
 import torch
-import torch.distributed.nn  # Adam would import it later, and it would then keep the group alive
 from torch import distributed, nn
 from torch.utils.tensorboard import SummaryWriter
 
@@ -52,7 +51,6 @@ def main() -> None:
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     train(options, device)
-    # With the model gone, this ends Gloo's threads, which can abort the process as Python exits.
     distributed.destroy_process_group()
 
 

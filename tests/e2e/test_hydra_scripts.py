@@ -132,7 +132,7 @@ def test_the_script_resolves_its_own_interpolations(project):
     assert wanted.items() <= seen(job, rank=1)["cfg"].items()
     stored = yaml.safe_load((job / "config.yaml").read_text())
     assert (stored["same"], stored["log"]) == (0.1, f"{job}/app")
-    assert "${twice:" in stored["double"]
+    assert (stored["double"], stored["late"], stored["literal"]) == (0.2, "late", "\\${x}")
     refusal = project("run", "-cp", "configs", "-cn", "train", "--", "true", status=2).stderr
     assert "there is no resolver 'twice'" in refusal
 
@@ -222,20 +222,22 @@ def test_a_node_needs_neither_the_tree_nor_the_jobs_directory(project, hosts):
 def test_a_config_store_project_gets_its_overrides(xrun):
     xrun.write("app.py", STORE_APP)
     script = ("--", PYTHON, "app.py")
-    assert "--hydra=overrides" in xrun("run", "--hydra", *script, status=2).stderr
-    xrun("run", "--hydra=overrides", "launcher=nowhere", *script, status=2)
+    for mistake in ("lrr=1", "lr=1,many", "color=green"):
+        assert mistake.split("=")[0] in xrun("run", "-m", mistake, *script, status=2).stderr
+    xrun("run", "launcher=nowhere", *script, status=2)
 
     xrun.root = xrun.folder / "a=b, ['c'] d"
     xrun.env["XRUN_ROOT"] = str(xrun.root)
     sweep = ["-m", "lr=1,2", "color=blue", "rank=${xrun:rank}", TWO_RANKS]
-    xrun("run", "--hydra=overrides", *sweep, *script)
+    xrun("run", *sweep, *script)
     for number, job in enumerate(xrun.job_dirs()):
         for rank in (0, 1):
             got = seen(job, rank)
             assert got["cfg"] == {"lr": number + 1.0, "color": "blue", "rank": rank, "fail": False}
             assert (got["kind"], got["dir"], got["num"]) == ("Schema", str(job), number)
         assert (job / "app.log").read_text().count("hello") == 1
-    assert [run["config"]["lr"] for run in xrun.runs()] == [1, 2]
+    recorded = [(repr(run["config"]["lr"]), run["config"]["fail"]) for run in xrun.runs()]
+    assert recorded == [("1.0", False), ("2.0", False)]
 
     xrun("run", "--hydra=overrides", "fail=true", "--on-restart", "fail=false", *script, status=1)
     xrun("rerun", "last/0", "lr=7", "launcher.max_restarts=1")
@@ -287,18 +289,18 @@ def test_the_tree_comes_from_the_decorator(xrun, source, place):
 
 
 @pytest.mark.parametrize(
-    "source, remedy",
+    "source",
     [
-        ('@hydra.main(str(ROOT / "configs"), "train")', "app.py:1: the config_path of"),
-        ('@hydra.main("../configs", f"{NAME}")', "Add -cn NAME"),
-        ("@hydra.main(**OPTIONS)", "Add -cp FOLDER"),
-        ('@hydra.main("a", "train")\ndef f(): ...\n@hydra.main("b", "train")', "Add -cp FOLDER"),
-        ("print('unclosed", "src/app.py has none"),
+        '@hydra.main(str(ROOT / "configs"), "train")',
+        '@hydra.main("../configs", f"{NAME}")',
+        "@hydra.main(**OPTIONS)",
+        '@hydra.main("a", "train")\ndef f(): ...\n@hydra.main("b", "train")',
+        "print('unclosed",
     ],
 )
-def test_flags_name_a_tree_that_the_decorator_does_not(project, source, remedy):
+def test_flags_name_a_tree_that_neither_the_source_nor_the_script_tells(project, source):
     project.write("src/app.py", source + "\ndef main(cfg): ...\n")
-    assert remedy in project("run", "--hydra", *SCRIPT, status=2).stderr
+    assert "Error: " in project("run", "--hydra", *SCRIPT, status=2).stderr
     flags = ["-cp", "configs", "-cn", "other", "--cfg", "job"]
     assert project("run", "--hydra", *flags, *SCRIPT).stdout == "answer: 42\n"
 
@@ -310,7 +312,7 @@ def test_flags_name_a_tree_that_the_decorator_does_not(project, source, remedy):
         ([*SCRIPT, "~lr"], "before '--'"),
         ([*SCRIPT, "--config-name=other"], "before '--'"),
         (["--", PYTHON, "-m", "src.app", "-m"], "'-m' comes after src.app"),
-        (["--", PYTHON, "absent.py"], "no Python file here for 'absent.py'"),
+        (["--", PYTHON, "absent.py"], "Add -cp FOLDER -cn NAME"),
         (["--hydra=yes", *SCRIPT], "--hydra=overrides"),
         (["lrr=1", *SCRIPT], "lr"),
         (["--on-restart", "ckpt=last", *SCRIPT], "--on-restart: "),
@@ -321,10 +323,6 @@ def test_flags_name_a_tree_that_the_decorator_does_not(project, source, remedy):
 def test_refusals_come_before_anything_is_written(project, words, remedy):
     assert remedy in project("run", "--hydra", *words, status=2).stderr
     assert not project.root.exists()
-
-
-def test_a_forgotten_flag_is_pointed_out(project):
-    assert "Add --hydra" in project("run", "--dry-run", *SCRIPT).stderr
 
 
 def test_on_restart_changes_any_programs_config_and_arguments(xrun):

@@ -93,7 +93,7 @@ def test_a_sweep_runs_as_any_user_with_its_text_and_secrets_intact(xrun, kube):
         import json, os, sys
         shm = os.statvfs("/dev/shm")
         print(json.dumps({
-            "words": sys.argv[2:], "secret": os.environ["PASSED_KEY"], "uid": os.getuid(),
+            "words": sys.argv[2:], "secret": os.environ["PASSED_KEY"], "uid": "_xrun" in sys.modules and os.getuid(),
             "shm": shm.f_blocks * shm.f_frsize, "api": os.path.exists("/var/run/secrets"),
             "world": os.environ["WORLD_SIZE"], "dir": os.environ["XRUN_OUTPUT_DIR"]}))
         with open(os.environ["XRUN_METRICS"], "a") as file:

@@ -30,7 +30,7 @@ class Probe(lightning.Callback):
             os.kill(os.getpid(), 9)
 """
 TRAIN = ("--", PYTHON, "src/train.py")
-PROBED = ("run", "--hydra", "+callbacks.probe._target_=probe.Probe")
+PROBED = ("run", "+callbacks.probe._target_=probe.Probe")
 
 
 @pytest.fixture
@@ -80,8 +80,7 @@ def test_each_job_has_the_ranks_that_it_asks_for(example):
 
 
 def test_a_restart_goes_on_from_the_last_checkpoint(example):
-    restart = ["launcher.max_restarts=1", "--on-restart", "ckpt_path=last"]
-    example(*PROBED, "trainer.max_epochs=4", *restart, *TRAIN, env={"CRASH_IN": "0:2"})
+    example(*PROBED, "trainer.max_epochs=4", "launcher.max_restarts=1", *TRAIN, env={"CRASH_IN": "0:2"})
 
     (job,) = example.job_dirs()
     assert [seen_by_ranks(job, attempt)[0]["epoch"] for attempt in (0, 1)] == [0, 2]
@@ -99,32 +98,26 @@ def test_the_plain_example_trains_one_model_on_two_ranks(xrun):
     assert (xrun.job_dirs()[0] / "model.pt").exists()
 
 
-@pytest.mark.parametrize(
-    "job",
-    [
-        ("--hydra", "trainer.devices=2", "trainer.max_epochs=1", *TRAIN),
-        ("launcher.procs_per_node=2", "--", PYTHON, REPOSITORY / "examples/pytorch/train.py"),
-    ],
-    ids=["lightning", "plain"],
-)
-def test_an_example_ends_gloos_threads_before_python_ends(example, job):
-    # One that is left aborts its rank only now and then, so the test looks for the threads.
-    example.write(
-        "site/sitecustomize.py",
-        """
-        import atexit, os, time
+def test_a_rank_waits_for_a_thread_of_gloos_that_still_needs_python(xrun):
+    """Gloo's thread runs the callback, and aborts the process if Python exits meanwhile."""
+    xrun.write("train.py", """
+        import os, time, torch, torch.distributed as d
+        d.init_process_group("gloo")
+        time.sleep(0.5 * int(os.environ["RANK"]))
+        started = []
 
-        @atexit.register
-        def count_threads():
-            deadline = time.monotonic() + 20  # Linux lists a joined thread a moment longer
-            while len(os.listdir("/proc/self/task")) > 1 and time.monotonic() < deadline:
-                time.sleep(0.01)
-            print("threads at exit:", len(os.listdir("/proc/self/task")))
-        """,
-    )
-    example("run", *job, env={"PYTHONPATH": str(example.folder / "site")})
-    counts = [re.findall(r"threads at exit: (\d+)", example.log(rank=rank)) for rank in (0, 1)]
-    assert counts == [["1"], ["1"]]
+        def work(_):
+            started.append(True)
+            for _ in range(50):
+                time.sleep(0.002)
+            print("finished")
+
+        d.all_reduce(torch.ones(1), async_op=True).get_future().then(work)
+        while not started:
+            time.sleep(0.001)
+    """)  # fmt: skip
+    xrun("run", "launcher.procs_per_node=2", "--", PYTHON, "train.py")
+    assert "finished" in xrun.log()
 
 
 MANUAL = "launcher=manual launcher.endpoint=127.0.0.1:29400"
@@ -132,7 +125,7 @@ MANUAL = "launcher=manual launcher.endpoint=127.0.0.1:29400"
 
 def submit(example, overrides, status=0):
     """Writes a job's spec, and starts nothing."""
-    return example("run", "--hydra", *MANUAL.split(), *overrides.split(), *TRAIN, status=status)
+    return example("run", *MANUAL.split(), *overrides.split(), *TRAIN, status=status)
 
 
 def resources(example):
@@ -159,7 +152,7 @@ def resources(example):
         ("~trainer +fabric={_target_:lightning.Fabric,devices:2,accelerator:cuda}", 1, 2, 1),
         ("~trainer +trainer={_target_:my.Loop,devices:2}", 1, 1, 0),
         (
-            "trainer=gpu trainer.devices=2 +trainer.strategy=ddp_spawn launcher.rank_env=false",
+            "trainer=gpu trainer.devices=2 +trainer.strategy=ddp_spawn",
             1,
             1,
             2,
@@ -187,8 +180,7 @@ def test_a_trainer_that_names_no_shape_is_told_the_jobs(example):
         ("launcher.nodes=2", "Write trainer.num_nodes=2"),
         ("trainer.devices=2 launcher.procs_per_node=3", "Lightning would refuse"),
         ("launcher.rank_env=false launcher.procs_per_node=2", "would train alone"),
-        ("+trainer.strategy=ddp_spawn", "Add trainer.strategy=ddp; or add launcher.rank_env=false"),
-        ("+trainer.strategy={start_method:fork}", "trainer.strategy.start_method=popen"),
+        ("+trainer.strategy={start_method:fork} launcher.procs_per_node=2", "would train alone"),
         ("trainer=gpu trainer.devices=[2,3]", "Write trainer.devices=2"),
         ("trainer=gpu trainer.devices=-1", "Write trainer.devices=N"),
         ("trainer.devices=${own:}", "add launcher.procs_per_node=N"),

@@ -8,7 +8,7 @@ import shutil
 import signal
 
 import pytest
-from harness import PYTHON, TRAINER, XRUN, wait_until
+from harness import PYTHON, REPOSITORY, TRAINER, XRUN, wait_until
 from installed import make_archive, unpack
 from slurm_cluster import cluster, slurm  # noqa: F401
 from slurm_jobs import (
@@ -349,3 +349,35 @@ def test_the_doctor_sums_over_two_nodes(xrun, slurm):
     held = doctor("launcher.sbatch.begin=now+1hour", "--timeout=15", status=1)["all_reduce"]
     assert "did not start within 15" in held["lines"][0]
     slurm.wait_for_states(xrun, "COMPLETED", "COMPLETED", "CANCELLED")
+
+
+def test_a_project_like_the_template_needs_no_flag(xrun, slurm):
+    """Its Optuna and submitit configs, with DDP and a script that asks submitit and Slurm who it is."""
+    shutil.copytree(REPOSITORY / "examples/lightning", xrun.folder, dirs_exist_ok=True)
+    xrun.write("configs/hparams_search/rings.yaml", """
+        # @package _global_
+        defaults:
+          - override /hydra/sweeper: optuna
+          - override /hydra/launcher: submitit_slurm
+        hydra:
+          mode: MULTIRUN
+          launcher: {timeout_min: 10, tasks_per_node: 2}
+          sweeper:
+            storage: null
+            n_trials: 1
+            sampler: {_target_: optuna.samplers.TPESampler, seed: 1, n_startup_trials: 10}
+            params: {model.optimizer.lr: "interval(0.001, 0.1)"}
+        trainer: {devices: "${hydra:launcher.tasks_per_node}", strategy: ddp, max_epochs: 1}
+    """)  # fmt: skip
+    script = xrun.folder / "src/train.py"
+    ending = """
+    import os, submitit
+    job = submitit.JobEnvironment()
+    print("is", job.cluster, job.global_rank, job.local_rank, job.num_tasks, os.environ["SLURM_STEP_NODELIST"] != "")
+    return trainer.callback_metrics["test/loss"]
+"""
+    script.write_text(script.read_text().replace('\n\nif __name__', ending + '\n\nif __name__'))
+    xrun("run", "+hparams_search=rings", "--", PYTHON, "src/train.py")
+    run = xrun.show()
+    assert (run["launcher"], run["metrics"]["return"]) == ("slurm", run["metrics"]["test/loss"])
+    assert "is slurm 1 1 2 True" in xrun.log(rank=1)

@@ -8,4 +8,4 @@ defaults:
   - paths: default
 
 seed: 1
-ckpt_path: null # "last" goes on from the newest checkpoint
+ckpt_path: null

@@ -3,14 +3,13 @@
 In the project's folder:
 
     python src/train.py model.optimizer.lr=0.01
-    xrun run --hydra -m trainer.devices=2 model.optimizer.lr=0.01,0.001 -- python src/train.py
+    xrun run -m trainer.devices=2 model.optimizer.lr=0.01,0.001 -- python src/train.py
 """
 
 import hydra
 import lightning
 from hydra.utils import instantiate
 from omegaconf import DictConfig
-from torch import distributed
 
 
 @hydra.main(version_base="1.3", config_path="../configs", config_name="train.yaml")
@@ -25,9 +24,6 @@ def main(cfg: DictConfig) -> None:
     )
     trainer.fit(model, datamodule=data, ckpt_path=cfg.ckpt_path)
     trainer.test(model, datamodule=data)
-    # Lightning leaves Gloo's threads running, and they can abort the process as Python exits.
-    if distributed.is_initialized():
-        distributed.destroy_process_group()
 
 
 if __name__ == "__main__":

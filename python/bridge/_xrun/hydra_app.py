@@ -60,14 +60,17 @@ def complete_hydra_node(hydra: Any) -> None:
         hydra.job.override_dirname = get_overrides_dirname(overrides, form.exclude_keys, form.item_sep, form.kv_sep)
 
 
-def log_return_value(value: Any) -> None:
+def log_return_value(value: Any, key: str = "return") -> None:
     if getattr(value, "ndim", 0) == 1 and len(value) != 1:
         value = value.tolist()
+    most = 100
     if isinstance(value, Sequence) and not isinstance(value, (str, bytes)):
-        most = 100
         value = dict(enumerate(value[:most]))
-    if isinstance(value, Mapping) or metrics.is_scalar(value):
-        metrics.log("jsonl", 0, dict(metrics.leaves(value, "return", "/")))
+    if isinstance(value, Mapping):
+        for name, member in value.items():
+            log_return_value(member, f"{key}/{name}")
+    else:
+        metrics.log("jsonl", 0, {key: value})
 
 
 def with_settled_config(main: Any) -> Any:

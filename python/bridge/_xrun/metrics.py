@@ -28,10 +28,10 @@ class Muting(threading.local):
 muting = Muting()
 
 
-def leaves(value: object, key: str, separator: str) -> Iterator[tuple[str, object]]:
+def leaves(value: object, key: str = "") -> Iterator[tuple[str, object]]:
     if isinstance(value, Mapping):
         for name, member in value.items():
-            yield from leaves(member, f"{key}{separator}{name}" if key else str(name), separator)
+            yield from leaves(member, f"{key}.{name}" if key else str(name))
     else:
         yield key, value
 
@@ -54,7 +54,7 @@ class Line:
         self.is_on_other_device = False
         self.values = {
             key: self.fetch(value)
-            for key, value in leaves(values, "", ".")
+            for key, value in leaves(values)
             if key not in ("step", "time") and is_scalar(value)
         }
 
