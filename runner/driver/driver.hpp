@@ -24,8 +24,6 @@ class LauncherSet {
 
   auto begin() const { return made_.begin(); }
   auto end() const { return made_.end(); }
-  // Tells a Hydra script's callbacks, once, that the sweep is over, if it is.
-  void notify_of_end();
 
  private:
   launchers::LauncherContext context_;
@@ -94,6 +92,8 @@ class Driver {
   std::vector<int> unfinished(bool local_only = false);
   bool is_idle() const { return live_.empty() && !expects_more(); }
   bool is_needed() const;
+  // Tells a Hydra script's callbacks, once, that the sweep is over, if it is.
+  void notify_of_end();
   const job::DriverRecord& record_of(int index) const { return records_.at(index); }
   const job::SweepManifest& manifest() const { return manifest_; }
   const launchers::Launcher& launcher_of(const job::JobSpec& spec) {

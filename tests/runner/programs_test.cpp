@@ -94,7 +94,7 @@ TEST_F(ProgramKinds, ARecipeGivesTheSameTaskAgain) {
   for (const Task& task :
        {command(), Task::of_this_program({"a"}), script("config"), script("overrides")}) {
     const job::JobSpec spec = plan(task, {"who=me"});
-    const Task again = Task::of(spec.recipe);
+    const Task again = Task::of(spec);
     EXPECT_EQ(again.program->kind(), task.program->kind());
     EXPECT_EQ(again.program->stored_options(), task.program->stored_options());
     EXPECT_EQ(again.command, task.command);
