@@ -200,7 +200,7 @@ class SecretFinder {
     constexpr std::size_t enough_to_judge = 256;
     const std::string_view value = up_to(start, ends, enough_to_judge);
     bool is_secret = !is_login && (is_scheme ? looks_random(value) || (name == "Basic" && value.ends_with('=')) : is_secret_setting("", name, value));
-    if (sign == ' ' && !is_scheme) is_secret &= name.starts_with('-') ? !value.starts_with('-') : looks_random(value);
+    if (sign == ' ' && !is_scheme) is_secret &= name.starts_with('-') ? !value.starts_with('-') && value != "=" : looks_random(value);
     if (is_loose && kind_ == TextKind::plain) is_secret &= is_quoted || looks_random(value);
     if (is_login && contains(value, ":") && !parse_index(value.substr(value.find(':') + 1))) {
       start += value.find(':') + 1;

@@ -51,7 +51,8 @@ def test_the_code_is_frozen(xrun, python):
 
 @in_each_python
 def test_every_module_loads_and_a_hook_that_fails_fails_no_job(xrun, python):
-    xrun.write("mlflow/tracking/client.py", "")
+    for name in ("__init__", "tracking/client"):
+        xrun.write(f"mlflow/{name}.py", "")
     xrun.write("train.py", """
         import importlib, pkgutil, _xrun, mlflow.tracking.client
         print(len([importlib.import_module(f"_xrun.{m.name}") for m in pkgutil.iter_modules(_xrun.__path__)]))
