@@ -1,7 +1,7 @@
 #include "base/terminal.hpp"
 
-#include <fmt/format.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -15,9 +15,9 @@
 #include <cwchar>
 
 #include "base/environment.hpp"
+#include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
-#include "base/files.hpp"
 
 namespace xrun {
 namespace {

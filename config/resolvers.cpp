@@ -262,8 +262,9 @@ class ResolverCall {
   }
 
   Outcome worker_fact() {
-    const std::vector<std::string> names = {"rank",        "world_size",  "node_rank",  "nodes",
-                                            "master_addr", "master_port", "output_dir", "attempt", "config"};
+    const std::vector<std::string> names = {"rank",       "world_size",  "node_rank",
+                                            "nodes",      "master_addr", "master_port",
+                                            "output_dir", "attempt",     "config"};
     const std::string& name = string(0);
     if (std::ranges::find(names, name) == names.end()) {
       fail(fmt::format("a worker does not know '{}'.{} It knows {}.", name,

@@ -163,11 +163,10 @@ std::vector<Notice> unhonoured_settings(const Value& hydra) {
          "directory under xrun.root."});
   }
   const auto for_scripts = [&](std::string_view setting, std::string_view own) {
-    notices.push_back(
-        {.text = fmt::format("hydra.{} affects only a Hydra script. For "
-                             "any other program, set xrun.launcher.{}.",
-                             setting, own),
-         .spares_hydra_scripts = true});
+    notices.push_back({.text = fmt::format("hydra.{} affects only a Hydra script. For "
+                                           "any other program, set xrun.launcher.{}.",
+                                           setting, own),
+                       .spares_hydra_scripts = true});
   };
   if (is_set("job.chdir")) for_scripts("job.chdir", "workdir");
   const Value* variables = hydra.find("job.env_set");

@@ -61,16 +61,21 @@ RankInput input_with_overrides(const HydraOptions& script, const Value& lines, i
 }  // namespace
 
 HydraOptions HydraOptions::parse(std::map<std::string, std::string> stored) {
-  return {stored["mode"] == "overrides" ? Mode::overrides : Mode::config, stored["name"],
-          stored["config_path"], stored["config_name"], stored["config_dir"], stored.contains("wrapped")};
+  return {stored["mode"] == "overrides" ? Mode::overrides : Mode::config,
+          stored["name"],
+          stored["config_path"],
+          stored["config_name"],
+          stored["config_dir"],
+          stored.contains("wrapped")};
 }
 
 std::map<std::string, std::string> HydraOptions::stored() const {
-  std::map<std::string, std::string> options{{"mode", mode == Mode::overrides ? "overrides" : "config"},
-          {"name", name},
-          {"config_path", config_path},
-          {"config_name", config_name},
-          {"config_dir", config_dir}};
+  std::map<std::string, std::string> options{
+      {"mode", mode == Mode::overrides ? "overrides" : "config"},
+      {"name", name},
+      {"config_path", config_path},
+      {"config_name", config_name},
+      {"config_dir", config_dir}};
   if (is_wrapped) options["wrapped"] = "true";
   return options;
 }

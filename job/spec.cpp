@@ -30,9 +30,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ProgramKind, {{ProgramKind::command, "run"},
                                            {ProgramKind::script, "script"}})
 XRUN_JSON_FIELDS(Recipe, kind, composition, command, cwd, options, on_restart)
 XRUN_JSON_FIELDS(JobSpec, id, sweep, index, dir, xrun_version, xrun, fingerprint, overrides, swept,
-                 config, command, inputs, restart, program_resolves_config, pins, is_of_multirun, may_reshape, metric_patterns, launcher,
-                 launcher_options, resources, scheduler_limits_time, ends_with_driver,
-                 started_by_hand, meeting, code, recipe)
+                 config, command, inputs, restart, program_resolves_config, pins, is_of_multirun,
+                 may_reshape, metric_patterns, launcher, launcher_options, resources,
+                 scheduler_limits_time, ends_with_driver, started_by_hand, meeting, code, recipe)
 
 namespace {
 
@@ -80,7 +80,9 @@ std::string serialize(const JobSpec& spec) {
   // ignore a rank's inputs, patterns or frozen code.
   const bool is_frozen =
       spec.code.mode == CodeMode::in_place || spec.code.mode == CodeMode::snapshot;
-  Json json{{"format", spec.inputs.empty() && spec.metric_patterns.empty() && !is_frozen ? 1 : spec_format_version}};
+  Json json{{"format", spec.inputs.empty() && spec.metric_patterns.empty() && !is_frozen
+                           ? 1
+                           : spec_format_version}};
   json.update(Json(spec));
   try {
     return json.dump(1) + '\n';

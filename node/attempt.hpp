@@ -17,12 +17,12 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "job/event_log.hpp"
+#include "job/metrics/patterns.hpp"
 #include "job/metrics/reader.hpp"
 #include "job/secrets.hpp"
 #include "node/clock.hpp"
 #include "node/messages.hpp"
 #include "xrun/error.hpp"
-#include "job/metrics/patterns.hpp"
 
 // How the coordinator follows an attempt: it records it, watches it for a hang, and tells its first
 // cause of failure from those that follow.
@@ -32,7 +32,7 @@ namespace xrun::node {
 class Recorder {
  public:
   explicit Recorder(job::JobDir dir, config::Mask mask = config::Mask(),
- const std::vector<std::string>& metric_patterns = {})
+                    const std::vector<std::string>& metric_patterns = {})
       : dir_(std::move(dir)), mask_(std::move(mask)), patterns_(metric_patterns), events_(dir_) {
     const job::History history = job::read_history(dir_);
     attempts_ = static_cast<int>(history.attempts.size());
@@ -219,8 +219,9 @@ struct Cause {
     const job::RankRecord& rank = news.record;
     const std::string who = fmt::format("rank {} on {}", rank.rank, rank.host);
     const std::string& said = news.error.empty() ? news.exception : news.error;
-    const std::string reason =
-        said.empty() ? who + " " + ExitStatus{rank.exit_code, rank.signal}.text() : who + ": " + said;
+    const std::string reason = said.empty()
+                                   ? who + " " + ExitStatus{rank.exit_code, rank.signal}.text()
+                                   : who + ": " + said;
     const bool terminated = rank.signal == SIGTERM || rank.exit_code == 128 + SIGTERM;
     const bool is_secondary = news.error.empty() && (terminated || blames_a_peer(log));
     return {is_secondary ? Kind::secondary : Kind::program,

@@ -7,14 +7,14 @@
 #include <climits>
 #include <ctime>
 
+#include "base/shell.hpp"
 #include "base/text.hpp"
 #include "job/code/capture.hpp"
 #include "job/code/snapshot.hpp"
 #include "job/code/sources.hpp"
 #include "node/bridge.hpp"
-#include "xrun/error.hpp"
-#include "base/shell.hpp"
 #include "node/shell_script.hpp"
+#include "xrun/error.hpp"
 
 namespace xrun::node {
 namespace {
@@ -118,13 +118,15 @@ void AttemptCode::redirect_named_files(ProcessOptions& program) {
     const FileKind kind = manifest_->find(file)->kind;
     const auto shell = i == 0 ? shell_of(text_of(file, 256)) : std::nullopt;
     if (shell || follows_shell) scripts += text_of(file) + '\n';
-    const bool is_pythons = file.extension() == ".py" ? is_there || i > 0 : starts_python && kind == FileKind::config;
+    const bool is_pythons =
+        file.extension() == ".py" ? is_there || i > 0 : starts_python && kind == FileKind::config;
     if (spec_.code.mode == CodeMode::snapshot && is_within(file, manifest_->root)) {
       if (word[start] == '/') program.argv[i] = word.substr(0, start) + in_snapshot(file).string();
     } else if (shell || follows_shell) {
       source_frozen_script(program.argv, i, file, shell.value_or(std::vector<std::string>()));
     } else if (kind != FileKind::data && (!has_bridge || !is_pythons)) {
-      program.argv[i] = word.substr(0, start) + frozen_name(file).value_or(word.substr(start)).string();
+      program.argv[i] =
+          word.substr(0, start) + frozen_name(file).value_or(word.substr(start)).string();
     }
   }
   const std::set<std::string> written = names_written_by(scripts);
@@ -139,21 +141,25 @@ Path AttemptCode::frozen_file_at(const Path& path) const {
 }
 
 std::string AttemptCode::text_of(const Path& file, std::size_t most) const {
-  return read_file(version_.store_near(sweep_).file(manifest_->find(file)->digest), 0, most).value_or("");
+  return read_file(version_.store_near(sweep_).file(manifest_->find(file)->digest), 0, most)
+      .value_or("");
 }
 
 // A shell reads its script bit by bit, so an edit would reach it even after its start. It sources a
 // copy instead, with the script's own name as $0.
-void AttemptCode::source_frozen_script(std::vector<std::string>& argv, std::size_t place, const Path& file,
-                                       std::vector<std::string> shell) {
+void AttemptCode::source_frozen_script(std::vector<std::string>& argv, std::size_t place,
+                                       const Path& file, std::vector<std::string> shell) {
   const auto asks_for_its_caller = [this](const auto& entry) {
     return entry.first.ends_with("sh") && contains(text_of(entry.first), "BASH_SOURCE[1]");
   };
   const std::string text = text_of(file);
   const bool sources = contains(text, "source ") || contains(text, ". ");
-  if (sources && manifest_->find(file)->matches(file) && std::ranges::any_of(manifest_->files, asks_for_its_caller)) return;
+  if (sources && manifest_->find(file)->matches(file) &&
+      std::ranges::any_of(manifest_->files, asks_for_its_caller))
+    return;
   served_.insert(file);
-  const Path copy = sweep_.scripts() / manifest_->find(file)->digest.substr(0, 12) / file.filename();
+  const Path copy =
+      sweep_.scripts() / manifest_->find(file)->digest.substr(0, 12) / file.filename();
   if (size_of(copy) == 0) {
     create_directories(copy.parent_path());
     write_atomically(copy, with_own_name(text), 0600);
@@ -200,7 +206,8 @@ void AttemptCode::take_notes(const BridgeNotes& notes) {
     if (is_within(file, copied_root)) file = manifest_->root / file.lexically_relative(copied_root);
     const job::FrozenFile* frozen = manifest_->find(file);
     if (frozen && !frozen->counts) record_.inputs[file] = frozen->digest;
-    const auto status = frozen || job::is_installed(file) ? std::nullopt : job::FileStatus::of(file);
+    const auto status =
+        frozen || job::is_installed(file) ? std::nullopt : job::FileStatus::of(file);
     if (status && status->modified < started_ && !job::holds_credentials(file)) note_import(file);
   }
 }
@@ -218,15 +225,17 @@ void AttemptCode::record_changes(const BridgeNotes& notes) {
     const bool is_in_snapshot =
         spec_.code.mode == CodeMode::snapshot && is_within(path, manifest_->root);
     // A listing of its folder would have missed a file that is gone.
-    const bool is_served = had_bridge && is_pythons && (served.contains(path) || ::access(path.c_str(), F_OK) == 0);
-    if ((!file.counts && !is_named) || is_served || is_in_snapshot ||
-        served_.contains(path) || path == version_.program || path == version_.trainer)
+    const bool is_served =
+        had_bridge && is_pythons && (served.contains(path) || ::access(path.c_str(), F_OK) == 0);
+    if ((!file.counts && !is_named) || is_served || is_in_snapshot || served_.contains(path) ||
+        path == version_.program || path == version_.trainer)
       continue;
     if (!file.matches(path)) record_.changed.insert(manifest_->name_of(path));
   }
   // What the job has left as it was, it has only read.
   for (const std::string& path : spec_.code.watched) {
-    if (const auto version = job::version_if_older(path, version_.taken)) record_.inputs[path] = *version;
+    if (const auto version = job::version_if_older(path, version_.taken))
+      record_.inputs[path] = *version;
   }
   for (const auto& [path, version] : spec_.code.named) {
     if (!manifest_->find(path) && job::version_of(path, version) != version)

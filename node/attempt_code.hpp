@@ -6,8 +6,8 @@
 #include <string>
 
 #include "job/code/version.hpp"
-#include "node/program.hpp"
 #include "node/bridge.hpp"
+#include "node/program.hpp"
 
 namespace xrun::node {
 

@@ -33,7 +33,7 @@ class BridgeNotes {
     imported = 'i',      // a module that is not frozen
     opened = 'c',        // a config
     read_changed = 'l',  // a file that was read as it is, although it has changed
-    read_frozen = 'f',  // a file whose frozen copy was read
+    read_frozen = 'f',   // a file whose frozen copy was read
     hydra = 'h',         // a Hydra script has reached its main function
     exception = 'e',
     terminated = 't',  // a Trainer has left off because of SIGTERM

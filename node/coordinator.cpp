@@ -211,7 +211,8 @@ void Coordinator::start_attempt() {
   if (members_.size() > busy_.size()) end_attempt({Kind::growth, {"a node joined"}});
   if (cause_) return;
   phase_ = Phase::running;
-  tell_busy(message::Start{attempt, peers_.own_address(), master_port_, is_directory_shared_, recorder_->pins()});
+  tell_busy(message::Start{attempt, peers_.own_address(), master_port_, is_directory_shared_,
+                           recorder_->pins()});
   watch_limits();
 }
 

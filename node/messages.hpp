@@ -72,7 +72,7 @@ struct Stop {
 };
 struct RankEnded {
   job::RankRecord record;
-  std::string error;  // set when it was not the program that failed
+  std::string error;      // set when it was not the program that failed
   std::string exception;  // what a Python program died of
   bool wants_other_shape = false;
 };

@@ -4,15 +4,15 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/host.hpp"
 #include "base/network.hpp"
 #include "base/text.hpp"
 #include "config/interpolation.hpp"
+#include "node/bridge.hpp"
 #include "xrun/config/override.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/job/layout.hpp"
-#include "base/host.hpp"
-#include "node/bridge.hpp"
 
 namespace xrun::node {
 namespace {
@@ -58,7 +58,8 @@ Environment torchrun_variables(const job::JobSpec& spec, const Placement& at) {
 }
 
 // Slurm sees one task a node. submitit, JAX and older Lightning take their ranks from it.
-void describe_as_slurm_task(Environment& environment, const job::JobSpec& spec, const Placement& at) {
+void describe_as_slurm_task(Environment& environment, const job::JobSpec& spec,
+                            const Placement& at) {
   if (!spec.resources.rank_env) return void(environment.erase("SLURM_NTASKS"));
   using std::to_string;
   const int per_node = spec.resources.procs_per_node;
@@ -68,7 +69,9 @@ void describe_as_slurm_task(Environment& environment, const job::JobSpec& spec, 
   environment["SLURM_LOCALID"] = to_string(at.files.rank % per_node);
   environment["SLURM_NODEID"] = to_string(at.files.rank / per_node);
   environment["SLURM_STEP_NUM_NODES"] = to_string(at.world_size / per_node);
-  if (at.world_size == per_node) environment["SLURM_STEP_NODELIST"] = environment.contains("SLURMD_NODENAME") ? environment["SLURMD_NODENAME"] : host_name();
+  if (at.world_size == per_node)
+    environment["SLURM_STEP_NODELIST"] =
+        environment.contains("SLURMD_NODENAME") ? environment["SLURMD_NODENAME"] : host_name();
 }
 
 Environment xrun_variables(const job::JobSpec& spec, const Placement& at) {
@@ -88,9 +91,8 @@ Environment xrun_variables(const job::JobSpec& spec, const Placement& at) {
 Environment default_variables(const job::JobSpec& spec, const Placement& at) {
   const job::Resources& resources = spec.resources;
   Environment variables{{"PYTHONUNBUFFERED", "1"}, {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "1"}};
-  variables.insert({{"WANDB_NAME", spec.name()},
-                    {"WANDB_RUN_GROUP", spec.sweep},
-                    {"WANDB_DIR", at.output_dir}});
+  variables.insert(
+      {{"WANDB_NAME", spec.name()}, {"WANDB_RUN_GROUP", spec.sweep}, {"WANDB_DIR", at.output_dir}});
   if (resources.cpus_per_proc > 0 || resources.procs_per_node > 1) {
     variables["OMP_NUM_THREADS"] = std::to_string(std::max(1, resources.cpus_per_proc.value_or(1)));
   }
@@ -166,7 +168,8 @@ void apply_input(const job::RankInput& input, const RankFiles& files,
                        ? override.line
                        : override.left_side() + "=" + config::Element::of(filled).text);
   }
-  if (!input.is_for_bridge) return void(program.argv.insert(program.argv.end(), argv.begin(), argv.end()));
+  if (!input.is_for_bridge)
+    return void(program.argv.insert(program.argv.end(), argv.begin(), argv.end()));
   argv.emplace_back();
   write_private(files.arguments(), join(argv, std::string_view("\0", 1)));
 }

@@ -44,11 +44,14 @@ class Settler {
     }
     if (!seen.is_container()) return as_literal_text(seen);
     Value tree = seen;
-    const auto below = [&](const std::string& key) { return stored ? stored->child(key) : nullptr; };
+    const auto below = [&](const std::string& key) {
+      return stored ? stored->child(key) : nullptr;
+    };
     if (tree.is_map()) {
       for (auto& [key, member] : tree.edit_map()) member = record(member, below(key.text()));
     } else {
-      for (std::size_t i = 0; Value& item : tree.edit_list()) item = record(item, below(std::to_string(i++)));
+      for (std::size_t i = 0; Value& item : tree.edit_list())
+        item = record(item, below(std::to_string(i++)));
     }
     return tree;
   }
@@ -62,7 +65,8 @@ class Settler {
  private:
   bool is_secret(const Value& value, const Value& variables) const {
     const std::string text = value.text();
-    return mask_.apply(text) != text || std::ranges::any_of(variables.as_list(), [&](const Value& name) {
+    return mask_.apply(text) != text ||
+           std::ranges::any_of(variables.as_list(), [&](const Value& name) {
              return config::is_secret(name.as_string(), listed_);
            });
   }
@@ -89,7 +93,8 @@ job::SettledConfig settle_config(const job::JobSpec& spec, const std::string& re
 SettlingPipe::SettlingPipe(EventLoop& loop, const RankFiles& files,
                            std::function<void(const std::string&)> take)
     : take_(std::move(take)) {
-  if (::mkfifo(files.settling().c_str(), 0600) != 0) throw_system_error("make " + files.settling().string());
+  if (::mkfifo(files.settling().c_str(), 0600) != 0)
+    throw_system_error("make " + files.settling().string());
   pipe_ = open_file(files.settling(), O_RDWR | O_NONBLOCK);
   readable_ = loop.on_readable(pipe_.get(), [this] { read(); });
 }
@@ -98,7 +103,8 @@ void SettlingPipe::read() {
   std::array<char, 65536> buffer;
   for (ssize_t got = 0; (got = ::read(pipe_.get(), buffer.data(), buffer.size())) > 0;)
     bytes_.append(buffer.data(), got);
-  for (std::size_t end = 0; (end = bytes_.find('\0')) != std::string::npos; bytes_.erase(0, end + 1))
+  for (std::size_t end = 0; (end = bytes_.find('\0')) != std::string::npos;
+       bytes_.erase(0, end + 1))
     take_(bytes_.substr(0, end));
 }
 

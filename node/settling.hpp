@@ -17,7 +17,8 @@ job::SettledConfig settle_config(const job::JobSpec& spec, const std::string& re
 // Listens for reports on a rank's pipe.
 class SettlingPipe {
  public:
-  SettlingPipe(EventLoop& loop, const RankFiles& files, std::function<void(const std::string&)> take);
+  SettlingPipe(EventLoop& loop, const RankFiles& files,
+               std::function<void(const std::string&)> take);
 
   // Takes what has been written so far.
   void read();

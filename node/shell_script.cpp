@@ -7,26 +7,36 @@
 namespace xrun::node {
 namespace {
 
-bool is_any_of(const std::string& word, std::string_view list) { return contains(list, " " + word + " "); }
+bool is_any_of(const std::string& word, std::string_view list) {
+  return contains(list, " " + word + " ");
+}
 
 // `words` are those of one simple command.
 void add_written(const std::vector<std::string>& words, std::set<std::string>& names) {
   const auto has = [&](std::string_view list) {
-    return std::ranges::any_of(words, [&](const std::string& word) { return is_any_of(word, list); });
+    return std::ranges::any_of(words,
+                               [&](const std::string& word) { return is_any_of(word, list); });
   };
-  const auto is_in_place = [](const std::string& word) { return word.starts_with("-i") || word.starts_with("-pi"); };
-  if (has(" patch make protoc ") || (has(" git ") && has(" checkout switch apply stash pull reset restore ")))
+  const auto is_in_place = [](const std::string& word) {
+    return word.starts_with("-i") || word.starts_with("-pi");
+  };
+  if (has(" patch make protoc ") ||
+      (has(" git ") && has(" checkout switch apply stash pull reset restore ")))
     names.insert("*");
-  const bool writes_all = has(" rm mv tee touch truncate ") || (has(" sed perl yq ") && std::ranges::any_of(words, is_in_place));
+  const bool writes_all = has(" rm mv tee touch truncate ") ||
+                          (has(" sed perl yq ") && std::ranges::any_of(words, is_in_place));
   for (std::size_t i = 1; i < words.size(); ++i) {
-    const bool is_target = words[i - 1] == ">" || (i + 1 == words.size() && has(" cp ln rsync install "));
+    const bool is_target =
+        words[i - 1] == ">" || (i + 1 == words.size() && has(" cp ln rsync install "));
     if (writes_all || is_target) names.insert(Path(words[i]).filename());
   }
 }
 
 }  // namespace
 
-bool is_shell(const Path& program) { return is_any_of(program.filename(), " sh bash dash ksh zsh "); }
+bool is_shell(const Path& program) {
+  return is_any_of(program.filename(), " sh bash dash ksh zsh ");
+}
 
 std::optional<std::vector<std::string>> shell_of(std::string_view script) {
   if (!script.starts_with("#!")) return {};
@@ -38,7 +48,8 @@ std::optional<std::vector<std::string>> shell_of(std::string_view script) {
 
 std::string with_own_name(std::string script) {
   script = replace_all(script, "${BASH_SOURCE[0]", "${0");
-  for (const std::string end : {"}", "%", "#", ":"}) script = replace_all(script, "${BASH_SOURCE" + end, "${0" + end);
+  for (const std::string end : {"}", "%", "#", ":"})
+    script = replace_all(script, "${BASH_SOURCE" + end, "${0" + end);
   return replace_all(script, "$BASH_SOURCE", "$0");
 }
 

@@ -15,10 +15,10 @@
 #include "job/secrets.hpp"
 #include "node/attempt_code.hpp"
 #include "node/program.hpp"
+#include "node/settling.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/layout.hpp"
-#include "node/settling.hpp"
 
 namespace xrun::node {
 namespace {
@@ -115,7 +115,9 @@ class Worker {
   void handle(const message::Message& message) {
     std::visit(message::Cases{[this](const message::Prepare& order) { prepare(order); },
                               [this](const message::Start& order) { start(order); },
-                              [this](const message::Settled& news) { write_pins(placement_.files.settled(), news.config.pins); },
+                              [this](const message::Settled& news) {
+                                write_pins(placement_.files.settled(), news.config.pins);
+                              },
                               [this](const message::Stop& order) { stop(order.how); },
                               [](const auto& /*other*/) {}},
                message);
@@ -169,16 +171,19 @@ class Worker {
   }
 
   void prepare_settling() {
-    if (placement_.start.pins) return write_pins(placement_.files.settled(), *placement_.start.pins);
+    if (placement_.start.pins)
+      return write_pins(placement_.files.settled(), *placement_.start.pins);
     if (!spec_.pins.empty()) write_pins(placement_.files.pins(), spec_.pins);
     if (placement_.files.rank > 0) return;
-    settling_.emplace(loop_, placement_.files, [this](const std::string& report) { settle(report); });
+    settling_.emplace(loop_, placement_.files,
+                      [this](const std::string& report) { settle(report); });
   }
 
   void settle(const std::string& report) {
     try {
       const job::SettledConfig settled = settle_config(spec_, report);
-      if (!settled.config.empty()) write_atomically(job::JobDir{spec_.dir}.config(), settled.config);
+      if (!settled.config.empty())
+        write_atomically(job::JobDir{spec_.dir}.config(), settled.config);
       supervisor_.send(message::Settled{settled});
     } catch (const Error& error) {
       std::fprintf(stderr, "xrun: cannot record the script's config: %s\n", error.what());
@@ -191,7 +196,8 @@ class Worker {
     using Kind = BridgeNotes::Kind;
     const BridgeNotes notes(placement_.files);
     job::RankRecord& rank = news.record;
-    if (notes.has(Kind::exception) && rank.exit_code > 0) news.exception = notes.all(Kind::exception).back();
+    if (notes.has(Kind::exception) && rank.exit_code > 0)
+      news.exception = notes.all(Kind::exception).back();
     if (notes.has(Kind::terminated) && rank.exit_code == 0) {
       rank.exit_code.reset();
       rank.signal = SIGTERM;
@@ -199,7 +205,8 @@ class Worker {
     const bool needs_bridge = !spec_.inputs.empty() && spec_.inputs.front().is_for_bridge;
     if (needs_bridge && rank.exit_code == 0 && !notes.has(Kind::hydra)) {
       news.error =
-          "its Hydra script did not get the job's config. Have the wrapper add to PYTHONPATH rather "
+          "its Hydra script did not get the job's config. Have the wrapper add to PYTHONPATH "
+          "rather "
           "than replace it, or name the script itself after '--'";
     }
     if (notes.has(Kind::reshape)) {

@@ -121,7 +121,8 @@ std::string render_ranks(const std::vector<job::RankRecord>& ranks, const Screen
   return rows.empty() ? "" : render_table(header, std::move(rows), screen);
 }
 
-// Lists the trainer's folder of checkpoints, the files that Lightning and others name *.ckpt, and those that a script has saved elsewhere.
+// Lists the trainer's folder of checkpoints, the files that Lightning and others name *.ckpt, and
+// those that a script has saved elsewhere.
 std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
   namespace fs = std::filesystem;
   constexpr int deepest = 3;  // lightning_logs/version_0/checkpoints/
@@ -140,7 +141,8 @@ std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
         entry->is_directory(gone) ? "folder" : format_bytes(static_cast<double>(size_of(path)));
   }
   for (const std::string& path : split(read_file(dir.outside_checkpoints()).value_or(""), '\0')) {
-    if (const std::uint64_t size = size_of(path); size > 0) sizes[path] = format_bytes(static_cast<double>(size));
+    if (const std::uint64_t size = size_of(path); size > 0)
+      sizes[path] = format_bytes(static_cast<double>(size));
   }
   std::vector<Row> rows;
   rows.reserve(sizes.size());

@@ -15,9 +15,9 @@
 #include "runner/programs/hydra_script.hpp"
 #include "runner/search/blueprint.hpp"
 #include "runner/search/settings.hpp"
-#include "xrun/config/yaml.hpp"
 #include "runner/sweep/unused_keys.hpp"
 #include "xrun/config/json.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -115,13 +115,16 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
       composer.search_space(options.config.overrides, options.config.multirun);
   const config::Composition sample = composer.compose(runner::sample_overrides(space));
   auto search = runner::search_settings(sample, space.multirun, is_script);
-  std::vector<config::SearchSpace> spaces = composer.spaces_of_options(options.config.overrides, space);
+  std::vector<config::SearchSpace> spaces =
+      composer.spaces_of_options(options.config.overrides, space);
   runner::Plan plan(std::move(task), sample, space.multirun);
   if (search && search->sweeper != job::Sweeper::grid) {
     if (options.skip_done)
       throw UsageError("--skip-done is for grids. 'xrun resume' goes on with a search.");
     if (!spaces.empty()) {
-      throw UsageError("the swept options have settings of their own under hydra.sweeper, and a search has one space. Submit each option by itself.");
+      throw UsageError(
+          "the swept options have settings of their own under hydra.sweeper, and a search has one "
+          "space. Submit each option by itself.");
     }
     const int shown = std::min(search->trials, search->startup_trials);
     runner::plan_first_trials(plan, *search, space, composer, options.submit.dry_run ? shown : 1);
@@ -133,7 +136,8 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
       const config::Composition own = composer.compose(runner::sample_overrides(each));
       const auto own_search = runner::search_settings(own, each.multirun, is_script);
       if (own_search && own_search->sweeper != job::Sweeper::grid)
-        throw UsageError("a swept option chooses a search under hydra.sweeper. Submit it by itself.");
+        throw UsageError(
+            "a swept option chooses a search under hydra.sweeper. Submit it by itself.");
       plan_grid(plan, config::Sweep(each), composer);
     }
     if (search) {
@@ -164,8 +168,8 @@ void pin_environment(Value& written, const Value& stored) {
   }
 }
 
-// A repeated run gets the seeds that the script's resolvers have drawn. It draws names anew, so that
-// it does not write over the old run's files.
+// A repeated run gets the seeds that the script's resolvers have drawn. It draws names anew, so
+// that it does not write over the old run's files.
 std::string numbers_among_pins(const job::History& history) {
   if (!history.settled) return "";
   Value pins = config::parse_yaml(history.settled->pins, "the run's events");
@@ -215,7 +219,8 @@ int run_command(Arguments& arguments) {
         "train.py --lr '${lr}'");
   }
   if (!task.command.empty()) {
-    if (auto script = runner::find_hydra_script(task.command, hydra, options.config)) task.program = std::move(script);
+    if (auto script = runner::find_hydra_script(task.command, hydra, options.config))
+      task.program = std::move(script);
   }
   return submit_sweep(task, options);
 }

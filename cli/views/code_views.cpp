@@ -17,7 +17,8 @@ namespace {
 
 std::string render_patch(const std::string& patch, const Screen& screen) {
   std::string text;
-  for (const std::string& line : split(config::Mask().apply(patch, config::TextKind::source), '\n')) {
+  for (const std::string& line :
+       split(config::Mask().apply(patch, config::TextKind::source), '\n')) {
     if (line.empty() || line.starts_with("index ")) continue;
     Colour colour = line[0] == '+' ? Colour::green : line[0] == '-' ? Colour::red : Colour::plain;
     if (line.starts_with("diff ") || line.starts_with("+++ ") || line.starts_with("--- "))

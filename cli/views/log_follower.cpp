@@ -12,7 +12,7 @@ namespace xrun::cli {
 
 bool LogFollower::copy_some(const Path& log, std::size_t most) {
   if (std::ferror(stdout) != 0) return false;  // nobody reads it any more
-  if (size_of(log) < offset_) offset_ = 0;  // the job has started anew
+  if (size_of(log) < offset_) offset_ = 0;     // the job has started anew
   const std::string bytes = read_file(log, offset_, most).value_or("");
   if (bytes.empty()) return false;
   write_out(stdout, bytes);

@@ -6,12 +6,12 @@
 #include <cstdlib>
 
 #include "base/environment.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "config/secrets/mask.hpp"
 #include "config/secrets/variables.hpp"
 #include "config/settings.hpp"
 #include "xrun/config/resolve.hpp"
-#include "base/files.hpp"
 
 namespace xrun::config {
 namespace {
@@ -75,7 +75,8 @@ void SecretHider::restore(const Values& values) {
 
 Expression SecretHider::stand_in(const std::string& name, const std::string& value) {
   if (is_for_display_) return Expression::constant(mask_text);
-  const std::string variable = variable_for(name + "_" + digest(salt_ + digest(value + salt_)).substr(8));
+  const std::string variable =
+      variable_for(name + "_" + digest(salt_ + digest(value + salt_)).substr(8));
   if (!values_.contains(variable)) restore({{variable, value}});
   return Expression::call("oc.env", {Expression::constant(variable)});
 }
@@ -189,10 +190,12 @@ std::optional<Value> SecretHider::hide_tree(const Value& tree, Site site) {
     const bool are_words = i > 0 && items[i - 1].is_string() && items[i].is_string();
     const std::string_view flag = are_words ? std::string_view(items[i - 1].as_string()) : "";
     // The two words together may be such as `--password X`, `-u NAME:X` or `API.KEY X`.
-    const bool follows_flag = !flag.empty() && flag.find_first_of("= ") == std::string_view::npos &&
-                              flag.size() < 100 && !items[i].as_string().starts_with('-') &&
-                              std::ranges::any_of(find_secrets(fmt::format("{} {}", flag, replace_all(items[i].as_string(), "${", "?{"))),
-                                                  [&](const SecretSpan& span) { return span.name == flag; });
+    const bool follows_flag =
+        !flag.empty() && flag.find_first_of("= ") == std::string_view::npos && flag.size() < 100 &&
+        !items[i].as_string().starts_with('-') &&
+        std::ranges::any_of(
+            find_secrets(fmt::format("{} {}", flag, replace_all(items[i].as_string(), "${", "?{"))),
+            [&](const SecretSpan& span) { return span.name == flag; });
     if (const auto hidden =
             follows_flag ? hide_text(items[i], {"", flag}, true) : hide_tree(items[i], site)) {
       if (!changed) changed = tree;

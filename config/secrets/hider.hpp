@@ -14,8 +14,8 @@
 namespace xrun::config {
 
 // Takes the secrets that a user has written out from configs, overrides and commands. In the place
-// of each it leaves `${oc.env:XRUN_SECRET_KEY_DIGEST}`, and it sets that variable in this process. From
-// there on the secret is like any other that comes from the environment.
+// of each it leaves `${oc.env:XRUN_SECRET_KEY_DIGEST}`, and it sets that variable in this process.
+// From there on the secret is like any other that comes from the environment.
 class SecretHider {
  public:
   using Values = std::map<std::string, std::string>;  // by variable

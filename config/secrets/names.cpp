@@ -14,7 +14,8 @@ using NameWords = std::vector<std::string>;
 constexpr std::string_view password_endings = " password passwd passphrase ";
 constexpr std::string_view sure_endings =
     " secret apikey apitoken authtoken accesstoken secretkey accesskey privatekey authorization ";
-constexpr std::string_view doubtful_words = " key token pass pat pwd pw auth credential webhook hook sig signature ";
+constexpr std::string_view doubtful_words =
+    " key token pass pat pwd pw auth credential webhook hook sig signature ";
 constexpr std::string_view plural_words = " keys tokens secrets passwords credentials ";
 // Before a doubtful word, these say that it is a secret, and those that it is none.
 constexpr std::string_view owners =
@@ -85,7 +86,8 @@ bool is_random_run(std::string_view run) {
 bool looks_random(std::string_view value) {
   if (value.starts_with('/') || contains(value, " ")) return false;
   while (!value.empty()) {
-    const auto* const end = std::ranges::find_if(value, [](char c) { return !is_letter(c) && !is_digit(c); });
+    const auto* const end =
+        std::ranges::find_if(value, [](char c) { return !is_letter(c) && !is_digit(c); });
     const std::string_view run(value.begin(), end);
     if (is_random_run(run)) return true;
     value.remove_prefix(std::min(run.size() + 1, value.size()));
@@ -98,7 +100,9 @@ NameWords with_owners_apart(const NameWords& words) {
   NameWords apart;
   for (const std::string& word : words) {
     std::size_t cut = word.size() > 20 ? word.size() : 2;
-    while (cut < word.size() && !(is_among(word.substr(0, cut), owners) && is_among(word.substr(cut), doubtful_words))) ++cut;
+    while (cut < word.size() &&
+           !(is_among(word.substr(0, cut), owners) && is_among(word.substr(cut), doubtful_words)))
+      ++cut;
     apart.push_back(word.substr(0, cut));
     if (cut < word.size()) apart.push_back(word.substr(cut));
   }
@@ -111,21 +115,26 @@ bool is_about_a_secret(const NameWords& words) {
 }
 
 // `owner` is the word that stands before the name.
-bool holds_secret(std::string_view owner, const NameWords& name, std::string_view value, bool is_variable) {
+bool holds_secret(std::string_view owner, const NameWords& name, std::string_view value,
+                  bool is_variable) {
   if (is_about_a_secret(name)) return false;
   const NameWords words = with_owners_apart(name);
   const bool is_random = looks_random(value);
   for (std::size_t i = 0; i < words.size(); ++i) {
     // In a config, `secret_loss` and `key_metric` are a loss and a metric.
     const bool is_subject = is_variable || is_random || i + 1 == words.size();
-    if (is_subject && (ends_like(words[i], password_endings) || ends_like(words[i], sure_endings))) return true;
+    if (is_subject && (ends_like(words[i], password_endings) || ends_like(words[i], sure_endings)))
+      return true;
     const bool is_doubtful = is_among(words[i], doubtful_words);
     if (!is_subject || (!is_doubtful && !is_among(words[i], plural_words))) continue;
     const std::string_view before = i > 0 ? words[i - 1] : owner;
     if (is_among(before, other_meanings)) continue;
-    const bool is_of_a_table = words[i] == "key" && is_among(before, " database db mongo mysql pg postgres redis ");
-    const bool is_owned = before == "secret" || (is_among(before, owners) && !is_of_a_table && (is_doubtful || before == "api"));
-    if (is_random || is_owned || (is_variable && is_doubtful && (i > 0 || words.size() == 1))) return true;
+    const bool is_of_a_table =
+        words[i] == "key" && is_among(before, " database db mongo mysql pg postgres redis ");
+    const bool is_owned = before == "secret" || (is_among(before, owners) && !is_of_a_table &&
+                                                 (is_doubtful || before == "api"));
+    if (is_random || is_owned || (is_variable && is_doubtful && (i > 0 || words.size() == 1)))
+      return true;
   }
   return false;
 }
@@ -164,7 +173,8 @@ class SecretFinder {
     std::string_view authority = up_to(start, "/ \t\n");
     // What follows a host's colon is a port, so this is a password that has a slash.
     const std::size_t port = authority.find(':');
-    if (port != std::string_view::npos && !contains(authority, "@") && !parse_index(authority.substr(port + 1)))
+    if (port != std::string_view::npos && !contains(authority, "@") &&
+        !parse_index(authority.substr(port + 1)))
       authority = up_to(start, " \t\n", 256);
     const std::size_t host = authority.rfind('@');
     if (host == std::string_view::npos || authority.substr(host).starts_with("@sha256:")) return {};
@@ -187,7 +197,8 @@ class SecretFinder {
     if (!is_scheme && !is_login && !may_name_a_secret(name)) return {};
 
     // `name: value` and `name = value` are also what sentences and code look like.
-    const bool is_loose = sign == ':' || end != separator || text_.substr(separator).starts_with("= ");
+    const bool is_loose =
+        sign == ':' || end != separator || text_.substr(separator).starts_with("= ");
     std::size_t start = separator + 1;
     if (is_loose && text_.substr(start).starts_with(' ')) ++start;
     std::string_view ends = is_loose ? " \t\n&;'\",}" : " \t\n&;'\"";
@@ -199,8 +210,12 @@ class SecretFinder {
     }
     constexpr std::size_t enough_to_judge = 256;
     const std::string_view value = up_to(start, ends, enough_to_judge);
-    bool is_secret = !is_login && (is_scheme ? looks_random(value) || (name == "Basic" && value.ends_with('=')) : is_secret_setting("", name, value));
-    if (sign == ' ' && !is_scheme) is_secret &= name.starts_with('-') ? !value.starts_with('-') && value != "=" : looks_random(value);
+    bool is_secret =
+        !is_login && (is_scheme ? looks_random(value) || (name == "Basic" && value.ends_with('='))
+                                : is_secret_setting("", name, value));
+    if (sign == ' ' && !is_scheme)
+      is_secret &=
+          name.starts_with('-') ? !value.starts_with('-') && value != "=" : looks_random(value);
     if (is_loose && kind_ == TextKind::plain) is_secret &= is_quoted || looks_random(value);
     if (is_login && contains(value, ":") && !parse_index(value.substr(value.find(':') + 1))) {
       start += value.find(':') + 1;
@@ -228,7 +243,8 @@ bool is_secret_setting(std::string_view parent, std::string_view key, std::strin
   }
   if (!may_name_a_secret(key) && !may_name_a_secret(parent)) return false;
   if (is_among(lower_case(value), " true false null none ??? ") || value.empty()) return false;
-  if (key != "KEY" && std::ranges::none_of(key, is_small_letter) && is_secret_variable(key, value)) return true;
+  if (key != "KEY" && std::ranges::none_of(key, is_small_letter) && is_secret_variable(key, value))
+    return true;
   const NameWords words = words_of_name(key);
   const NameWords above = words_of_name(parent);
   if (holds_secret(above.empty() ? "" : above.back(), words, value, false)) return true;
@@ -246,6 +262,8 @@ bool names_a_password(std::string_view key) {
           is_among(words[words.size() - 2], owners));
 }
 
-std::vector<SecretSpan> find_secrets(std::string_view text, TextKind kind) { return SecretFinder(text, kind).find(); }
+std::vector<SecretSpan> find_secrets(std::string_view text, TextKind kind) {
+  return SecretFinder(text, kind).find();
+}
 
 }  // namespace xrun::config

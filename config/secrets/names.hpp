@@ -27,8 +27,8 @@ struct SecretSpan {
 // In source code and config files, any value that is assigned to a secret's name counts.
 enum class TextKind { plain, source };
 
-// Finds, in order, the passwords of URLs, and the values of `NAME=VALUE`, `NAME: VALUE`, `--NAME VALUE` and
-// `Bearer VALUE` that are secrets.
+// Finds, in order, the passwords of URLs, and the values of `NAME=VALUE`, `NAME: VALUE`, `--NAME
+// VALUE` and `Bearer VALUE` that are secrets.
 std::vector<SecretSpan> find_secrets(std::string_view text, TextKind kind = TextKind::plain);
 
 }  // namespace xrun::config

@@ -66,7 +66,9 @@ void CodeCapture::ask_git() {
 void CodeCapture::add_untracked_to_diff(const std::string& name) {
   const Path file = manifest_.root / name;
   const auto status = kind_of(file) == FileKind::code ? FileStatus::of(file) : std::nullopt;
-  if (!status || status->size > largest_config || is_symlink(file) || ::access(file.c_str(), R_OK) != 0) return;
+  if (!status || status->size > largest_config || is_symlink(file) ||
+      ::access(file.c_str(), R_OK) != 0)
+    return;
   const std::string text = read_file(file).value_or("");
   if (contains(text, std::string_view("\0", 1))) return;
   is_diff_private_ |= status->is_private;
@@ -140,8 +142,7 @@ CodeCapture CodeCapture::rebuilt(const SweepDir& sweep, const JobSpec& spec,
 
 void CodeCapture::add_copy(const Path& original, const Path& copy) {
   const auto status = FileStatus::of(copy);
-  if (!status || status->size > largest_code || holds_credentials(original))
-    return;
+  if (!status || status->size > largest_code || holds_credentials(original)) return;
   manifest_.files[original] = {kind_of(original), true, file_digest(copy),
                                FileStatus{.size = status->size}.stamp()};
   copies_[original] = copy;

@@ -20,7 +20,8 @@ enum class FileKind : char {
 // Tells code and configs by their names.
 FileKind kind_of(const Path& file);
 
-// Such a file is not frozen. A resumed job needs today's credentials, and not those of its first day.
+// Such a file is not frozen. A resumed job needs today's credentials, and not those of its first
+// day.
 bool holds_credentials(const Path& file);
 
 struct FrozenFile {

@@ -60,7 +60,8 @@ class SnapshotMaker {
   void place(const FrozenFile& file, const Path& original, const Path& copy) const {
     std::error_code gone;
     if (const Path target = fs::canonical(original, gone);
-        target != original && manifest_.find(target) && manifest_.find(target)->digest == file.digest && is_within(target, manifest_.root))
+        target != original && manifest_.find(target) &&
+        manifest_.find(target)->digest == file.digest && is_within(target, manifest_.root))
       return fs::create_symlink(target.lexically_relative(original.parent_path()), copy);
     if (file.kind == FileKind::code || file.kind == FileKind::program)
       return store_.link(file.digest, copy);

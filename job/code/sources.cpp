@@ -47,7 +47,8 @@ Listing list_folder(const Path& folder) {
     listing.is_package |= name == "__init__.py";
     std::error_code gone;
     if (entry->is_directory(gone)) {
-      if (!names_foreign_folder(name) && !entry->is_symlink(gone)) listing.folders.push_back(entry->path());
+      if (!names_foreign_folder(name) && !entry->is_symlink(gone))
+        listing.folders.push_back(entry->path());
     } else if (const FileKind kind = kind_of(entry->path()); kind != FileKind::data) {
       listing.has_code |= kind == FileKind::code;
       listing.sources.push_back(entry->path());
@@ -56,7 +57,8 @@ Listing list_folder(const Path& folder) {
     }
   }
   // A few JSON files beside code may be its settings.
-  if (listing.has_code && jsons.size() <= 50) std::ranges::move(jsons, std::back_inserter(listing.sources));
+  if (listing.has_code && jsons.size() <= 50)
+    std::ranges::move(jsons, std::back_inserter(listing.sources));
   std::ranges::sort(listing.folders);
   return listing;
 }

@@ -116,7 +116,8 @@ std::optional<std::string> version_if_older(const Path& path, double time) {
   const bool is_folder = fs::is_directory(path, error);
   std::set<Path> files;
   if (!is_folder) files.insert(path);
-  for (fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied, error);
+  for (fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied,
+                                              error);
        !error && entry != fs::end(entry) && files.size() < most_entries; entry.increment(error)) {
     if (entry->path().filename() == "__pycache__") entry.disable_recursion_pending();
     files.insert(entry->path());

@@ -143,7 +143,8 @@ std::string repeated_key(const Header& header) {
 }
 
 // Returns false if the row makes no sense.
-bool pass_on_row(const Header& header, const Cells& first_row, const Cells& cells, const OnPoint& on_point) {
+bool pass_on_row(const Header& header, const Cells& first_row, const Cells& cells,
+                 const OnPoint& on_point) {
   std::optional<std::int64_t> step;
   if (header.has_steps() && !cells[header.step_column].empty()) {
     step = parse_step(cells[header.step_column]);
@@ -175,7 +176,9 @@ void read_csv_log(const LogPart& part, LogPosition& position, const OnPoint& on_
   read_log_lines(part, position, [&](std::string_view line, std::uint64_t offset) {
     for_each_row(line, [&](std::string_view row, std::size_t at) {
       if (offset + at <= header.offset) return;
-      if (header.split(row, cells) && cells != header.keys && pass_on_row(header, start->first_row, cells, on_point)) return;
+      if (header.split(row, cells) && cells != header.keys &&
+          pass_on_row(header, start->first_row, cells, on_point))
+        return;
       // A program that appends to its log may write its header again, with other columns.
       Header next(row, offset + at);
       if ((next.has_steps() || next.keys == header.keys) && repeated_key(next).empty()) {

@@ -31,18 +31,22 @@ bool is_about(double a, double b) {
 }
 
 bool counts_its_own_steps(const SeriesFacts& series) {
-  return series.writer.ends_with("wandb") || series.writer.ends_with("mlflow") || series.writer == "output";
+  return series.writer.ends_with("wandb") || series.writer.ends_with("mlflow") ||
+         series.writer == "output";
 }
 
 // Loggers flush at different times, so one may lack the points at either end.
 bool is_same_curve(const SeriesFacts& a, const SeriesFacts& b) {
-  const bool go_on_alike = a.second.step == INT64_MIN || b.second.step == INT64_MIN || is_about(a.second.value, b.second.value);
+  const bool go_on_alike = a.second.step == INT64_MIN || b.second.step == INT64_MIN ||
+                           is_about(a.second.value, b.second.value);
   if (counts_its_own_steps(a) || counts_its_own_steps(b))
-    return (is_about(a.first.value, b.first.value) && go_on_alike) || is_about(a.last.value, b.last.value);
+    return (is_about(a.first.value, b.first.value) && go_on_alike) ||
+           is_about(a.last.value, b.last.value);
   const bool start_together = a.first.step == b.first.step;
   const bool end_together = a.last.step == b.last.step;
   return (start_together || end_together) &&
-         (!start_together || (is_about(a.first.value, b.first.value) && (go_on_alike || a.second.step != b.second.step))) &&
+         (!start_together || (is_about(a.first.value, b.first.value) &&
+                              (go_on_alike || a.second.step != b.second.step))) &&
          (!end_together || is_about(a.last.value, b.last.value));
 }
 
@@ -55,7 +59,11 @@ void drop_lightnings_loggers(std::span<const SeriesFacts> all, std::vector<std::
       first = std::min(first.value_or(INT64_MAX), all[place].first.step);
   }
   std::erase_if(places, [&](std::size_t place) {
-    return first && contains(all[place].writer, "version_") && all[place].first.step >= *first;
+    const SeriesFacts& log = all[place];
+    // An attempt that ran without the bridge has only the logger's points.
+    const bool has_more =
+        first && log.restarts > 0 && log.first.step < *first && log.last.step >= *first;
+    return first && contains(log.writer, "version_") && !has_more;
   });
 }
 

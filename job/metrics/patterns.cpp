@@ -32,13 +32,15 @@ Pattern compile(const std::string& text) {
   });
   if (std::ranges::all_of(pattern.keys, [](const std::string& key) { return key == "step"; })) {
     throw UsageError(fmt::format(
-        R"(--metric-pattern '{}' names no metric. Write a group such as 'loss (?<loss>\S+)'.)", text));
+        R"(--metric-pattern '{}' names no metric. Write a group such as 'loss (?<loss>\S+)'.)",
+        text));
   }
   try {
     pattern.expression = boost::regex(renamed);
   } catch (const boost::regex_error& error) {
     const std::string_view said = error.what();
-    throw UsageError(fmt::format("--metric-pattern '{}': {}.", text, said.substr(0, said.find('.'))));
+    throw UsageError(
+        fmt::format("--metric-pattern '{}': {}.", text, said.substr(0, said.find('.'))));
   }
   return pattern;
 }

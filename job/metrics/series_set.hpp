@@ -12,7 +12,8 @@
 //
 // 1. A series is one key from one writer.
 // 2. A point that has no step stands one after the highest step so far, or at 0 if it is the first.
-//    TensorBoard and MLflow store such a point at step 0, so there it has none until another step comes.
+//    TensorBoard and MLflow store such a point at step 0, so there it has none until another step
+//    comes.
 // 3. A point replaces an earlier one that has the same step.
 // 4. From the step at which a later attempt begins, the earlier attempts' points no longer count.
 //    TensorBoard's purge step does the same.
@@ -20,10 +21,10 @@ namespace xrun::job {
 
 // What the rule has to remember of a series.
 struct SeriesHead {
-  SeriesPoint first;            // as it was logged
+  SeriesPoint first;  // as it was logged
   SeriesPoint second{INT64_MIN};
-  int replaced = 0;  // how often one attempt has given a step another value, or gone back
-  SeriesPoint end{INT64_MIN};   // no point has a higher step
+  int replaced = 0;            // how often one attempt has given a step another value, or gone back
+  SeriesPoint end{INT64_MIN};  // no point has a higher step
   std::int64_t first_turn = 0;  // these two count the points of all the writer's keys
   std::int64_t last_turn = 0;
   int restarts = 0;  // as of the latest point
@@ -83,16 +84,22 @@ class SeriesSet {
       for (auto& [key, entry] : writer.series) {
         const SeriesSummary summary = entry.store.summary();
         if (summary.is_empty()) continue;
-        facts.push_back(
-            {name, key, entry.head.first, {summary.last_step, summary.last}, entry.head.restarts, entry.head.second});
+        facts.push_back({name,
+                         key,
+                         entry.head.first,
+                         {summary.last_step, summary.last},
+                         entry.head.restarts,
+                         entry.head.second});
         if (entry.head.replaced > 1 && key != "epoch" && name != "output") repeated.insert(key);
         stores.push_back(&entry.store);
       }
     }
     Named all{.notices = {notices.begin(), notices.end()}};
     if (!repeated.empty()) {
-      all.notices.push_back("'" + *repeated.begin() + (repeated.size() > 1 ? "' and others were" : "' was") +
-                            " logged again at earlier steps, so values are lost. Give each split or fold its own key, and count steps across epochs");
+      all.notices.push_back("'" + *repeated.begin() +
+                            (repeated.size() > 1 ? "' and others were" : "' was") +
+                            " logged again at earlier steps, so values are lost. Give each split "
+                            "or fold its own key, and count steps across epochs");
     }
     for (const auto& [name, members] : name_series(facts, all.notices)) {
       auto& own = all.series.try_emplace(all.series.end(), name)->second;
@@ -127,17 +134,21 @@ class SeriesSet {
     }
     const std::int64_t end = head.end.step;
     const std::int64_t next = end == INT64_MIN ? 0 : end + (end < INT64_MAX ? 1 : 0);
-    if (step && !is_restart && (*step < end || (*step == end && point.value != head.end.value && !std::isnan(point.value))))
+    if (step && !is_restart &&
+        (*step < end ||
+         (*step == end && point.value != head.end.value && !std::isnan(point.value))))
       ++head.replaced;
     put(entry, {step.value_or(next), point.value});
-    if (!is_new && head.second.step == INT64_MIN && head.end.step > head.first.step) head.second = head.end;
+    if (!is_new && head.second.step == INT64_MIN && head.end.step > head.first.step)
+      head.second = head.end;
     if (is_new) head.first = head.end;
   }
 
   static std::optional<std::int64_t> step_of(Entry& entry, const MetricPoint& point) {
     SeriesHead& head = entry.head;
     if (head.has_steps || !point.step) return point.step;
-    const bool starts_at_0 = point.writer.ends_with("tensorboard") || point.writer.ends_with("mlflow");
+    const bool starts_at_0 =
+        point.writer.ends_with("tensorboard") || point.writer.ends_with("mlflow");
     if (starts_at_0 && point.step == 0) return std::nullopt;
     head.has_steps = true;
     if (starts_at_0 && head.end.step > 0) {  // the points so far were at step 0 after all

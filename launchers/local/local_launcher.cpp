@@ -6,19 +6,19 @@
 #include <cmath>
 #include <csignal>
 #include <deque>
-#include <sstream>
 #include <map>
 #include <set>
+#include <sstream>
 
 #include "base/host.hpp"
 #include "base/process.hpp"
 #include "base/shell.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "launchers/builtin.hpp"
 #include "launchers/local/slots.hpp"
 #include "node/rank_files.hpp"
 #include "node/supervisor.hpp"
-#include "base/terminal.hpp"
 
 namespace xrun::launchers {
 namespace {

@@ -24,11 +24,11 @@ template <class Entry, class Visit>
 void for_each_fact(Entry& entry, Visit visit) {
   auto& head = entry.head;
   auto& summary = entry.store.so_far;
-  [&](auto&... facts) {
-    (visit(facts), ...);
-  }(head.first.step, head.first.value, head.second.step, head.second.value, head.replaced, head.end.step, head.end.value, head.first_turn,
-    head.last_turn, head.restarts, head.guessed_restarts, head.has_steps, summary.last, summary.min,
-    summary.max, summary.last_step, summary.min_step, summary.max_step);
+  [&](auto&... facts) { (visit(facts), ...); }(
+      head.first.step, head.first.value, head.second.step, head.second.value, head.replaced,
+      head.end.step, head.end.value, head.first_turn, head.last_turn, head.restarts,
+      head.guessed_restarts, head.has_steps, summary.last, summary.min, summary.max,
+      summary.last_step, summary.min_step, summary.max_step);
 }
 
 // CBOR, unlike JSON, keeps NaN and any bytes.

@@ -279,7 +279,9 @@ std::vector<int> Driver::unfinished(bool local_only) {
 
 void Driver::notify_of_end() {
   std::error_code missing;
-  if (!live_.empty() || expects_more() || !std::filesystem::remove(dir_.pending_callbacks(), missing)) return;
+  if (!live_.empty() || expects_more() ||
+      !std::filesystem::remove(dir_.pending_callbacks(), missing))
+    return;
   const std::string failure = notify_callbacks(job::read_spec(dir_.spec(0)), "on_multirun_end");
   if (!failure.empty()) tell_once(failure);
 }
@@ -287,7 +289,8 @@ void Driver::notify_of_end() {
 bool Driver::is_needed() const {
   if (live_.empty()) return expects_more();
   const auto needs_driver = [](const auto& entry) { return entry.second->needs_driver(); };
-  return manifest_.fail_fast || manifest_.search || exists(dir_.pending_callbacks()) || std::ranges::any_of(launchers_, needs_driver);
+  return manifest_.fail_fast || manifest_.search || exists(dir_.pending_callbacks()) ||
+         std::ranges::any_of(launchers_, needs_driver);
 }
 
 void Driver::on_update(const JobUpdate& update) {

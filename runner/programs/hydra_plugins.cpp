@@ -44,14 +44,17 @@ class PluginNode {
 
   [[noreturn]] void refuse(const std::string& key, std::string_view remedy) const {
     const std::string name = fmt::format("hydra.{}.{}", path_, key);
-    composition_.hydra.at(path_ + "." + key).place().fail(
-        fmt::format("xrun cannot obey {}. {}", name, remedy));
+    composition_.hydra.at(path_ + "." + key)
+        .place()
+        .fail(fmt::format("xrun cannot obey {}. {}", name, remedy));
   }
 
   [[noreturn]] void refuse_plugin(std::string_view remedy) const {
-    const Value* choice = composition_.hydra.at("runtime.choices").child("hydra/" + replace_all(path_, ".", "/"));
+    const Value* choice =
+        composition_.hydra.at("runtime.choices").child("hydra/" + replace_all(path_, ".", "/"));
     throw UsageError(fmt::format("xrun does not do the work of hydra/{}={} ({}). {}",
-                                 replace_all(path_, ".", "/"), choice ? choice->text() : "", name_, remedy));
+                                 replace_all(path_, ".", "/"), choice ? choice->text() : "", name_,
+                                 remedy));
   }
 
   // `accepted` maps keys to lists of the values that need nothing of xrun.
@@ -60,9 +63,11 @@ class PluginNode {
     for (const auto& [key, value] : left_.as_map()) {
       const Value* values = known.child(key.text());
       const auto is_it = [&value](const Value& each) {
-        return each.is_number() && value.is_number() ? each.as_double() == value.as_double() : each == value;
+        return each.is_number() && value.is_number() ? each.as_double() == value.as_double()
+                                                     : each == value;
       };
-      if (!value.is_null() && (!values || std::ranges::none_of(values->as_list(), is_it))) refuse(key.text(), remedy);
+      if (!value.is_null() && (!values || std::ranges::none_of(values->as_list(), is_it)))
+        refuse(key.text(), remedy);
     }
   }
 
@@ -85,9 +90,10 @@ Value with_unit(const Value& amount, const char* unit) {
 // Returns the name of xrun's launcher for the plugin, or nothing if the user has chosen another.
 std::string launcher_for(const PluginNode& plugin, const config::Composition& composition) {
   const std::string own = composition.xrun.at("launcher.name").text();
-  const bool is_chosen = own != "local" || std::ranges::any_of(composition.overrides, [](const std::string& line) {
-    return line.starts_with("xrun/launcher=");
-  });
+  const bool is_chosen =
+      own != "local" || std::ranges::any_of(composition.overrides, [](const std::string& line) {
+        return line.starts_with("xrun/launcher=");
+      });
   std::string wanted = plugin.name() == "SlurmLauncher" ? "slurm" : "local";
   if (is_chosen && (own != wanted || plugin.name() != "SlurmLauncher")) return "";
   return wanted;
@@ -96,7 +102,8 @@ std::string launcher_for(const PluginNode& plugin, const config::Composition& co
 void translate_slurm(PluginNode& plugin, Value& launcher) {
   for (const char* key : {"partition", "account", "qos", "constraint", "setup"})
     set_if_open(launcher, key, plugin.take(key));
-  for (const char* key : {"comment", "exclude", "gres", "cpus_per_gpu", "mem_per_gpu", "mem_per_cpu"})
+  for (const char* key :
+       {"comment", "exclude", "gres", "cpus_per_gpu", "mem_per_gpu", "mem_per_cpu"})
     set_if_open(launcher, "sbatch." + replace_all(key, "_", "-"), plugin.take(key));
   if (const Value more = plugin.take("additional_parameters"); more.is_map()) {
     for (const auto& [key, value] : more.as_map())
@@ -114,12 +121,15 @@ void translate_submitit(PluginNode& plugin, Value& launcher) {
   set_if_open(launcher, "time", with_unit(plugin.take("timeout_min"), "m"));
   set_if_open(launcher, "memory", with_unit(plugin.take("mem_gb"), "G"));
   // One task may start a Trainer's ranks itself.
-  for (const auto& [theirs, ours] : {std::pair("nodes", "nodes"), {"tasks_per_node", "procs_per_node"}}) {
-    if (const Value count = plugin.take(theirs); count != Value(1)) set_if_open(launcher, ours, count);
+  for (const auto& [theirs, ours] :
+       {std::pair("nodes", "nodes"), {"tasks_per_node", "procs_per_node"}}) {
+    if (const Value count = plugin.take(theirs); count != Value(1))
+      set_if_open(launcher, ours, count);
   }
   for (const char* key : {"gpus_per_node", "cpus_per_task", "name"}) plugin.drop(key);
-  plugin.finish(R"({submitit_folder: ["${hydra.sweep.dir}/.submitit/%j"], stderr_to_stdout: [true, false], srun_args: [[]]})",
-                "Remove it, or set it to null on the command line.");
+  plugin.finish(
+      R"({submitit_folder: ["${hydra.sweep.dir}/.submitit/%j"], stderr_to_stdout: [true, false], srun_args: [[]]})",
+      "Remove it, or set it to null on the command line.");
 }
 
 Value optuna_range(const Value& low, const Value& high, const Value& step) {
@@ -127,18 +137,25 @@ Value optuna_range(const Value& low, const Value& high, const Value& step) {
 }
 
 std::string override_of_distribution(const std::string& key, const Value& distribution) {
-  const auto part = [&](const char* name) { return distribution.child(name) ? distribution.at(name) : Value(); };
+  const auto part = [&](const char* name) {
+    return distribution.child(name) ? distribution.at(name) : Value();
+  };
   const std::string type = distribution.at("type").text();
   if (type == "categorical") {
     std::vector<std::string> choices;
-    for (const Value& choice : distribution.at("choices").as_list()) choices.push_back(config::Element::of(choice).text);
+    for (const Value& choice : distribution.at("choices").as_list())
+      choices.push_back(config::Element::of(choice).text);
     return fmt::format("{}=choice({})", key, join(choices, ","));
   }
-  if (type != "int" && type != "float") launchers::refuse_setting(key + ".type", distribution.at("type"), "int, float or categorical");
-  const Value low = type == "int" ? distribution.at("low") : Value(distribution.at("low").as_double());
+  if (type != "int" && type != "float")
+    launchers::refuse_setting(key + ".type", distribution.at("type"), "int, float or categorical");
+  const Value low =
+      type == "int" ? distribution.at("low") : Value(distribution.at("low").as_double());
   const bool is_logarithmic = part("log") == Value(true);
   if (!is_logarithmic && (type == "int" || !part("step").is_null()))
-    return key + "=" + optuna_range(low, distribution.at("high"), part("step").is_null() ? 1 : part("step")).text();
+    return key + "=" +
+           optuna_range(low, distribution.at("high"), part("step").is_null() ? 1 : part("step"))
+               .text();
   std::string interval = fmt::format("interval({},{})", low.text(), distribution.at("high").text());
   if (type == "int") interval = "int(" + interval + ")";
   return key + "=" + (is_logarithmic ? "tag(log," + interval + ")" : interval);
@@ -165,9 +182,12 @@ void translate_launcher(config::Composition& composition) {
   Value launcher = composition.xrun.at("launcher");
   launcher.put("name", name);
   if (plugin.name() == "JoblibLauncher") {
-    if (const Value jobs = plugin.take("n_jobs"); jobs != Value(-1)) set_if_open(launcher, "parallel", jobs);
-    plugin.finish("{backend: [loky, multiprocessing], prefer: [processes], verbose: [0], pre_dispatch: [2*n_jobs], batch_size: [auto], mmap_mode: [r]}",
-                  "Each job is a process of its own. Remove the key.");
+    if (const Value jobs = plugin.take("n_jobs"); jobs != Value(-1))
+      set_if_open(launcher, "parallel", jobs);
+    plugin.finish(
+        "{backend: [loky, multiprocessing], prefer: [processes], verbose: [0], pre_dispatch: "
+        "[2*n_jobs], batch_size: [auto], mmap_mode: [r]}",
+        "Each job is a process of its own. Remove the key.");
   } else if (plugin.name() == "SlurmLauncher" || plugin.name() == "LocalLauncher") {
     translate_submitit(plugin, launcher);
   } else {
@@ -180,18 +200,24 @@ void divide_among_ranks(JobContext& job) {
   PluginNode plugin(job.composition, "launcher");
   const bool is_submitit = plugin.name() == "SlurmLauncher" || plugin.name() == "LocalLauncher";
   const std::string wanted = plugin.name() == "SlurmLauncher" ? "slurm" : "local";
-  if (!is_submitit || job.settings.at("launcher.name") != Value(wanted) || launcher_for(plugin, job.composition).empty()) return;
+  if (!is_submitit || job.settings.at("launcher.name") != Value(wanted) ||
+      launcher_for(plugin, job.composition).empty())
+    return;
   const Value* procs = job.given("launcher.procs_per_node");
   const int ranks = procs ? launchers::whole_setting("launcher.procs_per_node", *procs, 1) : 1;
   const auto count = [&](const char* key) {
     const Value value = plugin.take(key);
-    return value.is_null() ? 0 : launchers::whole_setting(std::string("hydra.launcher.") + key, value, 0);
+    return value.is_null()
+               ? 0
+               : launchers::whole_setting(std::string("hydra.launcher.") + key, value, 0);
   };
   const int tasks = std::max(1, count("tasks_per_node"));
   const int gpus = std::max(count("gpus_per_node"), count("gpus_per_task") * tasks);
   if (gpus > 0 && !job.composition.xrun.find("launcher.gpus_per_proc")) {
     if (gpus % ranks != 0) {
-      throw UsageError(fmt::format("hydra.launcher asks for {} GPU(s) a node, which {} ranks cannot share evenly.", gpus, ranks));
+      throw UsageError(fmt::format(
+          "hydra.launcher asks for {} GPU(s) a node, which {} ranks cannot share evenly.", gpus,
+          ranks));
     }
     job.settings.set("launcher.gpus_per_proc", gpus / ranks);
   }
@@ -202,31 +228,39 @@ void divide_among_ranks(JobContext& job) {
 bool translate_sweeper(const config::Composition& composition, Value& sweeper) {
   PluginNode plugin(composition, "sweeper");
   plugin.drop("params");
-  const bool is_chosen = sweeper.at("name") != Value("grid") || std::ranges::count(composition.overrides, "xrun/sweeper=grid") > 0;
+  const bool is_chosen = sweeper.at("name") != Value("grid") ||
+                         std::ranges::count(composition.overrides, "xrun/sweeper=grid") > 0;
   if (plugin.name() == "BasicSweeper") {
     plugin.drop("max_batch_size");
     plugin.finish("{}", "Remove it.");
     return false;
   }
   if (plugin.name() != "OptunaSweeper")
-    plugin.refuse_plugin("Add hydra/sweeper=basic and sweeper=tpe, with the space on the command line.");
+    plugin.refuse_plugin(
+        "Add hydra/sweeper=basic and sweeper=tpe, with the space on the command line.");
   const Value direction = plugin.take("direction");
-  if (direction.is_list() && direction.as_list().size() != 1) plugin.refuse("direction", "A search has one objective.");
+  if (direction.is_list() && direction.as_list().size() != 1)
+    plugin.refuse("direction", "A search has one objective.");
   set_if_open(sweeper, "direction", direction.is_list() ? direction.as_list().front() : direction);
   set_if_open(sweeper, "trials", plugin.take("n_trials"));
   set_if_open(sweeper, "parallel", plugin.take("n_jobs"));
   // A study that is not stored has its name only in the log.
   for (const char* key : {"sampler", "search_space", "study_name"}) plugin.drop(key);
-  plugin.finish("{max_failure_rate: [0, 1]}", "Set it to null. docs/sweeps.md lists the keys that xrun takes.");
+  plugin.finish("{max_failure_rate: [0, 1]}",
+                "Set it to null. docs/sweeps.md lists the keys that xrun takes.");
 
   PluginNode sampler(composition, "sweeper.sampler");
   set_if_open(sweeper, "seed", sampler.take("seed"));
   set_if_open(sweeper, "startup_trials", sampler.take("n_startup_trials"));
   if (is_chosen) return true;
-  const std::map<std::string, std::string> names{{"GridSampler", "grid"}, {"RandomSampler", "random"}, {"TPESampler", "tpe"}};
+  const std::map<std::string, std::string> names{
+      {"GridSampler", "grid"}, {"RandomSampler", "random"}, {"TPESampler", "tpe"}};
   if (!names.contains(sampler.name())) sampler.refuse_plugin("Add sweeper=tpe or sweeper=random.");
-  sampler.finish("{_partial_: [true], consider_prior: [true], prior_weight: [1], consider_magic_clip: [true], consider_endpoints: [false], n_ei_candidates: [24], multivariate: [true, false], warn_independent_sampling: [true, false]}",
-                 "Remove it, or add sweeper=tpe to take xrun's sampler as it is.");
+  sampler.finish(
+      "{_partial_: [true], consider_prior: [true], prior_weight: [1], consider_magic_clip: [true], "
+      "consider_endpoints: [false], n_ei_candidates: [24], multivariate: [true, false], "
+      "warn_independent_sampling: [true, false]}",
+      "Remove it, or add sweeper=tpe to take xrun's sampler as it is.");
   sweeper.put("name", names.at(sampler.name()));
   return true;
 }
@@ -239,7 +273,8 @@ void apply_optunas_space(const config::Composition& composition, config::SearchS
   if (old_space.is_map() && (!params || params->is_null())) {
     for (const auto& [key, distribution] : old_space.as_map()) {
       if (std::ranges::count(space.overrides, key.text(), &config::Override::left_side) == 0)
-        space.overrides.push_back(config::parse_override(override_of_distribution(key.text(), distribution), key.place()));
+        space.overrides.push_back(config::parse_override(
+            override_of_distribution(key.text(), distribution), key.place()));
     }
   }
   Value sweeper = composition.xrun.at("sweeper");
@@ -250,9 +285,13 @@ void apply_optunas_space(const config::Composition& composition, config::SearchS
     if (override.sweep) adjust_range(*override.sweep, is_grid);
   }
   const Value* trials = sweeper.child("trials");
-  const std::size_t most = trials ? launchers::whole_setting("hydra.sweeper.n_trials", *trials, 1) : 20;
+  const std::size_t most =
+      trials ? launchers::whole_setting("hydra.sweeper.n_trials", *trials, 1) : 20;
   if (const std::size_t size = is_grid ? config::Sweep(space).size() : 0; size > most) {
-    throw UsageError(fmt::format("hydra.sweeper.n_trials is {0}, and the grid has {1} points. Set it to {1}, or add sweeper=random.", most, size));
+    throw UsageError(
+        fmt::format("hydra.sweeper.n_trials is {0}, and the grid has {1} points. Set it to {1}, or "
+                    "add sweeper=random.",
+                    most, size));
   }
 }
 

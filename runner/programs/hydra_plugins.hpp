@@ -3,7 +3,8 @@
 #include "runner/programs/program.hpp"
 
 // The settings of Hydra's launchers and sweepers in a user's tree. xrun does those plugins' work.
-// It obeys each key, or refuses it by name with a UsageError. As in Hydra, they hold only for sweeps.
+// It obeys each key, or refuses it by name with a UsageError. As in Hydra, they hold only for
+// sweeps.
 namespace xrun::runner {
 
 // Adds what the tree's launcher asks for to the `xrun` node, where that does not say otherwise.

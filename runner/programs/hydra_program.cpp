@@ -15,8 +15,8 @@ using config::Value;
 Value primary_config(const config::Composition& composition, config::Resolver& resolver) {
   Value hydra{Value::Map()};
   for (const char* key :
-       {"job.name", "job.chdir", "job.env_set", "job.config", "job.num", "job.id", "job_logging", "hydra_logging",
-        "output_subdir", "verbose", "callbacks", "searchpath"}) {
+       {"job.name", "job.chdir", "job.env_set", "job.config", "job.num", "job.id", "job_logging",
+        "hydra_logging", "output_subdir", "verbose", "callbacks", "searchpath"}) {
     const Value* value = composition.hydra.find(key);
     if (value && !value->is_missing()) hydra.set(key, *value);
   }
@@ -133,8 +133,10 @@ class HydraProgram : public Program {
     job::Invocation attempt = Program::invocation(command, job);
     const Value content = composes_itself() ? passed_overrides(job.composition)
                                             : primary_config(job.composition, job.resolver);
-    attempt.inputs = job::hydra_inputs(script_, content, job.spec.may_reshape ? 2 : job.spec.resources.world_size());
-    for (job::RankInput& input : attempt.inputs) input.files["xrun.yaml"] = to_yaml(facts_for_bridge(job));
+    attempt.inputs = job::hydra_inputs(script_, content,
+                                       job.spec.may_reshape ? 2 : job.spec.resources.world_size());
+    for (job::RankInput& input : attempt.inputs)
+      input.files["xrun.yaml"] = to_yaml(facts_for_bridge(job));
     return attempt;
   }
 
@@ -168,7 +170,8 @@ class HydraProgram : public Program {
 
 }  // namespace
 
-std::shared_ptr<Program> hydra_program(job::HydraOptions script, config::Tree tree, std::shared_ptr<ScratchDir> store) {
+std::shared_ptr<Program> hydra_program(job::HydraOptions script, config::Tree tree,
+                                       std::shared_ptr<ScratchDir> store) {
   return std::make_shared<HydraProgram>(std::move(script), std::move(tree), std::move(store));
 }
 

@@ -65,12 +65,14 @@ config::Tree tree_of(const Decorator& decorator, const Path& script) {
 }
 
 // Returns nothing unless the source and the flags name one tree.
-std::optional<Decorator> plain_decorator(const std::vector<Decorator>& all, const ConfigOptions& options) {
+std::optional<Decorator> plain_decorator(const std::vector<Decorator>& all,
+                                         const ConfigOptions& options) {
   if (all.empty() && options.config_path.empty()) return {};
   if (all.empty()) return Decorator{.config_name = {ArgumentKind::literal, "config"}};
   const auto is_plain = [&](Decorator::Argument Decorator::* argument) {
     return std::ranges::all_of(all, [&](const Decorator& each) {
-      return each.*argument == all.front().*argument && (each.*argument).kind != ArgumentKind::computed;
+      return each.*argument == all.front().*argument &&
+             (each.*argument).kind != ArgumentKind::computed;
     });
   };
   const bool is_known = (is_plain(&Decorator::config_path) || !options.config_path.empty()) &&
@@ -87,7 +89,8 @@ bool registers_configs(const Path& script) {
   return std::ranges::any_of(job::find_sources(project, {}, false).files, [](const Path& file) {
     if (file.extension() != ".py" || ::access(file.c_str(), R_OK) != 0) return false;
     const std::string source = read_file(file, 0, 1 << 20).value_or("");
-    return contains(source, "ConfigStore") || contains(source, "hydra_zen") || contains(source, "SearchPathPlugin");
+    return contains(source, "ConfigStore") || contains(source, "hydra_zen") ||
+           contains(source, "SearchPathPlugin");
   });
 }
 
@@ -114,8 +117,11 @@ bool composes_from_files(const config::Tree& tree, const ConfigOptions& options)
 
 class ScriptFinder {
  public:
-  ScriptFinder(const std::vector<std::string>& command, const ConfigOptions& options, ScriptInCommand found)
-      : command_(command), options_(options), found_(std::move(found)),
+  ScriptFinder(const std::vector<std::string>& command, const ConfigOptions& options,
+               ScriptInCommand found)
+      : command_(command),
+        options_(options),
+        found_(std::move(found)),
         script_{.name = found_.file.stem(), .is_wrapped = found_.is_wrapped} {}
 
   std::shared_ptr<Program> find(const std::vector<Decorator>& decorators, Mode mode) {
@@ -131,10 +137,15 @@ class ScriptFinder {
 
     store_ = std::make_shared<ScratchDir>();
     const ScriptDescription description = describe_script(as_job(), checked_overrides(), *store_);
-    if (description.failure.empty()) return program_as_described(description, mode, has_all_files ? tree : std::nullopt);
-    const std::string failure = fmt::format("{} did not reach its Hydra here ({})", found_.word, description.failure);
-    if (!tree) throw UsageError(failure + ", and its source names no tree. Add -cp FOLDER -cn NAME.");
-    tell(failure + ", so configs that it registers are not known. --hydra=overrides leaves them to the jobs.");
+    if (description.failure.empty())
+      return program_as_described(description, mode, has_all_files ? tree : std::nullopt);
+    const std::string failure =
+        fmt::format("{} did not reach its Hydra here ({})", found_.word, description.failure);
+    if (!tree)
+      throw UsageError(failure + ", and its source names no tree. Add -cp FOLDER -cn NAME.");
+    tell(
+        failure +
+        ", so configs that it registers are not known. --hydra=overrides leaves them to the jobs.");
     return program_for(*tree, mode);
   }
 
@@ -143,11 +154,16 @@ class ScriptFinder {
     job::RankInput flags{.is_for_bridge = found_.is_wrapped};
     if (!options_.config_name.empty()) flags.arguments = {"--config-name", options_.config_name};
     if (!options_.config_path.empty())
-      flags.folders.push_back({"--config-path", absolute(config::locate_folder(options_.config_path))});
+      flags.folders.push_back(
+          {"--config-path", absolute(config::locate_folder(options_.config_path))});
     for (const std::string& folder : options_.config_dirs)
       flags.folders.push_back({"--config-dir", absolute(config::locate_folder(folder))});
-    job::JobSpec spec{.id = "submission", .config = "{}", .command = command_, .inputs = {flags},
-                      .program_resolves_config = true, .resources = {.workdir = typed_workdir(options_)}};
+    job::JobSpec spec{.id = "submission",
+                      .config = "{}",
+                      .command = command_,
+                      .inputs = {flags},
+                      .program_resolves_config = true,
+                      .resources = {.workdir = typed_workdir(options_)}};
     for (const config::Override& override : config::parse_overrides(options_.overrides)) {
       const std::size_t name = override.key.find("launcher.env.");
       if (name != std::string::npos && !override.sweep)
@@ -160,9 +176,12 @@ class ScriptFinder {
     std::vector<std::string> lines;
     for (const config::Override& override : config::parse_overrides(options_.overrides)) {
       const bool is_xruns = override.is_under("xrun") || !config::short_form(override).empty() ||
-                            override.is_under("hydra.launcher") || override.is_under("hydra.sweeper");
-      const bool is_hydras_grammar = !override.sweep || override.sweep->kind != config::Space::Kind::zip;
-      if (!is_xruns && is_hydras_grammar && !contains(override.line, "${xrun:")) lines.push_back(override.line);
+                            override.is_under("hydra.launcher") ||
+                            override.is_under("hydra.sweeper");
+      const bool is_hydras_grammar =
+          !override.sweep || override.sweep->kind != config::Space::Kind::zip;
+      if (!is_xruns && is_hydras_grammar && !contains(override.line, "${xrun:"))
+        lines.push_back(override.line);
     }
     return lines;
   }
@@ -177,8 +196,11 @@ class ScriptFinder {
     const auto text = [&](const char* key, const char* otherwise) {
       return facts.at(key).is_null() ? otherwise : facts.at(key).text();
     };
-    config::Tree tree{.path = text("main", "(no config_path)"), .name = text("config_name", no_config_name), .optional = true};
-    for (const config::Value& folder : facts.at("others").as_list()) tree.extra_dirs.emplace_back(folder.text());
+    config::Tree tree{.path = text("main", "(no config_path)"),
+                      .name = text("config_name", no_config_name),
+                      .optional = true};
+    for (const config::Value& folder : facts.at("others").as_list())
+      tree.extra_dirs.emplace_back(folder.text());
     tree.extra_dirs.push_back(description.store);
     script_.name = text("job_name", "");
     return program_for(tree, has_store ? Mode::overrides : mode);
@@ -196,7 +218,8 @@ class ScriptFinder {
     tree.optional = true;  // the primary config may be in the ConfigStore
     script_.config_path = config::locate_folder(options_.config_path);
     script_.config_name = options_.config_name;
-    for (const std::string& dir : options_.config_dirs) script_.config_dir = config::locate_folder(dir);
+    for (const std::string& dir : options_.config_dirs)
+      script_.config_dir = config::locate_folder(dir);
     return hydra_program(script_, tree, store_);
   }
 
@@ -215,7 +238,8 @@ std::shared_ptr<Program> find_hydra_script(const std::vector<std::string>& comma
     throw UsageError(fmt::format("write --hydra or --hydra=overrides, not --hydra={}.", mode));
   ScriptInCommand found = locate_script(command, typed_workdir(options));
   const std::vector<Decorator> decorators =
-      found.file.empty() ? std::vector<Decorator>() : find_decorators(read_file(found.file).value_or(""));
+      found.file.empty() ? std::vector<Decorator>()
+                         : find_decorators(read_file(found.file).value_or(""));
   if (mode.empty() && (decorators.empty() || !found.arguments.empty())) return nullptr;
   refuse_hydra_arguments(found);
   return ScriptFinder(command, options, std::move(found))

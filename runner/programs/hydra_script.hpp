@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/host.hpp"
 #include "job/hydra_inputs.hpp"
 #include "runner/programs/program.hpp"
-#include "base/host.hpp"
 
 namespace xrun::runner {
 

@@ -91,8 +91,10 @@ TrainerArgument read_argument(const JobContext& job, const std::string& key) {
 bool is_strategy_that_starts_ranks(const JobContext& job, const std::string& key) {
   const Value* node = job.composition.config.find(key);
   const bool is_map = node && node->is_map();
-  const std::string strategy = read_argument(job, is_map ? key + ".start_method" : key).text.value_or("");
-  return contains(strategy, "spawn") || contains(strategy, "fork") || contains(strategy, "notebook");
+  const std::string strategy =
+      read_argument(job, is_map ? key + ".start_method" : key).text.value_or("");
+  return contains(strategy, "spawn") || contains(strategy, "fork") ||
+         contains(strategy, "notebook");
 }
 
 // Returns nothing if the launcher's settings decide.
@@ -145,7 +147,8 @@ void set_or_check(JobContext& job, const std::string& setting, const TrainerArgu
 void shape_for_lightning(JobContext& job) {
   const auto key = trainer_key(job.composition.config);
   if (!key) return;
-  if (is_strategy_that_starts_ranks(job, *key + ".strategy")) job.settings.set("launcher.rank_env", false);
+  if (is_strategy_that_starts_ranks(job, *key + ".strategy"))
+    job.settings.set("launcher.rank_env", false);
   const Value* rank_env = job.given("launcher.rank_env");
   const bool starts_own_ranks = rank_env && *rank_env == Value(false);
 

@@ -11,11 +11,11 @@
 #include "config/repository.hpp"
 #include "launchers/settings.hpp"
 #include "node/program.hpp"
+#include "runner/programs/hydra_plugins.hpp"
 #include "runner/programs/hydra_script.hpp"
+#include "xrun/config/json.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
-#include "runner/programs/hydra_plugins.hpp"
-#include "xrun/config/json.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -94,9 +94,12 @@ class AppProgram : public Program {
 };
 
 void add_flags(const Value& value, const std::string& key, std::vector<std::string>& words) {
-  const auto text_of = [](const Value& item) { return item.is_container() ? config::to_json(item) : item.text(); };
+  const auto text_of = [](const Value& item) {
+    return item.is_container() ? config::to_json(item) : item.text();
+  };
   if (value.is_map()) {
-    for (const auto& [name, member] : value.as_map()) add_flags(member, join_path(key, name.text(), '.'), words);
+    for (const auto& [name, member] : value.as_map())
+      add_flags(member, join_path(key, name.text(), '.'), words);
   } else if (value.is_list()) {
     words.push_back("--" + key);
     std::ranges::transform(value.as_list(), std::back_inserter(words), text_of);
@@ -111,13 +114,15 @@ void add_flags(const Value& value, const std::string& key, std::vector<std::stri
 
 }  // namespace
 
-std::vector<std::string> frozen_command(const std::vector<std::string>& command, config::Resolver& resolver) {
+std::vector<std::string> frozen_command(const std::vector<std::string>& command,
+                                        config::Resolver& resolver) {
   std::vector<std::string> words;
   for (const std::string& word : command) {
     if (word == "${xrun:flags}") {
       add_flags(resolver.frozen_config(), "", words);
     } else if (contains(word, "${xrun:flags}")) {
-      throw UsageError("${xrun:flags} becomes several arguments, so it must be an argument by itself.");
+      throw UsageError(
+          "${xrun:flags} becomes several arguments, so it must be an argument by itself.");
     } else {
       words.push_back(resolver.frozen_text(word));
     }
@@ -217,14 +222,15 @@ config::Composition TaskComposer::compose(const std::vector<std::string>& overri
   return program_->compose(composer_, overrides);
 }
 
-std::vector<config::SearchSpace> TaskComposer::spaces_of_options(const std::vector<std::string>& overrides,
-                                                                 const config::SearchSpace& whole) {
+std::vector<config::SearchSpace> TaskComposer::spaces_of_options(
+    const std::vector<std::string>& overrides, const config::SearchSpace& whole) {
   constexpr std::size_t most_combinations = 2000;
   config::SearchSpace groups{true};
   for (const config::Override& override : whole.overrides) {
     const bool is_choice = override.sweep && override.sweep->kind == config::Space::Kind::choice;
     if (is_choice && !override.sweep->choices.empty() && !override.sweep->shuffled &&
-        is_group_override(overrides, override.left_side() + "=" + override.sweep->choices.front().text))
+        is_group_override(overrides,
+                          override.left_side() + "=" + override.sweep->choices.front().text))
       groups.overrides.push_back(override);
   }
   if (groups.overrides.empty()) return {};
@@ -237,7 +243,9 @@ std::vector<config::SearchSpace> TaskComposer::spaces_of_options(const std::vect
     std::vector<std::string> lines = overrides;
     const std::vector<config::Override> chosen = config::parse_overrides(combinations.overrides(i));
     for (const config::Override& option : chosen) {
-      std::erase_if(lines, [&](const std::string& line) { return line.starts_with(option.left_side() + "="); });
+      std::erase_if(lines, [&](const std::string& line) {
+        return line.starts_with(option.left_side() + "=");
+      });
       lines.push_back(option.line);
     }
     const config::Composition with = composer_.preview(lines);
@@ -246,7 +254,8 @@ std::vector<config::SearchSpace> TaskComposer::spaces_of_options(const std::vect
     // The options stay swept, so that they label the jobs.
     for (config::Override& override : space.overrides) {
       if (std::ranges::count(chosen, override.line, &config::Override::line) > 0)
-        override = config::parse_override(override.left_side() + "=choice(" + override.element.text + ")");
+        override =
+            config::parse_override(override.left_side() + "=choice(" + override.element.text + ")");
     }
   }
   return differ ? spaces : std::vector<config::SearchSpace>();

@@ -64,7 +64,9 @@ class Program {
   // Returns what else, beside its config and its command, tells a job from others.
   virtual std::string fingerprint(const config::Composition& /*composition*/) const { return ""; }
   // Whether it wants to hear of the start and the end of a sweep.
-  virtual bool has_sweep_callbacks(const config::Composition& /*composition*/) const { return false; }
+  virtual bool has_sweep_callbacks(const config::Composition& /*composition*/) const {
+    return false;
+  }
 
   // Fills in the launcher's settings that follow from the program and its config.
   virtual void shape(JobContext& /*job*/) const {}
@@ -73,7 +75,8 @@ class Program {
 };
 
 // Resolves a command's words, as far as that is done at submission.
-std::vector<std::string> frozen_command(const std::vector<std::string>& command, config::Resolver& resolver);
+std::vector<std::string> frozen_command(const std::vector<std::string>& command,
+                                        config::Resolver& resolver);
 
 std::shared_ptr<Program> command_program();
 std::shared_ptr<Program> trainer_program();

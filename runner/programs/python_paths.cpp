@@ -43,7 +43,8 @@ Path first_file(const std::vector<Path>& candidates) {
 }
 
 // Returns the folders of installed packages, as editable_installs() describes.
-std::vector<Path> site_folders(const std::string& program, const std::string& path, const Path& workdir) {
+std::vector<Path> site_folders(const std::string& program, const std::string& path,
+                               const Path& workdir) {
   std::set<Path> prefixes{Path(environment_variable("HOME")) / ".local", workdir / ".venv"};
   for (const std::string& name : {program, std::string("python"), std::string("python3")}) {
     if (const auto file = find_program(name, path, workdir))
@@ -54,7 +55,8 @@ std::vector<Path> site_folders(const std::string& program, const std::string& pa
   std::error_code missing;
   for (const Path& prefix : prefixes) {
     for (const auto& entry : std::filesystem::directory_iterator(prefix / "lib", missing)) {
-      if (!entry.path().filename().string().starts_with("python3") || entry.is_symlink(missing)) continue;
+      if (!entry.path().filename().string().starts_with("python3") || entry.is_symlink(missing))
+        continue;
       found.insert(found.end(), {entry.path() / "site-packages", entry.path() / "dist-packages"});
     }
   }
@@ -87,18 +89,22 @@ std::string text_of_script(const Path& file) {
 }
 
 // A console script imports its function, and calls it.
-Path module_of_console_script(const std::string& text, const std::string& program, const Path& workdir) {
+Path module_of_console_script(const std::string& text, const std::string& program,
+                              const Path& workdir) {
   const std::size_t start = text.find("\nfrom ");
   if (start == std::string::npos || !contains(text, "sys.exit(")) return {};
   const std::string_view line = std::string_view(text).substr(start + 6);
   return file_of_module(std::string(line.substr(0, line.find(' '))), program, workdir);
 }
 
-std::optional<ScriptInCommand> find_in_words(const std::vector<std::string>& words, const Path& workdir) {
+std::optional<ScriptInCommand> find_in_words(const std::vector<std::string>& words,
+                                             const Path& workdir) {
   std::string python;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
-    const auto rest = [&] { return std::vector(words.begin() + static_cast<std::ptrdiff_t>(i) + 1, words.end()); };
+    const auto rest = [&] {
+      return std::vector(words.begin() + static_cast<std::ptrdiff_t>(i) + 1, words.end());
+    };
     if (contains(word, " ") && first_file({workdir / word}).empty()) continue;
     if (word.ends_with(".py") && !contains(word, "=") && !word.starts_with("-m"))
       return ScriptInCommand{word, first_file({workdir / word, word}), rest()};
@@ -108,9 +114,12 @@ std::optional<ScriptInCommand> find_in_words(const std::vector<std::string>& wor
     }
     if (Path(word).filename().string().starts_with("python")) python = word;
     const bool is_program = python.empty() && (i == 0 || words[i - 1] == "run");
-    const auto program = is_program ? find_program(word, environment_variable("PATH"), workdir) : std::nullopt;
-    const Path module = program ? module_of_console_script(text_of_script(*program), word, workdir) : Path();
-    if (!module.empty() && !contains(" uv conda poetry pixi torchrun ", " " + program->filename().string() + " "))
+    const auto program =
+        is_program ? find_program(word, environment_variable("PATH"), workdir) : std::nullopt;
+    const Path module =
+        program ? module_of_console_script(text_of_script(*program), word, workdir) : Path();
+    if (!module.empty() &&
+        !contains(" uv conda poetry pixi torchrun ", " " + program->filename().string() + " "))
       return ScriptInCommand{word, module, rest()};
   }
   return std::nullopt;
@@ -141,9 +150,12 @@ ScriptInCommand locate_script(const std::vector<std::string>& command, const Pat
   std::vector<ScriptInCommand> wrapped;
   for (std::size_t i = 0; i < command.size() && wrapped.empty(); ++i) {
     const bool is_line = i > 0 && command[i - 1].starts_with('-') && command[i - 1].ends_with('c');
-    for (const auto& words : commands_in(is_line ? command[i] : text_of_script(workdir / command[i]))) {
+    for (const auto& words :
+         commands_in(is_line ? command[i] : text_of_script(workdir / command[i]))) {
       auto script = words.empty() ? std::nullopt : find_in_words(words, workdir);
-      if (!script || script->file.empty() || find_decorators(read_file(script->file).value_or("")).empty()) continue;
+      if (!script || script->file.empty() ||
+          find_decorators(read_file(script->file).value_or("")).empty())
+        continue;
       script->is_wrapped = true;
       if (i + 1 < command.size() && !is_line) script->arguments.push_back(command[i + 1]);
       wrapped.push_back(std::move(*script));

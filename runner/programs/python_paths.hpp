@@ -20,8 +20,8 @@ struct ScriptInCommand {
   bool is_wrapped = false;  // a shell script or `sh -c` starts it
 };
 
-// Finds the script in `python FILE`, `python -m MODULE` or a console script, also after a prefix such
-// as `uv run`, or as the only one in a shell script.
+// Finds the script in `python FILE`, `python -m MODULE` or a console script, also after a prefix
+// such as `uv run`, or as the only one in a shell script.
 ScriptInCommand locate_script(const std::vector<std::string>& command, const Path& workdir);
 
 }  // namespace xrun::runner

@@ -33,14 +33,17 @@ CommandResult run_task(job::JobSpec spec, const std::string& task, const node::R
 }
 
 std::string failure_of(const CommandResult& result) {
-  const std::string_view errors = trim(std::string_view(result.errors).substr(0, result.errors.find_last_not_of('\n') + 1));
+  const std::string_view errors =
+      trim(std::string_view(result.errors).substr(0, result.errors.find_last_not_of('\n') + 1));
   if (result.timed_out) return "it took too long";
-  return errors.empty() ? "it " + result.status.text() : std::string(errors.substr(errors.rfind('\n') + 1));
+  return errors.empty() ? "it " + result.status.text()
+                        : std::string(errors.substr(errors.rfind('\n') + 1));
 }
 
 }  // namespace
 
-ScriptDescription describe_script(const job::JobSpec& script, const std::vector<std::string>& overrides,
+ScriptDescription describe_script(const job::JobSpec& script,
+                                  const std::vector<std::string>& overrides,
                                   const ScratchDir& scratch) {
   const node::RankFiles files{scratch.path()};
   create_directories(files.dir() / "store");
@@ -62,7 +65,9 @@ std::string notify_callbacks(const job::JobSpec& spec, const std::string& event)
   const CommandResult result = run_task(spec, event, files);
   write_out(stdout, result.output);
   if (result.status.succeeded()) write_out(stderr, result.errors);
-  return result.status.succeeded() ? "" : fmt::format("the callbacks' {} failed: {}", event, failure_of(result));
+  return result.status.succeeded()
+             ? ""
+             : fmt::format("the callbacks' {} failed: {}", event, failure_of(result));
 }
 
 }  // namespace xrun::runner

@@ -17,7 +17,8 @@ struct ScriptDescription {
 };
 
 // Starts the script up to its call of main, where its own Hydra checks the overrides.
-ScriptDescription describe_script(const job::JobSpec& script, const std::vector<std::string>& overrides,
+ScriptDescription describe_script(const job::JobSpec& script,
+                                  const std::vector<std::string>& overrides,
                                   const ScratchDir& scratch);
 
 // Calls on_multirun_start or on_multirun_end of a sweep's callbacks, with one of its jobs' config.

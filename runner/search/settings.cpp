@@ -8,9 +8,9 @@
 #include "base/text.hpp"
 #include "config/limits.hpp"
 #include "launchers/settings.hpp"
+#include "runner/programs/hydra_plugins.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/error.hpp"
-#include "runner/programs/hydra_plugins.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -92,7 +92,8 @@ int trials_setting(const Value& value) {
   return trials;
 }
 
-std::optional<job::SearchSettings> search_settings(const config::Composition& composition, bool multirun, bool returns_value) {
+std::optional<job::SearchSettings> search_settings(const config::Composition& composition,
+                                                   bool multirun, bool returns_value) {
   // Only the sweeper's settings are resolved here, because the launcher's may depend on a job.
   config::Composition reduced = composition;
   Value written = composition.xrun.at("sweeper");

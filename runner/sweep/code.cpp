@@ -144,8 +144,10 @@ void SweepCode::add_watched(job::JobSpec& spec, const std::string& word, bool is
   std::error_code missing;
   if (is_new) entry->second = status(path, missing).type();
   if (entry->second != (is_output ? Type::regular : Type::directory)) return;
-  const bool is_too_wide = is_within(spec.resources.workdir, path) || is_within(spec.dir, path) || path.parent_path() == "/";
-  if (!is_too_wide && !job::is_installed(path / "") && std::ranges::count(spec.code.watched, path.native()) == 0)
+  const bool is_too_wide = is_within(spec.resources.workdir, path) || is_within(spec.dir, path) ||
+                           path.parent_path() == "/";
+  if (!is_too_wide && !job::is_installed(path / "") &&
+      std::ranges::count(spec.code.watched, path.native()) == 0)
     spec.code.watched.push_back(path);
 }
 

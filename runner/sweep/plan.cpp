@@ -12,14 +12,14 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "config/secrets/variables.hpp"
+#include "job/metrics/patterns.hpp"
 #include "job/secrets.hpp"
 #include "launchers/settings.hpp"
 #include "node/program.hpp"
 #include "results/database.hpp"
-#include "xrun/config/yaml.hpp"
-#include "job/metrics/patterns.hpp"
 #include "runner/programs/hydra_plugins.hpp"
 #include "runner/programs/script_task.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -90,12 +90,16 @@ void refuse_earlier_directory(const config::Composition& composition, const Path
     if (!contains(line, "hydra.run.dir=")) continue;
     const Path folder = cwd / config::parse_override(line).element.value.text();
     std::error_code missing;
-    if (!is_directory(folder, missing) || equivalent(folder, cwd, missing) || is_empty(folder, missing)) continue;
+    if (!is_directory(folder, missing) || equivalent(folder, cwd, missing) ||
+        is_empty(folder, missing))
+      continue;
     throw UsageError(fmt::format(
-        "hydra.run.dir names a folder that is in use, and each job has a new one. To go on with a run "
+        "hydra.run.dir names a folder that is in use, and each job has a new one. To go on with a "
+        "run "
         "in its own, use 'xrun resume {}'. To go on with other settings, give the script that "
         "checkpoint's path, as in ckpt_path=FILE.",
-        exists(job::JobDir{folder}.manifest(), missing) ? short_path(folder.lexically_normal()) : "RUN"));
+        exists(job::JobDir{folder}.manifest(), missing) ? short_path(folder.lexically_normal())
+                                                        : "RUN"));
   }
 }
 
@@ -233,8 +237,8 @@ job::CodeMode Plan::code_mode(const Value& settings) {
 
 // A queued job must not depend on xrun staying as it is. The trainer and an app are a job's code.
 void Plan::freeze_programs(job::JobSpec& spec, bool is_asked_for) {
-  const bool is_code =
-      spec.code.mode == job::CodeMode::in_place && spec.is_local() && (is_asked_for || !spec.runs_users_files());
+  const bool is_code = spec.code.mode == job::CodeMode::in_place && spec.is_local() &&
+                       (is_asked_for || !spec.runs_users_files());
   if (!is_code && spec.code.mode != job::CodeMode::snapshot) return;
   if (first_) {
     // The xrun that is frozen in a search of format 1 cannot read today's specs.
@@ -390,7 +394,8 @@ Fd Plan::create(bool fail_fast) {
     sync_to_disk(written);
     if (has_callbacks_) {
       write_atomically(dir_.pending_callbacks(), "");
-      if (const std::string failure = notify_callbacks(*jobs_.front(), "on_multirun_start"); !failure.empty())
+      if (const std::string failure = notify_callbacks(*jobs_.front(), "on_multirun_start");
+          !failure.empty())
         notice_(failure);
     }
     return lock;

@@ -2,11 +2,11 @@
 
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "config/secrets/hider.hpp"
 #include "config/secrets/mask.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
-#include "base/text.hpp"
 
 namespace xrun::config {
 namespace {
@@ -14,8 +14,9 @@ namespace {
 constexpr const char* random_value = "4f9c0a7be1d24c55";
 
 TEST(SecretNames, OfVariables) {
-  for (const char* name : {"PGPASSWORD", "GITHUB_PAT", "DB_PASS", "OPENAI_APIKEY", "HF_TOKEN_READ",
-                           "AWS_SECRET_ACCESS_KEY", "MYSQL_PWD", "TOKEN", "my_key2", "API_KEYS", "SSHPASS", "HFTOKEN"})
+  for (const char* name :
+       {"PGPASSWORD", "GITHUB_PAT", "DB_PASS", "OPENAI_APIKEY", "HF_TOKEN_READ",
+        "AWS_SECRET_ACCESS_KEY", "MYSQL_PWD", "TOKEN", "my_key2", "API_KEYS", "SSHPASS", "HFTOKEN"})
     EXPECT_TRUE(is_secret_variable(name, "x")) << name;
   for (const char* name : {"TOKENIZERS_PARALLELISM", "PWD", "OLDPWD", "PATH", "MAX_TOKENS",
                            "PAD_TOKEN", "HF_TOKEN_PATH", "KEYBOARD", "PASS_RATE", "SSH_AUTH_SOCK"})
@@ -26,8 +27,10 @@ TEST(SecretNames, OfKeys) {
   for (const char* key : {"wandb.api_key", "wandb.key", "db.password", "apiKey", "hf_token",
                           "oauth.client_secret", "secrets.db", "env.DB_PASS"})
     EXPECT_TRUE(is_secret_setting("", key, "word")) << key;
-  for (const char* key : {"pad_token", "max_tokens", "sort_key", "key", "token", "password_file",
-                          "use_auth_token", "model.key_dim", "secrets.name", "first_pass", "wandb.key_metric", "wandb.keys", "db.key", "secret_loss", "api_key_header"})
+  for (const char* key :
+       {"pad_token", "max_tokens", "sort_key", "key", "token", "password_file", "use_auth_token",
+        "model.key_dim", "secrets.name", "first_pass", "wandb.key_metric", "wandb.keys", "db.key",
+        "secret_loss", "api_key_header"})
     EXPECT_FALSE(is_secret_setting("", key, "word")) << key;
   EXPECT_TRUE(is_secret_setting("", "token", random_value));
   EXPECT_FALSE(is_secret_setting("", "key_model", "wideresnet28x10"));
@@ -41,12 +44,14 @@ TEST(Mask, KnowsTheFormsOfSecrets) {
             "postgres://ada:***@db:5432/x?sslmode=on&password=***");
   EXPECT_EQ(mask.apply("DB_PASS='a b' run --api-key k1 --sort-key k2 -H 'Bearer 4f9c0a7be1d24c55'"),
             "DB_PASS='***' run --api-key *** --sort-key k2 -H 'Bearer ***'");
-  for (const char* form : {"X-Api-Key: @", "Authorization: Basic @", "-password @", "-u ada:@", "WANDB.API_KEY @",
-                           R"({"api_key": "@"})", "wandb login @", "https://x/a?sv=1&sig=@", "KEY_NAME_TOKEN = '@'"})
+  for (const char* form :
+       {"X-Api-Key: @", "Authorization: Basic @", "-password @", "-u ada:@", "WANDB.API_KEY @",
+        R"({"api_key": "@"})", "wandb login @", "https://x/a?sv=1&sig=@", "KEY_NAME_TOKEN = '@'"})
     EXPECT_EQ(mask.apply(replace_all(form, "@", random_value)), replace_all(form, "@", "***"));
   EXPECT_EQ(mask.apply("postgres://ada:a/b@db/x"), "postgres://ada:***@db/x");
   EXPECT_EQ(mask.apply("+password: word", TextKind::source), "+password: ***");
-  for (const char* harmless : {"Bearer certificates", "password: is missing", "-u 0:0", "http://host:80/a@b", "ssh://git@host/x", "--token $TOKEN",
+  for (const char* harmless : {"Bearer certificates", "password: is missing", "-u 0:0",
+                               "http://host:80/a@b", "ssh://git@host/x", "--token $TOKEN",
                                "docker://image:1@sha256:00", "password=${oc.env:X}", "key=lr"})
     EXPECT_EQ(mask.apply(harmless), harmless);
 }

@@ -91,7 +91,9 @@ def test_values_on_a_gpu_are_logged_without_waiting_for_it(xrun):
 
 
 def test_the_bridge_can_be_left_out(xrun):
-    xrun("run", "xrun.bridge=false", "--", PYTHON, "-c", "import sys; print('_xrun' in sys.modules)")
+    xrun(
+        "run", "xrun.bridge=false", "--", PYTHON, "-c", "import sys; print('_xrun' in sys.modules)"
+    )
     assert xrun.log() == "False\n"
 
 
@@ -109,7 +111,9 @@ def test_a_breakpoint_on_any_rank_has_the_terminal_and_is_no_hang(xrun, python):
     screen, terminal = pty.openpty()
     shape = ["launcher.procs_per_node=2", "launcher.hang_timeout=3"]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    job = subprocess.Popen([XRUN, "run", *shape, "--", python, "train.py"], cwd=xrun.folder, env=xrun.env, **streams)
+    job = subprocess.Popen(
+        [XRUN, "run", *shape, "--", python, "train.py"], cwd=xrun.folder, env=xrun.env, **streams
+    )
 
     def wait_for(pattern):
         shown = b""
@@ -142,7 +146,10 @@ def test_one_rank_that_fails_to_make_a_group_is_told_the_setting(xrun):
 
 
 def test_the_config_as_flags_and_as_a_file(xrun):
-    xrun.write("conf/config.yaml", "{lr: 0.1, amp: true, debug: false, seed: null, shift: -1e-3, model: {sizes: [1, 2]}}")
+    xrun.write(
+        "conf/config.yaml",
+        "{lr: 0.1, amp: true, debug: false, seed: null, shift: -1e-3, model: {sizes: [1, 2]}}",
+    )
     xrun.write("train.py", """
         import argparse
         parser = argparse.ArgumentParser()
@@ -166,10 +173,16 @@ def test_a_swept_key_that_reaches_no_argument_is_told(xrun):
 
 def test_printed_metrics(xrun):
     patterns = (r"step (?P<step>\d+).*val loss (?<val/loss>\S+)", r"(a+)+b(?<never>\d)")
-    lines = r"step 1: val loss 2.5,\nstep 2: val loss \033[1m1e-1\033[0m\r" + "a" * 5000 + r"\nstep 3 val loss 0.5"
+    lines = (
+        r"step 1: val loss 2.5,\nstep 2: val loss \033[1m1e-1\033[0m\r"
+        + "a" * 5000
+        + r"\nstep 3 val loss 0.5"
+    )
     xrun("run", *(f"--metric-pattern={each}" for each in patterns), "--", "printf", lines)
     xrun("rerun", "last")
-    assert xrun("ls", "--columns", "val/loss,min(val/loss)").stdout.split()[2:] == ["0.5", "0.1"] * 2
+    assert (
+        xrun("ls", "--columns", "val/loss,min(val/loss)").stdout.split()[2:] == ["0.5", "0.1"] * 2
+    )
     assert "too hard to match" in xrun.show()["notices"][0]
     for bad, remedy in {r"loss \S+": "names no metric", "(?<a>[": "--metric-pattern"}.items():
         assert remedy in xrun("run", "--metric-pattern", bad, "--", "true", status=2).stderr

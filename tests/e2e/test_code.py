@@ -271,7 +271,9 @@ def test_a_changed_script_finds_its_folder_by_its_own_name(xrun):
 def test_rm_shows_what_a_job_wrote_into_a_snapshot(xrun):
     xrun.write("work.sh", "echo weights > model.bin\n")
     printed = xrun("run", "launcher=manual", "xrun.snapshot=true", "--", "sh", "work.sh").stdout
-    xrun.start_command(next(line for line in printed.splitlines() if "--spec" in line).split()).ends_with(0)
+    xrun.start_command(
+        next(line for line in printed.splitlines() if "--spec" in line).split()
+    ).ends_with(0)
     assert "model.bin (written by a job)" in xrun("rm", "last", input="n", status=1).stderr
 
 

@@ -20,7 +20,9 @@ def tree(xrun, defaults, hydra):
 
         main()
     """)  # fmt: skip
-    xrun.write("conf/config.yaml", f"defaults: [_self_, {defaults}]\nx: 0.0\nn: 0\nhydra: {hydra}\n")
+    xrun.write(
+        "conf/config.yaml", f"defaults: [_self_, {defaults}]\nx: 0.0\nn: 0\nhydra: {hydra}\n"
+    )
 
 
 def test_a_submitit_tree_asks_slurm_for_what_it_says(xrun):
@@ -75,7 +77,11 @@ def test_what_cannot_be_obeyed_is_refused_by_name(xrun, defaults, hydra, name):
     ("grid", "params: {x: 'range(0,5,2)'}", {0, 2}),
 ])  # fmt: skip
 def test_optunas_spaces_mean_what_they_mean_there(xrun, sampler, space, values):
-    tree(xrun, f"{OPTUNA}, override hydra/sweeper/sampler: {sampler}", f"{{sweeper: {{n_trials: 12, {space}}}}}")
+    tree(
+        xrun,
+        f"{OPTUNA}, override hydra/sweeper/sampler: {sampler}",
+        f"{{sweeper: {{n_trials: 12, {space}}}}}",
+    )
     xrun("run", "-m", "--", "true")
     assert {run["config"]["x"] for run in xrun.runs()} == values
 
@@ -91,7 +97,10 @@ def test_the_return_value_is_the_objective(xrun):
 def test_each_swept_option_has_its_own_params(xrun):
     tree(xrun, "experiment: null", "{}")
     for name, params in {"a": "x: '1,2'", "b": "n: '3,4,5'"}.items():
-        xrun.write(f"conf/experiment/{name}.yaml", f"# @package _global_\nhydra: {{sweeper: {{params: {{{params}}}}}}}")
+        xrun.write(
+            f"conf/experiment/{name}.yaml",
+            f"# @package _global_\nhydra: {{sweeper: {{params: {{{params}}}}}}}",
+        )
     xrun("run", "-m", "experiment=a,b", "--", "true")
     jobs = [(run["config"]["x"], run["config"]["n"]) for run in xrun.runs()]
     assert jobs == [(1, 0), (2, 0), (0, 3), (0, 4), (0, 5)]
@@ -100,7 +109,9 @@ def test_each_swept_option_has_its_own_params(xrun):
 @pytest.mark.parametrize("flags", [[], ["--detach"]])
 def test_callbacks_fire_as_under_hydra(xrun, flags):
     tree(xrun, "", "{callbacks: {notes: {_target_: hooks.Notes}}}")
-    events = [f"on_{what}_{when}" for what in ("multirun", "run", "job") for when in ("start", "end")]
+    events = [
+        f"on_{what}_{when}" for what in ("multirun", "run", "job") for when in ("start", "end")
+    ]
     methods = (f"def {name}(self, **_): open('events', 'a').write('{name} ')\n" for name in events)
     xrun.write("hooks.py", "class Notes:\n" + textwrap.indent("".join(methods), "    "))
     xrun("run", *flags, "-m", "x=1,2", "launcher.parallel=1", *SCRIPT)

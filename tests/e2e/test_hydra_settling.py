@@ -68,14 +68,19 @@ def test_a_value_is_the_same_on_every_rank_and_attempt_and_in_the_record(xrun, f
     assert (first["width"], recorded["width"]) == (4, 2)  # the script has changed `a` since
     for key in ("seed", "name", "time", "early", "late"):
         assert recorded[key] == first[key]
-    assert b"t0k3n" not in readable_by_others(xrun.root).replace(json.dumps(first).encode(), b"").replace(json.dumps(first | {"device": 1}).encode(), b"")
+    assert b"t0k3n" not in readable_by_others(xrun.root).replace(
+        json.dumps(first).encode(), b""
+    ).replace(json.dumps(first | {"device": 1}).encode(), b"")
 
     xrun("rerun", "last", "launcher.procs_per_node=1", env={"FAIL": "1"}, status=1)
     assert xrun.show()["failure"]["reason"].endswith("KeyError: 'width' (app.py:22)")
     assert "_xrun" not in xrun.log()
     xrun("resume", "last")
     assert seen(xrun, attempt=1) == seen(xrun)
-    assert (seen(xrun)["seed"] == first["seed"], seen(xrun)["name"] == first["name"]) == (True, False)
+    assert (seen(xrun)["seed"] == first["seed"], seen(xrun)["name"] == first["name"]) == (
+        True,
+        False,
+    )
 
 
 def test_hydra_config_and_the_return_value(xrun):
@@ -85,12 +90,19 @@ def test_hydra_config_and_the_return_value(xrun):
 
 
 def test_the_script_is_found_behind_wrappers(xrun):
-    xrun.write("train.sh", f"#!/bin/sh\nexport A=1  # python other.py\n{PYTHON} -u app.py 2>&1 | cat\n")
+    xrun.write(
+        "train.sh", f"#!/bin/sh\nexport A=1  # python other.py\n{PYTHON} -u app.py 2>&1 | cat\n"
+    )
     entry = f"#!{PYTHON}\nimport sys\nfrom app import main\nsys.exit(main())\n"
     xrun.write("bin/train", entry)
     xrun.write("conf/__init__.py", "")
     xrun.env |= {"PYTHONPATH": str(xrun.folder), "PATH": f"{xrun.folder}/bin:{xrun.env['PATH']}"}
-    commands = [["./train.sh"], ["bash", "-c", f"cd . && {PYTHON} app.py"], ["train"], ["env", "B=1", PYTHON, "-m", "app"]]
+    commands = [
+        ["./train.sh"],
+        ["bash", "-c", f"cd . && {PYTHON} app.py"],
+        ["train"],
+        ["env", "B=1", PYTHON, "-m", "app"],
+    ]
     for value, command in enumerate(commands):
         xrun("run", f"a={value}", "--", *command)
         assert seen(xrun)["a"] == value + 1
@@ -112,9 +124,14 @@ def test_a_tree_that_only_the_script_can_find(xrun):
     (library / "__init__.py").touch()
     (library / "model/big.yaml").write_text("width: 9")
     shutil.rmtree(xrun.folder / "conf")
-    xrun.write("my/config.yaml", "defaults: [_self_, model: big]\na: 1\nhydra: {searchpath: [pkg://zoo]}")
+    xrun.write(
+        "my/config.yaml", "defaults: [_self_, model: big]\na: 1\nhydra: {searchpath: [pkg://zoo]}"
+    )
     source = APP.replace('"conf"', 'os.path.abspath("my")')
-    xrun.write("app.py", source.replace("import hydra\n", f"import hydra\nsys.path.append('{library.parent}')\n", 1))
+    xrun.write(
+        "app.py",
+        source.replace("import hydra\n", f"import hydra\nsys.path.append('{library.parent}')\n", 1),
+    )
     xrun("run", "model.width=3", *SCRIPT)
     assert xrun.show()["config"] == {"a": 1, "model": {"width": 3}}
     assert seen(xrun)["model"] == {"width": 3}

@@ -80,7 +80,9 @@ def test_each_job_has_the_ranks_that_it_asks_for(example):
 
 
 def test_a_restart_goes_on_from_the_last_checkpoint(example):
-    example(*PROBED, "trainer.max_epochs=4", "launcher.max_restarts=1", *TRAIN, env={"CRASH_IN": "0:2"})
+    example(
+        *PROBED, "trainer.max_epochs=4", "launcher.max_restarts=1", *TRAIN, env={"CRASH_IN": "0:2"}
+    )
 
     (job,) = example.job_dirs()
     assert [seen_by_ranks(job, attempt)[0]["epoch"] for attempt in (0, 1)] == [0, 2]

@@ -43,7 +43,10 @@ SCRIPT = ("--", PYTHON, "train.py")
 
 
 def write(xrun, main):
-    xrun.write("train.py", MODEL + 'if __name__ == "__main__":\n' + textwrap.indent(textwrap.dedent(main), "    "))
+    xrun.write(
+        "train.py",
+        MODEL + 'if __name__ == "__main__":\n' + textwrap.indent(textwrap.dedent(main), "    "),
+    )
 
 
 def steps(xrun, rank=0):
@@ -66,7 +69,9 @@ def test_folds_are_repeats_and_later_stages_are_not(xrun):
     """)  # fmt: skip
     xrun("run", *SCRIPT)
     run = xrun.show()
-    assert {"score": 1.5, "trainer0/score": 1, "trainer1/score": 2}.items() <= run["metrics"].items()
+    assert {"score": 1.5, "trainer0/score": 1, "trainer1/score": 2}.items() <= run[
+        "metrics"
+    ].items()
     assert (run["repeats"]["score"], run["notices"]) == (2, [])
     assert "loss" in run["metrics"]  # although no run has reached log_every_n_steps
     assert xrun("ls", "--columns", "max(trainer1/score)").stdout.split()[-1] == "90"
@@ -74,7 +79,10 @@ def test_folds_are_repeats_and_later_stages_are_not(xrun):
 
 @pytest.mark.parametrize("strategy", ["auto", "ddp_spawn"])
 def test_the_devices_in_the_code_give_the_job_its_shape(xrun, strategy):
-    write(xrun, f"trainer(devices=2, strategy='{strategy}', max_epochs=1).fit(Model(3.0), data(), data())")
+    write(
+        xrun,
+        f"trainer(devices=2, strategy='{strategy}', max_epochs=1).fit(Model(3.0), data(), data())",
+    )
     xrun("run", *SCRIPT)
     run = xrun.show()
     assert steps(xrun, 0) == steps(xrun, 1) == [["Model", "0", "2"], ["Model", "1", "2"]]
@@ -95,14 +103,19 @@ def test_a_shape_that_is_given_and_differs_fails_at_once(xrun, devices, settings
 
 @pytest.mark.parametrize(("ranks", "how"), [(1, "signal"), (2, "cancel")])
 def test_a_trainer_that_is_stopped_saves_and_goes_on(xrun, ranks, how):
-    write(xrun, "trainer(max_steps=500, enable_checkpointing=False, logger=False).fit(Model(), data(2000))")
+    write(
+        xrun,
+        "trainer(max_steps=500, enable_checkpointing=False, logger=False).fit(Model(), data(2000))",
+    )
     xrun.write("slow", "")
     job = xrun.start("run", f"launcher.procs_per_node={ranks}", *SCRIPT)
     wait_until(lambda: len(steps(xrun)) > 5, "some steps")
     if how == "cancel":
         xrun("cancel", "last")
     else:
-        next(p for p in xrun.processes("train.py") if p.name().startswith("python")).send_signal(signal.SIGTERM)
+        next(p for p in xrun.processes("train.py") if p.name().startswith("python")).send_signal(
+            signal.SIGTERM
+        )
     job.ends_with(1)
     assert len(steps(xrun)) < 500
     (xrun.folder / "slow").unlink()

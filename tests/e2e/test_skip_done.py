@@ -24,7 +24,15 @@ def test_a_job_runs_again_when_an_input_changes(xrun, changed, under_git):
     if under_git:
         commit(xrun)
     files = {"far.py": xrun.private / "far.py"}
-    for name in ("parts/model.py", "named.csv", "in_config.txt", "opened.yaml", "result.json", "images/a.txt", "scores.txt"):
+    for name in (
+        "parts/model.py",
+        "named.csv",
+        "in_config.txt",
+        "opened.yaml",
+        "result.json",
+        "images/a.txt",
+        "scores.txt",
+    ):
         files[name] = xrun.write(name, "")
     for path in files.values():
         path.write_text("a = 1")
@@ -32,7 +40,15 @@ def test_a_job_runs_again_when_an_input_changes(xrun, changed, under_git):
 
     def submit():
         settings = ("+list=in_config.txt", "+a=${oc.env:SPLIT}", "+b=${oc.env:DB_PASSWORD}")
-        words = ("train.py", xrun.private, "--data=named.csv", "--out", "result.json", "images", "--model-output=scores.txt")
+        words = (
+            "train.py",
+            xrun.private,
+            "--data=named.csv",
+            "--out",
+            "result.json",
+            "images",
+            "--model-output=scores.txt",
+        )
         xrun("run", "--skip-done", *settings, "--", PYTHON, *words)
         return len(xrun.runs())
 

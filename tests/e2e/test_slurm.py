@@ -376,7 +376,7 @@ def test_a_project_like_the_template_needs_no_flag(xrun, slurm):
     print("is", job.cluster, job.global_rank, job.local_rank, job.num_tasks, os.environ["SLURM_STEP_NODELIST"] != "")
     return trainer.callback_metrics["test/loss"]
 """
-    script.write_text(script.read_text().replace('\n\nif __name__', ending + '\n\nif __name__'))
+    script.write_text(script.read_text().replace("\n\nif __name__", ending + "\n\nif __name__"))
     xrun("run", "+hparams_search=rings", "--", PYTHON, "src/train.py")
     run = xrun.show()
     assert (run["launcher"], run["metrics"]["return"]) == ("slurm", run["metrics"]["test/loss"])

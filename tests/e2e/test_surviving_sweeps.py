@@ -215,7 +215,9 @@ def test_a_snapshot_freezes_code_but_not_data(xrun, in_git):
         commit_all(xrun)
     settings = ("launcher=manual", "xrun.snapshot=true")
     printed = xrun("run", *settings, "--", "sh", xrun.folder / "src" / "job.sh").stdout
-    sweep = xrun.start_command(next(line for line in printed.splitlines() if "--spec" in line).split())
+    sweep = xrun.start_command(
+        next(line for line in printed.splitlines() if "--spec" in line).split()
+    )
     xrun.wait_for_files("started")
     assert Path(xrun.processes("node")[0].exe()).is_relative_to(xrun.root)
     xrun.write("src/lib.sh", "echo new code\n")

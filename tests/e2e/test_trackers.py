@@ -40,7 +40,9 @@ def test_each_wandb_run_is_its_own_and_a_restart_continues_it(xrun):
     ids = [job["id"] + ending for ending in ("", "-1", "-rank1", "-rank1-1")]
     logs = xrun.log(rank=0) + xrun.log(rank=1)
     assert [logs.count(f"joined {id} {job['sweep']}/0 {job['sweep']}\n") for id in ids] == [2] * 4
-    assert {file.stem for file in xrun.root.glob("**/offline-*/*.wandb")} == {f"run-{id}" for id in ids}
+    assert {file.stem for file in xrun.root.glob("**/offline-*/*.wandb")} == {
+        f"run-{id}" for id in ids
+    }
     wanted = {"loss": 0.5, "run0/loss": 0, "run1/loss": 1, "val.acc": 0.5, "best": 7}
     assert wanted.items() <= job["metrics"].items()
 
@@ -68,7 +70,9 @@ def test_mlflow(xrun):
         print(len(mlflow.MlflowClient().get_metric_history(run.info.run_id, "loss")))
     """
     run(xrun, script)
-    rows = json_lines(xrun("sql", "--json", "SELECT key, min, last, last_step FROM metrics ORDER BY 1").stdout)
+    rows = json_lines(
+        xrun("sql", "--json", "SELECT key, min, last, last_step FROM metrics ORDER BY 1").stdout
+    )
     assert [list(row.values()) for row in rows] == [["acc", 0.5, 0.5, 7], ["loss", 1, 2, 2]]
     assert xrun.log().endswith("3\n")
 

@@ -34,8 +34,8 @@ class Checkout : public testing::Test {
 
 TEST_F(Checkout, HasNoSourcesInEnvironmentsOutputsOrHiddenFolders) {
   for (const char* name :
-       {"a.py", "deep/er/b.sh", "conf/c.json", "deep/results.json", "env/pyvenv.cfg", "env/lib/d.py",
-        ".git/e.py", "runs/s/f.py", "out/.hydra/g.yaml", "out/h.yaml"})
+       {"a.py", "deep/er/b.sh", "conf/c.json", "deep/results.json", "env/pyvenv.cfg",
+        "env/lib/d.py", ".git/e.py", "runs/s/f.py", "out/.hydra/g.yaml", "out/h.yaml"})
     write(name);
   EXPECT_THAT(
       find_sources(root_, runs_, false).files,

@@ -102,7 +102,8 @@ TEST_F(ProgramKinds, ARecipeGivesTheSameTaskAgain) {
 }
 
 TEST_F(ProgramKinds, OnlyASpecWithInputsOrFrozenCodeNeedsAReaderOfFormat2) {
-  EXPECT_THAT(job::serialize(plan(command(), {"who=me", "xrun.snapshot=false"})), StartsWith("{\n \"format\": 1,"));
+  EXPECT_THAT(job::serialize(plan(command(), {"who=me", "xrun.snapshot=false"})),
+              StartsWith("{\n \"format\": 1,"));
   EXPECT_THAT(job::serialize(plan(command(), {"who=me"})), testing::HasSubstr("\"format\": 2,"));
   EXPECT_THAT(job::serialize(plan(script("config"), {})), StartsWith("{\n \"format\": 2,"));
 }

@@ -19,7 +19,9 @@ def note(file: object) -> None:
     if not isinstance(file, (str, os.PathLike)) or not os.path.exists(file):
         return
     path = os.path.realpath(file)
-    if path.startswith(os.path.realpath(job.directory) + "/") or (path not in noted and len(noted) >= MOST):
+    if path.startswith(os.path.realpath(job.directory) + "/") or (
+        path not in noted and len(noted) >= MOST
+    ):
         return
     if path not in noted:
         noted.add(path)
@@ -45,7 +47,9 @@ def look_for_other_writer(path: str) -> None:
     told.add(other)
     job.say(f"{other} has written {path} too. Save checkpoints under $XRUN_OUTPUT_DIR.")
     metrics.add_notice(f"it shares the checkpoint file {path} with {other}")
-    metrics.add_notice(f"it shares the checkpoint file {path} with {own}", f"{root}/{other}/metrics.jsonl")
+    metrics.add_notice(
+        f"it shares the checkpoint file {path} with {own}", f"{root}/{other}/metrics.jsonl"
+    )
     os.utime(os.path.dirname(f"{root}/{other}"))  # so that readers look at that sweep again
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import glob
+import atexit
 import os
+import threading
 import time
 import traceback
 
 from _xrun import job
-from _xrun.hooks import Refusal, drop_own_frames
+from _xrun.hooks import Refusal, around, drop_own_frames
 
 
 def note_failure(error: BaseException) -> None:
@@ -16,7 +17,11 @@ def note_failure(error: BaseException) -> None:
     drop_own_frames(error)
     frames = traceback.extract_tb(error.__traceback__)
     library = os.path.dirname(os.__file__)
-    own = [f for f in frames if "-packages/" not in f.filename and not f.filename.startswith((library, "<frozen"))]
+    own = [
+        f
+        for f in frames
+        if "-packages/" not in f.filename and not f.filename.startswith((library, "<frozen"))
+    ]
     lines = str(error).strip().splitlines()
     longest = 1000 if isinstance(error, Refusal) else 300
     text = type(error).__name__ + (f": {lines[0][:longest]}" if lines else "")
@@ -28,18 +33,23 @@ def note_failure(error: BaseException) -> None:
     job.note("e", text)
 
 
-def state_of_gloo() -> list[str]:
-    """Returns each of Gloo's threads' state and count of context switches."""
+def state_of_threads() -> list[str]:
+    """Returns the state and the context switches of each thread that is not Python's.
+
+    Those that poll sockets are left out, since they never rest.
+    """
+    pythons = {str(thread.native_id) for thread in threading.enumerate()}
     states = []
-    for file in glob.glob("/proc/self/task/*/status"):
+    for thread in set(os.listdir("/proc/self/task")) - pythons:
         try:
-            with job.real_open(file) as source:
-                lines = source.read().splitlines()
+            with open(f"/proc/self/task/{thread}/wchan") as source:
+                waits_in = source.read()
+            with open(f"/proc/self/task/{thread}/status") as source:
+                lines = [line for line in source if "State" in line or "ctxt_switches" in line]
         except OSError:
             continue
-        if "gloo_run" in lines[0]:
-            states += [line for line in lines if line.startswith("State") or "ctxt_switches" in line]
-    return states
+        states += [] if "poll" in waits_in else lines
+    return sorted(states)
 
 
 def let_gloo_finish() -> None:
@@ -47,10 +57,18 @@ def let_gloo_finish() -> None:
 
     It needs the interpreter's lock for that, so this leaves the lock free until all are asleep.
     """
-    before = state_of_gloo()
-    for _ in range(250 if before else 0):
+    before = state_of_threads()
+    for _ in range(100 if before else 0):
         time.sleep(0.02)
-        now = state_of_gloo()
+        now = state_of_threads()
         if now == before and not any("running" in line for line in now):
             return
         before = now
+
+
+def hook_process_groups(module: object) -> None:
+    def wait_at_exit(_: object) -> None:
+        atexit.unregister(let_gloo_finish)
+        atexit.register(let_gloo_finish)
+
+    around(module, "_new_process_group_helper", after=wait_at_exit)

@@ -112,7 +112,9 @@ class FrozenCode:
             is_recent = os.path.lexists(folder) and os.stat(folder).st_ctime_ns >= self.started
         # Another of the job's programs may have changed it for this one.
         is_named = {"*", os.path.basename(path)} & set(self.written_by_shell)
-        is_generated = is_recent and (kind[0] != "c" or is_named) and (is_named or real_exists(path))
+        is_generated = (
+            is_recent and (kind[0] != "c" or is_named) and (is_named or real_exists(path))
+        )
         if self.is_live or is_generated or self.is_written_by_jobs(path):
             self.note("l", path)
             return None

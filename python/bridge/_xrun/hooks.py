@@ -127,7 +127,9 @@ class AfterImport:
         if name not in self.hooks:
             return None
         others: list[Any] = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        specs = (each.find_spec(name, path, target) for each in others if hasattr(each, "find_spec"))
+        specs = (
+            each.find_spec(name, path, target) for each in others if hasattr(each, "find_spec")
+        )
         spec: ModuleSpec | None = next(filter(None, specs), None)
         if spec and getattr(spec.loader, "name", None) == name:
             self.run_after(spec.loader, self.hooks[name])

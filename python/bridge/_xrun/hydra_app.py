@@ -56,8 +56,12 @@ def complete_hydra_node(hydra: Any) -> None:
         for key, value in given.items():
             hydra[key] = value
         form = hydra.job.config.override_dirname
-        overrides = OverridesParser.create().parse_overrides(OmegaConf.to_container(hydra.overrides.task))
-        hydra.job.override_dirname = get_overrides_dirname(overrides, form.exclude_keys, form.item_sep, form.kv_sep)
+        overrides = OverridesParser.create().parse_overrides(
+            OmegaConf.to_container(hydra.overrides.task)
+        )
+        hydra.job.override_dirname = get_overrides_dirname(
+            overrides, form.exclude_keys, form.item_sep, form.kv_sep
+        )
 
 
 def log_return_value(value: Any, key: str = "return") -> None:

@@ -91,7 +91,9 @@ def describe(hydra: Any, config_name: str | None) -> None:
         "job_name": sys.modules["hydra.core.utils"].JobRuntime().get("name"),
         "config_name": config_name,
         "main": next((folder for who, folder in folders if who == "main"), None),
-        "others": [folder for who, folder in folders if who != "main" and folder and os.path.isdir(folder)],
+        "others": [
+            folder for who, folder in folders if who != "main" and folder and os.path.isdir(folder)
+        ],
         "stored": write_store(ConfigStore.instance().repo, ""),
         "mistake": mistake,
     }

@@ -52,7 +52,11 @@ def begin(model: Any, is_fit: bool, checkpoint: object) -> Lineage:
     new.stage.writer = f"trainer{len(writers)}/lightning"
     for place, earlier in reversed(list(enumerate(calls))):
         is_same_model = earlier.model() is model and (not earlier.is_fit or not is_fit)
-        if path in earlier.checkpoints or earlier.trained & new.at_start or (is_same_model and earlier.at_start == new.at_start):
+        if (
+            path in earlier.checkpoints
+            or earlier.trained & new.at_start
+            or (is_same_model and earlier.at_start == new.at_start)
+        ):
             later = [each for each in calls[place:] if each.stage.writer == earlier.stage.writer]
             # Several fits that start from the same weights are repeats.
             if not is_fit or not any(each.is_fit for each in later[1:]):

@@ -39,7 +39,9 @@ def ask_for_shape(devices: int, nodes: int, is_spawned: bool, uses_gpus: bool) -
         os._exit(1)
     settings = [f"launcher.nodes={nodes}"] if nodes > 1 else []
     if is_spawned:
-        settings += ["launcher.procs_per_node=1"] + [f"launcher.gpus_per_proc={devices}"] * uses_gpus
+        settings += ["launcher.procs_per_node=1"] + [
+            f"launcher.gpus_per_proc={devices}"
+        ] * uses_gpus
     else:
         settings.append(f"launcher.procs_per_node={devices}")
     raise Refusal(

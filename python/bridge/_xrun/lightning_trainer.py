@@ -44,7 +44,9 @@ class Record:
         self.checkpoints = stored["checkpoints"]
 
     def save(self) -> None:
-        self.checkpoints = {path: stamp for path, stamp in self.checkpoints.items() if stamp_of(path)}
+        self.checkpoints = {
+            path: stamp for path, stamp in self.checkpoints.items() if stamp_of(path)
+        }
         facts = {"model": self.model, "stage": vars(self.stage), "checkpoints": self.checkpoints}
         with job.real_open(self.file + ".new", "w") as file:
             file.write(json.dumps(facts) + "\0")
@@ -58,7 +60,9 @@ def record_of(trainer: Any) -> Record | None:
 def resume(call: Call, record: Record) -> None:
     """Another Trainer or another job may have written a checkpoint's file since."""
     stored = record.stored()
-    intact = [path for path, stamp in stored.get("checkpoints", {}).items() if stamp_of(path) == stamp]
+    intact = [
+        path for path, stamp in stored.get("checkpoints", {}).items() if stamp_of(path) == stamp
+    ]
     if call["ckpt_path"] is None and intact and job.has("shared"):
         call["ckpt_path"] = intact[-1]
         if "weights_only" in call.names:
@@ -104,7 +108,9 @@ def end_in_rank(call: Call) -> None:
         return
     if not call.error:
         values = trainer._logger_connector._logged_metrics
-        log(trainer, {key: value for key, value in values.items() if key not in record.logged}, None)
+        log(
+            trainer, {key: value for key, value in values.items() if key not in record.logged}, None
+        )
     metrics.flush()
     record.save()
 
@@ -177,7 +183,11 @@ def stop_all_ranks_together(trainer_class: Any) -> None:
         record = record_of(trainer)
         if not has_received(trainer):
             return False
-        if record is None or trainer.world_size == 1 or sys._getframe(1).f_code.co_name != "on_advance_end":
+        if (
+            record is None
+            or trainer.world_size == 1
+            or sys._getframe(1).f_code.co_name != "on_advance_end"
+        ):
             return True
         record.sigterm_checks += 1
         return record.sigterm_checks > 20  # then this rank alone has got the signal

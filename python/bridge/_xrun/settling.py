@@ -48,7 +48,9 @@ class Settling:
 
     def resolve(self, node: Any, name: str, arguments: object, evaluate: Any) -> Any:
         key = node._get_full_key(None)
-        call = hashlib.sha256(repr((key, name, arguments)).encode(errors="replace")).hexdigest()[:20]
+        call = hashlib.sha256(repr((key, name, arguments)).encode(errors="replace")).hexdigest()[
+            :20
+        ]
         known = self.load() if self.known is None else self.known
         pin = self.pins.get(call)
         # The script may set a variable later, and what it then reads must follow.
@@ -57,7 +59,11 @@ class Settling:
                 self.reads |= pin.reads
             return pin.value
         value = ast.literal_eval(known[call]) if call in known else evaluate()
-        if self.reads is not None and is_plain(value) and not any(map(RANK_VARIABLE.fullmatch, self.reads)):
+        if (
+            self.reads is not None
+            and is_plain(value)
+            and not any(map(RANK_VARIABLE.fullmatch, self.reads))
+        ):
             self.pins[call] = Pin(key, value, set(self.reads))
         return value
 
@@ -126,7 +132,11 @@ def plain(value: Any) -> object:
         return OmegaConf.to_container(value, resolve=True, enum_to_str=True)
     if getattr(value, "shape", None) == ():
         return value.item()
-    if not is_plain(value) and not isinstance(value, (float, os.PathLike)) and " at 0x" in str(value):
+    if (
+        not is_plain(value)
+        and not isinstance(value, (float, os.PathLike))
+        and " at 0x" in str(value)
+    ):
         raise TypeError("an object has no value to record")
     return value
 
@@ -158,12 +168,20 @@ def hook_resolvers(module: Any) -> None:
         return
     evaluate = module.Container._evaluate_custom_resolver
 
-    def pinned(self: Any, key: Any, node: Any, inter_type: str, inter_args: Any, **rest: Any) -> Any:
+    def pinned(
+        self: Any, key: Any, node: Any, inter_type: str, inter_args: Any, **rest: Any
+    ) -> Any:
         def ask() -> Any:
-            return evaluate(self, key=key, node=node, inter_type=inter_type, inter_args=inter_args, **rest)
+            return evaluate(
+                self, key=key, node=node, inter_type=inter_type, inter_args=inter_args, **rest
+            )
 
         try:
-            return ask() if PURE.fullmatch(inter_type) else settling.resolve(node, inter_type, inter_args, ask)
+            return (
+                ask()
+                if PURE.fullmatch(inter_type)
+                else settling.resolve(node, inter_type, inter_args, ask)
+            )
         except BaseException as error:
             drop_own_frames(error)
             raise

@@ -22,6 +22,7 @@ HOOKS = {
     "submitit": "submitit_job.describe",
     "tensorboard.summary.writer.event_file_writer": "event_files.hook",
     "tensorboardX.event_file_writer": "event_files.hook",
+    "torch.distributed.distributed_c10d": "ending.hook_process_groups",
     "torch.serialization": "checkpoints.hook_torch",
     "transformers.trainer": "trackers.hook_transformers",
     "wandb.sdk.wandb_init": "trackers.hook_wandb_init",
@@ -33,8 +34,6 @@ def at_exit() -> None:
     error = getattr(sys, "last_value", None)
     if error is not None:
         hooks.guarded(hooks.function_named("ending.note_failure"), error)
-    if "torch.distributed" in sys.modules:
-        hooks.guarded(hooks.function_named("ending.let_gloo_finish"))
 
 
 def on_breakpoint(*arguments: object, **options: object) -> None:

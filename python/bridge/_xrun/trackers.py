@@ -31,7 +31,9 @@ wandb_runs = Runs("wandb")
 def names_its_own_run(call: Call) -> bool:
     settings = call["settings"] or {}
     for name in ("id", "run_id", "fork_from", "resume_from", "sweep_id"):
-        in_settings = settings.get(name) if isinstance(settings, dict) else getattr(settings, name, None)
+        in_settings = (
+            settings.get(name) if isinstance(settings, dict) else getattr(settings, name, None)
+        )
         if call[name] or in_settings or os.environ.get(f"WANDB_{name.upper()}"):
             return True
     return call["resume"] in ("must", "never", "auto", True)
@@ -40,7 +42,9 @@ def names_its_own_run(call: Call) -> bool:
 def hook_wandb_init(module: Any) -> None:
     def give_id(call: Call) -> None:
         # Sibling processes would choose the same ids.
-        is_child = "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process()
+        is_child = (
+            "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process()
+        )
         if names_its_own_run(call) or (is_child and "LOCAL_RANK" not in os.environ):
             return
         number = job.records_in(job.notes_file).count(f"w{job.own_rank()}")
@@ -68,7 +72,9 @@ def hook_wandb_run(module: Any) -> None:
         data = call["data"]
         steps = (call["step"], data.get("step"), data.get("global_step"))
         step = next((each for each in steps if isinstance(each, numbers.Real)), None)
-        metrics.log(wandb_runs.writer_of(call["self"].id), None if step is None else int(float(step)), data)
+        metrics.log(
+            wandb_runs.writer_of(call["self"].id), None if step is None else int(float(step)), data
+        )
 
     def take_summary(call: Call) -> None:
         if not metrics.muting.depth:
@@ -84,7 +90,9 @@ def hook_mlflow(module: Any) -> None:
 
     def take_one(call: Call) -> None:
         if not call.error and not metrics.muting.depth:
-            metrics.log(runs.writer_of(call["run_id"]), call["step"] or 0, {call["key"]: call["value"]})
+            metrics.log(
+                runs.writer_of(call["run_id"]), call["step"] or 0, {call["key"]: call["value"]}
+            )
 
     def take_batch(call: Call) -> None:
         for each in [] if call.error or metrics.muting.depth else call["metrics"] or []:
