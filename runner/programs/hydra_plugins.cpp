@@ -87,16 +87,11 @@ Value with_unit(const Value& amount, const char* unit) {
   return amount.is_null() ? amount : Value(amount.text() + unit).with_place(amount.place());
 }
 
-// Returns the name of xrun's launcher for the plugin, or nothing if the user has chosen another.
-std::string launcher_for(const PluginNode& plugin, const config::Composition& composition) {
-  const std::string own = composition.xrun.at("launcher.name").text();
-  const bool is_chosen =
-      own != "local" || std::ranges::any_of(composition.overrides, [](const std::string& line) {
-        return line.starts_with("xrun/launcher=");
-      });
-  std::string wanted = plugin.name() == "SlurmLauncher" ? "slurm" : "local";
-  if (is_chosen && (own != wanted || plugin.name() != "SlurmLauncher")) return "";
-  return wanted;
+// Returns the name of xrun's launcher that does the plugin's work, if there is one.
+std::string launcher_for(const PluginNode& plugin) {
+  static const std::map<std::string, std::string> names{
+      {"JoblibLauncher", "local"}, {"LocalLauncher", "local"}, {"SlurmLauncher", "slurm"}};
+  return names.contains(plugin.name()) ? names.at(plugin.name()) : "";
 }
 
 void translate_slurm(PluginNode& plugin, Value& launcher) {
@@ -176,9 +171,11 @@ void adjust_range(config::Space& range, bool is_grid) {
 
 void translate_launcher(config::Composition& composition) {
   PluginNode plugin(composition, "launcher");
-  const bool is_basic = plugin.name() == "BasicLauncher";
-  const std::string name = is_basic ? "" : launcher_for(plugin, composition);
-  if (name.empty()) return;
+  const std::string name = launcher_for(plugin);
+  const Value& own = composition.xrun.at("launcher.name");
+  const bool is_chosen = !own.origin().empty();
+  if (plugin.name() == "BasicLauncher" || (is_chosen && own != Value(name))) return;
+  composition.hydra.set("mode", "MULTIRUN");  // so that a rerun of one job keeps all its settings
   Value launcher = composition.xrun.at("launcher");
   launcher.put("name", name);
   if (plugin.name() == "JoblibLauncher") {
@@ -197,12 +194,9 @@ void translate_launcher(config::Composition& composition) {
 }
 
 void divide_among_ranks(JobContext& job) {
+  if (job.composition.hydra.at("mode") != Value("MULTIRUN")) return;
   PluginNode plugin(job.composition, "launcher");
-  const bool is_submitit = plugin.name() == "SlurmLauncher" || plugin.name() == "LocalLauncher";
-  const std::string wanted = plugin.name() == "SlurmLauncher" ? "slurm" : "local";
-  if (!is_submitit || job.settings.at("launcher.name") != Value(wanted) ||
-      launcher_for(plugin, job.composition).empty())
-    return;
+  if (job.settings.at("launcher.name") != Value(launcher_for(plugin))) return;
   const Value* procs = job.given("launcher.procs_per_node");
   const int ranks = procs ? launchers::whole_setting("launcher.procs_per_node", *procs, 1) : 1;
   const auto count = [&](const char* key) {

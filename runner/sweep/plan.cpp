@@ -258,7 +258,7 @@ Value Plan::shaped_settings(const job::JobSpec& spec, const config::Composition&
   const launchers::Launcher& launcher = launchers_[settings.at("launcher.name").text()];
   JobContext job{spec, composition, resolver, settings, launcher, notice_};
   task_.program->shape(job);
-  if (facts_.multirun) divide_among_ranks(job);
+  divide_among_ranks(job);
   if (!job.given("launcher.gpus_per_proc"))
     job.settings.set("launcher.gpus_per_proc", launcher.is_local() ? Value("auto") : 0);
   // Jobs side by side would otherwise each start a thread for every core.

@@ -55,7 +55,8 @@ def test_every_module_loads_and_a_hook_that_fails_fails_no_job(xrun, python):
         xrun.write(f"mlflow/{name}.py", "")
     xrun.write("train.py", """
         import importlib, pkgutil, _xrun, mlflow.tracking.client
-        print(len([importlib.import_module(f"_xrun.{m.name}") for m in pkgutil.iter_modules(_xrun.__path__)]))
+        names = [module.name for module in pkgutil.iter_modules(_xrun.__path__)]
+        print(len([importlib.import_module(f"_xrun.{name}") for name in names]))
     """)  # fmt: skip
     xrun("run", "--", python, "train.py")
     told, modules = xrun.log().splitlines()
@@ -135,7 +136,9 @@ def test_a_breakpoint_without_a_terminal_says_so(xrun, line):
 
 
 def test_submitit_describes_the_job(xrun):
-    code = "import submitit; e = submitit.JobEnvironment(); print(e.global_rank, e.num_tasks, e.job_id)"
+    code = (
+        "import submitit as s; e = s.JobEnvironment(); print(e.global_rank, e.num_tasks, e.job_id)"
+    )
     xrun("run", "launcher.procs_per_node=2", "--", PYTHON, "-c", code)
     assert xrun.log(rank=1) == f"1 2 {xrun.show()['id']}\n"
 

@@ -26,12 +26,13 @@ def tree(xrun, defaults, hydra):
 
 
 def test_a_submitit_tree_asks_slurm_for_what_it_says(xrun):
-    settings = """{launcher: {partition: learn, timeout_min: 90, mem_gb: 12, gpus_per_node: 4, tasks_per_node: 2,
-        cpus_per_task: 3, nodes: "${n}", exclude: bad, name: mine, setup: [module load cuda],
-        additional_parameters: {mail_type: END}}}"""
+    settings = """{launcher: {partition: learn, timeout_min: 90, mem_gb: 12, gpus_per_node: 4,
+        tasks_per_node: 2, cpus_per_task: 3, nodes: "${n}", exclude: bad, name: mine,
+        setup: [module load cuda], additional_parameters: {mail_type: END}}}"""
     tree(xrun, "override hydra/launcher: submitit_slurm", settings)
     script = xrun("run", "--dry-run", "-m", "x=1,2", "n=2", *SCRIPT).stdout
-    wanted = "--partition=learn --time=90 --mem=12288M --gpus-per-node=4 --cpus-per-task=6 --nodes=2 --exclude=bad --mail-type=END"
+    wanted = "--partition=learn --time=90 --mem=12288M --gpus-per-node=4 --cpus-per-task=6"
+    wanted += " --nodes=2 --exclude=bad --mail-type=END"
     assert [word for word in wanted.split() if word not in script] == []
     assert "module load cuda" in script
     assert "SBATCH" not in xrun("run", "--dry-run", "-m", "x=1,2", "launcher=local", *SCRIPT).stdout
@@ -48,12 +49,13 @@ def test_local_plugins_map_to_the_local_launcher(xrun, defaults, hydra, parallel
     assert (spec["launcher"], spec["resources"]["parallel"]) == ("local", parallel)
 
 
+SLURM = "override hydra/launcher: submitit_slurm"
 OPTUNA = "override hydra/sweeper: optuna"
 
 
 @pytest.mark.parametrize(("defaults", "hydra", "name"), [
-    ("override hydra/launcher: submitit_slurm", "{launcher: {srun_args: [-v]}}", "hydra.launcher.srun_args"),
-    ("override hydra/launcher: submitit_slurm", "{launcher: {partiton: a}}", "hydra.launcher.partiton"),
+    (SLURM, "{launcher: {srun_args: [-v]}}", "hydra.launcher.srun_args"),
+    (SLURM, "{launcher: {partiton: a}}", "hydra.launcher.partiton"),
     ("override hydra/launcher: joblib", "{launcher: {prefer: threads}}", "hydra.launcher.prefer"),
     ("override hydra/launcher: ray", "{}", "hydra/launcher=ray"),
     ("override hydra/sweeper: ax", "{}", "hydra/sweeper=ax"),

@@ -90,10 +90,10 @@ def test_a_sweep_runs_as_any_user_with_its_text_and_secrets_intact(xrun, kube):
     words = ["$(XRUN_POD)", "$$", "$$(HOME)", "a 'b' \"c\"", "one\ntwo", "\\n", "é😀", ""]
     secret = "s3 $(TMPDIR) $$ '\"\n"
     program = """
-        import json, os, sys
+        import json, os, sys, _xrun
         shm = os.statvfs("/dev/shm")
         print(json.dumps({
-            "words": sys.argv[2:], "secret": os.environ["PASSED_KEY"], "uid": "_xrun" in sys.modules and os.getuid(),
+            "words": sys.argv[2:], "secret": os.environ["PASSED_KEY"], "uid": os.getuid(),
             "shm": shm.f_blocks * shm.f_frsize, "api": os.path.exists("/var/run/secrets"),
             "world": os.environ["WORLD_SIZE"], "dir": os.environ["XRUN_OUTPUT_DIR"]}))
         with open(os.environ["XRUN_METRICS"], "a") as file:

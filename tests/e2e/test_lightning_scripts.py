@@ -64,7 +64,8 @@ def test_folds_are_repeats_and_later_stages_are_not(xrun):
             model.score = 50.0
             second = trainer(max_epochs=1, logger=logger, default_root_dir=where)
             second.fit(model, data(), data())
-            best = Model.load_from_checkpoint(second.checkpoint_callback.best_model_path, score=fold + 1.0)
+            path = second.checkpoint_callback.best_model_path
+            best = Model.load_from_checkpoint(path, score=fold + 1.0)
             trainer(logger=logger, default_root_dir=where).validate(best, data())
     """)  # fmt: skip
     xrun("run", *SCRIPT)

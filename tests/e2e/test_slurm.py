@@ -352,7 +352,7 @@ def test_the_doctor_sums_over_two_nodes(xrun, slurm):
 
 
 def test_a_project_like_the_template_needs_no_flag(xrun, slurm):
-    """Its Optuna and submitit configs, with DDP and a script that asks submitit and Slurm who it is."""
+    """Optuna and submitit configs, with DDP and a script that asks submitit who it is."""
     shutil.copytree(REPOSITORY / "examples/lightning", xrun.folder, dirs_exist_ok=True)
     xrun.write("configs/hparams_search/rings.yaml", """
         # @package _global_
@@ -373,7 +373,8 @@ def test_a_project_like_the_template_needs_no_flag(xrun, slurm):
     ending = """
     import os, submitit
     job = submitit.JobEnvironment()
-    print("is", job.cluster, job.global_rank, job.local_rank, job.num_tasks, os.environ["SLURM_STEP_NODELIST"] != "")
+    has_nodes = os.environ["SLURM_STEP_NODELIST"] != ""
+    print("is", job.cluster, job.global_rank, job.local_rank, job.num_tasks, has_nodes)
     return trainer.callback_metrics["test/loss"]
 """
     script.write_text(script.read_text().replace("\n\nif __name__", ending + "\n\nif __name__"))

@@ -132,7 +132,7 @@ def have_same_bytes(first: str, second: str) -> bool:
     if os.path.getsize(first) != os.path.getsize(second):
         return False
     with real_open(first, "rb") as one, real_open(second, "rb") as other:
-        return one.read() == other.read()
+        return bool(one.read() == other.read())
 
 
 class Wrapped:

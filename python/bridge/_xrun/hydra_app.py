@@ -51,14 +51,12 @@ def complete_hydra_node(hydra: Any) -> None:
     if not os.path.exists(facts):
         return
     with flag_override(hydra, ["readonly", "struct"], False):
-        given = OmegaConf.to_container(OmegaConf.load(facts))
-        hydra.overrides.task = given.pop("overrides")
+        given: Any = OmegaConf.to_container(OmegaConf.load(facts))
+        hydra.overrides.task = lines = given.pop("overrides")
         for key, value in given.items():
             hydra[key] = value
         form = hydra.job.config.override_dirname
-        overrides = OverridesParser.create().parse_overrides(
-            OmegaConf.to_container(hydra.overrides.task)
-        )
+        overrides = OverridesParser.create().parse_overrides(lines)
         hydra.job.override_dirname = get_overrides_dirname(
             overrides, form.exclude_keys, form.item_sep, form.kv_sep
         )

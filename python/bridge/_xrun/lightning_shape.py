@@ -77,7 +77,7 @@ def refuse_training_alone(world_size: int) -> None:
     if world_size == 1 and job.ranks > 1 and "TORCHELASTIC_RUN_ID" in os.environ:
         raise Refusal(
             f"the job has {job.ranks} ranks and Lightning has one device, so each rank would train "
-            f"alone. Give Lightning devices={job.ranks_a_node}, or leave out launcher.procs_per_node"
+            f"alone. Give it devices={job.ranks_a_node}, or leave out launcher.procs_per_node"
         )
 
 

@@ -101,7 +101,7 @@ def end(call: Call) -> None:
 
 
 def end_in_rank(call: Call) -> None:
-    """A run that is shorter than log_every_n_steps has given the loggers none of its last values."""
+    """A run that is shorter than log_every_n_steps has given the loggers no value of a step."""
     trainer = call["self"]
     record = record_of(trainer)
     if record is None or not trainer.is_global_zero:

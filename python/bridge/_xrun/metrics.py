@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import json
 import numbers
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -65,10 +66,8 @@ class Line:
         if device != "cuda":
             self.is_on_other_device = True
             return value.detach().clone()
-        import torch
-
         copy = value.detach().to("cpu", non_blocking=True)
-        self.events.append(torch.cuda.current_stream(value.device).record_event())
+        self.events.append(sys.modules["torch"].cuda.current_stream(value.device).record_event())
         return copy
 
     def is_ready(self) -> bool:

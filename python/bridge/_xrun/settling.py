@@ -159,7 +159,7 @@ def settle(config: Any) -> bool:
 
 
 def has_set_variables() -> bool:
-    """Whether the script has set a variable that the config reads, as load_dotenv() in main does."""
+    """Whether main has set a variable that the config reads, as load_dotenv() does."""
     return any(name in os.environ for name in settling.unset)
 
 
