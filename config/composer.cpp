@@ -52,7 +52,8 @@ void apply_value(Value& root, Override override, const std::vector<std::string>&
 Composition split_off_settings(Value root, const std::vector<Override>& overrides) {
   check_hydra_types(root);
   record_overrides(root, overrides);
-  for (const auto& [group, fallback] : {std::pair{"launcher", "local"}, {"sweeper", "grid"}}) {
+  for (const auto& [group, fallback] :
+       {std::pair{"launcher", default_launcher}, {"sweeper", "grid"}}) {
     const std::string path = fmt::format("xrun.{}", group);
     for (const Value* node : {root.child("xrun"), root.find(path)}) {
       if (!node || node->is_map()) continue;

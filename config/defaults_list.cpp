@@ -124,8 +124,8 @@ class DefaultsWalker {
     };
     Layers user = include(DefaultsEntry::for_path(tree_.name, {}), {}, true);
     result_.layers =
-        walk({DefaultsEntry::for_path("hydra/config", {}), xrun_group("xrun/launcher", "local"),
-              xrun_group("xrun/sweeper", "grid")},
+        walk({DefaultsEntry::for_path("hydra/config", {}),
+              xrun_group("xrun/launcher", default_launcher), xrun_group("xrun/sweeper", "grid")},
              {}, {});
     result_.layers.insert(result_.layers.end(), user.begin(), user.end());
     for (const auto& [key, change] : changes_) {

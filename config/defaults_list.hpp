@@ -10,6 +10,9 @@
 
 namespace xrun::config {
 
+// The option of the group xrun/launcher, unless a config or an override chooses another.
+inline constexpr const char* default_launcher = "local";
+
 // The content of one file, and where it goes.
 struct Layer {
   Value content;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "config/defaults_list.hpp"
 #include "config/interpolation.hpp"
 #include "launchers/settings.hpp"
 #include "xrun/config/yaml.hpp"
@@ -173,7 +174,10 @@ void translate_launcher(config::Composition& composition) {
   PluginNode plugin(composition, "launcher");
   const std::string name = launcher_for(plugin);
   const Value& own = composition.xrun.at("launcher.name");
-  const bool is_chosen = !own.origin().empty();
+  const bool is_chosen = own != Value(config::default_launcher) ||
+                         std::ranges::any_of(composition.overrides, [](const std::string& line) {
+                           return line.starts_with("xrun/launcher=");
+                         });
   if (plugin.name() == "BasicLauncher" || (is_chosen && own != Value(name))) return;
   composition.hydra.set("mode", "MULTIRUN");  // so that a rerun of one job keeps all its settings
   Value launcher = composition.xrun.at("launcher");
