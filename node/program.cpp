@@ -168,8 +168,7 @@ void apply_input(const job::RankInput& input, const RankFiles& files,
                        ? override.line
                        : override.left_side() + "=" + config::Element::of(filled).text);
   }
-  if (!input.is_for_bridge)
-    return void(program.argv.insert(program.argv.end(), argv.begin(), argv.end()));
+  if (!input.is_for_bridge) program.argv.insert(program.argv.end(), argv.begin(), argv.end());
   argv.emplace_back();
   write_private(files.arguments(), join(argv, std::string_view("\0", 1)));
 }

@@ -47,7 +47,8 @@ Pattern compile(const std::string& text) {
 
 // `\S+` also takes the sign that follows a number.
 std::string_view number_in(std::string_view text) {
-  text = trim(text.substr(0, text.find_last_not_of(",;:%)]|") + 1));
+  if (text.starts_with("tensor(")) text.remove_prefix(7);
+  text = trim(text.substr(0, text.find_last_not_of(".,;:%)]|") + 1));
   return text.substr(text.starts_with('+') ? 1 : 0);
 }
 
@@ -61,7 +62,8 @@ struct MetricPatterns::State {
 
   void tell_of_loss() {
     if (std::exchange(has_told, true)) return;
-    output.add({.key = "--metric-pattern passed over a line that was too long or too hard to match",
+    output.add({.key = "--metric-pattern passed over a line that was too long, too hard to match, "
+                       "or had no number",
                 .writer = "output",
                 .kind = MetricPoint::Kind::notice});
   }
@@ -74,6 +76,7 @@ struct MetricPatterns::State {
     }
     for (std::size_t key = 0; key < pattern.keys.size(); ++key) {
       const auto value = parse_metric_value(number_in(text_of(key)));
+      if (!value && !text_of(key).empty()) tell_of_loss();
       if (!value || pattern.keys[key] == "step") continue;
       point.key = pattern.keys[key];
       point.value = *value;

@@ -59,6 +59,7 @@ Value facts_for_bridge(const JobContext& job) {
   const Value& hydra = job.composition.hydra;
   return Value(Value::Map{{"mode", job.spec.is_of_multirun ? "MULTIRUN" : "RUN"},
                           {"overrides", hydra.at("overrides.task")},
+                          {"choices", hydra.at("runtime.choices")},
                           {"launcher", hydra.at("launcher")},
                           {"sweeper", hydra.at("sweeper")}});
 }

@@ -110,6 +110,7 @@ std::optional<ScriptInCommand> find_in_words(const std::vector<std::string>& wor
       return ScriptInCommand{word, first_file({workdir / word, word}), rest()};
     if (!python.empty() && word.starts_with("-m") && (word.size() > 2 || i + 1 < words.size())) {
       const std::string module = word.size() > 2 ? word.substr(2) : words[++i];
+      if (contains(" cProfile coverage debugpy pdb ", " " + module + " ")) continue;
       return ScriptInCommand{module, file_of_module(module, python, workdir), rest()};
     }
     if (Path(word).filename().string().starts_with("python")) python = word;

@@ -58,7 +58,7 @@ void tell_of_unused_keys(const std::vector<launchers::Job>& jobs) {
     if (is_xruns || changes_the_start(jobs, place, key)) continue;
     tell(fmt::format(
         "the swept key '{0}' reaches no argument. Unless the program reads $XRUN_CONFIG, "
-        "add --{0} '${{{0}}}' or '${{xrun:flags}}' to the command",
+        "add --{0} '${{{0}}}' or '${{xrun:flags}}' to the command. For a Hydra script, add --hydra",
         key));
   }
 }

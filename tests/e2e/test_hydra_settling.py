@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from checkout import readable_by_others
-from harness import PYTHON
+from harness import PYTHON, output_of
 
 APP = """
 import json, os, random, sys
@@ -81,6 +81,32 @@ def test_a_value_is_the_same_on_every_rank_and_attempt_and_in_the_record(xrun, f
         True,
         False,
     )
+
+
+def test_settling_changes_nothing_that_a_script_of_one_rank_sees(xrun):
+    xrun.write(
+        "conf/config.yaml",
+        "{a: 1, scaled: '${scale:}', noise: '${draw:}', db: {password: hunter2}}",
+    )
+    xrun.write("app.py", """
+        import random, sys, hydra
+        from omegaconf import OmegaConf
+        OmegaConf.register_new_resolver("scale", lambda _root_: 10 * _root_.a)
+        OmegaConf.register_new_resolver("draw", lambda: random.random())
+
+        @hydra.main("conf", "config", "1.3")
+        def main(cfg):
+            cfg.a = 8
+            random.seed(0)
+            print(sys.argv, cfg.scaled, cfg.noise, OmegaConf.create({"noise": "${draw:}"}).noise)
+            job = hydra.core.hydra_config.HydraConfig.get()
+            print(OmegaConf.to_container(cfg), sorted(job.runtime.choices.items()))
+
+        main()
+    """)  # fmt: skip
+    xrun("run", *SCRIPT)
+    assert xrun.log() == output_of(PYTHON, "app.py", cwd=xrun.folder)
+    assert str(xrun.show()["config"]["noise"]) in xrun.log()
 
 
 def test_hydra_config_and_the_return_value(xrun):

@@ -128,7 +128,9 @@ def test_after_a_crash_each_trainer_goes_on_from_its_own_checkpoint(xrun):
     write(xrun, """
         class Second(Model): ...
         where = os.environ["XRUN_OUTPUT_DIR"]
-        trainer(max_epochs=1, default_root_dir=where).fit(Model(1.0), data(), data())
+        early = lightning.pytorch.callbacks.EarlyStopping("score", patience=1)
+        first = trainer(max_epochs=9, default_root_dir=where, callbacks=[early])
+        first.fit(Model(1.0), data(), data())
         trainer(max_epochs=3, default_root_dir=where).fit(Second(3.0), data(), data())
     """)  # fmt: skip
     xrun("run", *SCRIPT, env={"CRASH": "Second 6"}, status=1)

@@ -47,9 +47,7 @@ def test_a_resumed_script_sees_what_it_saw_before(xrun, sweep):
     for rank in (0, 1):
         before, now = seen(job, 0, rank), seen(job, 1, rank)
         before["cfg"]["fail"] = False
-        if sweep == OVERRIDES:
-            now["arguments"].remove("fail=false")
-        assert now == before
+        assert now == before | {"arguments": []}
     assert spec.read_text() == stored
 
 
@@ -61,7 +59,7 @@ def test_a_rerun_script_sees_what_it_saw_before_in_a_new_place(xrun, sweep):
     for rank in (0, 1):
         name = f"0/seen.0.{rank}.json"
         before = (xrun.root / sweep / name).read_text().replace(sweep, again)
-        assert (xrun.root / again / name).read_text() == before
+        assert seen(xrun.root / again / "0", 0, rank) == json.loads(before) | {"arguments": []}
     assert xrun.show(f"{again}/0")["status"] == "succeeded"
 
 

@@ -32,13 +32,17 @@ def stand_in_for_plugins() -> None:
 
 
 def hook_arguments(module: Any) -> None:
-    """A shell script that starts the Python may not pass its own arguments on."""
+    """Gives Hydra the arguments that lead it to the job's config. They are not in sys.argv."""
 
-    def add(_: Call) -> None:
-        if len(sys.argv) == 1:
-            sys.argv += job.records_in(job.scratch + "/arguments")
+    def add(call: Call) -> None:
+        arguments = job.records_in(job.scratch + "/arguments")
+        script = os.path.realpath(sys.argv[0])
+        # The script may start itself again, or start another Hydra script.
+        if arguments and os.environ.setdefault("XRUN_HYDRA_SCRIPT", script) == script:
+            parse = call.result.parse_args
+            call.result.parse_args = lambda: parse(arguments + sys.argv[1:])
 
-    around(module, "get_args_parser", add)
+    around(module, "get_args_parser", after=add)
 
 
 def complete_hydra_node(hydra: Any) -> None:
@@ -53,6 +57,7 @@ def complete_hydra_node(hydra: Any) -> None:
     with flag_override(hydra, ["readonly", "struct"], False):
         given: Any = OmegaConf.to_container(OmegaConf.load(facts))
         hydra.overrides.task = lines = given.pop("overrides")
+        hydra.runtime.choices = {**hydra.runtime.choices, **given.pop("choices")}
         for key, value in given.items():
             hydra[key] = value
         form = hydra.job.config.override_dirname
@@ -78,18 +83,11 @@ def log_return_value(value: Any, key: str = "return") -> None:
 def with_settled_config(main: Any) -> Any:
     @functools.wraps(main)
     def run(config: Any) -> Any:
-        untouched: list[Any] = []
-
-        def settle() -> None:
-            if settling.settle(config) and settling.settling.unset:
-                untouched.append(copy.deepcopy(config))
-
-        guarded(settle)
+        guarded(settling.settle, config)
         try:
             return main(config)
         finally:
-            if untouched and settling.has_set_variables():
-                guarded(settling.settling.report, untouched[0])
+            guarded(settling.record_late_variables)
 
     return run
 

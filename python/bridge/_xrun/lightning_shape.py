@@ -38,7 +38,9 @@ def ask_for_shape(devices: int, nodes: int, is_spawned: bool, uses_gpus: bool) -
         sys.stdout.flush()
         os._exit(1)
     settings = [f"launcher.nodes={nodes}"] if nodes > 1 else []
-    if is_spawned:
+    if has_trained:
+        settings += ["launcher.rank_env=false"] + [f"launcher.gpus_per_proc={devices}"] * uses_gpus
+    elif is_spawned:
         settings += ["launcher.procs_per_node=1"] + [
             f"launcher.gpus_per_proc={devices}"
         ] * uses_gpus

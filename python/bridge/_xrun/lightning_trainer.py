@@ -33,6 +33,8 @@ class Record:
         self.checkpoints: dict[str, list[int] | None] = {}  # oldest first
         self.logged: set[str] = set()
         self.sigterm_checks = 0
+        self.saved_step = -1
+        self.is_finished = False  # its newest checkpoint is of its last step
 
     def stored(self) -> dict[str, Any]:
         lines = job.records_in(self.file)
@@ -47,7 +49,12 @@ class Record:
         self.checkpoints = {
             path: stamp for path, stamp in self.checkpoints.items() if stamp_of(path)
         }
-        facts = {"model": self.model, "stage": vars(self.stage), "checkpoints": self.checkpoints}
+        facts = {
+            "model": self.model,
+            "stage": vars(self.stage),
+            "checkpoints": self.checkpoints,
+            "finished": self.is_finished,
+        }
         with job.real_open(self.file + ".new", "w") as file:
             file.write(json.dumps(facts) + "\0")
         os.replace(self.file + ".new", self.file)
@@ -63,10 +70,11 @@ def resume(call: Call, record: Record) -> None:
     intact = [
         path for path, stamp in stored.get("checkpoints", {}).items() if stamp_of(path) == stamp
     ]
-    if call["ckpt_path"] is None and intact and job.has("shared"):
+    if call["ckpt_path"] in (None, "last") and intact and job.has("shared"):
         call["ckpt_path"] = intact[-1]
         if "weights_only" in call.names:
             call["weights_only"] = False  # the job has written it itself
+        record.is_finished = stored["finished"] and intact[-1] == list(stored["checkpoints"])[-1]
         job.say(f"the Trainer goes on from {intact[-1]}")
     if stored and call["ckpt_path"] is not None:
         record.take_over(stored)
@@ -100,6 +108,13 @@ def end(call: Call) -> None:
     trainer._xrun_record = outer
 
 
+def begin_in_rank(call: Call) -> None:
+    """A fit that stopped early in an earlier attempt only loads its weights."""
+    record = record_of(call["self"])
+    if record and record.is_finished:
+        call["self"].should_stop = True
+
+
 def end_in_rank(call: Call) -> None:
     """A run that is shorter than log_every_n_steps has given the loggers no value of a step."""
     trainer = call["self"]
@@ -107,6 +122,7 @@ def end_in_rank(call: Call) -> None:
     if record is None or not trainer.is_global_zero:
         return
     if not call.error:
+        record.is_finished |= record.saved_step == trainer.global_step
         values = trainer._logger_connector._logged_metrics
         log(
             trainer, {key: value for key, value in values.items() if key not in record.logged}, None
@@ -147,6 +163,7 @@ def note_checkpoint(trainer: Any, file: object, can_resume: bool) -> None:
             lineage.note_weights(on_cpu=False)
             break
     if record and can_resume and trainer.state.fn == "fit":
+        record.saved_step = trainer.global_step
         record.checkpoints.pop(path, None)
         record.checkpoints[path] = stamp_of(path)
         record.save()
@@ -201,7 +218,7 @@ def hook(module: Any) -> None:
     around(trainer, "fit", lambda call: begin(call, is_fit=True), end)
     for name in ("validate", "test"):
         around(trainer, name, lambda call: begin(call, is_fit=False), end)
-    around(trainer, "_run", after=end_in_rank)
+    around(trainer, "_run", begin_in_rank, end_in_rank)
     around(trainer, "save_checkpoint", after=take_checkpoint)
     around(module._LoggerConnector, "log_metrics", metrics.muting.begin, take_metrics)
     if hasattr(module.call, "_interrupt"):

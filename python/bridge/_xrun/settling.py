@@ -7,17 +7,22 @@ settled is each call of a resolver: its result is *pinned* to its place and argu
 from __future__ import annotations
 
 import ast
+import copy
 import enum
 import hashlib
+import inspect
 import json
 import os
+import random
 import re
 import time
 from typing import Any
 
 from _xrun import flow_yaml, job
-from _xrun.hooks import drop_own_frames
+from _xrun.hooks import drop_own_frames, guarded
 
+MARK = "xrun_job"  # a flag of the job's config, which its copies keep
+HIDDEN = re.compile(r"\$\{oc\.env:(XRUN_SECRET_\w+)\}")
 # These give the same result wherever they are asked.
 PURE = re.compile(r"hydra|python_version|oc\.(?!env$).*")
 RANK_VARIABLE = re.compile(r".*(RANK|PROCID|LOCALID|NODEID)|JOB_COMPLETION_INDEX")
@@ -40,6 +45,8 @@ class Settling:
         self.known: dict[str, str] | None = None  # those of rank 0 or of an earlier run, as text
         self.reads: set[str] | None = None  # is set while a value is being settled
         self.unset: set[str] = set()
+        self.deferred: dict[str, set[str]] = {}  # calls that are pinned when the script makes them
+        self.config: Any = None  # as it was before the script could change it
 
     def load(self) -> dict[str, str]:
         texts = job.records_in(job.scratch + "/settled") or job.records_in(job.scratch + "/pins")
@@ -48,9 +55,8 @@ class Settling:
 
     def resolve(self, node: Any, name: str, arguments: object, evaluate: Any) -> Any:
         key = node._get_full_key(None)
-        call = hashlib.sha256(repr((key, name, arguments)).encode(errors="replace")).hexdigest()[
-            :20
-        ]
+        place = repr((key, name, arguments)).encode(errors="replace")
+        call = hashlib.sha256(place).hexdigest()[:20]
         known = self.load() if self.known is None else self.known
         pin = self.pins.get(call)
         # The script may set a variable later, and what it then reads must follow.
@@ -58,12 +64,23 @@ class Settling:
             if self.reads is not None:
                 self.reads |= pin.reads
             return pin.value
+        if self.reads is None and call in self.deferred:
+            self.pins[call] = Pin(key, evaluate(), self.deferred.pop(call))
+            guarded(self.report)
+            return self.pins[call].value
+        if self.reads is None:
+            return ast.literal_eval(known[call]) if call in known else evaluate()
+
+        state = random.getstate()
         value = ast.literal_eval(known[call]) if call in known else evaluate()
-        if (
-            self.reads is not None
-            and is_plain(value)
-            and not any(map(RANK_VARIABLE.fullmatch, self.reads))
-        ):
+        if not is_plain(value) or any(map(RANK_VARIABLE.fullmatch, self.reads)):
+            return value
+        # The script may seed the generator first. With no other rank to agree with, that can wait.
+        if job.ranks == 1 and random.getstate() != state:
+            random.setstate(state)
+            self.deferred[call] = set(self.reads)
+            raise LookupError(key)
+        if call in known or not reads_config(name) or evaluate() != value:
             self.pins[call] = Pin(key, value, set(self.reads))
         return value
 
@@ -92,7 +109,7 @@ class Settling:
             return [self.describe(node, index) for index in range(len(content))]
         return plain(content)
 
-    def report(self, config: Any) -> None:
+    def report(self) -> None:
         environment: Any = type(os.environ)
 
         def read(variables: Any, name: str) -> Any:
@@ -103,7 +120,7 @@ class Settling:
         self.unset = set()
         os.environ.__class__ = type("_Environ", (environment,), {"__getitem__": read})
         try:
-            tree = self.describe_tree(config)
+            tree = self.describe_tree(self.config)
         finally:
             os.environ.__class__ = environment
         pins = [
@@ -114,6 +131,14 @@ class Settling:
         # This is a pipe, since the values may be secrets.
         with job.real_open(job.scratch + "/settling", "wb") as worker:
             worker.write(flow_yaml.dump({"config": tree, "pins": pins}).encode() + b"\0")
+
+
+def reads_config(resolver: str) -> bool:
+    """Whether it takes `_root_`, `_parent_` or `_node_`, and so depends on more than its arguments."""
+    from omegaconf.basecontainer import BaseContainer
+
+    names = inspect.getclosurevars(BaseContainer._resolvers[resolver]).nonlocals
+    return any(names.get(f"pass_{what}") for what in ("root", "parent", "node"))
 
 
 def is_plain(value: object) -> bool:
@@ -144,23 +169,45 @@ def plain(value: Any) -> object:
 settling = Settling()
 
 
-def settle(config: Any) -> bool:
-    """Returns whether this process is the one that settles."""
+def reveal_secrets(container: Any) -> None:
+    """Puts back the secrets that the user has written out, now that Hydra has saved the config."""
+    from omegaconf import flag_override
+
+    content = container._value()
+    for key in list(content) if isinstance(content, dict) else range(len(content)):
+        node = container._get_node(key)
+        if hasattr(node, "_get_node") and isinstance(node._value(), (dict, list)):
+            reveal_secrets(node)
+        elif node._is_interpolation() and HIDDEN.search(node._value()):
+            is_whole = "${" not in HIDDEN.sub("", node._value()).removeprefix("${oc.decode:")
+            value = (
+                container[key]
+                if is_whole
+                else HIDDEN.sub(lambda m: os.environ[m[1]], node._value())
+            )
+            if not is_whole or "${" not in str(value):
+                with flag_override(node, "readonly", False):
+                    node._set_value(value)
+
+
+def settle(config: Any) -> None:
+    config._set_flag(MARK, True)
     if os.path.exists(job.scratch + "/settled"):
         settling.load()
     elif job.own_rank() == 0:
-        settling.report(config)
-        return True
+        settling.config = copy.deepcopy(config)
+        settling.report()
     elif not all(map(PURE.fullmatch, re.findall(r"\$\{\s*([\w.-]+)\s*:", repr(config)))):
         while not os.path.exists(job.scratch + "/settled"):
             time.sleep(0.01)
         settling.load()
-    return False
+    reveal_secrets(config)
 
 
-def has_set_variables() -> bool:
-    """Whether main has set a variable that the config reads, as load_dotenv() does."""
-    return any(name in os.environ for name in settling.unset)
+def record_late_variables() -> None:
+    """Main may have set a variable that the config reads, as load_dotenv() does."""
+    if any(name in os.environ for name in settling.unset):
+        settling.report()
 
 
 def hook_resolvers(module: Any) -> None:
@@ -177,11 +224,9 @@ def hook_resolvers(module: Any) -> None:
             )
 
         try:
-            return (
-                ask()
-                if PURE.fullmatch(inter_type)
-                else settling.resolve(node, inter_type, inter_args, ask)
-            )
+            if PURE.fullmatch(inter_type) or not self._get_flag(MARK):
+                return ask()
+            return settling.resolve(node, inter_type, inter_args, ask)
         except BaseException as error:
             drop_own_frames(error)
             raise

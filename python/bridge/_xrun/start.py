@@ -40,6 +40,11 @@ def on_breakpoint(*arguments: object, **options: object) -> None:
     hooks.function_named("debugger.stop_in")(sys._getframe(1))
 
 
+if job.has("script"):
+    # They are on the command line only for a Python that has no bridge.
+    added = job.records_in(job.scratch + "/arguments")
+    if added and sys.argv[-len(added) :] == added:
+        del sys.argv[-len(added) :]
 if job.settings.get("manifest"):
     hooks.guarded(frozen_code.install)
 sys.meta_path.insert(0, hooks.AfterImport(HOOKS))

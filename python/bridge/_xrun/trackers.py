@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import os
 import sys
 import weakref
@@ -15,14 +14,15 @@ from _xrun.hooks import Call, around
 class Runs:
     """Numbers a tracker's runs in the order of their start, which a later attempt repeats."""
 
-    def __init__(self, tracker: str) -> None:
+    def __init__(self, tracker: str, kind: str = "run") -> None:
         self.tracker = tracker
+        self.kind = kind
         self.ids: list[str] = []
 
     def writer_of(self, run_id: str) -> str:
         if run_id not in self.ids:
             self.ids.append(run_id)
-        return f"run{self.ids.index(run_id)}/{self.tracker}"
+        return f"{self.kind}{self.ids.index(run_id)}/{self.tracker}"
 
 
 wandb_runs = Runs("wandb")
@@ -66,15 +66,17 @@ def hook_wandb_init(module: Any) -> None:
 
 
 def hook_wandb_run(module: Any) -> None:
+    highest: dict[str, int] = {}
+
     def take_row(call: Call) -> None:
+        run_id, step = call["self"].id, call["step"]
         if call.error or metrics.muting.depth:
             return
-        data = call["data"]
-        steps = (call["step"], data.get("step"), data.get("global_step"))
-        step = next((each for each in steps if isinstance(each, numbers.Real)), None)
-        metrics.log(
-            wandb_runs.writer_of(call["self"].id), None if step is None else int(float(step)), data
-        )
+        if step is not None:
+            if step < highest.get(run_id, step):
+                return  # as W&B does
+            highest[run_id] = step
+        metrics.log(wandb_runs.writer_of(run_id), step, call["data"])
 
     def take_summary(call: Call) -> None:
         if not metrics.muting.depth:
@@ -88,15 +90,22 @@ def hook_wandb_run(module: Any) -> None:
 def hook_mlflow(module: Any) -> None:
     runs = Runs("mlflow")
 
+    nested = Runs("mlflow", "nested")
+
+    def writer_of(run_id: str) -> str:
+        """A run's children are repeats of each other, and not of it."""
+        stack = getattr(sys.modules.get("mlflow.tracking.fluent"), "_active_run_stack", [])
+        active = stack if isinstance(stack, list) else stack.get()
+        is_nested = run_id in nested.ids or any(run.info.run_id == run_id for run in active[1:])
+        return (nested if is_nested else runs).writer_of(run_id)
+
     def take_one(call: Call) -> None:
         if not call.error and not metrics.muting.depth:
-            metrics.log(
-                runs.writer_of(call["run_id"]), call["step"] or 0, {call["key"]: call["value"]}
-            )
+            metrics.log(writer_of(call["run_id"]), call["step"] or 0, {call["key"]: call["value"]})
 
     def take_batch(call: Call) -> None:
         for each in [] if call.error or metrics.muting.depth else call["metrics"] or []:
-            metrics.log(runs.writer_of(call["run_id"]), each.step or 0, {each.key: each.value})
+            metrics.log(writer_of(call["run_id"]), each.step or 0, {each.key: each.value})
 
     around(module.MlflowClient, "log_metric", after=take_one)
     around(module.MlflowClient, "log_batch", after=take_batch)
