@@ -48,8 +48,8 @@ std::optional<std::vector<std::string>> shell_of(std::string_view script) {
 
 std::string with_own_name(std::string script) {
   script = replace_all(script, "${BASH_SOURCE[0]", "${0");
-  for (const std::string end : {"}", "%", "#", ":"})
-    script = replace_all(script, "${BASH_SOURCE" + end, "${0" + end);
+  for (const char end : {'}', '%', '#', ':'})
+    script = replace_all(script, std::string("${BASH_SOURCE") + end, std::string("${0") + end);
   return replace_all(script, "$BASH_SOURCE", "$0");
 }
 

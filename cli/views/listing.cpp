@@ -86,9 +86,9 @@ Listing render_columns(std::span<const results::RunValues> runs, std::vector<Col
   std::vector<Row> rows;
   for (const results::RunValues& run : runs) {
     Row& row = rows.emplace_back();
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      Cell& cell = row.emplace_back(cell_of(columns[i], run));
-      if (!spare.empty() && screen.is_terminal && columns[i].kind == Column::Kind::config) {
+    for (const Column& column : columns) {
+      Cell& cell = row.emplace_back(cell_of(column, run));
+      if (!spare.empty() && screen.is_terminal && column.kind == Column::Kind::config) {
         cell.text = fit(cell.text, widest_config_value);
       }
     }

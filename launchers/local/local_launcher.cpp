@@ -249,7 +249,7 @@ class LocalLauncher : public Launcher {
     process.argv.emplace_back("--lifeline");
     process.environment[mark_variable] = mark_of(*job);
     process.environment.erase("XRUN_TERMINAL");
-    if (const auto terminal = own_terminal()) process.environment["XRUN_TERMINAL"] = *terminal;
+    if (const auto& terminal = own_terminal()) process.environment["XRUN_TERMINAL"] = *terminal;
     if (job->resources.gpus_per_proc > 0 || !visible_gpus().empty()) {
       process.environment["CUDA_VISIBLE_DEVICES"] = join(reservation.gpus, ",");
     }

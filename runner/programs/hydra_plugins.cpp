@@ -63,9 +63,10 @@ class PluginNode {
     const Value known = config::parse_yaml(accepted, "");
     for (const auto& [key, value] : left_.as_map()) {
       const Value* values = known.child(key.text());
-      const auto is_it = [&value](const Value& each) {
-        return each.is_number() && value.is_number() ? each.as_double() == value.as_double()
-                                                     : each == value;
+      const Value& given = value;
+      const auto is_it = [&given](const Value& each) {
+        return each.is_number() && given.is_number() ? each.as_double() == given.as_double()
+                                                     : each == given;
       };
       if (!value.is_null() && (!values || std::ranges::none_of(values->as_list(), is_it)))
         refuse(key.text(), remedy);

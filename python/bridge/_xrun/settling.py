@@ -134,7 +134,7 @@ class Settling:
 
 
 def reads_config(resolver: str) -> bool:
-    """Whether it takes `_root_`, `_parent_` or `_node_`, and so depends on more than its arguments."""
+    """Whether it takes `_root_`, `_parent_` or `_node_`, and so reads more than its arguments."""
     from omegaconf.basecontainer import BaseContainer
 
     names = inspect.getclosurevars(BaseContainer._resolvers[resolver]).nonlocals
