@@ -96,6 +96,12 @@ std::string launcher_for(const PluginNode& plugin) {
   return names.contains(plugin.name()) ? names.at(plugin.name()) : "";
 }
 
+bool has_chosen_launcher(const config::Composition& composition) {
+  const auto chooses = [](const std::string& line) { return line.starts_with("xrun/launcher="); };
+  return composition.xrun.at("launcher.name") != Value(config::default_launcher) ||
+         std::ranges::any_of(composition.overrides, chooses);
+}
+
 void translate_slurm(PluginNode& plugin, Value& launcher) {
   for (const char* key : {"partition", "account", "qos", "constraint", "setup"})
     set_if_open(launcher, key, plugin.take(key));
@@ -175,11 +181,8 @@ void translate_launcher(config::Composition& composition) {
   PluginNode plugin(composition, "launcher");
   const std::string name = launcher_for(plugin);
   const Value& own = composition.xrun.at("launcher.name");
-  const bool is_chosen = own != Value(config::default_launcher) ||
-                         std::ranges::any_of(composition.overrides, [](const std::string& line) {
-                           return line.starts_with("xrun/launcher=");
-                         });
-  if (plugin.name() == "BasicLauncher" || (is_chosen && own != Value(name))) return;
+  if (plugin.name() == "BasicLauncher" || (has_chosen_launcher(composition) && own != Value(name)))
+    return;
   composition.hydra.set("mode", "MULTIRUN");  // so that a rerun of one job keeps all its settings
   Value launcher = composition.xrun.at("launcher");
   launcher.put("name", name);
@@ -196,6 +199,11 @@ void translate_launcher(config::Composition& composition) {
     plugin.refuse_plugin("Add launcher=local, launcher=slurm or launcher=kubernetes.");
   }
   composition.xrun.put("launcher", std::move(launcher));
+}
+
+bool names_a_cluster(const config::Composition& composition) {
+  return PluginNode(composition, "launcher").name() == "SlurmLauncher" &&
+         !has_chosen_launcher(composition);
 }
 
 void divide_among_ranks(JobContext& job) {

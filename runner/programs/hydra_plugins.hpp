@@ -9,6 +9,8 @@ namespace xrun::runner {
 
 // Adds what the tree's launcher asks for to the `xrun` node, where that does not say otherwise.
 void translate_launcher(config::Composition& composition);
+// Whether a sweep of this tree would go to a cluster that the user has not chosen.
+bool names_a_cluster(const config::Composition& composition);
 // submitit counts GPUs by the node and CPUs by its own tasks, so these wait for the job's shape.
 void divide_among_ranks(JobContext& job);
 

@@ -284,11 +284,9 @@ hydra: {sweeper: {n_trials: 3}, run: {dir: out}}
     project.write({"config.yaml": text})
     result = project.run("config", "-m", "--resolve", "+a=1,2", "hydra.launcher.partition=gpu")
     assert result.stdout.count("nodes: 1\n") == 2
-    assert len(result.stderr.splitlines()) == 2
-    for own in ("xrun.root", "xrun/launcher="):
-        assert result.stderr.count(own) == 1
+    assert len(result.stderr.splitlines()) == result.stderr.count("xrun.root") == 1
     project.write({"config.yaml": "defaults: [{override hydra/sweeper: ax}]"})
-    assert project.run("config").stderr.count("xrun/sweeper=") == 1
+    assert project.run("config").stderr == ""
     assert Project(project.root / "plain", TREE).run("config").stderr == ""
 
 

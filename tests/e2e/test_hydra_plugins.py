@@ -35,6 +35,7 @@ def test_a_submitit_tree_asks_slurm_for_what_it_says(xrun):
     wanted += " --nodes=2 --exclude=bad --mail-type=END"
     assert [word for word in wanted.split() if word not in script] == []
     assert "module load cuda" in script
+    assert "Add -m" in xrun("run", "--dry-run", *SCRIPT).stderr
     assert "SBATCH" not in xrun("run", "--dry-run", "-m", "x=1,2", "launcher=local", *SCRIPT).stdout
 
 

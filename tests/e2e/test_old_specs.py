@@ -47,7 +47,7 @@ def test_a_resumed_script_sees_what_it_saw_before(xrun, sweep):
     for rank in (0, 1):
         before, now = seen(job, 0, rank), seen(job, 1, rank)
         before["cfg"]["fail"] = False
-        assert now == before | {"arguments": []}
+        assert now == before | {"arguments": ["app.py"]}
     assert spec.read_text() == stored
 
 
@@ -59,7 +59,9 @@ def test_a_rerun_script_sees_what_it_saw_before_in_a_new_place(xrun, sweep):
     for rank in (0, 1):
         name = f"0/seen.0.{rank}.json"
         before = (xrun.root / sweep / name).read_text().replace(sweep, again)
-        assert seen(xrun.root / again / "0", 0, rank) == json.loads(before) | {"arguments": []}
+        assert seen(xrun.root / again / "0", 0, rank) == json.loads(before) | {
+            "arguments": ["app.py"]
+        }
     assert xrun.show(f"{again}/0")["status"] == "succeeded"
 
 

@@ -18,10 +18,13 @@ TEST(MetricsLog, WritesAnEventFileForEachAttemptThatXrunReadsBack) {
 
   std::vector<std::string> points;
   job::MetricsReader({folder.parent_path()}).read([&](const job::MetricPoint& point) {
-    points.push_back(fmt::format("{}@{}={}", point.key, point.step.value(), point.value));
+    const bool is_purge = point.kind == job::MetricPoint::Kind::purge;
+    points.push_back(is_purge
+                         ? fmt::format("purge@{}", point.step.value())
+                         : fmt::format("{}@{}={}", point.key, point.step.value(), point.value));
   });
-  EXPECT_THAT(points,
-              testing::ElementsAre("train/loss@10=0.25", "val/loss@10=2", "train/loss@20=0.125"));
+  EXPECT_THAT(points, testing::ElementsAre("purge@1", "train/loss@10=0.25", "val/loss@10=2",
+                                           "purge@11", "train/loss@20=0.125"));
   EXPECT_TRUE(exists(folder / "events.out.tfevents.000001.xrun"));
 }
 
