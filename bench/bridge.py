@@ -2,29 +2,26 @@
 
 import shutil
 import statistics
-import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.measure import XRUN, Report, seconds
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "lightning"
-# The fastest epoch is the one that the machine's other work has disturbed least.
 TIMER = """
-import os, time
+import os, statistics, time
 import lightning
 
 class Timer(lightning.Callback):
-    rates = []
+    starts = []
 
     def on_train_epoch_start(self, trainer, module):
-        self.start = time.perf_counter()
-
-    def on_train_epoch_end(self, trainer, module):
-        self.rates.append(trainer.num_training_batches / (time.perf_counter() - self.start))
+        self.starts.append(time.perf_counter())
 
     def on_train_end(self, trainer, module):
-        open("rate", "w").write(str(max(self.rates)))
+        epoch = statistics.median(b - a for a, b in zip(self.starts, self.starts[1:]))
+        open(os.environ["RATE"], "w").write(str(trainer.num_training_batches / epoch))
 """
 
 
@@ -40,15 +37,21 @@ def steps(report: Report, scratch: Path) -> None:
     project = Path(shutil.copytree(EXAMPLE, scratch / "project"))
     (project / "src" / "timer.py").write_text(TIMER)
     rates: dict[str, list[float]] = {"true": [], "false": []}
-    for bridge in list(rates) * 3:
-        settings = ["+callbacks.timer._target_=timer.Timer", "trainer.max_epochs=60"]
-        command = [XRUN, "run", f"xrun.bridge={bridge}", *settings, "--", sys.executable]
-        subprocess.run([*command, "src/train.py"], cwd=project, check=True, capture_output=True)
-        rates[bridge].append(float((project / "rate").read_text()))
-    with_bridge, without = (statistics.median(each) for each in rates.values())
-    report.figure("examples/lightning with the bridge", with_bridge, "steps/s")
-    report.figure("without it", without, "steps/s")
-    report.at_most("steps a second lost", 100 * (1 - with_bridge / without), "%", 2)
+
+    def train(bridge: str) -> None:
+        settings = ["+callbacks.timer._target_=timer.Timer", "trainer.max_epochs=100"]
+        settings += [f"xrun.bridge={bridge}", f"launcher.env.RATE=rate.{bridge}"]
+        command = [XRUN, "run", "launcher.cpus_per_proc=1", *settings, "--", sys.executable]
+        seconds([*command, "src/train.py"], project)
+        rates[bridge].append(float((project / f"rate.{bridge}").read_text()))
+
+    # A pair runs side by side, so that the machine's changes of speed reach both.
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(7):
+            list(pool.map(train, rates))
+    ratio = statistics.median(a / b for a, b in zip(*rates.values(), strict=True))
+    report.figure("examples/lightning with the bridge", statistics.median(rates["true"]), "steps/s")
+    report.at_most("steps a second lost", 100 * (1 - ratio), "%", 2)
 
 
 def run(report: Report, scratch: Path) -> None:

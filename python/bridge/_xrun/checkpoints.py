@@ -11,16 +11,17 @@ from _xrun.hooks import Call, around
 
 ENDINGS = (".bin", ".ckpt", ".pt", ".pth", ".tar")
 MOST = 200
+own_folder = os.path.realpath(job.directory) + "/"
 noted: set[str] = set()
 told: set[str] = set()
 
 
-def note(file: object) -> None:
-    if not isinstance(file, (str, os.PathLike)) or not os.path.exists(file):
-        return
-    path = os.path.realpath(file)
-    if path.startswith(os.path.realpath(job.directory) + "/") or (
-        path not in noted and len(noted) >= MOST
+def note(path: str) -> None:
+    """`path` has no link in it."""
+    if (
+        path.startswith(own_folder)
+        or not os.path.exists(path)
+        or (path not in noted and len(noted) >= MOST)
     ):
         return
     if path not in noted:
@@ -58,6 +59,6 @@ def hook_torch(module: Any) -> None:
         file = call["f"]
         name = os.fspath(file) if isinstance(file, os.PathLike) else getattr(file, "name", file)
         if isinstance(name, str) and name.endswith(ENDINGS):
-            note(name)
+            note(os.path.realpath(name))
 
     around(module, "save", after=take)

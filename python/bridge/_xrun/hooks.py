@@ -87,8 +87,9 @@ def around(
     name: str,
     before: Callable[[Call], object] | None = None,
     after: Callable[[Call], object] | None = None,
+    when: Callable[[tuple[Any, ...]], object] | None = None,
 ) -> None:
-    """Hooks a function or a method. `after` runs even if it raises."""
+    """Hooks a function or a method. `after` runs even if it raises. `when` may spare a call."""
     import functools
     import inspect
 
@@ -97,6 +98,8 @@ def around(
 
     @functools.wraps(original)
     def hooked(*arguments: Any, **options: Any) -> Any:
+        if when and not when(arguments):
+            return original(*arguments, **options)
         call = Call(names, list(arguments), options)
         try:
             if before:

@@ -38,7 +38,7 @@ class Record:
 
     def stored(self) -> dict[str, Any]:
         lines = job.records_in(self.file)
-        stored: dict[str, Any] = json.loads(lines[0]) if lines and lines[0] else {}
+        stored: dict[str, Any] = json.loads(lines[-1].rpartition("\n")[2]) if lines else {}
         return stored if stored.get("model") == self.model else {}
 
     def take_over(self, stored: dict[str, Any]) -> None:
@@ -55,9 +55,8 @@ class Record:
             "checkpoints": self.checkpoints,
             "finished": self.is_finished,
         }
-        with job.real_open(self.file + ".new", "w") as file:
-            file.write(json.dumps(facts) + "\0")
-        os.replace(self.file + ".new", self.file)
+        # The last one counts. The newline parts it from one that a crash has torn.
+        job.append(self.file, f"\n{json.dumps(facts)}\0")
 
 
 def record_of(trainer: Any) -> Record | None:
@@ -155,12 +154,13 @@ def note_checkpoint(trainer: Any, file: object, can_resume: bool) -> None:
     record = record_of(trainer)
     if not trainer.is_global_zero or not isinstance(file, (str, os.PathLike)):
         return
-    checkpoints.note(file)
     path = os.path.realpath(file)
+    checkpoints.note(path)
     for lineage in reversed(lightning_series.calls):
         if lineage.is_fit and lineage.model() is trainer.lightning_module:
             lineage.checkpoints.add(path)
-            lineage.note_weights(on_cpu=False)
+            if record is None or record.saved_step != trainer.global_step:
+                lineage.note_weights(on_cpu=False)
             break
     if record and can_resume and trainer.state.fn == "fit":
         record.saved_step = trainer.global_step
@@ -220,7 +220,14 @@ def hook(module: Any) -> None:
         around(trainer, name, lambda call: begin(call, is_fit=False), end)
     around(trainer, "_run", begin_in_rank, end_in_rank)
     around(trainer, "save_checkpoint", after=take_checkpoint)
-    around(module._LoggerConnector, "log_metrics", metrics.muting.begin, take_metrics)
+    # Most steps have no values.
+    around(
+        module._LoggerConnector,
+        "log_metrics",
+        metrics.muting.begin,
+        take_metrics,
+        when=lambda arguments: len(arguments) < 2 or arguments[1],
+    )
     if hasattr(module.call, "_interrupt"):
         around(module.call, "_interrupt", save_when_stopped)
     if hasattr(module._TrainingEpochLoop, "_broadcast_sigterm_tensor"):
