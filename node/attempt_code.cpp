@@ -185,7 +185,9 @@ std::optional<Path> AttemptCode::frozen_name(const Path& file) {
 
 void AttemptCode::note_import(const Path& file) {
   const auto status = job::FileStatus::of(file);
-  if (!status || is_within(file, sweep_.path)) return;
+  // xrun has written the rank's config and inputs itself.
+  const auto is_under = [&](const Path& folder) { return is_within(file, canonical(folder)); };
+  if (!status || is_under(sweep_.path) || is_under(placement_.files.scratch)) return;
   // Compilers and model hubs generate modules, and keep them for later jobs.
   const bool is_generated = status->modified >= started_ || contains(file.native(), "/.cache/") ||
                             contains(file.native(), "torchinductor");

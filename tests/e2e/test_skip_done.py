@@ -65,3 +65,11 @@ def test_each_repeat_needs_a_success_of_its_own(xrun):
     for _ in range(2):
         xrun("run", "--skip-done", "-m", "+seed=1,1,1", "--", "true")
         assert xrun.statuses() == ["succeeded"] * 3
+
+
+def test_the_config_that_xrun_writes_for_a_rank_is_no_input(xrun):
+    """The script dates the file back, as a slow start of the worker would."""
+    code = "import os; c = os.environ['XRUN_CONFIG']; os.utime(c, (1, 1)); open(c).read()"
+    for _ in range(2):
+        xrun("run", "--skip-done", "+a=1", "--", PYTHON, "-c", code)
+    assert xrun.statuses() == ["succeeded"]
