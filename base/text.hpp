@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -20,6 +21,15 @@ constexpr bool is_one_of(char c, std::string_view set) {
 }
 constexpr bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+// Whether `word` is in a list of words that single spaces set apart.
+constexpr bool is_among(std::string_view word, std::string_view list) {
+  for (std::size_t start = 0, end = 0; start < list.size(); start = end + 1) {
+    end = std::min(list.find(' ', start), list.size());
+    if (end > start && list.substr(start, end - start) == word) return true;
+  }
+  return false;
 }
 
 // Keeps empty parts, so the result has at least one.

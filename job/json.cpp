@@ -53,6 +53,7 @@ void to_json(Json& json, const RankRecord& rank) {
           {"host", rank.host},
           {"exit_code", rank.exit_code},
           {"signal", rank.signal}};
+  if (!rank.python_start.empty()) json["python_start"] = rank.python_start;
   const Json report = Json::parse(rank.report, nullptr, false);
   if (!report.is_object()) return;
   for (const auto& [key, value] : report.items()) {
@@ -66,7 +67,9 @@ void from_json(const Json& json, RankRecord& rank) {
   json.at("exit_code").get_to(rank.exit_code);
   json.at("signal").get_to(rank.signal);
   Json report = json;
-  for (const char* key : {"event", "time", "rank", "host", "exit_code", "signal"})
+  if (const Json start = json.value("python_start", Json()); start.is_string())
+    rank.python_start = start;
+  for (const char* key : {"event", "time", "rank", "host", "exit_code", "signal", "python_start"})
     report.erase(key);
   rank.report = report.dump();
 }

@@ -14,7 +14,7 @@ namespace xrun::job {
 
 XRUN_JSON_FIELDS(Resources, nodes, min_nodes, procs_per_node, gpus_per_proc, cpus_per_proc, memory,
                  time, grace, join_timeout, hang_timeout, parallel, max_restarts, network, env,
-                 workdir, rank_env)
+                 workdir, rank_env, warm)
 XRUN_JSON_FIELDS(Meeting, endpoint, rendezvous, token_file, nodes_are_replaced)
 NLOHMANN_JSON_SERIALIZE_ENUM(CodeMode, {{CodeMode::unseen, "unseen"},
                                         {CodeMode::live, "live"},

@@ -87,6 +87,7 @@ const std::map<std::string, void (*)(const Setting&)>& shared_settings() {
       {"env", [](const Setting& s) { s.to.env = env_setting(s.key, s.value); }},
       {"workdir", [](const Setting& s) { s.to.workdir = s.text(); }},
       {"rank_env", [](const Setting& s) { s.to.rank_env = flag_setting(s.key, s.value); }},
+      {"warm", [](const Setting& s) { s.to.warm = flag_setting(s.key, s.value); }},
       {"rendezvous",
        [](const Setting& s) { s.spec.meeting.rendezvous = rendezvous_setting(s.key, s.value); }},
   };

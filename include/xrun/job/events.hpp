@@ -24,7 +24,8 @@ struct RankRecord {
   std::string host;
   std::optional<int> exit_code;  // neither this nor `signal` is set while the rank runs
   std::optional<int> signal;
-  std::string report;  // the JSON object that the program wrote to XRUN_REPORT
+  std::string report;        // the JSON object that the program wrote to XRUN_REPORT
+  std::string python_start;  // "warm", or "cold, because" and a reason; empty for other programs
 };
 
 // Why an attempt did not succeed: the first cause, not what followed from it.

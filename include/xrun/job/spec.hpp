@@ -30,6 +30,7 @@ struct Resources {
   std::map<std::string, std::string> env;  // frozen text
   std::string workdir;                     // empty: wherever the supervisor starts
   bool rank_env = true;
+  bool warm = true;
 
   int world_size() const { return nodes * procs_per_node; }
   bool elastic() const { return min_nodes < nodes; }
