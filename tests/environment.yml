@@ -16,6 +16,10 @@ dependencies:
   - submitit=1.5
   - optuna=4
   - scipy=1
+  - pandas
+  - cloudpickle
+  - jsonargparse
+  - uv
   - etcd=3.4
   - openmpi=5.0
   - psutil=7.2
