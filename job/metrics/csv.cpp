@@ -142,6 +142,18 @@ std::string repeated_key(const Header& header) {
   return found == header.keys.end() ? "" : *found;
 }
 
+// Tells a number with its thousands set off from a date or a version. In such a column 1.234 may
+// be a thousand times what it seems, so the run gets a notice.
+bool has_thousands(std::string_view cell) {
+  const auto is_mark = [](char c) { return !is_digit(c); };
+  if (cell.starts_with('-')) cell.remove_prefix(1);
+  if (cell.find_first_not_of("0123456789,.'_ \u00a0\u202f") != std::string_view::npos) return false;
+  const auto* const mark = std::ranges::find_if(cell, is_mark);
+  const auto* const group = std::find_if(mark, cell.end(), is_digit);
+  return contains(cell, ",") || (mark != cell.begin() && mark - cell.begin() <= 3 &&
+                                 std::find_if(group, cell.end(), is_mark) - group == 3);
+}
+
 // Returns false if the row makes no sense.
 bool pass_on_row(const Header& header, const Cells& first_row, const Cells& cells,
                  const OnPoint& on_point) {
@@ -156,10 +168,10 @@ bool pass_on_row(const Header& header, const Cells& first_row, const Cells& cell
     if (cells[i].empty() || key.empty() || is_reserved_metric(key)) continue;
     if (const auto value = header.number_in(cells[i])) {
       on_point({key, step, *value});
-    } else if (cells[i].find_first_not_of("0123456789,.") == std::string::npos) {
-      is_clear = is_clear && !contains(cells[i], ",");
+    } else if (has_thousands(cells[i])) {
+      is_clear = false;
     } else if (i < first_row.size() && header.number_in(first_row[i])) {
-      is_clear = is_clear && contains(" - na n/a none null ", " " + lower_case(cells[i]) + " ");
+      is_clear = is_clear && is_among(lower_case(cells[i]), "- na n/a none null");
     }
   }
   return is_clear;

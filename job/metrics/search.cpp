@@ -72,7 +72,31 @@ class LogSearch {
         folders_.push_back(folder + std::string(name) + '/');
       } else if (const auto format = log_format(name)) {
         add(log_in(folder, name, *format), folder, type);
+      } else if (type == DT_LNK) {
+        look_behind(folder + std::string(name));
       }
+    }
+  }
+
+  // A linked folder may hold another run's logs, or those of all jobs, so none is taken for this
+  // job's. The run's readers must know of them.
+  void look_behind(const std::string& link) {
+    namespace fs = std::filesystem;
+    constexpr std::size_t most_behind_a_link = 2000;
+    std::error_code error;
+    if (!is_directory(dir_.path / link, error)) return;
+    const Path target = canonical(dir_.path / link, error);
+    const Path own = canonical(dir_.path, error);
+    const bool is_hidden = contains("/" + target.lexically_relative(own).string(), "/.");
+    if (target == own || (is_within(target, own) && !is_hidden) || !linked_.insert(target).second)
+      return;
+    fs::recursive_directory_iterator entry(target, fs::directory_options::skip_permission_denied,
+                                           error);
+    for (std::size_t seen = 0; !error && entry != fs::end(entry); entry.increment(error)) {
+      ++found_.entries;
+      if (++seen < most_behind_a_link && !log_format(entry->path().filename().native())) continue;
+      return note_unread(link, fmt::format("it is a link to {}, which may not be this job's alone",
+                                           target.string()));
     }
   }
 
@@ -110,6 +134,7 @@ class LogSearch {
   FoundLogs found_;
   std::deque<std::string> folders_{""};
   std::set<std::string> event_folders_;
+  std::set<Path> linked_;
 };
 
 }  // namespace

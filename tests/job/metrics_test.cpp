@@ -203,6 +203,29 @@ TEST_F(MetricsSources, AnEventWithAnyByteChangedGivesNoPoint) {
   }
 }
 
+TEST_F(MetricsSources, ALinkedFolderWithLogsIsTold) {
+  write("job/own/metrics.csv", "a,step\n1,1\n");
+  write("elsewhere/logs/version_0/metrics.csv", "b,step\n1,1\n");
+  write("elsewhere/data/images.bin", "");
+  for (const Path target : {"../elsewhere/logs", "../elsewhere/data", "own", "gone"})
+    std::filesystem::create_directory_symlink(
+        target, dir_.path / "job" / ("to-" + target.filename().string()));
+  EXPECT_THAT(find_metrics_logs({dir_.path / "job"}).notices,
+              ElementsAre(testing::HasSubstr("from ./to-logs: it is a link")));
+}
+
+TEST_F(MetricsSources, ACellThatIsNoClearNumberCountsAsUnread) {
+  for (const auto& [rows, unread] : {std::pair("1;5;x\n2;1.234.567;x\n", 1),
+                                     {"1;;x\n2;1.234,5;x\n3;12 345;x\n", 2},
+                                     {"1;5;1.2.3\n2;N/A;30.12.2026\n", 0}}) {
+    write("metrics.csv", std::string("step;a;note\n") + rows, std::ios::trunc);
+    LogPosition position;
+    const Path file = dir_.path / "metrics.csv";
+    read_csv_log({.file = file, .end = size_of(file)}, position, [](const MetricPoint&) {});
+    EXPECT_EQ(position.unread, unread) << rows;
+  }
+}
+
 TEST_F(MetricsSources, TheSearchGoesDeepButFollowsNoLink) {
   write(".hidden/metrics.csv", "hidden,step\n1,1\n");
   write("1/2/3/4/5/6/metrics.csv", "near,step\n1,1\n");
