@@ -26,16 +26,21 @@ real_exists = os.path.exists
 standard_library = os.path.dirname(os.__file__) + "/"
 
 
+def is_installed(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
 class FrozenCode:
     """Decides which file stands for a path, and tells the worker what was read."""
 
-    def __init__(self) -> None:
-        manifest = job.settings["manifest"]
+    def load(self) -> None:
+        """A warm server may have no manifest. It then only notes its imports."""
+        manifest = job.settings.get("manifest", "")
         self.is_live = job.has("live")
-        self.started = int(job.settings["started"])
+        self.started = int(job.settings.get("started", 0))
         self.stored = os.path.dirname(manifest)
         self.written = os.path.join(os.path.dirname(self.stored), "written")
-        root, *lines = records_in(manifest)
+        root, *lines = records_in(manifest) if manifest else [""]
         self.files: dict[str, list[str]] = {}
         self.names: set[str] = set()
         self.folders: set[str] = set()
@@ -61,8 +66,8 @@ class FrozenCode:
         return is_new
 
     def note_import(self, path: str) -> None:
-        _, is_installed, name = path.rpartition("-packages/")
-        if is_installed:
+        if is_installed(path):
+            name = path.rpartition("-packages/")[2]
             # An upgrade replaces a package's first file too.
             if "/" not in name.removesuffix("/__init__.py"):
                 self.note("i", path)
@@ -219,7 +224,8 @@ def hook_imports(code: FrozenCode) -> None:
         if spec and spec.origin and not isinstance(spec.loader, SourceFileLoader):
             code.note_import(spec.origin)
             return spec
-        if code.is_live or "-packages" in finder.path or finder.path.startswith(standard_library):
+        folder = finder.path + "/"
+        if code.is_live or is_installed(folder) or folder.startswith(standard_library):
             return spec
         return submitted_spec(code, finder.path, name, spec)
 
@@ -304,8 +310,11 @@ def hook_main_script(code: FrozenCode) -> None:
     sys.path_hooks.append(find_script)
 
 
+frozen = FrozenCode()
+
+
 def install() -> None:
-    code = FrozenCode()
-    hook_files(code)
-    hook_imports(code)
-    hook_main_script(code)
+    frozen.load()
+    hook_files(frozen)
+    hook_imports(frozen)
+    hook_main_script(frozen)
