@@ -23,6 +23,11 @@ pid_t Reaper::spawn(const ProcessOptions& options, std::function<void(ExitStatus
   return pid;
 }
 
+void Reaper::adopt(pid_t child, std::function<void(ExitStatus)> on_exit) {
+  on_exit_.emplace(child, std::move(on_exit));
+  reap();
+}
+
 void Reaper::end_all(Seconds grace, EventLoop::Callback on_gone, pid_t told) {
   on_gone_ = std::move(on_gone);
   siginfo_t ignored{};

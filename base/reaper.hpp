@@ -17,6 +17,8 @@ class Reaper {
   // Starts a program or, if there is a `body`, a copy of this process as spawn_copy() does.
   pid_t spawn(const ProcessOptions& options, std::function<void(ExitStatus)> on_exit,
               const std::function<int()>& body = nullptr);
+  // Waits for a child that was there before this object. If it has ended, `on_exit` runs at once.
+  void adopt(pid_t child, std::function<void(ExitStatus)> on_exit);
 
   // Sends SIGTERM to whatever is left and SIGKILL after `grace`, and calls `on_gone` when no
   // descendant remains: at once, if there is none. `told` is a process group that has had its

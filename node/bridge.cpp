@@ -4,7 +4,6 @@
 
 #include "base/host.hpp"
 #include "base/text.hpp"
-#include "job/code/store.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::node {
@@ -13,9 +12,10 @@ namespace {
 constexpr const char* bridge_variable = "XRUN_BRIDGE";
 
 Path write_bridge(const Path& place) {
-  std::string digests;
-  for (const BridgeFile& file : bridge_files()) digests += job::content_digest(file.text);
-  Path folder = place / ("bridge-" + digest(digests));
+  std::size_t hash = 0;
+  for (const BridgeFile& file : bridge_files())
+    hash = (31 * hash) + std::hash<std::string_view>()(file.text);
+  Path folder = place / fmt::format("bridge-{:x}", hash);
   for (const BridgeFile& file : bridge_files()) {
     if (size_of(folder / file.name) == file.text.size()) continue;
     create_directories((folder / file.name).parent_path());

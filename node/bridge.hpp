@@ -30,6 +30,7 @@ class BridgeNotes {
  public:
   enum class Kind : char {
     started = 's',
+    warm = 'm',          // the text is for RankRecord::python_start
     imported = 'i',      // a module that is not frozen
     opened = 'c',        // a config
     read_changed = 'l',  // a file that was read as it is, although it has changed

@@ -28,8 +28,6 @@ struct RankFiles {
   Path settled() const { return dir() / "settled"; }
   Path pins() const { return dir() / "pins"; }
   Path torch_error() const { return dir() / "error.json"; }
-  // A node that cannot see the job's directory uses this folder in its place.
-  Path stand_in_output() const { return scratch / "output"; }
 };
 
 }  // namespace xrun::node

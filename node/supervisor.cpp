@@ -345,12 +345,20 @@ void release_reservation() {
   const Fd to_close(::open(file.c_str(), O_WRONLY | O_CLOEXEC));
 }
 
-int supervise(const SupervisorOptions& options, job::JobSpec spec, int member, int ranks) {
+int supervise(SupervisorOptions options, job::JobSpec spec, int member, int ranks) {
+  options.has_pool = options.has_lifeline && !environment_variable(pool_variable).empty();
+  ::unsetenv(pool_variable);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const job::SweepDir sweep{Path(spec.meeting.token_file).parent_path()};
   if (!options.has_lifeline) job::SweepSecrets::read(sweep.secrets()).export_values();
+  const Path stand_in = spec.resources.nodes > 1 ? stand_in_output(spec, member * ranks) : Path();
   const job::Outcome outcome = Supervisor(options, std::move(spec), member, ranks).run();
+  if (::rmdir(stand_in.c_str()) != 0 && errno == ENOTEMPTY) {
+    fmt::print(stderr,
+               "xrun: this node cannot see the job's directory. Its ranks' files are in {}\n",
+               stand_in.string());
+  }
   if (options.has_lifeline) release_reservation();
   if (!outcome.failure) return node_succeeded;
   const job::Failure& failure = *outcome.failure;

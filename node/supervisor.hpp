@@ -15,11 +15,14 @@ inline constexpr int node_interrupted = 75;
 // The descriptors that the local launcher gives a supervisor, after the standard three.
 inline constexpr int lifeline_fd = 3;     // the job stops when this closes or delivers a reason
 inline constexpr int reservation_fd = 4;  // holds the job's cores and GPUs
+inline constexpr int pool_fd = 5;         // leads to the WarmPool, if this variable is set:
+inline constexpr const char* pool_variable = "XRUN_HAS_POOL";
 
 struct SupervisorOptions {
   Path spec_file;
   std::string endpoint;  // replaces the spec's
   bool has_lifeline = false;
+  bool has_pool = false;
 };
 
 // `xrun node`: runs one machine's ranks of a job, and returns when the job is over for it and none

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,11 +10,12 @@
 #include <csignal>
 
 #include "base/host.hpp"
-#include "base/reaper.hpp"
 #include "job/secrets.hpp"
 #include "node/attempt_code.hpp"
+#include "node/child_program.hpp"
 #include "node/program.hpp"
 #include "node/settling.hpp"
+#include "node/warm/warm_program.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/layout.hpp"
@@ -58,34 +58,6 @@ void claim_directory(const job::JobSpec& spec) {
   std::filesystem::create_directory(dir.logs());
 }
 
-bool is_python(pid_t pid) {
-  std::error_code gone;
-  const auto program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), gone);
-  return program.filename().string().starts_with("python");
-}
-
-// Gets the stacks of a hung program into its log if it can, and returns whether that ends the
-// program. Python prints its own stacks and dies. Other programs need gdb.
-bool dump_stacks(pid_t program) {
-  // Parents come first, so this finds the script and not one of its data loaders.
-  for (const pid_t pid : descendants()) {
-    if (!is_python(pid)) continue;
-    const rlimit no_core_file{0, 0};
-    ::prlimit(pid, RLIMIT_CORE, &no_core_file, nullptr);
-    ::kill(pid, SIGABRT);  // PYTHONFAULTHANDLER is set
-    ::kill(pid, SIGCONT);
-    return pid == program;
-  }
-  if (find_program("gdb")) {
-    const CommandResult gdb =
-        run_command({.argv = {"gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-p",
-                              std::to_string(program), "-ex", "thread apply all backtrace 20"}},
-                    Seconds(10));
-    std::fputs(gdb.output.c_str(), stderr);
-  }
-  return false;
-}
-
 // Opens the reading end of the pipe that the supervisor and its workers hold. When the last of them
 // is gone, however that comes about, the kernel kills the process group that owns this descriptor.
 Fd open_tripwire() {
@@ -98,8 +70,10 @@ Fd open_tripwire() {
 
 class Worker {
  public:
-  Worker(const job::JobSpec& spec, const Path& spec_file, const Path& scratch)
-      : spec_(spec), placement_{.spec_file = spec_file, .files = {scratch}} {
+  Worker(const job::JobSpec& spec, const SupervisorOptions& options, const Path& scratch)
+      : spec_(spec),
+        has_pool_(options.has_pool),
+        placement_{.spec_file = options.spec_file, .files = {scratch}} {
     supervisor_.handle_with({[this](const message::Message& message) { handle(message); },
                              [this](const std::string& /*how*/) { become_orphan(); }});
   }
@@ -143,23 +117,45 @@ class Worker {
     placement_.start = order;
     try {
       enter_directory();
-      ProcessOptions program = prepare_program(spec_, placement_, secret_config_);
-      code_.emplace(spec_, placement_).redirect(program);
+      program_ = prepare_program(spec_, placement_, secret_config_);
+      code_.emplace(spec_, placement_).redirect(program_);
       if (spec_.program_resolves_config) prepare_settling();
-      const Fd tripwire = open_tripwire();
-      program.hidden_descriptor = tripwire.get();
-      program_ = reaper_.spawn(program, [this](ExitStatus status) { end(status, ""); });
-      ::fcntl(tripwire.get(), F_SETOWN, -program_);
-      supervisor_.send(message::Running{program_});
+      tripwire_ = open_tripwire();
+      program_.hidden_descriptor = tripwire_.get();
+      if (!has_pool_) return start_cold(why_no_pool(spec_));
+      warm_.emplace(loop_, handlers(), [this](const std::string& reason) { start_cold(reason); });
+      warm_->start(worker_pool_fd, spec_, program_, {worker_lifeline_fd, worker_reservation_fd});
     } catch (const std::exception& error) {
-      end({.code = 127}, error.what());  // as a shell reports a command that it cannot start
+      fail_to_start(error);
     }
+  }
+
+  void start_cold(const std::string& reason) {
+    cold_reason_ = reason;
+    try {
+      child_.emplace(loop_, spec_.resources.grace, handlers()).start(program_);
+    } catch (const std::exception& error) {
+      fail_to_start(error);
+    }
+  }
+
+  void fail_to_start(const std::exception& error) {
+    end({.code = 127}, error.what());  // as a shell reports a command that it cannot start
+    done_ = true;
+  }
+
+  ProgramHandlers handlers() {
+    return {[this](pid_t program) {
+              ::fcntl(std::exchange(tripwire_, {}).get(), F_SETOWN, -program);
+              supervisor_.send(message::Running{program});
+            },
+            [this](ExitStatus status) { end(status, ""); }, [this] { done_ = true; }};
   }
 
   void enter_directory() {
     const job::JobDir dir{spec_.dir};
     const bool is_here = spec_.resources.nodes == 1 || sees_directory(spec_);
-    placement_.output_dir = is_here ? dir.path : placement_.files.stand_in_output();
+    placement_.output_dir = is_here ? dir.path : stand_in_output(spec_, placement_.files.rank);
     if (!is_here) std::filesystem::create_directories(placement_.output_dir);
     lease_ = Fd(::open(dir.lease().c_str(), O_RDONLY | O_CLOEXEC));
     if (lease_) try_lock(lease_, Lock::shared);
@@ -213,11 +209,15 @@ class Worker {
       write_atomically(job::JobDir{spec_.dir}.wanted_shape(), notes.all(Kind::reshape).back());
       news.wants_other_shape = true;
     }
+    if (notes.has(Kind::warm)) {
+      rank.python_start = notes.all(Kind::warm).back();
+    } else if (!cold_reason_.empty() && (notes.has(Kind::started) || python_command(program_))) {
+      rank.python_start = "cold, because " + cold_reason_;
+    }
     if (code_) code_->record_changes(notes);
   }
 
   void end(ExitStatus status, const std::string& error) {
-    program_ = 0;
     ended_ = true;
     if (settling_) {
       settling_->read();
@@ -238,27 +238,17 @@ class Worker {
       news.record.report = mask.without_values(news.record.report);
     }
     supervisor_.send(news);
-    reaper_.end_all(spec_.resources.grace, [this] { done_ = true; }, signalled_group_);
   }
 
   void stop(How how) {
-    if (how == How::at_once) reaper_.kill_all_after(Seconds(0));
-    if (ended_ || std::exchange(stopping_, true)) return;
-    if (program_ == 0) {
-      done_ = true;
-      return;
-    }
-    if (how != How::with_stacks || !dump_stacks(program_)) {
-      signalled_group_ = program_;
-      ::kill(-program_, SIGTERM);
-      ::kill(-program_, SIGCONT);
-    }
-    reaper_.kill_all_after(spec_.resources.grace);
+    if (child_) return child_->stop(how);
+    if (warm_) return warm_->stop(how);
+    done_ = true;
   }
 
   // The job must learn of a rank that will never start.
   void terminate() {
-    if (program_ == 0 && !ended_ && !stopping_) return end({.signal = SIGTERM}, "");
+    if (!child_ && !warm_ && !done_) end({.signal = SIGTERM}, "");
     stop(How::gently);
   }
 
@@ -276,16 +266,13 @@ class Worker {
     const RankFiles& files = placement_.files;
     std::error_code ignored;
     std::filesystem::remove_all(files.dir(), ignored);
-    for (const auto& entry : std::filesystem::directory_iterator(files.scratch, ignored)) {
-      if (entry.path() != files.stand_in_output()) return;
-    }
-    std::filesystem::remove_all(files.scratch, ignored);
+    std::filesystem::remove(files.scratch, ignored);
   }
 
   const job::JobSpec& spec_;
+  bool has_pool_;
   Placement placement_;
   EventLoop loop_;
-  Reaper reaper_{loop_};
   Channel supervisor_{loop_, Fd(worker_control_fd)};
   EventLoop::Watch terminated_ = loop_.on_signal(SIGTERM, [this] { terminate(); });
   EventLoop::Watch output_discarder_;
@@ -293,9 +280,11 @@ class Worker {
   Fd secret_config_;
   std::optional<SettlingPipe> settling_;
   std::optional<AttemptCode> code_;
-  pid_t program_ = 0;  // 0 unless it runs
-  pid_t signalled_group_ = 0;
-  bool stopping_ = false;
+  ProcessOptions program_;
+  Fd tripwire_;  // until the program runs
+  std::optional<WarmProgram> warm_;
+  std::optional<ChildProgram> child_;  // takes the place of a warm start that was refused
+  std::string cold_reason_;
   bool ended_ = false;
   bool done_ = false;
 };
@@ -313,12 +302,19 @@ bool sees_directory(const job::JobSpec& spec) {
   }
 }
 
-int run_worker(const job::JobSpec& spec, const Path& spec_file, const Path& scratch) {
-  // Some schedulers signal every process. The supervisor gets these too, and decides.
-  for (const int signal : {SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ}) {
-    std::signal(signal, SIG_IGN);
+Path stand_in_output(const job::JobSpec& spec, int rank) {
+  const std::string name =
+      fmt::format("xrun-output-{}-node{}", spec.id, rank / spec.resources.procs_per_node);
+  try {
+    return private_local_dir() / name;
+  } catch (const Error&) {
+    return ScratchDir().path().parent_path() / name;  // /tmp may be read-only in a container
   }
-  Worker(spec, spec_file, scratch).run();
+}
+
+int run_worker(const job::JobSpec& spec, const SupervisorOptions& options, const Path& scratch) {
+  leave_signals_to_supervisor();
+  Worker(spec, options, scratch).run();
   return 0;
 }
 

@@ -127,7 +127,8 @@ class WorkerGroup {
     if (options_.has_lifeline) {  // every worker keeps these open
       process.descriptors.insert(process.descriptors.end(), {lifeline_fd, reservation_fd});
     }
-    const auto work = [this] { return run_worker(spec_, options_.spec_file, scratch_.path()); };
+    if (options_.has_pool) process.descriptors.push_back(pool_fd);
+    const auto work = [this] { return run_worker(spec_, options_, scratch_.path()); };
     const auto on_exit = [this, rank](ExitStatus status) {
       workers_.at(rank).worker_exit = status;
       retire_if_gone(rank);

@@ -19,6 +19,7 @@
 #include "launchers/local/slots.hpp"
 #include "node/rank_files.hpp"
 #include "node/supervisor.hpp"
+#include "node/warm/pool.hpp"
 
 namespace xrun::launchers {
 namespace {
@@ -248,6 +249,10 @@ class LocalLauncher : public Launcher {
     process.argv.front() = supervisor_of(*job);
     process.argv.emplace_back("--lifeline");
     process.environment[mark_variable] = mark_of(*job);
+    if (const auto pool = node::pool_for(*job)) {
+      process.descriptors.push_back(*pool);
+      process.environment[node::pool_variable] = "1";
+    }
     process.environment.erase("XRUN_TERMINAL");
     if (const auto& terminal = own_terminal()) process.environment["XRUN_TERMINAL"] = *terminal;
     if (job->resources.gpus_per_proc > 0 || !visible_gpus().empty()) {

@@ -1,19 +1,46 @@
 #include "runner/programs/script_task.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include "base/network.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "node/attempt_code.hpp"
+#include "node/warm/pool.hpp"
+#include "node/warm/warm_program.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
 
+constexpr Seconds longest{600};
+
+// The job can then be forked from the same server, and its packages are imported only once.
+std::optional<CommandResult> run_warm(const job::JobSpec& spec, ProcessOptions program) {
+  const std::optional<int> pool = node::pool_for(spec, true);
+  if (!pool) return {};
+  const Fd output = file_in_memory("");
+  program.descriptors = {-1, output.get(), output.get()};
+  const Fd no_tripwire = open_file("/dev/null", O_RDONLY);
+  program.hidden_descriptor = no_tripwire.get();
+  std::optional<CommandResult> result;
+  bool is_over = false;
+  EventLoop loop;
+  node::WarmProgram warm(loop,
+                         {[](pid_t /*program*/) {}, [&](ExitStatus status) { result = {status}; },
+                          [&] { is_over = true; }},
+                         [&](const std::string& /*reason*/) { is_over = true; });
+  const auto timeout = loop.after(longest, [&] { warm.stop(node::message::Stop::How::at_once); });
+  warm.start(*pool, spec, program, {});
+  loop.run_until([&] { return is_over; });
+  if (result)
+    result->errors = read_file(fmt::format("/proc/self/fd/{}", output.get())).value_or("");
+  return result;
+}
+
 CommandResult run_task(job::JobSpec spec, const std::string& task, const node::RankFiles& files) {
-  constexpr Seconds longest{600};
   spec.resources.nodes = spec.resources.procs_per_node = 1;
   const Fd port = bind_socket({});
   const node::Placement placement{
@@ -26,7 +53,8 @@ CommandResult run_task(job::JobSpec spec, const std::string& task, const node::R
     node::AttemptCode(spec, placement, false).redirect(program);
     program.environment["XRUN_METRICS"] = "/dev/null";
     node::tell_bridge(program.environment, "task", task);
-    return run_command(program, longest);
+    const auto warm = task == "describe" ? run_warm(spec, program) : std::nullopt;
+    return warm ? *warm : run_command(program, longest);
   } catch (const Error& error) {
     return {.status = {.code = 127}, .errors = error.what()};
   }
@@ -52,6 +80,9 @@ ScriptDescription describe_script(const job::JobSpec& script,
   write_atomically(files.dir() / "overrides", lines);
   job::JobSpec spec = script;
   spec.dir = files.dir();
+  spec.resources.workdir = (std::filesystem::current_path() / spec.resources.workdir / "")
+                               .parent_path()
+                               .lexically_normal();
   const CommandResult result = run_task(spec, "describe", files);
   const auto text = read_file(files.dir() / "description");
   if (!text) return {.failure = failure_of(result)};

@@ -1,6 +1,7 @@
 """Supervisors on several hosts meet, and act as one."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -41,6 +42,9 @@ def test_nodes_meet_in_any_order_and_need_no_shared_files(xrun, hosts):
 
     assert xrun.log(rank=3) == f"host1 3 1 1 {hosts.address(0)} =eth0\n"
     assert sorted(path.name for path in job.dir.glob("from*")) == ["from0", "from1"]
+    kept = second.output().split()[-1]
+    assert sorted(os.listdir(kept)) == ["from2", "from3"]
+    shutil.rmtree(kept)
     assert [rank["host"] for rank in xrun.show()["ranks"]] == ["host0"] * 2 + ["host1"] * 2
 
 
