@@ -28,11 +28,14 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ProgramKind, {{ProgramKind::command, "run"},
                                            {ProgramKind::trainer, "train"},
                                            {ProgramKind::app, "app"},
                                            {ProgramKind::script, "script"}})
-XRUN_JSON_FIELDS(Recipe, kind, composition, command, cwd, options, on_restart)
+XRUN_JSON_FIELDS(Recipe, kind, composition, command, cwd, options, on_restart, tree)
+XRUN_JSON_FIELDS(ParentLink, id, sweep, index, dir, is_followed, must_succeed, gives_checkpoint,
+                 checkpoint)
 XRUN_JSON_FIELDS(JobSpec, id, sweep, index, dir, xrun_version, xrun, fingerprint, overrides, swept,
                  config, command, inputs, restart, program_resolves_config, pins, is_of_multirun,
                  may_reshape, metric_patterns, launcher, launcher_options, resources,
-                 scheduler_limits_time, ends_with_driver, started_by_hand, meeting, code, recipe)
+                 scheduler_limits_time, ends_with_driver, started_by_hand, meeting, code, recipe,
+                 parent)
 
 namespace {
 

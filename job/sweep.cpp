@@ -23,7 +23,7 @@ XRUN_JSON_FIELDS(SearchSettings, sweeper, trials, metric, maximize, reduce_best,
 XRUN_JSON_FIELDS(SweepManifest, created, user, host, cwd, command_line, jobs, multirun, fail_fast,
                  search)
 XRUN_JSON_FIELDS(DriverRecord, attempts, requeued_after, handle, detail, stopping, outcome,
-                 reopens_after)
+                 reopens_after, awaits_parent)
 
 std::string format_as(Sweeper sweeper) { return Json(sweeper); }
 std::string format_as(PrunerKind pruner) { return Json(pruner); }

@@ -74,6 +74,7 @@ struct DriverRecord {
   std::optional<Outcome> outcome;  // set once nothing of the job is left running
   // Set if the outcome is provisional. The next driver adopts the job, with this as its `attempts`.
   std::optional<int> reopens_after;
+  bool awaits_parent = false;  // the driver holds it back, so no launcher knows of it
 };
 
 // The records of all jobs, by index.

@@ -25,6 +25,7 @@ constexpr auto summary_functions =
                                                               {Column::Kind::max, "max("},
                                                               {Column::Kind::repeats, "repeats("}});
 constexpr std::string_view config_prefix = "config.";
+constexpr std::string_view parent_prefix = "parent.";
 
 std::string_view without_backticks(std::string_view text) {
   text = trim(text);
@@ -37,6 +38,14 @@ std::optional<Column> find_plain(const Catalog& catalog, const std::string& name
   if (std::ranges::binary_search(catalog.config_keys, name)) return {{Column::Kind::config, name}};
   if (std::ranges::binary_search(catalog.metrics, name)) return {{Column::Kind::last, name}};
   return std::nullopt;
+}
+
+// A parent is of another sweep, so its keys are those of the whole root.
+Column find_in_parent(const Catalog& catalog, const std::string& name) {
+  Column column = (catalog.wider ? *catalog.wider : catalog).find(name);
+  if (++column.generation <= Column::most_generations) return column;
+  throw UsageError(
+      fmt::format("a key may start with 'parent.' {} times at most.", Column::most_generations));
 }
 
 [[noreturn]] void refuse_key(const Catalog& catalog, const std::string& name) {
@@ -100,11 +109,16 @@ std::size_t find_or_add(std::vector<Column>& columns, const Column& column) {
 Column Catalog::find(std::string_view text) const {
   const std::string name(without_backticks(text));
   if (auto column = find_plain(*this, name)) return *column;
+  if (name.starts_with(parent_prefix))
+    return find_in_parent(*this, name.substr(parent_prefix.size()));
   for (const auto& [kind, opening] : summary_functions) {
     if (!name.starts_with(opening) || !name.ends_with(')')) continue;
     const std::string metric(without_backticks(
         std::string_view(name).substr(opening.size(), name.size() - opening.size() - 1)));
     if (std::ranges::binary_search(metrics, metric)) return {kind, metric};
+    if (metric.starts_with(parent_prefix))
+      return find_in_parent(*this,
+                            fmt::format("{}{})", opening, metric.substr(parent_prefix.size())));
     if (wider) return wider->find(text);
     refuse_if_several(metrics, metric);
     throw UnknownKey(fmt::format("no run has a metric '{}'.{}", abbreviate(metric),
@@ -125,6 +139,10 @@ Column Catalog::find(std::string_view text) const {
 }
 
 std::string Catalog::title(const Column& column) const {
+  if (column.generation > 0) {
+    const Column own{column.kind, column.name, column.generation - 1};
+    return std::string(parent_prefix) + (wider ? *wider : *this).title(own);
+  }
   const auto plain = find_plain(*this, column.name);
   if (plain == column) return column.name;
   if (!plain && wider) return wider->title(column);

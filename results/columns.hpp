@@ -16,8 +16,10 @@ struct Column {
   enum class Kind { field, config, last, min, max, repeats };
 
   Kind kind = Kind::field;
-  std::string name;  // a field such as "status", a dotted config key, or a metric
+  std::string name;    // a field such as "status", a dotted config key, or a metric
+  int generation = 0;  // 1 for the value of the run's parent, 2 for that one's parent, and so on
 
+  static constexpr int most_generations = 4;
   static Column field(std::string_view name) { return {Kind::field, std::string(name)}; }
   bool is_field(std::string_view other) const { return kind == Kind::field && name == other; }
   bool is_metric() const { return kind != Kind::field && kind != Kind::config; }
@@ -47,8 +49,8 @@ struct Catalog {
 
   // Takes a field, a config key or a metric, in that order of preference; `config.KEY`;
   // `last(METRIC)`, `min(METRIC)` or `max(METRIC)`; the end of just one config key, such as `lr`
-  // for `optimizer.lr`; or `model` for `model.name`. Anything else is a UsageError with a
-  // suggestion.
+  // for `optimizer.lr`; or `model` for `model.name`. `parent.` may come before any of these.
+  // Anything else is a UsageError with a suggestion.
   Column find(std::string_view text) const;
   // Returns the plainest text that find() takes for this column.
   std::string title(const Column& column) const;

@@ -15,6 +15,7 @@
 #include "base/text.hpp"
 #include "results/changes.hpp"
 #include "results/ingest.hpp"
+#include "results/parent_values.hpp"
 #include "results/run_rows.hpp"
 #include "results/search.hpp"
 #include "results/value_rows.hpp"
@@ -31,7 +32,8 @@ void refuse_if_ambiguous(const std::string& name, const std::vector<std::string>
                                fmt::join(matches, ", ")));
 }
 
-[[noreturn]] void refuse_unknown(const std::string& name, const Path& root) {
+[[noreturn]] void refuse_unknown(const std::string& name, const Path& root,
+                                 const std::vector<std::string>& given_names) {
   if (may_be_a_sweep({root / name})) {
     throw UsageError(fmt::format("the sweep {} cannot be read. Mend it, or delete that folder.",
                                  (root / name).string()));
@@ -41,6 +43,7 @@ void refuse_if_ambiguous(const std::string& name, const std::vector<std::string>
   if (name.size() < shortest_part_of_a_name) {
     hint = fmt::format(" A part of a name has at least {} characters.", shortest_part_of_a_name);
   }
+  if (const std::string guess = did_you_mean(name, given_names); !guess.empty()) hint = guess;
   throw UsageError(
       fmt::format("there is no run or sweep '{}' in {}.{} See 'xrun ls', or give --root.", name,
                   root.string(), hint));
@@ -171,7 +174,7 @@ Page<RunValues> RunDatabase::all_values(const Query& query,
                                         std::optional<std::span<const Column>> only) {
   return read([&] {
     const auto [found, total] = search_runs(*db_, known_keys(query.sweep), query);
-    return Page<RunValues>{read_values(*db_, found, only), total};
+    return Page<RunValues>{read_values_with_parents(*db_, found, only), total};
   });
 }
 
@@ -227,6 +230,42 @@ std::multimap<std::string, std::string> RunDatabase::succeeded_runs() {
   return runs;
 }
 
+std::vector<std::string> RunDatabase::sweep_names() {
+  return first_column("SELECT DISTINCT sweep_name FROM run_rows WHERE sweep_name != ''");
+}
+
+// There are several only if one was copied in from another root.
+std::vector<std::string> RunDatabase::sweeps_named(const std::string& name) {
+  return first_column(
+      "SELECT DISTINCT sweep FROM run_rows WHERE sweep_name != '' AND sweep_name = ?", name);
+}
+
+std::set<std::string> RunDatabase::parent_ids() {
+  const auto ids = first_column("SELECT DISTINCT parent FROM run_rows WHERE parent != ''");
+  return {ids.begin(), ids.end()};
+}
+
+std::vector<Run> RunDatabase::children_of(const std::string& id) {
+  return runs_where("parent != '' AND parent = ?", id);
+}
+
+std::vector<Run> RunDatabase::runs_with_id(const std::string& id) {
+  return runs_where("id = ?", id);
+}
+
+std::vector<Run> RunDatabase::runs_where(const char* condition, const std::string& argument) {
+  return read([&] {
+    SQLite::Statement numbers(
+        *db_,
+        fmt::format("SELECT number FROM run_rows WHERE {} ORDER BY sweep, [index]", condition));
+    RunRows rows(*db_, root_);
+    std::vector<Run> found;
+    for (numbers.bind(1, argument); numbers.executeStep();)
+      found.push_back(rows.get(numbers.getColumn(0).getInt64()).run);
+    return found;
+  });
+}
+
 std::vector<job::SweepDir> RunDatabase::unfinished_sweeps() {
   std::vector<job::SweepDir> found;
   for (const std::string& name :
@@ -240,7 +279,8 @@ Selection RunDatabase::select(const std::string& name) {
   std::string path = name;
   while (path.ends_with('/')) path.pop_back();
   if (path.size() >= shortest_part_of_a_name &&
-      path.find_first_not_of("0123456789abcdef") == std::string::npos) {
+      path.find_first_not_of("0123456789abcdef") == std::string::npos &&
+      sweeps_named(path).empty()) {
     const auto jobs =
         first_column("SELECT run FROM runs WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 4", path);
     refuse_if_ambiguous(name, jobs);
@@ -264,6 +304,10 @@ std::string RunDatabase::find_sweep(const Path& given) {
     throw UsageError(fmt::format("{} is no sweep in {}. For another folder of runs, give --root.",
                                  given.string(), root_.string()));
   }
+  if (const auto named = sweeps_named(given); !named.empty()) {
+    refuse_if_ambiguous(name, named);
+    return named.front();
+  }
   const bool may_be_a_part = name.size() >= shortest_part_of_a_name && !given.has_parent_path();
   const auto sweeps =
       name == "last"
@@ -273,7 +317,7 @@ std::string RunDatabase::find_sweep(const Path& given) {
                                          "ORDER BY name != ?1 LIMIT 4"
                                        : "SELECT name FROM sweep_rows WHERE name = ?",
                          name);
-  if (sweeps.empty()) refuse_unknown(name, root_);
+  if (sweeps.empty()) refuse_unknown(name, root_, sweep_names());
   if (sweeps.front() != name) refuse_if_ambiguous(name, sweeps);
   return sweeps.front();
 }

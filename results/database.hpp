@@ -55,9 +55,18 @@ class RunDatabase {
   std::vector<SweepSummary> sweeps();
   // Returns each as SWEEP/INDEX, by its fingerprint.
   std::multimap<std::string, std::string> succeeded_runs();
+  // Returns the names that users have given to sweeps.
+  std::vector<std::string> sweep_names();
+  // Returns the ids of the runs that another run follows or repeats.
+  std::set<std::string> parent_ids();
+  // Returns the runs that follow or repeat this one, oldest first.
+  std::vector<Run> children_of(const std::string& id);
+  // There are several only if a sweep has been copied.
+  std::vector<Run> runs_with_id(const std::string& id);
   // Returns the sweeps with a job that no driver has seen end, or that was started again by hand.
   std::vector<job::SweepDir> unfinished_sweeps();
-  // Takes a run id or the start of one, SWEEP/INDEX, a sweep's name or a part of it, or `last`.
+  // Takes a run id or the start of one, SWEEP/INDEX, a sweep's given name, its folder's name
+  // or a part of that, or `last`.
   // Throws a UsageError unless it names exactly one thing.
   Selection select(const std::string& name);
 
@@ -72,6 +81,8 @@ class RunDatabase {
   void report_once(const std::string& problem);
   std::vector<std::string> first_column(const char* sql,
                                         const std::optional<std::string>& argument = {});
+  std::vector<Run> runs_where(const char* condition, const std::string& argument);
+  std::vector<std::string> sweeps_named(const std::string& name);
   std::string find_sweep(const Path& given);
 
   Path root_;

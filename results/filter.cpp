@@ -83,6 +83,10 @@ std::string comparison_sql(const Comparison& comparison, Filter& filter) {
     if (column.is_field("tags")) {
       is_equal +=
           fmt::format(" OR instr(',' || value{} || ',', {})", slot, parameter(',' + text + ','));
+    } else if (column.is_field("sweep")) {
+      const Column name{Column::Kind::field, "sweep_name", column.generation};
+      is_equal +=
+          fmt::format(" OR value{} IS {}", find_or_add(filter.columns, name), parameter(text));
     } else if (literal != Value(text)) {
       // Text may look like a number, as an id does.
       is_equal += fmt::format(" OR value{} IS {}", slot, parameter(text));

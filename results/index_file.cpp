@@ -22,7 +22,7 @@ namespace xrun::results {
 namespace {
 
 // An index of another version is rebuilt. Raise this after any change to the tables or run fields.
-constexpr int schema_version = 9;
+constexpr int schema_version = 10;
 
 // The tables are private, and docs/results.md promises the views. value_rows.hpp explains the three
 // tables of keys and values.
@@ -41,6 +41,8 @@ constexpr const char* schema = R"(
     UNIQUE (sweep_number, [index])
   );
   CREATE INDEX run_ids ON run_rows (id);
+  CREATE INDEX run_parents ON run_rows (parent) WHERE parent != '';
+  CREATE INDEX sweep_names ON run_rows (sweep_name, sweep) WHERE sweep_name != '';
   CREATE TABLE key_rows (number INTEGER PRIMARY KEY, kind INTEGER, name TEXT, UNIQUE (kind, name));
   CREATE TABLE default_rows (
     sweep INTEGER, key INTEGER, base_id INTEGER, value, spelling TEXT, PRIMARY KEY (sweep, key)
@@ -66,7 +68,8 @@ constexpr const char* schema = R"(
     SELECT {run}, id, sweep, [index] AS idx, status, launcher, dir, attempts,
            exit_code, started, ended, ended - started AS duration, ranks ->> '$[0].host' AS host,
            nullif([commit], '') AS git_commit, failure ->> 'reason' AS failure,
-           nullif(note, '') AS note, overrides, config
+           nullif(note, '') AS note, overrides, config, nullif(sweep_name, '') AS sweep_name,
+           nullif(parent, '') AS parent
     FROM run_rows;
   CREATE VIEW params AS
     SELECT {run}, replace(substr(fullkey, 3), '"', '') AS key, value

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <chrono>
+#include <span>
 #include <thread>
 
 #include "base/files.hpp"
@@ -11,13 +12,17 @@
 
 namespace xrun::results {
 
-XRUN_JSON_FIELDS(LabelChange, jobs, add, drop, note, removed)
+XRUN_JSON_FIELDS(LabelChange, jobs, add, drop, note, removed, name)
 
 std::vector<Labels> read_labels(const job::SweepDir& dir, int jobs) {
   std::vector<Labels> all(jobs);
   job::read_events(dir.labels(), 0, [&](const std::string& name, const job::Json& event) {
     if (name != "labels") return;
     const auto change = event.get<LabelChange>();
+    for (Labels& labels : change.name ? std::span(all) : std::span<Labels>()) {
+      labels.sweep_name = *change.name;
+      ++labels.changes;
+    }
     for (const int index : change.jobs) {
       if (index < 0 || index >= jobs) continue;
       Labels& labels = all[index];
@@ -30,6 +35,8 @@ std::vector<Labels> read_labels(const job::SweepDir& dir, int jobs) {
   });
   return all;
 }
+
+std::string read_name(const job::SweepDir& dir) { return read_labels(dir, 1).front().sweep_name; }
 
 void change_labels(const job::SweepDir& dir, const LabelChange& change) {
   // O_APPEND alone does not keep two writers apart on NFS.

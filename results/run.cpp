@@ -134,7 +134,10 @@ std::string hosts_json(const Run& run) {
   return json_text(hosts);
 }
 
-std::string commit_json(const Run& run) { return config::to_json(null_if_empty(run.commit)); }
+template <auto Member>
+std::string text_or_null(const Run& run) {
+  return config::to_json(as_key<Member>(run));
+}
 
 std::string metrics_json(const Run& run) {
   Value::Map last_values;
@@ -167,7 +170,10 @@ constexpr auto fields = std::to_array<RunField>({
     {.name = "host", .key = host_of},
     {"tags", stored<&Run::tags>, joined<&Run::tags, ','>, as_json<&Run::tags>},
     plain<&Run::note>("note"),
-    {"commit", stored<&Run::commit>, as_key<&Run::commit>, commit_json, true},
+    {"sweep_name", stored<&Run::sweep_name>, as_key<&Run::sweep_name>,
+     text_or_null<&Run::sweep_name>},
+    {"parent", stored<&Run::parent>, as_key<&Run::parent>, text_or_null<&Run::parent>},
+    {"commit", stored<&Run::commit>, as_key<&Run::commit>, text_or_null<&Run::commit>, true},
     {.name = "hosts", .json = hosts_json, .is_detail = true},
     {"ranks", stored<&Run::ranks>, nullptr, as_json<&Run::ranks>, true},
     {"failure", stored<&Run::failure>, nullptr, as_json<&Run::failure>, true},

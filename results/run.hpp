@@ -39,6 +39,8 @@ struct Run {
   std::vector<std::string> notices;  // on what its record lacks, or had to guess
   std::string fingerprint;           // as in job::JobSpec
   bool is_local = false;             // as in job::JobSpec
+  std::string sweep_name;            // the one that the user has given, if any
+  std::string parent;                // the id of the run that it follows or repeats, if any
 
   std::string name() const { return sweep + "/" + std::to_string(index); }
 };

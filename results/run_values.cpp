@@ -79,13 +79,15 @@ RunValues::RunValues(const Run& run, ValueMap values) {
 
 const Value& RunValues::operator[](const Column& column) const {
   static const Value null;
+  if (column.generation > 0)
+    return parent_ ? (*parent_)[{column.kind, column.name, column.generation - 1}] : null;
   const auto found = std::ranges::lower_bound(*columns_, column);
   return found != columns_->end() && *found == column ? values_[found - columns_->begin()] : null;
 }
 
 std::int64_t RunValues::repeats(const Column& column) const {
   if (!column.is_metric() || column.kind == Column::Kind::repeats) return 1;
-  const Value& count = (*this)[{Column::Kind::repeats, column.name}];
+  const Value& count = (*this)[{Column::Kind::repeats, column.name, column.generation}];
   return count.is_int() ? count.as_int() : 1;
 }
 

@@ -26,7 +26,9 @@ class RunValues {
   RunValues(std::shared_ptr<const std::vector<Column>> columns, std::vector<config::Value> values)
       : columns_(std::move(columns)), values_(std::move(values)) {}
 
-  // Returns null if the run has no such column.
+  void set_parent(std::shared_ptr<const RunValues> parent) { parent_ = std::move(parent); }
+
+  // Returns null if the run has no such column, or no such ancestor.
   const config::Value& operator[](const Column& column) const;
   // Returns how many repeats the run's value in this column is the mean of.
   std::int64_t repeats(const Column& column) const;
@@ -37,6 +39,7 @@ class RunValues {
  private:
   std::shared_ptr<const std::vector<Column>> columns_;
   std::vector<config::Value> values_;
+  std::shared_ptr<const RunValues> parent_;
 };
 
 // Returns the metrics that any of these runs has, sorted.

@@ -31,6 +31,17 @@ void as_text(sqlite3_context* context, int /*count*/, sqlite3_value** arguments)
   sqlite3_result_text(context, text.c_str(), -1, SQLITE_TRANSIENT);
 }
 
+// Returns the value or the spelling that an ancestor of the run `r` has for a key.
+std::string value_of_ancestor(int generation, std::int64_t key, const char* part) {
+  std::string id = "r.parent";
+  while (--generation > 0) id = fmt::format("(SELECT parent FROM run_rows WHERE id = {})", id);
+  return fmt::format(
+      "(SELECT iif(v.id IS NULL, d.{0}, v.{0}) FROM run_rows p JOIN default_rows d ON d.sweep = "
+      "p.sweep_number AND d.key = {1} LEFT JOIN value_rows v ON v.id = d.base_id + p.number WHERE "
+      "p.id = {2})",
+      part, key, id);
+}
+
 // Returns a SELECT of all runs, with valueN and spellingN for each column.
 std::string runs_with_values(SQLite::Database& db, const std::vector<Column>& columns) {
   constexpr std::size_t most_joined = 30;  // SQLite joins at most 64 tables
@@ -45,11 +56,14 @@ std::string runs_with_values(SQLite::Database& db, const std::vector<Column>& co
         fmt::format(" LEFT JOIN value_rows v{0} ON v{0}.id = d{0}.base_id + r.number", i);
     for (const char* part : {"value", "spelling"}) {
       std::string value = fmt::format("iif(v{0}.id IS NULL, d{0}.{1}, v{0}.{1})", i, part);
-      if (i >= most_joined)
+      if (columns[i].generation > 0) {
+        value = value_of_ancestor(columns[i].generation, key, part);
+      } else if (i >= most_joined) {
         value = fmt::format("(SELECT {} FROM (SELECT 1){}{})", value, of_sweep, of_run);
+      }
       values += fmt::format(", {} AS {}{}", value, part, i);
     }
-    if (i >= most_joined) continue;
+    if (i >= most_joined || columns[i].generation > 0) continue;
     sweep_joins += of_sweep;
     run_joins += of_run;
   }

@@ -25,7 +25,8 @@ Run run_of_spec(job::JobSpec spec) {
           .swept = std::move(spec.swept),
           .commit = spec.code.commit,
           .fingerprint = spec.fingerprint,
-          .is_local = spec.is_local()};
+          .is_local = spec.is_local(),
+          .parent = spec.parent ? spec.parent->id : ""};
 }
 
 void set_state(Run& run, const job::Outcome& state, const job::History& history) {
@@ -132,6 +133,7 @@ void SweepReader::read_files(RunUpdate& update) const {
   set_state(run, state, history);
   run.tags.assign(labels_[index].tags.begin(), labels_[index].tags.end());
   run.note = labels_[index].note;
+  run.sweep_name = labels_[index].sweep_name;
   update.values.emplace(run, config ? std::move(config->values) : config_values(run.config));
 }
 

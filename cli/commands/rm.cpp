@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
+#include "cli/views/family_views.hpp"
 #include "cli/views/table.hpp"
 #include "job/code/snapshot.hpp"
 #include "job/sweep.hpp"
@@ -82,6 +83,12 @@ class Removal {
 
   bool has_tagged_run() const {
     return std::ranges::any_of(jobs_, [this](int index) { return !labels_[index].tags.empty(); });
+  }
+
+  std::vector<results::Run> runs() const {
+    std::vector<results::Run> all = database_.runs(dir_.name());
+    std::erase_if(all, [this](const results::Run& run) { return !jobs_.contains(run.index); });
+    return all;
   }
 
   // Throws unless the jobs may go. Nothing can start them again while the result is held.
@@ -172,6 +179,26 @@ class Removal {
   std::set<int> jobs_;
 };
 
+// A parent may go together with its children.
+void refuse_parents(results::RunDatabase& database,
+                    const std::map<std::string, Removal>& removals) {
+  const std::set<std::string> parents = database.parent_ids();
+  if (parents.empty()) return;
+  std::map<std::string, std::string> ids;  // of all that go, by SWEEP/INDEX
+  for (const auto& [sweep, removal] : removals) {
+    for (const results::Run& run : removal.runs()) ids[run.name()] = run.id;
+  }
+  for (const auto& [name, id] : ids) {
+    if (!parents.contains(id)) continue;
+    for (const results::Run& child : database.children_of(id)) {
+      if (ids.contains(child.name())) continue;
+      throw Error(fmt::format(
+          "nothing was deleted, since {} is the parent of {}. --force deletes it all the same.",
+          name, given_name(child)));
+    }
+  }
+}
+
 bool user_agrees() {
   write_out(stderr, "Delete these for good, checkpoints included? [y/N] ");
   std::string answer;
@@ -190,7 +217,7 @@ int rm_command(Arguments& arguments) {
   arguments.option("RUN", names, "Runs or sweeps");
   arguments.require("RUN");
   arguments.flag("-y,--yes", is_agreed, "Do not ask");
-  arguments.flag("--force", is_forced, "Delete tagged runs too");
+  arguments.flag("--force", is_forced, "Delete tagged runs and the parents of other runs too");
   options.declare_root(arguments);
   if (!arguments.parse()) return exit_success;
 
@@ -206,6 +233,7 @@ int rm_command(Arguments& arguments) {
   write_out(stderr, render_table({}, std::move(rows), Screen()));
   if (!is_forced && std::ranges::any_of(std::views::values(removals), &Removal::has_tagged_run))
     throw Error("nothing was deleted, since a run is tagged. --force deletes it all the same.");
+  if (!is_forced) refuse_parents(database, removals);
   if (!is_agreed && !user_agrees()) throw Error("nothing was deleted. --yes skips the question.");
   for (auto& [sweep, removal] : removals) removal.carry_out();
   if (std::ranges::any_of(std::views::values(removals), &Removal::is_whole))

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "base/files.hpp"
 #include "base/shell.hpp"
@@ -11,8 +10,11 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/views/code_views.hpp"
+#include "cli/views/family_views.hpp"
 #include "cli/views/run_views.hpp"
 #include "cli/views/table.hpp"
+#include "job/checkpoints.hpp"
+#include "job/parent.hpp"
 #include "job/secrets.hpp"
 #include "job/sweep.hpp"
 #include "xrun/config/yaml.hpp"
@@ -25,8 +27,9 @@ std::string time_taken(double started, const std::optional<double>& ended) {
   return ended ? format_duration(Seconds(*ended - started)) : "";
 }
 
-std::string render_facts(const results::Run& run, const job::JobSpec& spec,
-                         const job::SweepDir& sweep, const Screen& screen) {
+std::string render_facts(results::RunDatabase& database, const results::Run& run,
+                         const job::JobSpec& spec, const job::SweepDir& sweep,
+                         const Screen& screen) {
   const job::SweepManifest manifest = job::read_manifest(sweep);
   job::SweepState records(sweep, manifest.jobs);
   records.refresh();
@@ -37,8 +40,14 @@ std::string render_facts(const results::Run& run, const job::JobSpec& spec,
     if (!text.empty()) facts.push_back({{name, Colour::dim}, {text, colour}});
   };
   add("run", run.id + "  " + run.name());
+  add("name", run.sweep_name.empty() ? "" : given_name(run));
   add("status", std::string(job::status_name(run.status)), colour_of(run.status));
   if (run.status == job::Status::queued) add("waiting", record.detail);
+  if (spec.parent) {
+    add("parent", describe_parent(database, *spec.parent));
+    if (const auto checkpoint = job::chosen_checkpoint(*spec.parent, {run.dir}))
+      add("from", short_path(*checkpoint));
+  }
   add("tags", join(run.tags, ", "));
   add("note", run.note);
   for (const std::string& notice : run.notices) add("notice", notice, Colour::yellow);
@@ -121,32 +130,12 @@ std::string render_ranks(const std::vector<job::RankRecord>& ranks, const Screen
   return rows.empty() ? "" : render_table(header, std::move(rows), screen);
 }
 
-// Lists the trainer's folder of checkpoints, the files that Lightning and others name *.ckpt, and
-// those that a script has saved elsewhere.
 std::string render_checkpoints(const job::JobDir& dir, const Screen& screen) {
-  namespace fs = std::filesystem;
-  constexpr int deepest = 3;  // lightning_logs/version_0/checkpoints/
-  std::map<Path, std::string> sizes;
-  std::error_code error;
-  fs::recursive_directory_iterator entry(dir.path, fs::directory_options::skip_permission_denied,
-                                         error);
-  for (; !error && entry != fs::end(entry); entry.increment(error)) {
-    const Path& path = entry->path();
-    const bool is_checkpoint =
-        path.parent_path() == dir.checkpoints() || path.extension() == ".ckpt";
-    if (is_checkpoint || entry.depth() == deepest) entry.disable_recursion_pending();
-    if (!is_checkpoint || path.filename().string().starts_with('.')) continue;
-    std::error_code gone;
-    sizes[path] =
-        entry->is_directory(gone) ? "folder" : format_bytes(static_cast<double>(size_of(path)));
-  }
-  for (const std::string& path : split(read_file(dir.outside_checkpoints()).value_or(""), '\0')) {
-    if (const std::uint64_t size = size_of(path); size > 0)
-      sizes[path] = format_bytes(static_cast<double>(size));
-  }
   std::vector<Row> rows;
-  rows.reserve(sizes.size());
-  for (const auto& [path, size] : sizes) rows.push_back({{size}, {short_path(path)}});
+  for (const job::Checkpoint& each : job::list_checkpoints(dir)) {
+    rows.push_back({{format_bytes(static_cast<double>(each.bytes))},
+                    {short_path(each.path) + (each.is_folder ? "/" : "")}});
+  }
   return rows.empty() ? "" : render_table({"size", "checkpoint"}, rows, screen);
 }
 
@@ -160,18 +149,20 @@ std::string render_config(const std::string& yaml, const Screen& screen) {
 }
 
 // What the database does not hold is read from the run's files.
-std::string render_run(const results::Run& run, const job::SweepDir& sweep, const Screen& screen) {
+std::string render_run(results::RunDatabase& database, const results::Run& run,
+                       const job::SweepDir& sweep, const Screen& screen) {
   const job::JobSpec spec = job::read_spec_as_run(sweep, run.index);
   const std::string cause = run.failure ? screen.paint("first cause", Colour::bold) + '\n' +
                                               render_failure(*run.failure, screen)
                                         : "";
   // The longest part comes first, so that the rest is still on the screen.
   std::vector<std::string> parts{render_config(spec.config, screen),
-                                 render_facts(run, spec, sweep, screen),
+                                 render_facts(database, run, spec, sweep, screen),
                                  render_summaries(run.summaries, screen),
                                  render_checkpoints({run.dir}, screen),
                                  render_attempts(run, screen),
                                  render_ranks(run.ranks, screen),
+                                 render_children(database, run, screen),
                                  cause};
   std::erase(parts, "");
   return join(parts, "\n");
@@ -190,9 +181,11 @@ int show_command(Arguments& arguments) {
   if (json) {
     for (const results::Run& run : runs) write_result(results::to_json_line(run, true));
   } else if (runs.size() == 1) {
-    write_result(render_run(runs.front(), options.sweep_of(runs.front()), screen));
+    write_result(
+        render_run(options.database(), runs.front(), options.sweep_of(runs.front()), screen));
   } else {
     write_result(render_sweep(runs, screen));
+    write_result(render_family(options.database(), runs, screen));
     write_result(render_search(options.select().sweep, runs, screen));
   }
   return exit_success;

@@ -13,6 +13,9 @@
 
 namespace xrun::config {
 
+// The bytes of config files, by absolute path. A file that has none is read from the disk.
+using TreeFiles = std::map<std::string, std::optional<std::string>>;
+
 // Where configs are found.
 struct Tree {
   std::filesystem::path path = "conf";            // --config-path
@@ -22,6 +25,7 @@ struct Tree {
   bool with_builtin = false;
   // A missing primary config counts as an empty one.
   bool optional = false;
+  std::shared_ptr<const TreeFiles> files;  // if set, these stand for the disk
 };
 
 // One job's config, merged but not resolved.
@@ -74,6 +78,10 @@ class Composer {
   // options.
   Composition preview(const std::vector<std::string>& overrides);
   std::map<std::string, std::vector<std::string>> groups(const std::vector<std::string>& overrides);
+
+  // Reads the user's files that any choice of options could need, except those under `skipped`. Of
+  // a tree that has very many entries it reads the nearest.
+  TreeFiles files(const std::vector<std::string>& overrides, const std::filesystem::path& skipped);
 
   // Returns the notices gathered since the last call. No notice is returned twice.
   std::vector<Notice> take_notices();

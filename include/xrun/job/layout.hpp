@@ -23,6 +23,8 @@ struct JobDir {
   Path restarts() const { return path / ".restarts"; }
   Path code_record() const { return path / ".code"; }
   Path outside_checkpoints() const { return path / ".checkpoints"; }
+  Path saves() const { return path / ".saves"; }
+  Path parent_checkpoint() const { return path / ".from"; }
   Path wanted_shape() const { return path / ".shape"; }
   Path lease() const { return path / ".lease"; }
   Path logs() const { return path / "logs"; }
@@ -61,6 +63,8 @@ struct SweepDir {
   }
   // Frozen files that a command names, each in a folder that is named by its digest.
   Path scripts() const { return path / "scripts"; }
+  // A config tree as it was at submission.
+  Path tree(const std::string& name) const { return path / ("tree-" + name); }
   // A launcher's own files: scripts, manifests, scheduler logs.
   Path launcher_files(const std::string& launcher) const { return path / launcher; }
   Path specs() const { return path / "specs"; }
@@ -73,5 +77,6 @@ struct SweepDir {
 };
 
 inline Path database_file(const Path& root) { return root / "xrun.db"; }
+inline Path lock_of_names(const Path& root) { return root / ".names"; }
 
 }  // namespace xrun::job

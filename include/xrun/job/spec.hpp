@@ -111,6 +111,21 @@ struct Recipe {
   std::string cwd;
   std::map<std::string, std::string> options;  // only the kind of program knows their meaning
   std::vector<std::string> on_restart;
+  std::string tree;  // the name of its frozen config tree in the sweep; empty if it has none
+};
+
+// The run that a job follows or repeats. It is under the same root.
+struct ParentLink {
+  std::string id;
+  std::string sweep;
+  int index = 0;
+  std::string dir;            // as the job's nodes see it; empty if they do not
+  bool is_followed = false;   // the job takes something from it, and is no mere repeat
+  bool must_succeed = false;  // it had not at submission, and the job starts only once it has
+  bool gives_checkpoint = false;
+  std::string checkpoint;  // empty if it is left to the worker
+
+  std::string name() const { return sweep + "/" + std::to_string(index); }
 };
 
 // A spec holds all that there is to know about a job. It is settled at submission and never
@@ -148,6 +163,7 @@ struct JobSpec {
   Meeting meeting;
   Code code;
   Recipe recipe;
+  std::optional<ParentLink> parent;
 
   // The text of a spec that parse_spec() had to convert. serialize() returns it unchanged,
   // because a stored job may resume under the xrun that was frozen with it.

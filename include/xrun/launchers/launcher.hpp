@@ -112,6 +112,10 @@ class Launcher {
     throw Error("its launcher tells of jobs only to a driver, such as 'xrun wait'");
   }
 
+  // Whether the job may be submitted while its parent is unfinished, since it will start only once
+  // that has succeeded. Otherwise the driver holds it back, and asks again from time to time.
+  virtual bool can_await_parent(const job::JobSpec& /*spec*/) { return false; }
+
   // Whether some job would not start or go on unless a driver stays.
   virtual bool needs_driver() const { return is_local(); }
 
