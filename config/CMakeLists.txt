@@ -5,5 +5,5 @@ xrun_unit(config interpolations eval*.cpp interpolation.cpp resolve*.cpp)
 xrun_unit(config secrets secrets/*.cpp)
 xrun_unit(config composer
   composer.cpp defaults_list.cpp merge.cpp override.cpp repository.cpp settings.cpp
-  stored_composition.cpp sweep.cpp)
+  stored_composition.cpp sweep.cpp tree_disk.cpp)
 target_link_libraries(xrun_config PUBLIC xrun::base PRIVATE xrun::yaml-cpp)

@@ -140,8 +140,7 @@ class Composer::State {
 
   explicit State(Tree tree) : tree_(std::move(tree)) {
     for (const auto& folder : tree_.extra_dirs) {
-      std::error_code ignored;
-      if (std::filesystem::is_directory(locate_folder(folder), ignored)) continue;
+      if (tree_.files || TreeDisk().has_folder(locate_folder(folder))) continue;
       throw UsageError(fmt::format("--config-dir: there is no folder '{}'.", folder.string()));
     }
   }
@@ -375,6 +374,13 @@ std::map<std::string, std::vector<std::string>> Composer::groups(
     for (std::string& below : repository.groups(folders[i])) folders.push_back(std::move(below));
   }
   return all;
+}
+
+TreeFiles Composer::files(const std::vector<std::string>& overrides,
+                          const std::filesystem::path& skipped) {
+  std::vector<Override> parsed = parse_overrides(overrides);
+  state_->merge_files(parsed, Strictness::lenient);
+  return state_->repository(parsed).files(skipped);
 }
 
 std::vector<Notice> Composer::take_notices() { return state_->take_notices(); }

@@ -5,11 +5,9 @@
 #include <algorithm>
 
 #include "base/environment.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "config/builtin.hpp"
 #include "config/interpolation.hpp"
-#include "config/limits.hpp"
 #include "config/yaml_source.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -20,26 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view yaml_extension = ".yaml";
-
-// A path that cannot be examined counts as absent.
-fs::file_type type_of(const fs::path& path) {
-  std::error_code ignored;
-  return fs::status(path, ignored).type();
-}
-
-std::string read_config_bytes(const std::string& path) {
-  if (size_of(path) > max_file_bytes) {
-    throw UsageError(
-        fmt::format("{}: a config file may have {} MiB at most. Keep data in a file of "
-                    "its own, and give its path.",
-                    path, max_file_bytes >> 20));
-  }
-  try {
-    return read_file(path).value_or("");
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
-}
 
 // The header is the `# @word` lines at the top.
 std::optional<std::string> read_package_header(std::string_view text, const std::string& name) {
@@ -184,7 +162,7 @@ fs::path locate_folder(const std::string& address) {
   }
   fs::path module = replace_all(rest, ".", "/");
   for (const std::string& root : split(":" + environment_variable("PYTHONPATH"), ':')) {
-    if (type_of(root / module) == fs::file_type::directory) return root / module;
+    if (TreeDisk().has_folder(root / module)) return root / module;
   }
   return module;
 }
@@ -202,7 +180,8 @@ bool Repository::Source::shows(std::string_view builtin_path) const {
   return !mount.empty() || BuiltinFile{builtin_path}.is_trainers();
 }
 
-Repository::Repository(const Tree& tree, const std::vector<fs::path>& search_path) {
+Repository::Repository(const Tree& tree, const std::vector<fs::path>& search_path)
+    : disk_(tree.files) {
   // As in Hydra, its own options come before the user's, and plugins' options after them.
   sources_.push_back({"hydra", "hydra", true});
   sources_.push_back({locate_folder(tree.path)});
@@ -222,8 +201,8 @@ std::optional<ConfigFile> Repository::read(const std::string& path) const {
     const auto location = source.locate(path);
     if (!location) continue;
     if (!source.builtin) {
-      if (type_of(*location) != fs::file_type::regular) continue;
-      return parse_config_file(read_config_bytes(*location), *location);
+      if (!disk_.has_file(*location)) continue;
+      return parse_config_file(disk_.read(*location), *location);
     }
     const auto file = std::ranges::find(builtin_files(), *location, &BuiltinFile::path);
     if (file != builtin_files().end() && source.shows(file->path)) {
@@ -246,7 +225,7 @@ bool Repository::is_group(const std::string& path) {
   return known->second = std::ranges::any_of(sources_, [&](const Source& source) {
            const auto location = source.locate(path);
            if (!location) return false;
-           if (!source.builtin) return type_of(*location) == fs::file_type::directory;
+           if (!source.builtin) return disk_.has_folder(*location);
            return std::ranges::any_of(builtin_files(), [&](const BuiltinFile& file) {
              return file.path.starts_with(*location + '/') && source.shows(file.path);
            });
@@ -267,13 +246,7 @@ std::set<std::string> Repository::list(const std::string& group) const {
       }
       continue;
     }
-    std::error_code ignored;
-    for (const auto& entry : fs::directory_iterator(*location, ignored)) {
-      const std::string name = entry.path().filename();
-      // Editors and archivers leave hidden files, such as ._x.yaml, beside the real ones.
-      if (name.starts_with('.') || name == "__pycache__") continue;
-      names.insert(type_of(entry.path()) == fs::file_type::directory ? name + '/' : name);
-    }
+    names.merge(disk_.list(*location));
   }
   return names;
 }
@@ -297,6 +270,20 @@ std::vector<std::string> Repository::groups(const std::string& group) const {
   return found;
 }
 
+TreeFiles Repository::files(const fs::path& skipped) const {
+  std::vector<fs::path> folders;
+  std::vector<fs::path> loaded;  // a defaults list may lead out of the folders
+  for (const Source& source : sources_) {
+    if (source.builtin) continue;
+    folders.push_back(source.folder);
+    for (const auto& [name, file] : files_) {
+      if (const auto location = source.locate(name); location && file)
+        loaded.emplace_back(*location);
+    }
+  }
+  return disk_.read_all(folders, loaded, skipped);
+}
+
 std::string Repository::describe() const {
   std::vector<std::string> folders;
   for (const Source& source : sources_) {
@@ -311,7 +298,7 @@ std::optional<std::string> Repository::yml_file(const std::string& path) const {
   name.replace(name.rfind('.'), std::string::npos, ".yml");
   for (const Source& source : sources_) {
     auto location = source.builtin ? std::nullopt : source.locate(name);
-    if (location && type_of(*location) == fs::file_type::regular) return location;
+    if (location && disk_.has_file(*location)) return location;
   }
   return std::nullopt;
 }

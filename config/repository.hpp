@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/tree_disk.hpp"
 #include "xrun/config/composer.hpp"
 
 // Finds config files on the search path, and reads their headers and defaults lists.
@@ -51,6 +52,9 @@ class Repository {
   // The groups directly under `group`, by their whole paths.
   std::vector<std::string> groups(const std::string& group) const;
 
+  // Reads the user's files, as Composer::files() describes.
+  TreeFiles files(const std::filesystem::path& skipped) const;
+
   // For messages: the user's folders, and a ".yml" file that was probably meant.
   std::string describe() const;
   std::optional<std::string> yml_file(const std::string& path) const;
@@ -70,6 +74,7 @@ class Repository {
   // Returns the names in a group. A folder's name ends in '/'.
   std::set<std::string> list(const std::string& group) const;
 
+  TreeDisk disk_;
   std::vector<Source> sources_;
   std::map<std::string, std::optional<ConfigFile>> files_;
   std::map<std::string, bool> groups_;

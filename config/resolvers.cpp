@@ -66,6 +66,7 @@ class ResolverCall {
         {"now", 1, 1, &ResolverCall::now},
         {"hydra", 1, 1, &ResolverCall::hydra},
         {"eval", 1, 1, &ResolverCall::eval},
+        {"from", 1, 1, &ResolverCall::unanswered_parent},
         {"xrun", 1, 1, &ResolverCall::worker_fact},
         {"xrun.absolute", 1, 1, &ResolverCall::absolute},
         {pick_resolver, 1, 2, &ResolverCall::pick},
@@ -261,12 +262,18 @@ class ResolverCall {
     return give(parsed([&] { return evaluate_python(value(0).text()); }));
   }
 
+  // A job that has a parent gets these answered before it is resolved.
+  Outcome unanswered_parent() {
+    fail("only a job that is submitted with --from RUN, or by 'xrun rerun', has a parent.");
+  }
+
   Outcome worker_fact() {
     const std::vector<std::string> names = {"rank",       "world_size",  "node_rank",
                                             "nodes",      "master_addr", "master_port",
                                             "output_dir", "attempt",     "config"};
     const std::string& name = string(0);
-    if (std::ranges::find(names, name) == names.end()) {
+    // Only xrun itself writes this one, in the place of ${from:checkpoint}.
+    if (std::ranges::find(names, name) == names.end() && name != "parent_checkpoint") {
       fail(fmt::format("a worker does not know '{}'.{} It knows {}.", name,
                        did_you_mean(name, names), fmt::join(names, ", ")));
     }
