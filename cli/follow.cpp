@@ -160,6 +160,7 @@ class Follower {
     driver_.emplace(loop_, selection_.sweep, std::move(lock), [this](const std::string& text) {
       progress_ ? progress_->say(text) : tell(text);
     });
+    driver_->check_parents_with(check_on_sweep);
     if (driver_->manifest().search) search_.emplace(loop_, *driver_, selection_.sweep, is_new);
   }
 

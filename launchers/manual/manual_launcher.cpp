@@ -16,6 +16,8 @@ class ManualLauncher : public Launcher {
   explicit ManualLauncher(LauncherContext context) : context_(std::move(context)) {}
 
   bool starts_jobs() const override { return false; }
+  // A node that is started early waits by itself.
+  bool can_await_parent(const job::JobSpec& /*spec*/) override { return true; }
 
   void prepare(job::JobSpec& spec, const config::Value& options) override {
     if (const config::Value* endpoint = options.find("endpoint")) {

@@ -8,6 +8,7 @@
 #include "base/reaper.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "job/parent.hpp"
 #include "launchers/slurm/script.hpp"
 #include "launchers/slurm/task.hpp"
 #include "node/program.hpp"
@@ -133,6 +134,7 @@ class Batch {
         interrupted(job::Status::lost,
                     "it was killed, or its first node failed, and Slurm did not run it again"));
     try {
+      if (const auto cancellation = cancellation_by_parent()) return finish(*cancellation);
       return conclude(run_step());
     } catch (const Error& error) {
       return finish(job::failed(error.what()));
@@ -140,6 +142,20 @@ class Batch {
   }
 
  private:
+  // Slurm knows only of a parent that was unfinished at submission, and only its exit status.
+  std::optional<job::Outcome> cancellation_by_parent() const {
+    if (!job::needs_parent(spec_, attempts_before_)) return std::nullopt;
+    job::ParentWatch parents(files_.sweep.path.parent_path());
+    const job::Outcome parent = parents.state_of(*spec_.parent).outcome;
+    if (parent.status == job::Status::succeeded) return std::nullopt;
+    // The driver of its search may not have scored it yet.
+    const auto own =
+        job::read_history(parents.sweep_of(*spec_.parent).job(spec_.parent->index)).outcome;
+    if (!job::has_ended(parent.status) && own && own->status == job::Status::succeeded)
+      return std::nullopt;
+    return job::cancelled_for(*spec_.parent, parent);
+  }
+
   ExitStatus run_step() {
     const std::vector<std::string> argv = prepare_step(spec_, files_.sweep.spec(spec_.index));
     Pipe input = make_pipe();

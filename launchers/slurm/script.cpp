@@ -124,10 +124,13 @@ Directives directives_of(const Array& array, const Options& options) {
                                         is_throttled ? fmt::format("%{}", parallel) : "")});
   }
   std::ranges::copy(requests_of(spec, options), std::back_inserter(all));
-  if (!array.after.empty()) {
-    put_directive(all, {"dependency", join_path(options.sbatch_value("dependency"),
-                                                "afterany:" + join(array.after, ":"), ',')});
+  std::string waits = array.after.empty() ? "" : "afterany:" + join(array.after, ":");
+  if (!array.parent.empty()) {
+    waits = join_path(waits, "afterok:" + array.parent, ',');
+    put_directive(all, {"kill-on-invalid-dep", "yes"});  // or it would stay in the queue for ever
   }
+  if (!waits.empty())
+    put_directive(all, {"dependency", join_path(options.sbatch_value("dependency"), waits, ',')});
   const std::string folder = TaskFiles{array.sweep}.folder();
   all.push_back({"output", fmt::format("{}/{}_{}.log", replace_all(folder, "%", "%%"), array.name,
                                        size > 1 ? "%a" : "0")});
@@ -209,6 +212,7 @@ std::vector<std::vector<Job>> group_by_shape(const std::vector<Job>& jobs) {
     for (const auto& request : requests_of(*job, options)) {
       shape += as_option(request.name, request.value) + '\n';
     }
+    if (job->parent && job->parent->must_succeed) shape += job->parent->id;
     const auto [place, is_new] = places.emplace(shape, groups.size());
     if (is_new) groups.emplace_back();
     groups[place->second].push_back(job);

@@ -37,9 +37,11 @@ struct Array {
   std::string name;  // see TaskFiles
   std::span<const Job> jobs;
   std::vector<std::string> after;  // the ids of Slurm jobs that must end first
+  std::string parent;              // the id of one that must succeed first, if any
 };
 
-// Groups the jobs that can share a script. The groups are in the order of their first jobs.
+// Groups the jobs that can share a script, and so wait for the same parent. The groups are in the
+// order of their first jobs.
 std::vector<std::vector<Job>> group_by_shape(const std::vector<Job>& jobs);
 
 // What Slurm calls an array. It holds the sweep's name, so no other job has it.

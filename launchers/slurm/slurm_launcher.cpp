@@ -123,6 +123,10 @@ class SlurmLauncher : public Launcher {
     query_queue(usual_timeout);
   }
 
+  bool can_await_parent(const job::JobSpec& spec) override {
+    return submitter_.can_await_parent(spec);
+  }
+
   bool needs_driver() const override {
     return std::ranges::any_of(jobs_, [](const auto& entry) {
       return !entry.second.is_accepted() || entry.second.kill_time;
@@ -218,6 +222,9 @@ class SlurmLauncher : public Launcher {
       const Row* row = rows.find(tracked.name(), handle.task);
       if (row == nullptr) {
         absent.emplace(index, handle);
+      } else if (row->has_ended() && row->reason == "DependencyNeverSatisfied" &&
+                 tracked.job->parent) {
+        end(index, job::cancelled_for(*tracked.job->parent, {.status = job::Status::queued}));
       } else if (row->has_ended()) {
         end(index, outcome_of(row, files_of(tracked)));
       } else {

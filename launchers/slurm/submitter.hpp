@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "launchers/slurm/parents.hpp"
 #include "launchers/slurm/script.hpp"
 #include "launchers/slurm/task.hpp"
 
@@ -57,15 +58,19 @@ class Submitter {
     }
   }
 
+  bool can_await_parent(const job::JobSpec& spec) { return !parents_.id_for(spec).empty(); }
+
   // The scripts that it would submit to a site with Slurm's default limits.
   std::string describe(const std::vector<Job>& jobs) const {
     std::vector<std::string> scripts;
     std::vector<EarlierArray> earlier;
+    ParentJobs parents(context_.sweep);
     for (const std::vector<Job>& group : group_by_shape(jobs)) {
       for (std::span<const Job> rest = group; !rest.empty();) {
         const auto part = rest.first(std::min(rest.size(), Site().largest_array));
         const std::string name = fmt::format("array{}", scripts.size());
-        scripts.push_back(batch_script({context_.sweep, name, part, waits_of(part, earlier)}));
+        scripts.push_back(batch_script(
+            {context_.sweep, name, part, waits_of(part, earlier), parents.id_for(*part.front())}));
         earlier.push_back(
             {name, width_of(static_cast<int>(part.size()), part.front()->resources.parallel)});
         rest = rest.subspan(part.size());
@@ -97,6 +102,7 @@ class Submitter {
       Array array{context_.sweep, random_hex(6), jobs.first(size)};
       if (jobs.front()->resources.parallel > 0)
         array.after = waits_of(array.jobs, unfinished_arrays());
+      array.parent = parents_.id_for(*jobs.front());
       if (array.after.size() > most_dependencies) return "launcher.parallel holds it back";
       if (has_unanswered()) return "Slurm has not answered an earlier submission";
       const Submission answer = submit_array(array);
@@ -188,6 +194,7 @@ class Submitter {
 
   const LauncherContext& context_;
   TrackedJobs& jobs_;
+  ParentJobs parents_{context_.sweep};
   Site site_;
   bool was_full_ = false;
   int arrays_announced_ = 0;

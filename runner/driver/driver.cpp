@@ -99,7 +99,7 @@ void Driver::submit(const std::vector<Job>& jobs) {
       store(job->index);
     }
     live_[job->index] = job->launcher;
-    by_launcher[job->launcher].push_back(job);
+    if (!holds_back(job)) by_launcher[job->launcher].push_back(job);
   }
   for (const auto& [name, group] : by_launcher) {
     try {
@@ -165,7 +165,7 @@ std::map<std::string, std::vector<launchers::UnfinishedJob>> Driver::load_unfini
       const Job job = std::make_shared<job::JobSpec>(job::read_spec(dir_.spec(index)));
       launchers_[job->launcher];  // throws if there is no such launcher
       live_[index] = job->launcher;
-      by_launcher[job->launcher].push_back({job, record.handle});
+      if (!takes_up_waiting(job)) by_launcher[job->launcher].push_back({job, record.handle});
     } catch (const UsageError& error) {
       tell_once(error.what());  // its launcher is not installed here, but may be elsewhere
     } catch (const Error& error) {
@@ -204,6 +204,9 @@ void Driver::inspect() {
       tell_once(fmt::format("the statuses of sweep {} may be old: {}", dir_.name(), error.what()));
     }
   }
+  for (const int index : unfinished()) {
+    if (const auto outcome = cancellation_by_parent(index)) conclude(index, outcome);
+  }
   const auto is_unsubmitted = [this](int index) { return records_[index].handle.empty(); };
   const bool needs_driver = std::ranges::any_of(unfinished(), is_unsubmitted);
   live_.clear();  // so that nothing, not even --fail-fast, has a job to stop
@@ -221,6 +224,8 @@ void Driver::serve_requests() {
   std::erase_if(half_stopped, [this](int index) { return !records_[index].stopping; });
   stop(half_stopped, Status::cancelled, "");
   poll_requests();
+  poll_parents();
+  check_on_parents();
 }
 
 // It polls, since inotify would not see the requests of other machines.
@@ -260,11 +265,13 @@ void Driver::stop(const std::vector<int>& indices, Status as, const std::string&
   std::map<std::string, std::vector<int>> by_launcher;
   for (const int index : indices) {
     if (!live_.contains(index)) continue;
-    by_launcher[live_[index]].push_back(index);
-    if (records_[index].stopping) continue;
-    records_[index].stopping = as;
-    stop_reasons_[index] = reason;
-    store(index);
+    if (!records_[index].stopping) {
+      records_[index].stopping = as;
+      stop_reasons_[index] = reason;
+      store(index);
+    }
+    records_[index].awaits_parent ? conclude(index, {})
+                                  : by_launcher[live_[index]].push_back(index);
   }
   for (const auto& [name, group] : by_launcher) launchers_[name].cancel(group, at_once);
 }
@@ -289,8 +296,9 @@ void Driver::notify_of_end() {
 bool Driver::is_needed() const {
   if (live_.empty()) return expects_more();
   const auto needs_driver = [](const auto& entry) { return entry.second->needs_driver(); };
-  return manifest_.fail_fast || manifest_.search || exists(dir_.pending_callbacks()) ||
-         std::ranges::any_of(launchers_, needs_driver);
+  const auto is_held = [this](const auto& entry) { return records_[entry.first].awaits_parent; };
+  return std::ranges::any_of(waiting_, is_held) || manifest_.fail_fast || manifest_.search ||
+         exists(dir_.pending_callbacks()) || std::ranges::any_of(launchers_, needs_driver);
 }
 
 void Driver::on_update(const JobUpdate& update) {
@@ -327,6 +335,8 @@ void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_vi
   } else if (record.stopping) {
     record.outcome =
         job::interrupted(*record.stopping, reason ? reason.mapped() : "stopped on request");
+  } else if (auto cancellation = cancellation_by_parent(index)) {
+    record.outcome = std::move(cancellation);
   } else if (launchers_view || own) {
     record.outcome = launchers_view ? launchers_view : own;
   } else {
@@ -339,6 +349,7 @@ void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_vi
             .outcome = record.outcome,
             .reopens_after = may_reopen ? std::optional(record.attempts) : std::nullopt};
   live_.erase(index);
+  waiting_.erase(index);
   store(index);
 
   const Status status = record.outcome->status;

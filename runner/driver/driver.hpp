@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "job/parent.hpp"
 #include "job/sweep.hpp"
 #include "xrun/launchers/registry.hpp"
 
@@ -70,7 +71,7 @@ class Driver {
 
   Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice, Timer after = nullptr);
 
-  // Starts jobs for the first time, or again.
+  // Starts jobs for the first time, or again. One whose parent has yet to succeed waits for that.
   void submit(const std::vector<launchers::Job>& jobs);
   // Starts new jobs, whose specs are written and whose indices come next.
   void add(const std::vector<launchers::Job>& jobs);
@@ -101,6 +102,10 @@ class Driver {
   }
 
   void set_observer(Observer* observer) { observer_ = observer; }
+  // `check` brings the record of a parent's sweep up to date, since that may have no driver.
+  void check_parents_with(std::function<void(const job::SweepDir&)> check) {
+    check_on_sweep_ = std::move(check);
+  }
   void store_search(const job::SearchSettings& search);
   void tell_once(const std::string& text);
 
@@ -110,6 +115,13 @@ class Driver {
   void conclude(int index, const std::optional<job::Outcome>& launchers_view,
                 bool is_provisional = false);
   void poll_requests();
+  // These are in waiting.cpp.
+  std::optional<job::Outcome> state_of_parent(const job::JobSpec& spec);
+  bool holds_back(const launchers::Job& job);
+  bool takes_up_waiting(const launchers::Job& job);
+  std::optional<job::Outcome> cancellation_by_parent(int index);
+  void poll_parents();
+  void check_on_parents();
   void serve(const Request& request);
   void store(int index);
   void tolerating_errors(const std::function<void()>& step);
@@ -133,6 +145,13 @@ class Driver {
   Observer* observer_ = nullptr;
   EventLoop::Watch requests_;
   EventLoop::Watch fail_fast_;
+  job::ParentWatch parents_{dir_.path.parent_path()};
+  // The jobs whose parents have yet to succeed, whether the driver or their launcher holds them.
+  std::map<int, launchers::Job> waiting_;
+  std::function<void(const job::SweepDir&)> check_on_sweep_;
+  Seconds pause_between_checks_{1};
+  EventLoop::Watch parents_poll_;
+  EventLoop::Watch parents_check_;
 };
 
 }  // namespace xrun::runner
