@@ -201,11 +201,6 @@ void translate_launcher(config::Composition& composition) {
   composition.xrun.put("launcher", std::move(launcher));
 }
 
-bool names_a_cluster(const config::Composition& composition) {
-  return PluginNode(composition, "launcher").name() == "SlurmLauncher" &&
-         !has_chosen_launcher(composition);
-}
-
 void divide_among_ranks(JobContext& job) {
   if (job.composition.hydra.at("mode") != Value("MULTIRUN")) return;
   PluginNode plugin(job.composition, "launcher");

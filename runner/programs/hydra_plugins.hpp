@@ -3,14 +3,12 @@
 #include "runner/programs/program.hpp"
 
 // The settings of Hydra's launchers and sweepers in a user's tree. xrun does those plugins' work.
-// It obeys each key, or refuses it by name with a UsageError. As in Hydra, they hold only for
-// sweeps.
+// It obeys each key, or refuses it by name with a UsageError. A launcher's hold for a single job
+// too.
 namespace xrun::runner {
 
 // Adds what the tree's launcher asks for to the `xrun` node, where that does not say otherwise.
 void translate_launcher(config::Composition& composition);
-// Whether a sweep of this tree would go to a cluster that the user has not chosen.
-bool names_a_cluster(const config::Composition& composition);
 // submitit counts GPUs by the node and CPUs by its own tasks, so these wait for the job's shape.
 void divide_among_ranks(JobContext& job);
 

@@ -214,12 +214,16 @@ Path Task::supervisor() const {
 config::SearchSpace TaskComposer::search_space(const std::vector<std::string>& overrides,
                                                bool multirun) {
   config::SearchSpace space = composer_.search_space(overrides, multirun);
+  is_single_job_ = !space.multirun;
   if (space.multirun) apply_optunas_space(composer_.preview(overrides), space);
   return space;
 }
 
 config::Composition TaskComposer::compose(const std::vector<std::string>& overrides) {
-  return program_->compose(composer_, overrides);
+  config::Composition composition = program_->compose(composer_, overrides);
+  // The plan does this for a sweep, whose trials are not composed here. A rerun stays where it ran.
+  if (is_single_job_) translate_launcher(composition);
+  return composition;
 }
 
 std::vector<config::SearchSpace> TaskComposer::spaces_of_options(

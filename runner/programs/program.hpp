@@ -115,6 +115,7 @@ class TaskComposer {
  private:
   std::shared_ptr<Program> program_;
   config::Composer composer_;
+  bool is_single_job_ = false;  // as search_space() has found
 };
 
 }  // namespace xrun::runner

@@ -133,10 +133,6 @@ Plan::Plan(Task task, const config::Composition& first, bool multirun,
   task_.command = secrets_.hide_command(task_.command);
   task_.on_restart = secrets_.hide_overrides(task_.on_restart, first.hydra.at("runtime.choices"));
   refuse_earlier_directory(first, cwd_);
-  if (!multirun && names_a_cluster(first))
-    notice_(
-        "as under Hydra, hydra/launcher holds only for a sweep, so this job runs here. Add -m to "
-        "submit it");
   const job::MetricPatterns checked(task_.metric_patterns);
 }
 

@@ -35,7 +35,9 @@ def test_a_submitit_tree_asks_slurm_for_what_it_says(xrun):
     wanted += " --nodes=2 --exclude=bad --mail-type=END"
     assert [word for word in wanted.split() if word not in script] == []
     assert "module load cuda" in script
-    assert "Add -m" in xrun("run", "--dry-run", *SCRIPT).stderr
+    single = xrun("run", "--dry-run", "n=2", *SCRIPT).stdout
+    assert [word for word in wanted.split() if word not in single] == []
+    assert "SBATCH" not in xrun("run", "--dry-run", "launcher=local", *SCRIPT).stdout
     assert "SBATCH" not in xrun("run", "--dry-run", "-m", "x=1,2", "launcher=local", *SCRIPT).stdout
 
 
