@@ -86,12 +86,15 @@ void AttemptCode::enter_snapshot(ProcessOptions& program) {
   job::make_snapshot(sweep_, version_, *manifest_, {program.directory});
   program.directory = in_snapshot(program.directory);
   program.environment["PWD"] = program.directory;
-  for (const job::RankInput& input : spec_.inputs) {
-    for (const job::FolderOption& folder : input.folders) {
-      if (!folder.path.empty())
-        std::ranges::replace(program.argv, folder.path, in_snapshot(folder.path).string());
-    }
+  if (spec_.inputs.empty()) return;
+  const Path for_bridge = placement_.files.arguments();
+  std::vector<std::string> arguments = split(read_file(for_bridge).value_or(""), '\0');
+  for (const job::FolderOption& folder : spec_.inputs.front().folders) {
+    if (folder.path.empty()) continue;
+    std::ranges::replace(program.argv, folder.path, in_snapshot(folder.path).string());
+    std::ranges::replace(arguments, folder.path, in_snapshot(folder.path).string());
   }
+  write_atomically(for_bridge, join(arguments, std::string_view("\0", 1)), 0600);
 }
 
 void AttemptCode::redirect_named_files(ProcessOptions& program) {
