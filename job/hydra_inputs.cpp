@@ -66,7 +66,8 @@ HydraOptions HydraOptions::parse(std::map<std::string, std::string> stored) {
           stored["config_path"],
           stored["config_name"],
           stored["config_dir"],
-          stored.contains("wrapped")};
+          stored.contains("wrapped"),
+          stored["added_dir"]};
 }
 
 std::map<std::string, std::string> HydraOptions::stored() const {
@@ -77,6 +78,7 @@ std::map<std::string, std::string> HydraOptions::stored() const {
       {"config_name", config_name},
       {"config_dir", config_dir}};
   if (is_wrapped) options["wrapped"] = "true";
+  if (!added_dir.empty()) options["added_dir"] = added_dir;
   return options;
 }
 

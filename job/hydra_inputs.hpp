@@ -24,6 +24,7 @@ struct HydraOptions {
   std::string config_name;
   std::string config_dir;
   bool is_wrapped = false;  // a shell script starts it
+  std::string added_dir;    // the user's own --config-dir, where the tree has taken that flag
 
   // These convert from and to Recipe::options.
   static HydraOptions parse(std::map<std::string, std::string> stored);

@@ -55,11 +55,13 @@ Value passed_overrides(const config::Composition& composition) {
 
 // Returns the parts of HydraConfig that the script's Hydra cannot know, since it runs a single job
 // with no plugin.
-Value facts_for_bridge(const JobContext& job) {
+Value facts_for_bridge(const JobContext& job, const job::HydraOptions& script) {
   const Value& hydra = job.composition.hydra;
   return Value(Value::Map{{"mode", job.spec.is_of_multirun ? "MULTIRUN" : "RUN"},
                           {"overrides", hydra.at("overrides.task")},
+                          {"hydra_overrides", hydra.at("overrides.hydra")},
                           {"choices", hydra.at("runtime.choices")},
+                          {"added_dir", config::escape_interpolations(script.added_dir)},
                           {"launcher", hydra.at("launcher")},
                           {"sweeper", hydra.at("sweeper")}});
 }
@@ -137,7 +139,7 @@ class HydraProgram : public Program {
     attempt.inputs = job::hydra_inputs(script_, content,
                                        job.spec.may_reshape ? 2 : job.spec.resources.world_size());
     for (job::RankInput& input : attempt.inputs)
-      input.files["xrun.yaml"] = to_yaml(facts_for_bridge(job));
+      input.files["xrun.yaml"] = to_yaml(facts_for_bridge(job, script_));
     return attempt;
   }
 

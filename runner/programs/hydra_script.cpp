@@ -211,6 +211,8 @@ class ScriptFinder {
     if (mode == Mode::config) {
       script_.config_name = tree.name == no_config_name ? "config" : Path(tree.name).filename();
       script_.config_dir = config::locate_folder(tree.path);
+      for (const std::string& dir : options_.config_dirs)
+        script_.added_dir = absolute(config::locate_folder(dir)).lexically_normal();
       return hydra_program(script_, tree, store_);
     }
     if (options_.config_dirs.size() > 1)

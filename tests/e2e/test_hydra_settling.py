@@ -115,6 +115,31 @@ def test_hydra_config_and_the_return_value(xrun):
     assert xrun.show()["metrics"] == {"return/loss/0": 0.5, "return/loss/1": 2}
 
 
+@pytest.mark.parametrize(("flags", "start"), [
+    ([], "show.py"),
+    (["-cp", "{}/other", "-cd", "conf", "hydra.searchpath=[file://{}/more]"], "show.py"),
+    ([], "entry"),
+])  # fmt: skip
+def test_config_sources_are_those_that_hydra_gives(xrun, flags, start):
+    xrun.write("show.py", """
+        import hydra
+
+        @hydra.main("conf", "config", "1.3")
+        def main(cfg):
+            print(hydra.core.hydra_config.HydraConfig.get().runtime.config_sources)
+
+        if __name__ == "__main__":
+            main()
+    """)  # fmt: skip
+    xrun.write("entry", f"#!{PYTHON}\nimport sys\nfrom show import main\nsys.exit(main())\n")
+    for name in ("conf/__init__.py", "other/config.yaml", "more/x.yaml"):
+        xrun.write(name, "")
+    command = [PYTHON, start] if start == "show.py" else ["./entry"]
+    flags = [flag.format(xrun.folder) for flag in flags]
+    xrun("run", *flags, "--", *command)
+    assert xrun.log() == output_of(*command, *flags, cwd=xrun.folder)
+
+
 def test_the_script_is_found_behind_wrappers(xrun):
     xrun.write(
         "train.sh", f"#!/bin/sh\nexport A=1  # python other.py\n{PYTHON} -u app.py 2>&1 | cat\n"

@@ -11,6 +11,7 @@ from typing import Any
 
 from _xrun import ending, job, metrics, settling
 from _xrun.hooks import Call, around, drop_own_frames, function_named, guarded
+from _xrun.hydra_sources import sources
 
 # xrun does the work of these plugins, so a tree may name them although they are not installed.
 PLUGINS = {
@@ -43,11 +44,13 @@ def hook_arguments(module: Any) -> None:
             call.result.parse_args = lambda: parse(arguments + sys.argv[1:])
 
     around(module, "get_args_parser", after=add)
+    around(module, "_run_hydra", sources.note_decorator)
 
 
 def complete_hydra_node(hydra: Any) -> None:
     """Gives the job's HydraConfig what it has in a run of Hydra's own."""
     from hydra._internal.config_loader_impl import get_overrides_dirname
+    from hydra.conf import ConfigSourceInfo
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from omegaconf import OmegaConf, flag_override
 
@@ -58,6 +61,10 @@ def complete_hydra_node(hydra: Any) -> None:
         given: Any = OmegaConf.to_container(OmegaConf.load(facts))
         hydra.overrides.task = lines = given.pop("overrides")
         hydra.runtime.choices = {**hydra.runtime.choices, **given.pop("choices")}
+        hydra.overrides.hydra = own_lines = given.pop("hydra_overrides", [])
+        added_dir = given.pop("added_dir", "")
+        listed = sources.as_without_xrun(hydra.runtime.config_sources, added_dir, own_lines)
+        hydra.runtime.config_sources = [ConfigSourceInfo(**each) for each in listed]
         for key, value in given.items():
             hydra[key] = value
         form = hydra.job.config.override_dirname
