@@ -120,7 +120,9 @@ class LineParser {
   }
 
   void keep(std::string_view key, double value) {
-    if (!is_reserved_metric(key)) points_.emplace_back(key, value);
+    // A line that names its writer is xrun's own, where `time` is no timestamp.
+    if (!is_reserved_metric(key) || (!is_step_key(key) && !shared_.writer.empty()))
+      points_.emplace_back(key, value);
   }
 
   std::string_view word() {

@@ -1,7 +1,6 @@
 #include "job/metrics/names.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <list>
@@ -118,6 +117,18 @@ void shorten_paths(std::vector<Curve>& curves) {
   }
 }
 
+// Takes out the stages that the bridge has set apart, unless the key has no other curve.
+std::vector<Curve> take_stages(std::vector<Curve>& curves) {
+  const auto is_no_stage = [](const Curve& curve) {
+    return curve.path.back() != "lightning" || !curve.path.front().starts_with("stage");
+  };
+  const auto found = std::ranges::stable_partition(curves, is_no_stage);
+  if (found.size() == curves.size()) return {};
+  std::vector<Curve> stages(found.begin(), found.end());
+  curves.erase(found.begin(), found.end());
+  return stages;
+}
+
 bool are_repeats(const std::vector<Curve>& curves) {
   std::set<std::string> shapes;
   for (const Curve& curve : curves) {
@@ -144,6 +155,13 @@ ByKey<std::vector<std::size_t>> name_series(std::span<const SeriesFacts> all,
       continue;
     }
     std::vector<Curve> curves = curves_of(all, places);
+    const auto name_apart = [&](const std::string& folder, const Curve& curve) {
+      std::string name = fmt::format("{}/{}", folder, key);
+      while (by_key.contains(name) || names.contains(name)) name.insert(0, "./");
+      names[name] = {curve.series};
+      return name;
+    };
+    for (const Curve& stage : take_stages(curves)) name_apart(stage.path.front(), stage);
     const auto owner = std::ranges::find_if(
         curves, [&](const Curve& curve) { return curves.size() == 1 || curve.path.size() == 1; });
     const bool has_owner = owner != curves.end();
@@ -156,9 +174,7 @@ ByKey<std::vector<std::size_t>> name_series(std::span<const SeriesFacts> all,
     const bool has_mean = !has_owner && are_repeats(curves);
     std::vector<std::string> own_names;
     for (const Curve& curve : curves) {
-      std::string name = fmt::format("{}/{}", fmt::join(curve.path, "/"), key);
-      while (by_key.contains(name) || names.contains(name)) name.insert(0, "./");
-      names[own_names.emplace_back(std::move(name))] = {curve.series};
+      own_names.push_back(name_apart(join(curve.path, "/"), curve));
       if (has_mean) entry_of(names, key).push_back(curve.series);
     }
     if (has_owner || has_mean || std::exchange(has_told, true)) continue;

@@ -13,6 +13,7 @@
 // 2. A key's only series is named by the key. So is one at the top of the job's directory.
 // 3. Any other is named FOLDER/KEY, by the part of its folder that tells it from the others.
 // 4. If those names differ only by numbers, the series are repeats, and the key names their mean.
+// 5. A Trainer's stage that several repeats start from is none of them, and is named stageN/KEY.
 namespace xrun::job {
 
 struct SeriesFacts {

@@ -195,8 +195,9 @@ void read_event(std::string_view event, const KeyMaker& key_of, const OnPoint& o
     }
     const bool is_placeholder =
         tag.starts_with("_hparams_/") || (tag == "hp_metric" && value == -1);
-    if (!value || is_placeholder || is_reserved_metric(tag)) continue;
-    on_point({key_of(tag), step, *value});
+    if (!value || is_placeholder) continue;
+    const std::string renamed = is_step_key(tag) ? std::string(tag) + "_" : "";
+    on_point({key_of(renamed.empty() ? tag : renamed), step, *value});
   }
 }
 

@@ -1,5 +1,6 @@
 """Lightning scripts that make their Trainers in code, and are told nothing of xrun."""
 
+import os
 import signal
 import textwrap
 
@@ -32,8 +33,8 @@ class Model(lightning.LightningModule):
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), lr=0.1)
 
-def data(size=4):
-    return torch.utils.data.DataLoader(torch.ones(size, 2))
+def data(size=4, **options):
+    return torch.utils.data.DataLoader(torch.ones(size, 2), **options)
 
 def trainer(**options):
     return lightning.Trainer(accelerator="cpu", enable_progress_bar=False, **options)
@@ -78,6 +79,25 @@ def test_folds_are_repeats_and_later_stages_are_not(xrun):
     assert xrun("ls", "--columns", "max(trainer1/score)").stdout.split()[-1] == "90"
 
 
+def test_a_stage_that_folds_start_from_is_none_of_them(xrun):
+    write(xrun, """
+        class Fold2(Model): ...
+        def fit(model, name):
+            own = trainer(max_epochs=2, default_root_dir=f"{os.environ['XRUN_OUTPUT_DIR']}/{name}")
+            own.fit(model, data(), data())
+            return own.checkpoint_callback.best_model_path
+        pretrained = fit(Model(90.0), "pretraining")
+        for fold, kind in enumerate([Model, Model, Fold2]):
+            fit(kind.load_from_checkpoint(pretrained, score=fold + 1.0), fold)
+    """)  # fmt: skip
+    xrun("run", *SCRIPT, env={"CRASH": "Fold2 6"}, status=1)
+    columns = ("ls", "--columns", "max(score),max(trainer0/score),min(stage0/score)")
+    assert xrun(*columns).stdout.split()[-2:] == ["1", "90"]
+    xrun("resume", "last")
+    assert xrun(*columns).stdout.splitlines()[1].split() == ["2", "(mean", "of", "3)", "1", "90"]
+    assert xrun.show()["notices"] == []
+
+
 @pytest.mark.parametrize("strategy", ["auto", "ddp_spawn"])
 def test_the_devices_in_the_code_give_the_job_its_shape(xrun, strategy):
     write(
@@ -102,23 +122,29 @@ def test_a_shape_that_is_given_and_differs_fails_at_once(xrun, devices, settings
     assert not steps(xrun)
 
 
-@pytest.mark.parametrize(("ranks", "how"), [(1, "signal"), (2, "cancel")])
-def test_a_trainer_that_is_stopped_saves_and_goes_on(xrun, ranks, how):
-    write(
-        xrun,
-        "trainer(max_steps=500, enable_checkpointing=False, logger=False).fit(Model(), data(2000))",
-    )
+@pytest.mark.parametrize(("ranks", "strategy", "workers", "how"), [
+    (1, "", 0, "signal"),
+    (2, "", 1, "cancel"),
+    (1, "devices=2, strategy='ddp_spawn'", 0, "cancel"),
+    (1, "devices=2, strategy='ddp_fork'", 0, "signal"),
+])  # fmt: skip
+def test_a_trainer_that_is_stopped_saves_and_goes_on(xrun, ranks, strategy, workers, how):
+    write(xrun, f"""
+        open("pid", "w").write(str(os.getpid()))
+        own = trainer(max_steps=500, enable_checkpointing=False, logger=False, {strategy})
+        own.fit(Model(), data(2000, num_workers={workers}))
+        open("finished", "w").close()
+    """)  # fmt: skip
     xrun.write("slow", "")
     job = xrun.start("run", f"launcher.procs_per_node={ranks}", *SCRIPT)
-    wait_until(lambda: len(steps(xrun)) > 5, "some steps")
+    wait_until(lambda: len(steps(xrun)) > 5, "some steps", timeout=240)
     if how == "cancel":
         xrun("cancel", "last")
     else:
-        next(p for p in xrun.processes("train.py") if p.name().startswith("python")).send_signal(
-            signal.SIGTERM
-        )
+        os.kill(int((xrun.folder / "pid").read_text()), signal.SIGTERM)
     job.ends_with(1)
     assert len(steps(xrun)) < 500
+    assert not (xrun.folder / "finished").exists()
     (xrun.folder / "slow").unlink()
     xrun("resume", "last")
     assert [int(step) for _, step, _ in steps(xrun)] == list(range(500))

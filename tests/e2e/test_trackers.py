@@ -59,6 +59,35 @@ def test_a_wandb_run_that_names_its_own_id_or_origin_is_left_alone(xrun):
     assert f"id {job['id']}" not in xrun.log()
 
 
+def test_defined_summaries_are_those_of_wandb_and_outlast_a_restart(xrun):
+    script = """
+        import json, os, sys, wandb
+
+        attempt = int(os.environ["TORCHELASTIC_RESTART_COUNT"])
+        with wandb.init() as run:
+            run.define_metric("acc", summary="max,mean,first")
+            run.define_metric("val/*", summary="min")
+            run.define_metric("val/f1", summary="max")
+            for value in [(2, 8, 5), (1,)][attempt]:
+                run.log({key: value for key in ("acc", "val/loss", "val/f1", "late")})
+            run.define_metric("late", summary="last")
+            json.dump(run.summary._as_dict(), open(f"summary{attempt}", "w"))
+        sys.exit(attempt == 0)
+    """
+    xrun.write("train.py", script)
+    xrun("run", "--", PYTHON, "train.py", status=1)
+    (theirs,) = json_lines((xrun.folder / "summary0").read_text())
+    wanted = {
+        f"{key}.{kind}": value
+        for key in ("acc", "val/loss", "val/f1", "late")
+        for kind, value in theirs[key].items()
+    }
+    assert {key: value for key, value in xrun.show()["metrics"].items() if "." in key} == wanted
+    xrun("resume", "last")
+    wanted = {"acc": 1, "acc.max": 8, "acc.mean": 4, "acc.first": 2, "val/loss.min": 1}
+    assert wanted.items() <= xrun.show()["metrics"].items()
+
+
 def test_mlflow(xrun):
     script = """
         import mlflow
@@ -84,10 +113,13 @@ def test_a_summary_writer_anywhere_and_the_same_curve_in_wandb(xrun):
         with SummaryWriter("{xrun.private}/.logs") as writer, wandb.init():
             for step in range(3):
                 writer.add_scalar("acc", step / 4, 10 * step)
-                wandb.log({{"acc": step / 4}})
+                wandb.log({{"acc": step / 4, "time": 7, "Step": -step}})
+                writer.add_scalar("time", 7, step)
+                writer.add_scalar("step", 3, step)
                 writer.add_scalars("loss", {{"train": step, "val": 2 * step}}, step)
     """
-    assert run(xrun, script)["metrics"] == {"acc": 0.5, "loss/train": 2, "loss/val": 4}
+    reserved = {"time": 7, "Step_": -2, "step_": 3}
+    assert run(xrun, script)["metrics"] == {"acc": 0.5, "loss/train": 2, "loss/val": 4, **reserved}
     assert list(xrun.private.glob(".logs/*tfevents*"))
 
 

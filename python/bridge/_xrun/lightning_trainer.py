@@ -1,82 +1,13 @@
-"""Takes a Lightning Trainer's metrics, saves it when it is stopped, and resumes it."""
+"""Hooks a Lightning Trainer, and takes its metrics."""
 
 from __future__ import annotations
 
-import hashlib
-import json
-import os
 import sys
-import traceback
 from typing import Any
 
-from _xrun import checkpoints, job, lightning_series, lightning_shape, metrics
+from _xrun import job, lightning_series, lightning_shape, lightning_stopping, metrics
 from _xrun.hooks import Call, around
-
-
-def stamp_of(path: str) -> list[int] | None:
-    status = os.stat(path) if os.path.exists(path) else None
-    return status and [status.st_size, status.st_mtime_ns]
-
-
-class Record:
-    """What one call of a Trainer leaves for the same call in a later attempt.
-
-    It is kept on the Trainer, so that the processes which Lightning spawns have it too.
-    """
-
-    def __init__(self, number: int, model: Any, stage: metrics.Stage) -> None:
-        self.file = f"{job.directory}/.trainer{number}"
-        self.stopped = f"{job.directory}/checkpoints/stopped-{number}.ckpt"
-        shapes = [name for name, _ in model.named_parameters()] + [type(model).__qualname__]
-        self.model = hashlib.sha256(repr(shapes).encode()).hexdigest()[:16]
-        self.stage = stage
-        self.checkpoints: dict[str, list[int] | None] = {}  # oldest first
-        self.logged: set[str] = set()
-        self.sigterm_checks = 0
-        self.saved_step = -1
-        self.is_finished = False  # its newest checkpoint is of its last step
-
-    def stored(self) -> dict[str, Any]:
-        lines = job.records_in(self.file)
-        stored: dict[str, Any] = json.loads(lines[-1].rpartition("\n")[2]) if lines else {}
-        return stored if stored.get("model") == self.model else {}
-
-    def take_over(self, stored: dict[str, Any]) -> None:
-        vars(self.stage).update(stored["stage"])
-        self.checkpoints = stored["checkpoints"]
-
-    def save(self) -> None:
-        self.checkpoints = {
-            path: stamp for path, stamp in self.checkpoints.items() if stamp_of(path)
-        }
-        facts = {
-            "model": self.model,
-            "stage": vars(self.stage),
-            "checkpoints": self.checkpoints,
-            "finished": self.is_finished,
-        }
-        # The last one counts. The newline parts it from one that a crash has torn.
-        job.append(self.file, f"\n{json.dumps(facts)}\0")
-
-
-def record_of(trainer: Any) -> Record | None:
-    return getattr(trainer, "_xrun_record", None)
-
-
-def resume(call: Call, record: Record) -> None:
-    """Another Trainer or another job may have written a checkpoint's file since."""
-    stored = record.stored()
-    intact = [
-        path for path, stamp in stored.get("checkpoints", {}).items() if stamp_of(path) == stamp
-    ]
-    if call["ckpt_path"] in (None, "last") and intact and job.has("shared"):
-        call["ckpt_path"] = intact[-1]
-        if "weights_only" in call.names:
-            call["weights_only"] = False  # the job has written it itself
-        record.is_finished = stored["finished"] and intact[-1] == list(stored["checkpoints"])[-1]
-        job.say(f"the Trainer goes on from {intact[-1]}")
-    if stored and call["ckpt_path"] is not None:
-        record.take_over(stored)
+from _xrun.lightning_record import Record, note_checkpoint, record_of, resume
 
 
 def begin(call: Call, is_fit: bool) -> None:
@@ -139,6 +70,7 @@ def log(trainer: Any, values: dict[str, Any], step: int | None) -> None:
     own_step = values.get("step")
     if step is None and own_step is not None and (trainer.loggers or own_step.device.type == "cpu"):
         step = int(own_step)
+        values = {key: value for key, value in values.items() if key != "step"}
     elif step is None:
         values = {"epoch": trainer.current_epoch, **values}
         step = trainer.fit_loop.epoch_loop._batches_that_stepped
@@ -150,66 +82,9 @@ def take_metrics(call: Call) -> None:
     log(call["self"].trainer, call["metrics"], call["step"])
 
 
-def note_checkpoint(trainer: Any, file: object, can_resume: bool) -> None:
-    record = record_of(trainer)
-    if not trainer.is_global_zero or not isinstance(file, (str, os.PathLike)):
-        return
-    path = os.path.realpath(file)
-    checkpoints.note(path)
-    for lineage in reversed(lightning_series.calls):
-        if lineage.is_fit and lineage.model() is trainer.lightning_module:
-            lineage.checkpoints.add(path)
-            if record is None or record.saved_step != trainer.global_step:
-                lineage.note_weights(on_cpu=False)
-            break
-    if record and can_resume and trainer.state.fn == "fit":
-        record.saved_step = trainer.global_step
-        record.checkpoints.pop(path, None)
-        record.checkpoints[path] = stamp_of(path)
-        record.save()
-
-
 def take_checkpoint(call: Call) -> None:
     if not call.error:
         note_checkpoint(call["self"], call["filepath"], not call["weights_only"])
-
-
-def save_when_stopped(call: Call) -> None:
-    trainer, error = call["trainer"], call["exception"]
-    record = record_of(trainer)
-    if type(error).__name__ != "SIGTERMException":
-        return
-    job.note("t")
-    if record is None or trainer.state.fn != "fit":
-        return
-    frames = traceback.extract_tb(error.__traceback__)
-    if trainer.world_size == 1 or frames[-1].name == "_broadcast_sigterm_tensor":
-        trainer.save_checkpoint(record.stopped, weights_only=False)
-    elif trainer.is_global_zero and type(trainer.strategy).__name__ == "DDPStrategy":
-        # The other ranks may be at another step, so nothing here may wait for them.
-        state = trainer._checkpoint_connector.dump_checkpoint(False)
-        trainer.strategy.checkpoint_io.save_checkpoint(state, record.stopped)
-        note_checkpoint(trainer, record.stopped, True)
-
-
-def stop_all_ranks_together(trainer_class: Any) -> None:
-    """Rank 0 tells all ranks of a SIGTERM before each step, unless one has left at its own."""
-    has_received = trainer_class.received_sigterm.fget
-
-    def received_sigterm(trainer: Any) -> bool:
-        record = record_of(trainer)
-        if not has_received(trainer):
-            return False
-        if (
-            record is None
-            or trainer.world_size == 1
-            or sys._getframe(1).f_code.co_name != "on_advance_end"
-        ):
-            return True
-        record.sigterm_checks += 1
-        return record.sigterm_checks > 20  # then this rank alone has got the signal
-
-    trainer_class.received_sigterm = property(received_sigterm)
 
 
 def hook(module: Any) -> None:
@@ -228,7 +103,5 @@ def hook(module: Any) -> None:
         take_metrics,
         when=lambda arguments: len(arguments) < 2 or arguments[1],
     )
-    if hasattr(module.call, "_interrupt"):
-        around(module.call, "_interrupt", save_when_stopped)
-    if hasattr(module._TrainingEpochLoop, "_broadcast_sigterm_tensor"):
-        stop_all_ranks_together(trainer)
+    lightning_stopping.hook(module)
+    lightning_series.hook(sys.modules[module.__name__.replace("trainer.trainer", "core.module")])

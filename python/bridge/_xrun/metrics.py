@@ -5,13 +5,20 @@ from __future__ import annotations
 import atexit
 import json
 import numbers
+import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from _xrun import job
+
+# A line has fields of these names, so such a metric gets an underscore after its own.
+RESERVED = frozenset(("step", "Step", "STEP", "xrun_writer"))
+if TYPE_CHECKING:
+    # Gets a line's step and numbers, and returns the numbers to write.
+    Summariser = Callable[[int | None, dict[str, float]], dict[str, float]]
 
 
 class Muting(threading.local):
@@ -47,16 +54,23 @@ def is_scalar(value: Any) -> bool:
 class Line:
     """Some values of one step. Those on a GPU are fetched without waiting for it."""
 
-    def __init__(self, writer: str, step: int | None, values: Mapping[str, object]) -> None:
-        self.head: dict[str, object] = {"xrun_writer": writer}
+    def __init__(
+        self,
+        writer: str,
+        step: int | None,
+        values: Mapping[str, object],
+        summarise: Summariser | None,
+    ) -> None:
+        self.summarise = summarise
+        self.head: dict[str, Any] = {"xrun_writer": writer}
         if step is not None:
             self.head["step"] = int(step)
         self.events: list[Any] = []
         self.is_on_other_device = False
         self.values = {
-            key: self.fetch(value)
+            key + "_" if key in RESERVED else key: self.fetch(value)
             for key, value in leaves(values)
-            if key not in ("step", "time") and is_scalar(value)
+            if is_scalar(value)
         }
 
     def fetch(self, value: Any) -> Any:
@@ -78,6 +92,8 @@ class Line:
             event.synchronize()
         plain = {k: v.item() if hasattr(v, "item") else v for k, v in self.values.items()}
         real = {k: float(v) for k, v in plain.items() if isinstance(v, numbers.Real)}
+        if self.summarise:
+            real = self.summarise(self.head.get("step"), real)
         return json.dumps({**self.head, **real}) + "\n" if real else ""
 
 
@@ -85,12 +101,14 @@ waiting: deque[Line] = deque()
 lock = threading.RLock()
 
 
-def log(writer: str, step: int | None, values: Mapping[str, object]) -> None:
+def log(
+    writer: str, step: int | None, values: Mapping[str, object], summarise: Summariser | None = None
+) -> None:
     """`writer` is the name of a series' source, and then its format."""
     if job.own_rank() != 0:
         return
     with lock:
-        waiting.append(Line(writer, step, values))
+        waiting.append(Line(writer, step, values, summarise))
         most_waiting = 1000
         flush(only_ready=len(waiting) < most_waiting)
 
@@ -104,9 +122,47 @@ def flush(only_ready: bool = False) -> None:
             job.append(job.metrics_file, text)
 
 
-def add_notice(text: str, metrics_file: str = job.metrics_file) -> None:
+def curves_of(writer: str) -> dict[str, list[tuple[int | None, float]]]:
+    """Reads a writer's points back, less those that a later attempt has replaced."""
+    curves: dict[str, list[tuple[int | None, float]]] = {}
+    start = json.dumps({"xrun_writer": writer})[:-1].encode()
+    if not os.path.isfile(job.metrics_file):
+        return curves
+    with job.real_open(job.metrics_file, "rb") as file:
+        for text in file:
+            try:
+                line = json.loads(text) if text.startswith(start) else {}
+            except ValueError:
+                continue  # a crash has torn it
+            if line.pop("xrun_forget", None) is not None:
+                curves.clear()
+            step = line.get("step")
+            for key in line.keys() - RESERVED:
+                curve = curves.setdefault(key, [])
+                while step is not None and curve and (curve[-1][0] or 0) >= step:
+                    curve.pop()
+                curve.append((step, line[key]))
+    return curves
+
+
+def move(old: str, new: str, up_to_step: int) -> None:
+    """Gives one writer's first points to another. The file only grows, so all are written again."""
+    with lock:
+        flush()
+        steps: dict[int, dict[str, float]] = {}
+        for key, curve in curves_of(old).items():
+            for step, value in curve:
+                steps.setdefault(step or 0, {})[key] = value
+        lines: list[dict[str, object]] = [{"xrun_writer": old, "xrun_forget": ""}]
+        for step in sorted(steps):
+            writer = new if step <= up_to_step else old
+            lines.append({"xrun_writer": writer, "step": step, **steps[step]})
+        job.append(job.metrics_file, "".join(json.dumps(line) + "\n" for line in lines))
+
+
+def add_notice(text: str, metrics_file: str | None = None) -> None:
     """Has `ls` and `show` tell something about a run."""
-    job.append(metrics_file, json.dumps({"xrun_notice": text}) + "\n")
+    job.append(metrics_file or job.metrics_file, json.dumps({"xrun_notice": text}) + "\n")
 
 
 class Stage:

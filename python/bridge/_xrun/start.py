@@ -24,6 +24,7 @@ HOOKS = {
     "tensorboardX.event_file_writer": "event_files.hook",
     "torch.distributed.distributed_c10d": "ending.hook_process_groups",
     "torch.serialization": "checkpoints.hook_torch",
+    "torch.utils.data.dataloader": "data_loaders.hook",
     "transformers.trainer": "trackers.hook_transformers",
     "wandb.sdk.wandb_init": "trackers.hook_wandb_init",
     "wandb.sdk.wandb_run": "trackers.hook_wandb_run",

@@ -9,6 +9,7 @@ from typing import Any
 
 from _xrun import job, metrics
 from _xrun.hooks import Call, around
+from _xrun.wandb_summary import Summary
 
 
 class Runs:
@@ -67,16 +68,27 @@ def hook_wandb_init(module: Any) -> None:
 
 def hook_wandb_run(module: Any) -> None:
     highest: dict[str, int] = {}
+    summaries: dict[str, Summary] = {}
+
+    def summary_of(run_id: str) -> Summary:
+        if run_id not in summaries:
+            summaries[run_id] = Summary(wandb_runs.writer_of(run_id))
+        return summaries[run_id]
 
     def take_row(call: Call) -> None:
         run_id, step = call["self"].id, call["step"]
-        if call.error or metrics.muting.depth:
+        if call.error:
             return
         if step is not None:
             if step < highest.get(run_id, step):
                 return  # as W&B does
             highest[run_id] = step
-        metrics.log(wandb_runs.writer_of(run_id), step, call["data"])
+        summary = summary_of(run_id)
+        summarise = summary.take if metrics.muting.depth else summary.with_row
+        metrics.log(summary.writer, step, call["data"], summarise)
+
+    def take_definition(call: Call) -> None:
+        summary_of(call["self"].id).define(call["metric_record"])
 
     def take_summary(call: Call) -> None:
         if not metrics.muting.depth:
@@ -85,6 +97,7 @@ def hook_wandb_run(module: Any) -> None:
 
     around(module.Run, "_log", after=take_row)
     around(module.Run, "_summary_update_callback", after=take_summary)
+    around(module.Run, "_metric_callback", after=take_definition)
 
 
 def hook_mlflow(module: Any) -> None:
