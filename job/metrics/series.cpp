@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "job/metrics/mean.hpp"
+
 namespace xrun::job {
 
 SeriesSummary SeriesSummary::of(std::span<const SeriesPoint> points) {
@@ -71,22 +73,17 @@ SeriesSummary Series::summary() {
 }
 
 std::vector<SeriesPoint> mean_of(std::vector<std::span<const SeriesPoint>> repeats) {
-  std::int64_t step = INT64_MIN;
-  for (const auto& points : repeats) step = std::max(step, points.front().step);
-  std::vector<SeriesPoint> mean;
-  for (bool has_more = true; has_more;) {
-    has_more = false;
-    std::int64_t next = INT64_MAX;
-    double sum = 0;
-    for (auto& points : repeats) {
-      while (points.size() > 1 && points[1].step <= step) points = points.subspan(1);
-      sum += points.front().value;
-      if (points.size() == 1) continue;
-      has_more = true;
-      next = std::min(next, points[1].step);
+  struct Source {
+    std::span<const SeriesPoint> rest;
+
+    std::optional<SeriesPoint> operator()() {
+      if (rest.empty()) return std::nullopt;
+      return std::exchange(rest, rest.subspan(1)).front();
     }
-    mean.push_back({std::exchange(step, next), sum / static_cast<double>(repeats.size())});
-  }
+  };
+  std::vector<SeriesPoint> mean;
+  stream_mean(std::vector<Source>(repeats.begin(), repeats.end()),
+              [&](SeriesPoint point) { mean.push_back(point); });
   return mean;
 }
 

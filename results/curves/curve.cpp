@@ -28,7 +28,8 @@ void keep_extremes(std::span<const CurvePoint> stretch, std::vector<CurvePoint>&
   }
 }
 
-// A metric's name is a key, or a folder and a key.
+}  // namespace
+
 std::set<std::string, std::less<>> keys_behind(const std::vector<std::string>& metrics) {
   std::set<std::string, std::less<>> keys(metrics.begin(), metrics.end());
   for (const std::string& metric : metrics) {
@@ -37,8 +38,6 @@ std::set<std::string, std::less<>> keys_behind(const std::vector<std::string>& m
   }
   return keys;
 }
-
-}  // namespace
 
 CurveReader::CurveReader(const Path& run_dir, const std::vector<std::string>& metrics)
     : reader_({run_dir}),

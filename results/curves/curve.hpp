@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +11,9 @@
 namespace xrun::results {
 
 using CurvePoint = job::SeriesPoint;
+
+// Returns the keys that these metrics may stand for, since a name is a key, or a folder and a key.
+std::set<std::string, std::less<>> keys_behind(const std::vector<std::string>& metrics);
 
 // Reads some metrics of a run from its files. A caller that keeps the reader can follow a live run.
 class CurveReader {

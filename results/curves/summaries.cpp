@@ -1,9 +1,5 @@
 #include "results/curves/summaries.hpp"
 
-#include <SQLiteCpp/Database.h>
-#include <SQLiteCpp/ExecuteMany.h>
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -11,7 +7,7 @@
 #include "job/metrics/reader.hpp"
 #include "job/metrics/series_set.hpp"
 #include "results/curves/curve.hpp"
-#include "xrun/error.hpp"
+#include "results/curves/spill_file.hpp"
 
 namespace xrun::results {
 namespace {
@@ -65,23 +61,6 @@ std::string load(const std::string& bytes, Tallies& tallies) try {
   return "";
 }
 
-// A temporary table of points, which keeps the later one of each step. SQLite holds only its cache
-// in memory.
-struct SpillFile {
-  static SQLite::Database open() {
-    SQLite::Database db("", SQLite::OPEN_READWRITE);
-    db.exec(
-        "PRAGMA journal_mode = OFF; BEGIN;"
-        "CREATE TABLE points (series, step, value, PRIMARY KEY (series, step)) WITHOUT ROWID");
-    return db;
-  }
-
-  SQLite::Database db = open();
-  SQLite::Statement put{db, "REPLACE INTO points VALUES (?, ?, ?)"};
-  SQLite::Statement drop{db, "DELETE FROM points WHERE series = ? AND step >= ?"};
-  SQLite::Statement read{db, "SELECT step, value FROM points WHERE series = ? ORDER BY step"};
-};
-
 // Tallies the points below a step, and sends the others to the file.
 struct SpillingTally {
   SpillFile* file = nullptr;
@@ -91,22 +70,18 @@ struct SpillingTally {
 
   void put(job::SeriesPoint point) {
     if (!spill_from || point.step < *spill_from) return below.put(point);
-    SQLite::reset_bind_exec(file->put, std::tuple(series, point.step, point.value));
+    file->put(series, point);
   }
 
   void drop_from(std::int64_t step) {
     below.drop_from(step);
-    if (spill_from) SQLite::reset_bind_exec(file->drop, std::tuple(series, step));
+    if (spill_from) file->drop_from(series, step);
   }
 
   job::Tally whole() const {
     job::Tally all = below;
-    SQLite::Statement& row = file->read;
-    for (row.bind(1, series); spill_from && row.executeStep();) {
-      const double value = row.isColumnNull(1) ? NAN : row.getColumn(1).getDouble();  // NaN is null
-      all.so_far.add({row.getColumn(0).getInt64(), value});
-    }
-    row.reset();
+    if (!spill_from) return all;
+    for (auto next = file->points(series); const auto point = next();) all.so_far.add(*point);
     return all;
   }
 };
@@ -130,9 +105,7 @@ Tallies tally_all(job::MetricsReader& reader, const StepByWriterAndKey& spill_fr
   }
   return tallies;
 } catch (const SQLite::Exception& failure) {
-  throw Error(fmt::format(
-      "cannot sort its metrics in a temporary file: {}. Set TMPDIR to a folder with room.",
-      failure.what()));
+  SpillFile::fail(failure);
 }
 
 // Notes from which step each series that is not exact has to be read again. Says if there is any.
