@@ -8,6 +8,7 @@ xrun_unit(cli submit commands/completion.cpp commands/config.cpp commands/submit
 xrun_unit(cli browse
   commands/diff.cpp commands/logs.cpp commands/ls.cpp commands/plot.cpp commands/rm.cpp
   commands/show.cpp commands/sql.cpp commands/tag.cpp commands/ui.cpp)
+xrun_unit(cli python commands/metrics.cpp python/*.cpp)
 xrun_unit(cli views views/*.cpp)
 xrun_unit(cli doctor doctor/*.cpp)
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,10 +10,8 @@
 #include "base/process.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/follow.hpp"
-#include "config/interpolation.hpp"
-#include "config/merge.hpp"
 #include "runner/library/launch.hpp"
-#include "runner/programs/hydra_script.hpp"
+#include "runner/library/request.hpp"
 #include "runner/sweep/plan.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/launchers/registry.hpp"
@@ -28,38 +25,14 @@ using Words = std::vector<std::string>;
 
 constexpr int socket_to_caller = 3;
 
-Value as_literal(const Value& value) {
-  return config::map_interpolations(
-      value, [](const Value& text) { return config::escape_interpolations(text.as_string()); });
-}
-
-config::Composition composition_of(const Value& request) {
-  // The tree gives no config, but may define launchers.
-  config::Composer composer({.name = runner::no_config_name, .optional = true});
-  config::Composition composition =
-      composer.compose({"xrun/launcher=" + config::Element::of(request.at("launcher")).text});
-  composition.config = as_literal(request.at("config"));
-  for (const auto& [key, value] : request.at("settings").as_map()) {
-    const std::string path = "launcher." + key.text();
-    value.is_map() ? config::merge_into(composition.xrun, value, path)
-                   : composition.xrun.set(path, value);
-  }
-  if (request.at("root") != Value("")) composition.xrun.set("root", as_literal(request.at("root")));
-  return composition;
-}
-
-bool caller_has_left() {
-  pollfd socket{socket_to_caller, POLLIN, 0};
-  return ::poll(&socket, 1, 0) > 0;
-}
-
 job::SweepDir drive(const Value& request) {
-  const config::Composition composition = composition_of(request);
+  const config::Composition composition = runner::composition_of_launch(request);
   runner::Plan plan(
       runner::Task::of_this_program({runner::call_word, request.at("function").text()}),
       composition, false);
   plan.add(composition, {});
-  run_quietly(plan.dir(), plan.create(false), plan.jobs(), caller_has_left);
+  run_quietly(plan.dir(), plan.create(false), plan.jobs(),
+              [] { return runner::caller_has_left(socket_to_caller); });
   return plan.dir();
 }
 
@@ -90,8 +63,8 @@ bool is_for_xrun_itself(const Words& words) {
 
 // An app lacks the commands that work on xrun's own config tree, since it has its own.
 bool suits_an_app(const Command& command) {
-  constexpr auto others =
-      std::to_array<std::string_view>({"train", "run", "config", "init", "completion", "complete"});
+  constexpr auto others = std::to_array<std::string_view>(
+      {"train", "run", "config", "init", "completion", "complete", "python"});
   return std::ranges::count(others, command.name) == 0;
 }
 

@@ -1,7 +1,7 @@
 # Writes to OUTPUT the source of FUNCTION, which HEADER declares. It returns the name and the text of
 # each file in FOLDER that matches PATTERN.
 
-file(GLOB_RECURSE paths RELATIVE ${FOLDER} ${FOLDER}/${PATTERN})
+file(GLOB_RECURSE paths FOLLOW_SYMLINKS RELATIVE ${FOLDER} ${FOLDER}/${PATTERN})
 set(entries "")
 foreach(path IN LISTS paths)
   file(READ ${FOLDER}/${path} hex HEX)

@@ -53,7 +53,7 @@ function(xrun_embed library folder pattern header function)
   set(folder ${PROJECT_SOURCE_DIR}/${folder})
   set(output ${PROJECT_BINARY_DIR}/generated/${library}_files)
   set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/${pattern})
+  file(GLOB_RECURSE files FOLLOW_SYMLINKS CONFIGURE_DEPENDS ${folder}/${pattern})
   # The list of names is a dependency too, so that a removed or renamed file is noticed.
   file(CONFIGURE OUTPUT ${output}.txt CONTENT "${files}")
   add_custom_command(

@@ -232,6 +232,7 @@ ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placem
   for (const auto& [name, value] : xrun_variables(spec, placement)) environment[name] = value;
   environment.merge(default_variables(spec, placement));
   add_bridge(environment, spec, placement);
+  tell_bridge(environment, "program", own_executable().native());
   return program;
 }
 

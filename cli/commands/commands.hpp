@@ -42,6 +42,8 @@ int logs_command(Arguments& arguments);
 int ui_command(Arguments& arguments);
 int diff_command(Arguments& arguments);
 int plot_command(Arguments& arguments);
+int metrics_command(Arguments& arguments);
+int python_command(Arguments& arguments);
 int tag_command(Arguments& arguments);
 int sql_command(Arguments& arguments);
 int rm_command(Arguments& arguments);

@@ -36,16 +36,6 @@ std::size_t total_width(const std::vector<std::size_t>& widths) {
   return std::accumulate(widths.begin(), widths.end(), column_gap * (widths.size() - 1));
 }
 
-std::string csv_cell(const config::Value& value) {
-  std::string text = results::plain_text(value);
-  if (!value.is_string()) return text;
-  const std::size_t start = text.find_first_not_of(" \n");
-  if (start != std::string::npos && is_one_of(text[start], "=+-@\t\r")) text.insert(0, "'");
-  // Some spreadsheets also start a new cell at a semicolon or a tab.
-  if (text.find_first_of(",;\t\"\r\n") == std::string::npos) return text;
-  return '"' + replace_all(text, "\"", "\"\"") + '"';
-}
-
 std::string csv_line(const std::vector<config::Value>& values) {
   std::vector<std::string> cells;
   cells.reserve(values.size());
@@ -72,6 +62,16 @@ std::string to_json_lines(const results::ValueTable& table) {
 }
 
 }  // namespace
+
+std::string csv_cell(const config::Value& value) {
+  std::string text = results::plain_text(value);
+  if (!value.is_string()) return text;
+  const std::size_t start = text.find_first_not_of(" \n");
+  if (start != std::string::npos && is_one_of(text[start], "=+-@\t\r")) text.insert(0, "'");
+  // Some spreadsheets also start a new cell at a semicolon or a tab.
+  if (text.find_first_of(",;\t\"\r\n") == std::string::npos) return text;
+  return '"' + replace_all(text, "\"", "\"\"") + '"';
+}
 
 std::size_t table_width(const std::vector<std::string>& header, std::vector<Row> rows) {
   return total_width(prepare_rows(header, rows));

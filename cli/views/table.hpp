@@ -27,6 +27,9 @@ std::string render_table(const std::vector<std::string>& header, std::vector<Row
 // Returns how wide the table is if nothing is cut.
 std::size_t table_width(const std::vector<std::string>& header, std::vector<Row> rows);
 
+// Text that a spreadsheet would run gets a `'` before it.
+std::string csv_cell(const config::Value& value);
+
 // The options --json and --csv.
 struct OutputFormat {
   bool json = false;

@@ -8,7 +8,7 @@ from _xrun import job
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
@@ -118,8 +118,16 @@ def around(
     setattr(owner, name, hooked)
 
 
+def users_or_built_in(specs: Iterable[ModuleSpec | None]) -> ModuleSpec | None:
+    """Lets a job `import xrun` with nothing installed. A mere folder of that name is no module."""
+    from importlib.machinery import PathFinder
+
+    users = (spec for spec in specs if spec and spec.origin)
+    return next(users, None) or PathFinder.find_spec("xrun", [__file__.rsplit("/", 2)[0]])
+
+
 class AfterImport:
-    """A finder that finds nothing itself, and runs a module's hook when it has been imported."""
+    """A finder that runs a module's hook when that has been imported. It finds only `xrun`."""
 
     def __init__(self, hooks: dict[str, str]) -> None:
         self.hooks = hooks
@@ -127,12 +135,14 @@ class AfterImport:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in self.hooks:
+        if name not in self.hooks and name != "xrun":
             return None
         others: list[Any] = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (
             each.find_spec(name, path, target) for each in others if hasattr(each, "find_spec")
         )
+        if name == "xrun":
+            return users_or_built_in(specs)
         spec: ModuleSpec | None = next(filter(None, specs), None)
         if spec and getattr(spec.loader, "name", None) == name:
             self.run_after(spec.loader, self.hooks[name])

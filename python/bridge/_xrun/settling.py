@@ -167,6 +167,7 @@ def plain(value: Any) -> object:
 
 
 settling = Settling()
+main_config: Any = None  # what xrun.config() returns
 
 
 def reveal_secrets(container: Any) -> None:
@@ -191,6 +192,8 @@ def reveal_secrets(container: Any) -> None:
 
 
 def settle(config: Any) -> None:
+    global main_config
+    main_config = config
     config._set_flag(MARK, True)
     if os.path.exists(job.scratch + "/settled"):
         settling.load()
