@@ -1,7 +1,8 @@
-"""xrun::main and xrun::launch under real Slurm."""
+"""xrun::main, xrun::launch and Python's xrun.launch under real Slurm."""
 
 import pytest
 from library_user import USER, assert_library_works_on_a_cluster
+from python_user import assert_ranks_end_with_equal_weights
 from slurm_cluster import cluster, slurm  # noqa: F401
 
 
@@ -18,3 +19,8 @@ def test_a_callers_death_cancels_its_job(xrun, slurm, whole_service):  # noqa: F
     caller.kill()
     xrun.wait_until_nothing_runs()
     assert xrun.statuses() == ["cancelled"]
+
+
+def test_python_launches_a_ddp_step_on_two_nodes(xrun, slurm):  # noqa: F811
+    first, second = assert_ranks_end_with_equal_weights(xrun, launcher="slurm", nodes=2, time="10m")
+    assert first["host"] != second["host"]
