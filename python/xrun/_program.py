@@ -19,17 +19,15 @@ from ._errors import Error, UsageError
 def program() -> str:
     folder = Path(__file__).resolve().parents[1]
     bridge = sys.modules.get("_xrun.job")
-    found: object = None
+    found: str | None = None
     if bridge and (folder / "_xrun").is_dir():
         found = bridge.settings["program"]
     elif any(folder.glob("xrun-*.dist-info")):
-        # pip puts bin/ beside the module for --target, and otherwise above lib/pythonX.Y/.
-        places = (prefix / "bin/xrun" for prefix in (folder, *list(folder.parents)[2:3]))
-        found = next((place for place in places if place.is_file()), None)
+        found = shutil.which(f"{folder}/../../../bin/xrun")  # from lib/pythonX.Y/site-packages
     found = found or shutil.which("xrun")
     if not found:
         raise Error("the program xrun is missing. Install the wheel again, or put xrun on PATH.")
-    return str(found)
+    return os.path.normpath(found)
 
 
 def to_yaml(value: object) -> str:

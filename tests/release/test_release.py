@@ -26,9 +26,10 @@ def test_a_clone_installs_and_packages_and_is_then_not_needed(tmp_path):
     output_of("git", "clone", REPOSITORY.as_uri(), clone)
     output_of(clone / "dev", "install", "installed", cwd=tmp_path)
     written = subprocess.check_output([clone / "dev", "package"], text=True).split()
-    small, large = (shutil.move(archive, tmp_path) for archive in written)
+    small, large, wheel = (shutil.move(archive, tmp_path) for archive in written)
     shutil.rmtree(clone)
 
+    assert wheel.endswith("-manylinux_2_28_x86_64.whl")
     assert not (unpack(small, tmp_path / "small") / "bin/xrun-train").exists()
     unpack(large, tmp_path / "unpacked")
     for name in ("installed", "unpacked"):
