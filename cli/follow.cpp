@@ -16,6 +16,7 @@
 #include "base/shell.hpp"
 #include "cli/views/progress.hpp"
 #include "cli/views/run_views.hpp"
+#include "cli/views/search_views.hpp"
 #include "runner/library/launch.hpp"
 #include "runner/search/search.hpp"
 
@@ -207,7 +208,7 @@ class Follower {
 
   bool expects_trials() const {
     const auto& search = manifest_.search;
-    return search && !selection_.index && !search->halted && manifest_.jobs < search->trials;
+    return search && !selection_.index && !search->halted && search->jobs_left(manifest_.jobs) > 0;
   }
 
   // Stops the local jobs, which cannot outlive this process. Other jobs go on unwatched.
@@ -255,7 +256,10 @@ void print_jobs(const results::Selection& selection) {
     database.refresh(dir);
     auto runs = database.runs(dir.name(), selection.index);
     const Screen screen = Screen::of(stdout);
-    const std::string best = selection.index ? "" : render_search(dir, runs, screen);
+    const std::string best =
+        selection.index
+            ? ""
+            : render_best(dir, results::Ranking::of(job::read_manifest(dir), runs, ""), screen);
     const std::size_t all = runs.size();
     runs.resize(std::min(all, most_rows));
     write_out(stdout, render_sweep(runs, screen));
@@ -274,13 +278,14 @@ int close_with_report(Follower& follower, const results::Selection& selection) {
   print_jobs(selection);
   const job::SweepManifest manifest = job::read_manifest(dir);
   const int untried =
-      manifest.search && !selection.index ? manifest.search->trials - manifest.jobs : 0;
+      manifest.search && !selection.index ? manifest.search->jobs_left(manifest.jobs) : 0;
   if (unfinished > 0) {
     tell(fmt::format("{} job(s) go on. Follow them with {}, or stop them with {}", unfinished,
                      command_for("wait", dir), command_for("cancel", dir)));
   } else if (untried > 0) {
-    tell(fmt::format("the search has {} trial(s) left; {} goes on", untried,
-                     command_for("resume", dir)));
+    const int repeats = manifest.search->repeats;
+    tell(fmt::format("the search has {} trial(s) left; {} goes on",
+                     (untried + repeats - 1) / repeats, command_for("resume", dir)));
   } else if (unsuccessful > 0) {
     tell(fmt::format("{} of {} job(s) did not succeed; {} runs them again", unsuccessful, all,
                      command_for("resume", dir)));

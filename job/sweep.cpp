@@ -18,8 +18,10 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Sweeper, {{Sweeper::tpe, "tpe"},
 NLOHMANN_JSON_SERIALIZE_ENUM(PrunerKind, {{PrunerKind::none, "none"},
                                           {PrunerKind::asha, "asha"},
                                           {PrunerKind::median, "median"}})
+XRUN_JSON_FIELDS(Goal, metric, maximize)
 XRUN_JSON_FIELDS(SearchSettings, sweeper, trials, metric, maximize, reduce_best, pruner, seed,
-                 parallel, startup_trials, first_report, factor, halted)
+                 parallel, startup_trials, first_report, factor, halted, more_goals, average_over,
+                 repeats, start_from)
 XRUN_JSON_FIELDS(SweepManifest, created, user, host, cwd, command_line, jobs, multirun, fail_fast,
                  search)
 XRUN_JSON_FIELDS(DriverRecord, attempts, requeued_after, handle, detail, stopping, outcome,
@@ -27,6 +29,18 @@ XRUN_JSON_FIELDS(DriverRecord, attempts, requeued_after, handle, detail, stoppin
 
 std::string format_as(Sweeper sweeper) { return Json(sweeper); }
 std::string format_as(PrunerKind pruner) { return Json(pruner); }
+
+std::vector<Goal> SearchSettings::goals() const {
+  if (metric.empty()) return {};
+  std::vector<Goal> all{{metric, maximize}};
+  all.insert(all.end(), more_goals.begin(), more_goals.end());
+  return all;
+}
+
+int SearchSettings::jobs_left(int made) const {
+  const std::int64_t wanted = std::int64_t{trials} * repeats;
+  return static_cast<int>(std::min<std::int64_t>(wanted, config::max_jobs)) - made;
+}
 
 void write_manifest(const SweepDir& dir, const SweepManifest& manifest) {
   Json json{{"format", format_version}, {"xrun_version", xrun_version()}};
@@ -39,7 +53,8 @@ SweepManifest read_manifest(const SweepDir& dir) {
   if (!text) throw Error(dir.manifest().string() + " is missing");
   try {
     const auto manifest = parse_versioned(*text, dir.manifest()).get<SweepManifest>();
-    if (manifest.jobs < 0 || std::cmp_greater(manifest.jobs, config::max_jobs))
+    if (manifest.jobs < 0 || std::cmp_greater(manifest.jobs, config::max_jobs) ||
+        (manifest.search && manifest.search->repeats < 1))
       throw Error(dir.manifest().string() + " is damaged");
     return manifest;
   } catch (const Json::exception& error) {

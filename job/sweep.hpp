@@ -18,6 +18,12 @@ enum class PrunerKind { none, asha, median };
 std::string format_as(Sweeper sweeper);
 std::string format_as(PrunerKind pruner);
 
+// A metric that a search goes by, and its direction.
+struct Goal {
+  std::string metric;
+  bool maximize = false;
+};
+
 // How a sweep's trials are chosen, scored and pruned. docs/sweeps.md gives each its meaning.
 struct SearchSettings {
   Sweeper sweeper = Sweeper::grid;
@@ -31,7 +37,15 @@ struct SearchSettings {
   int startup_trials = 10;
   int first_report = 1;
   int factor = 4;
-  bool halted = false;  // it makes no more trials until it is resumed
+  bool halted = false;           // it makes no more trials until it is resumed
+  std::vector<Goal> more_goals;  // after `metric`, if it has several objectives
+  std::vector<std::string> average_over;
+  int repeats = 1;  // how many jobs a trial is, one for each value of those keys
+  std::vector<std::string> start_from;
+
+  std::vector<Goal> goals() const;
+  // Returns how many more jobs it has to make, once it has made so many.
+  int jobs_left(int made) const;
 };
 
 struct SweepManifest {

@@ -13,6 +13,7 @@
 #include "base/shell.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "results/best.hpp"
 #include "results/changes.hpp"
 #include "results/ingest.hpp"
 #include "results/parent_values.hpp"
@@ -278,6 +279,7 @@ std::vector<job::SweepDir> RunDatabase::unfinished_sweeps() {
 Selection RunDatabase::select(const std::string& name) {
   std::string path = name;
   while (path.ends_with('/')) path.pop_back();
+  if (path.ends_with("/best")) return select_best(Path(path).parent_path());
   if (path.size() >= shortest_part_of_a_name &&
       path.find_first_not_of("0123456789abcdef") == std::string::npos &&
       sweeps_named(path).empty()) {
@@ -296,6 +298,19 @@ Selection RunDatabase::select(const std::string& name) {
         fmt::format("sweep {} has no job {}. See 'xrun show {}'.", sweep, *index, sweep));
   }
   return {{root_ / sweep}, static_cast<int>(*index)};
+}
+
+Selection RunDatabase::select_best(const std::string& name) {
+  const Selection whole = select(name);
+  if (whole.index) {
+    throw UsageError(fmt::format("'{}' is one run. The best of its sweep is '{}/best'.", name,
+                                 whole.sweep.name()));
+  }
+  refresh(whole.sweep);
+  const BestRun best =
+      choose_best(name, job::read_manifest(whole.sweep), runs(whole.sweep.name()), best_by_);
+  for (const std::string& notice : best.notices) report_once(notice);
+  return {whole.sweep, best.index};
 }
 
 std::string RunDatabase::find_sweep(const Path& given) {

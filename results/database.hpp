@@ -65,10 +65,11 @@ class RunDatabase {
   std::vector<Run> runs_with_id(const std::string& id);
   // Returns the sweeps with a job that no driver has seen end, or that was started again by hand.
   std::vector<job::SweepDir> unfinished_sweeps();
-  // Takes a run id or the start of one, SWEEP/INDEX, a sweep's given name, its folder's name
-  // or a part of that, or `last`.
-  // Throws a UsageError unless it names exactly one thing.
+  // Takes a run id or the start of one, SWEEP/INDEX, SWEEP/best, a sweep's given name, its folder's
+  // name or a part of that, or `last`. Throws a UsageError unless it names exactly one thing.
   Selection select(const std::string& name);
+  // Has select() take SWEEP/best by this text of --by, in place of a search's own metric.
+  void choose_best_by(std::string by) { best_by_ = std::move(by); }
 
  private:
   void run_in_place(const std::function<void()>& work);
@@ -83,9 +84,11 @@ class RunDatabase {
                                         const std::optional<std::string>& argument = {});
   std::vector<Run> runs_where(const char* condition, const std::string& argument);
   std::vector<std::string> sweeps_named(const std::string& name);
+  Selection select_best(const std::string& name);
   std::string find_sweep(const Path& given);
 
   Path root_;
+  std::string best_by_;
   Index db_;                                // opened on first use
   std::shared_ptr<const Catalog> catalog_;  // read once after each refresh
   std::set<std::string> reported_;

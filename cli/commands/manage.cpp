@@ -102,7 +102,7 @@ int pull_command(Arguments& arguments) {
 
 int reindex_command(Arguments& arguments) {
   RunOptions run;
-  run.declare_root(arguments);
+  run.declare_root_only(arguments);
   if (!arguments.parse()) return exit_success;
   results::RunDatabase(run.root()).rebuild();
   tell(fmt::format("{} run(s) in {}", run.database().runs().size(), short_path(run.root())));

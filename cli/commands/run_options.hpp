@@ -21,25 +21,39 @@ inline void declare_code_choice(Arguments& arguments, runner::CodeChoice& choice
   arguments.option("--code", take, "The run's own code (the default), or the current one");
 }
 
-// --root, and the RUN that a command works on.
+inline void declare_by(Arguments& arguments, std::string& by) {
+  arguments.option("--by", by, "[-]METRIC: SWEEP/best has the lowest, or with '-' the highest");
+}
+
+// --root, --by, and the RUN that a command works on.
 class RunOptions {
  public:
   void declare(Arguments& arguments) {
-    arguments.option("RUN", name_, "A run id or its start, SWEEP/INDEX, a sweep, or 'last'");
+    arguments.option("RUN", name_,
+                     "A run id or its start, SWEEP/INDEX, SWEEP/best, a sweep, or 'last'");
     arguments.require("RUN");
     declare_root(arguments);
   }
 
+  // This is for a command that takes its RUNs itself.
   void declare_root(Arguments& arguments) {
+    declare_root_only(arguments);
+    declare_by(arguments, by_);
+  }
+
+  // This is for a command that takes no RUN.
+  void declare_root_only(Arguments& arguments) {
     arguments.option("--root", root_, "The folder of runs (default: $XRUN_ROOT, or ./runs)");
   }
 
   Path root() const { return results::runs_root(root_); }
   const std::string& name() const { return name_; }
+  const std::string& by() const { return by_; }
 
   // The first call brings the database up to date.
   results::RunDatabase& database() {
     if (!database_) database_ = open_runs(root());
+    database_->choose_best_by(by_);
     return *database_;
   }
 
@@ -69,6 +83,7 @@ class RunOptions {
  private:
   std::string root_;
   std::string name_;
+  std::string by_;
   std::unique_ptr<results::RunDatabase> database_;
 };
 

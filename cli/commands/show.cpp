@@ -12,6 +12,7 @@
 #include "cli/views/code_views.hpp"
 #include "cli/views/family_views.hpp"
 #include "cli/views/run_views.hpp"
+#include "cli/views/search_views.hpp"
 #include "cli/views/table.hpp"
 #include "job/checkpoints.hpp"
 #include "job/parent.hpp"
@@ -179,14 +180,15 @@ int show_command(Arguments& arguments) {
   const std::vector<results::Run> runs = options.runs(options.name());
   const Screen screen = Screen::of(stdout);
   if (json) {
-    for (const results::Run& run : runs) write_result(results::to_json_line(run, true));
+    write_result(runs.size() == 1 ? results::to_json_line(runs.front(), true)
+                                  : sweep_as_json(options.select().sweep, runs, options.by()));
   } else if (runs.size() == 1) {
     write_result(
         render_run(options.database(), runs.front(), options.sweep_of(runs.front()), screen));
   } else {
     write_result(render_sweep(runs, screen));
     write_result(render_family(options.database(), runs, screen));
-    write_result(render_search(options.select().sweep, runs, screen));
+    write_result(render_findings(options.select().sweep, runs, options.by(), screen));
   }
   return exit_success;
 }

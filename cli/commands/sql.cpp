@@ -11,7 +11,7 @@ int sql_command(Arguments& arguments) {
   arguments.option("SELECT", statement, "Over the views runs, params, metrics, tags and sweeps");
   arguments.require("SELECT");
   format.declare(arguments);
-  options.declare_root(arguments);
+  options.declare_root_only(arguments);
   if (!arguments.parse()) return exit_success;
   write_result(format.render(options.database().sql(statement), Screen::of(stdout)));
   return exit_success;

@@ -3,13 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "base/text.hpp"
 #include "cli/views/table.hpp"
-#include "results/database.hpp"
-#include "runner/search/trial.hpp"
 
 namespace xrun::cli {
 
@@ -88,34 +85,6 @@ Colour colour_of(job::Status status) {
     default:
       return Colour::dim;
   }
-}
-
-std::string render_search(const job::SweepDir& dir, const std::vector<results::Run>& runs,
-                          const Screen& screen) {
-  const auto search = job::read_manifest(dir).search;
-  if (!search) return "";
-  const runner::Objective objective(*search);
-  const results::Run* best = nullptr;
-  double best_score = 0;
-  std::vector<Row> improvements;
-  for (const results::Run& run : runs) {
-    const auto found = run.summaries.find(objective.metric);
-    if (run.status != job::Status::succeeded || found == run.summaries.end()) continue;
-    const double score = objective.score(found->second);
-    const bool is_better = best == nullptr || objective.loss(score) < objective.loss(best_score);
-    if (std::isnan(score) || !is_better) continue;
-    best = &run;
-    best_score = score;
-    improvements.push_back({{std::to_string(run.index)},
-                            {format_metric(score) + mark_of_mean(found->second.repeats)},
-                            {join(run.swept, " ")}});
-  }
-  if (best == nullptr) return "";
-  return fmt::format("\n{}\n{} run {}, with {} {} at {}\nTo repeat it: {}\n",
-                     render_table({"trial", "best so far", "at"}, improvements, screen),
-                     screen.paint("best:", Colour::bold), best->id, printable(search->metric),
-                     format_metric(best_score), printable(join(best->swept, " ")),
-                     results::repeat_command(best->id, dir));
 }
 
 }  // namespace xrun::cli

@@ -22,9 +22,4 @@ std::string format_last(const job::SeriesSummary& summary);
 
 Colour colour_of(job::Status status);
 
-// Renders each trial that improved the score, then the best run and the command that repeats it.
-// Only succeeded trials count. The text is empty if the sweep is no search, or none has a score.
-std::string render_search(const job::SweepDir& dir, const std::vector<results::Run>& runs,
-                          const Screen& screen);
-
 }  // namespace xrun::cli

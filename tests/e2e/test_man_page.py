@@ -34,7 +34,7 @@ def test_the_page_has_exactly_the_public_commands_and_their_flags(xrun):
     documented = entries()
     assert "train" in commands and sorted(documented) == sorted(commands)
 
-    common = {"-h", "--help", "--root"}
+    common = {"-h", "--help", "--root", "--by"}
     assert common <= flags_in(sections()["DESCRIPTION"] + sections()["NAMING RUNS"])
     for command in commands:
         flags = set(xrun("complete", "--", command, "-").stdout.split())
