@@ -15,6 +15,7 @@ import threading
 import tokenize
 import types
 from collections.abc import Callable, Iterator
+from importlib.machinery import ModuleSpec
 from typing import Any
 
 NAME_IN_RANKS = "__mp_main__"  # as under multiprocessing
@@ -135,7 +136,7 @@ class Script:
         return {
             "path": self.path,
             "source": self.source,
-            "package": getattr(main, "__package__", None),
+            "module": getattr(main.__spec__, "name", None),  # under `python -m`
             "first": self.first,
             "steps": sorted(steps),
         }
@@ -148,7 +149,9 @@ def load(script: dict[str, Any], loads: Callable[[bytes], object]) -> None:
     futures = [each for each in body if getattr(each, "module", "") == "__future__"]
     main = types.ModuleType(NAME_IN_RANKS)
     main.__file__ = path
-    main.__package__ = script["package"]
+    if script["module"]:
+        main.__spec__ = ModuleSpec(script["module"], None, origin=path)
+        main.__package__ = main.__spec__.parent
     sys.modules["__main__"] = sys.modules[NAME_IN_RANKS] = main
     exec(compiled(body[: script["first"]], path), vars(main))
     for place, name, value in script["steps"]:

@@ -90,6 +90,37 @@ def test_a_guarded_script_gives_its_ranks_what_the_guard_has_set(xrun):
     assert xrun.show()["config"]["n"] == 10**30
 
 
+def test_a_rank_of_a_packages_main_module_may_spawn_processes(xrun):
+    xrun.write("pkg/part.py", "N = 3")
+    xrun.write("pkg/main.py", """
+        import multiprocessing, xrun
+        from concurrent.futures import ProcessPoolExecutor
+        from . import part
+        def child():
+            return part.N
+        def work():
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                return pool.submit(child).result()
+        if __name__ == "__main__":
+            print("=>", xrun.launch(work, ranks=1))
+    """)  # fmt: skip
+    code = "import os, sys; os.execv(sys.executable, [sys.executable, '-m', 'pkg.main'])"
+    assert result_of(xrun, code) == [3]
+
+
+def test_a_secret_is_masked_in_a_failures_record(xrun):
+    secret = "hf_0123456789abcdefghij"
+    code = """
+        import os, xrun
+        def work():
+            raise ValueError("cannot use " + os.environ["HF_TOKEN"])
+        xrun.launch(work, ranks=1, env={"HF_TOKEN": "${oc.env:HF_TOKEN}"})
+    """
+    message = start(xrun, code, env={"HF_TOKEN": secret}).ends_with(1).partition("JobFailed: ")[2]
+    assert "ValueError: cannot use" in message and secret not in message
+    assert secret not in (xrun.job_dirs()[0] / "events.jsonl").read_text()
+
+
 def test_threads_launch_at_once(xrun):
     assert result_of(xrun, """
         import os, xrun
