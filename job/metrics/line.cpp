@@ -36,13 +36,7 @@ class LineParser {
   }
 
   bool pass_on(const OnPoint& on_point) {
-    if (!take('{')) return false;
-    if (peek() != '}') {
-      do {
-        if (!member()) return false;
-      } while (take(','));
-    }
-    if (!take('}') || peek() != '\0' || at_ != end_) return false;
+    if (!object() || peek() != '\0' || at_ != end_) return false;
     if (shared_.kind != MetricPoint::Kind::value) on_point(shared_);
     for (const auto& [key, value] : points_) {
       shared_.key = key;
@@ -67,10 +61,23 @@ class LineParser {
     return true;
   }
 
-  bool member() {
-    const auto key = string();
+  // The keys of an object within the line are `outer`, a slash and their own.
+  bool object(std::string_view outer = {}) {
+    constexpr std::size_t longest_outer = 256;
+    if (outer.size() > longest_outer || !take('{')) return false;
+    if (take('}')) return true;
+    do {
+      if (!member(outer)) return false;
+    } while (take(','));
+    return take('}');
+  }
+
+  bool member(std::string_view outer) {
+    auto key = string();
     if (!key || !take(':')) return false;
-    if (peek() == '{' || peek() == '[') return skip_container();
+    if (!outer.empty()) key = decoded_.emplace_front(fmt::format("{}/{}", outer, *key));
+    if (peek() == '{') return !key->empty() && object(*key);
+    if (peek() == '[') return skip_container();
     const bool is_step = is_step_key(*key);
     if (std::int64_t step = 0; is_step && take_number(step)) {
       shared_.step = step;
@@ -169,7 +176,7 @@ class LineParser {
   const char* end_;
   MetricPoint shared_;  // what holds for all points of the line
   std::vector<std::pair<std::string_view, double>> points_;
-  std::forward_list<std::string> decoded_;  // the keys that are not plain ASCII
+  std::forward_list<std::string> decoded_;  // the keys that are nested, or not plain ASCII
 };
 
 }  // namespace

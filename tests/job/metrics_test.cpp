@@ -54,6 +54,14 @@ TEST(MetricsLine, PassesOverWhatIsNoNumber) {
               ElementsAre("f@=2"));
 }
 
+TEST(MetricsLine, JoinsTheKeysOfNestedObjects) {
+  EXPECT_THAT(points_of(R"({"val": {"acc": 0.5, "top": {"5": 1}, "no": {}}, "step": 2, "a": 3})"),
+              ElementsAre("val/acc@2=0.5", "val/top/5@2=1", "a@2=3"));
+  std::string deep;
+  for (int i = 0; i < 100'000; ++i) deep += R"({"a":)";
+  EXPECT_FALSE(parse_metrics_line(deep, [](const MetricPoint&) {}));
+}
+
 TEST(MetricsLine, TakesNumbersThatAreWrittenAsText) {
   EXPECT_THAT(points_of(R"({"step": "3", "a": "0.5"})"), ElementsAre("a@3=0.5"));
 }
