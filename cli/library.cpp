@@ -57,6 +57,7 @@ bool is_for_xrun_itself(const Words& words) {
   std::vector<launchers::HelperCommand> own = launchers::helper_commands();
   own.push_back({"node", {"--spec"}});
   own.push_back({"worker", {"--spec"}});
+  own.push_back({"keep", {"--program"}});
   own.push_back({runner::background_word, {"--root"}});
   return std::ranges::any_of(own, [&](const auto& command) { return command.matches(words); });
 }

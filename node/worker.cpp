@@ -124,7 +124,7 @@ class Worker {
       program_.hidden_descriptor = tripwire_.get();
       if (!has_pool_) return start_cold(why_no_pool(spec_));
       warm_.emplace(loop_, handlers(), [this](const std::string& reason) { start_cold(reason); });
-      warm_->start(worker_pool_fd, spec_, program_, {worker_lifeline_fd, worker_reservation_fd});
+      warm_->start(worker_pool_fd, spec_, program_);
     } catch (const std::exception& error) {
       fail_to_start(error);
     }

@@ -9,9 +9,7 @@ namespace xrun::node {
 inline constexpr int worker_control_fd = 3;
 inline constexpr int worker_output_fd = 4;    // the reading end of the worker's own output
 inline constexpr int worker_tripwire_fd = 5;  // the writing end of a pipe that nobody writes to
-// These follow if the supervisor has them.
-inline constexpr int worker_lifeline_fd = 6;
-inline constexpr int worker_reservation_fd = 7;
+// The supervisor's lifeline and reservation follow if it has them, and then its pool's socket.
 inline constexpr int worker_pool_fd = 8;
 
 // Whether this machine sees the job's directory, which the worker of rank 0 makes.

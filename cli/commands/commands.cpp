@@ -43,6 +43,7 @@ std::vector<Command> list_commands() {
       {"node", "Run one machine's ranks of a job (launchers start this)", node_command},
       {"worker", "Run one rank of a job, under torchrun, srun or mpirun", worker_command},
       {"drive", "", drive_command},
+      {"keep", "", keep_command},
       {"python", "", python_command},
       {job::all_reduce_word, "", all_reduce_command},
       {"init", "Write a starter conf/ folder", init_command},

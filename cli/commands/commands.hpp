@@ -57,6 +57,7 @@ int all_reduce_command(Arguments& arguments);
 int drive_command(Arguments& arguments);
 int node_command(Arguments& arguments);
 int worker_command(Arguments& arguments);
+int keep_command(Arguments& arguments);
 int config_command(Arguments& arguments);
 int init_command(Arguments& arguments);
 int completion_command(Arguments& arguments);

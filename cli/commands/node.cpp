@@ -1,5 +1,6 @@
 #include "cli/commands/commands.hpp"
 #include "node/supervisor.hpp"
+#include "node/warm/warm_program.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -32,6 +33,16 @@ int worker_command(Arguments& arguments) {
   if (!arguments.parse()) return exit_success;
   options.spec_file = spec;
   return node::run_lone_worker(options);
+}
+
+int keep_command(Arguments& arguments) {
+  int program = 0;
+  std::string grace;
+  arguments.option("--program", program, "A child that a warm server has forked");
+  arguments.option("--grace", grace, "Seconds from SIGTERM to SIGKILL");
+  arguments.require("--program");
+  if (!arguments.parse()) return exit_success;
+  return node::run_keeper(program, Seconds(std::stod(grace)));
 }
 
 }  // namespace xrun::cli

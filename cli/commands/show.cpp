@@ -122,6 +122,10 @@ std::string render_ranks(const std::vector<job::RankRecord>& ranks, const Screen
       rows[i].push_back({value != nullptr ? results::plain_text(*value) : ""});
     }
   }
+  if (std::ranges::any_of(ranks, [](const auto& rank) { return !rank.python_start.empty(); })) {
+    header.emplace_back("Python started");
+    for (std::size_t i = 0; i < rows.size(); ++i) rows[i].push_back({ranks[i].python_start});
+  }
   header.emplace_back("exit");
   for (std::size_t i = 0; const job::RankRecord& rank : ranks) {
     rows[i++].push_back({rank.signal      ? fmt::format("signal {}", *rank.signal)

@@ -24,7 +24,7 @@ bool may_start_often(const job::JobSpec& spec);
 
 // What a worker asks of the pool. python/bridge/_xrun/warm_server.py reads it too.
 struct WarmRequest {
-  // These are the first descriptors of its packet. The keeper holds any others open.
+  // These are the descriptors of its packet.
   enum Descriptor { text_file, worker_socket, output, errors, tripwire };
 
   std::string keeper;  // an xrun program

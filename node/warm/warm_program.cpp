@@ -17,8 +17,7 @@ constexpr int go_fd = 4;  // the program waits for a byte from it
 
 }  // namespace
 
-void WarmProgram::start(int pool, const job::JobSpec& spec, const ProcessOptions& program,
-                        const std::vector<int>& held) {
+void WarmProgram::start(int pool, const job::JobSpec& spec, const ProcessOptions& program) {
   const auto command = python_command(program);
   if (!command) return on_cold_("another program starts its Python");
   if (command->is_isolated) return on_cold_("Python has the flag -E, -I or -S");
@@ -29,9 +28,8 @@ void WarmProgram::start(int pool, const job::JobSpec& spec, const ProcessOptions
 
   auto [near, far] = make_socket_pair();
   const Fd text = file_in_memory(request.text());
-  std::vector<int> descriptors{text.get(), far.get(), program.descriptors.at(1),
-                               program.descriptors.at(2), program.hidden_descriptor};
-  descriptors.insert(descriptors.end(), held.begin(), held.end());
+  const std::vector<int> descriptors{text.get(), far.get(), program.descriptors.at(1),
+                                     program.descriptors.at(2), program.hidden_descriptor};
   // If this fails, the socket closes.
   send_packet(pool, key_of(request, command->arguments, spec.program_resolves_config), descriptors);
   keeper_.emplace(loop_, std::move(near))

@@ -3,7 +3,6 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "node/child_program.hpp"
 #include "node/warm/request.hpp"
@@ -20,9 +19,7 @@ class WarmProgram {
               std::function<void(const std::string&)> on_cold)
       : loop_(loop), handlers_(std::move(handlers)), on_cold_(std::move(on_cold)) {}
 
-  // The keeper keeps `held` open until the program and its descendants are gone.
-  void start(int pool, const job::JobSpec& spec, const ProcessOptions& program,
-             const std::vector<int>& held);
+  void start(int pool, const job::JobSpec& spec, const ProcessOptions& program);
   void stop(message::Stop::How how);
 
  private:

@@ -22,3 +22,8 @@ except ImportError as error:
         raise
 finally:
     sys.modules.setdefault(__name__, _this)
+    if os.environ.get("XRUN_WARM", "").startswith("serve"):
+        try:
+            __import__("_xrun.warm_server", fromlist=["Server"]).Server().run()
+        except BaseException:
+            os._exit(1)  # a server must never go on to the script

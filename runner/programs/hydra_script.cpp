@@ -164,7 +164,10 @@ class ScriptFinder {
                       .inputs = {flags},
                       .program_resolves_config = true,
                       .resources = {.workdir = typed_workdir(options_)}};
+    if (options_.multirun) spec.resources.cpus_per_proc = 1;  // as its jobs will have
     for (const config::Override& override : config::parse_overrides(options_.overrides)) {
+      if (override.key.ends_with("launcher.warm"))
+        spec.resources.warm = override.element.value != config::Value(false);
       const std::size_t name = override.key.find("launcher.env.");
       if (name != std::string::npos && !override.sweep)
         spec.resources.env[override.key.substr(name + 13)] = override.element.value.text();

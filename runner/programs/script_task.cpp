@@ -33,7 +33,7 @@ std::optional<CommandResult> run_warm(const job::JobSpec& spec, ProcessOptions p
                           [&] { is_over = true; }},
                          [&](const std::string& /*reason*/) { is_over = true; });
   const auto timeout = loop.after(longest, [&] { warm.stop(node::message::Stop::How::at_once); });
-  warm.start(*pool, spec, program, {});
+  warm.start(*pool, spec, program);
   loop.run_until([&] { return is_over; });
   if (result)
     result->errors = read_file(fmt::format("/proc/self/fd/{}", output.get())).value_or("");

@@ -11,7 +11,6 @@ from _xrun.hooks import Call, around
 
 ENDINGS = (".bin", ".ckpt", ".pt", ".pth", ".tar")
 MOST = 200
-own_folder = os.path.realpath(job.directory) + "/"
 noted: set[str] = set()
 told: set[str] = set()
 
@@ -19,7 +18,7 @@ told: set[str] = set()
 def note(path: str) -> None:
     """`path` has no link in it."""
     if (
-        path.startswith(own_folder)
+        path.startswith(os.path.realpath(job.directory) + "/")
         or not os.path.exists(path)
         or (path not in noted and len(noted) >= MOST)
     ):

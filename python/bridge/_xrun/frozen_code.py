@@ -314,7 +314,6 @@ frozen = FrozenCode()
 
 
 def install() -> None:
-    frozen.load()
     hook_files(frozen)
     hook_imports(frozen)
     hook_main_script(frozen)

@@ -6,17 +6,38 @@ import io
 import os
 
 real_open = io.open
+folder = os.path.dirname(os.path.dirname(__file__))  # the bridge's
 
-# node/bridge.cpp writes these.
-settings = dict(line.split("=", 1) for line in os.environ["XRUN_BRIDGE"].splitlines())
-scratch = settings["scratch"]  # the rank's private folder
-rank = int(settings["rank"])
-ranks = int(settings["ranks"])
-ranks_a_node = int(settings["ranks_a_node"])
-attempt = int(settings["attempt"])
-directory = os.environ.get("XRUN_OUTPUT_DIR", scratch)
-metrics_file = os.environ.get("XRUN_METRICS", os.devnull)
-notes_file = scratch + "/notes"
+settings: dict[str, str]
+scratch: str  # the rank's private folder
+rank: int
+ranks: int
+ranks_a_node: int
+attempt: int
+directory: str
+metrics_file: str
+notes_file: str
+
+
+def settings_in(variable: str) -> dict[str, str]:
+    """node/bridge.cpp writes these."""
+    return dict(line.split("=", 1) for line in variable.splitlines())
+
+
+def load(is_server: bool = False) -> None:
+    """A warm server gets none of a job's facts, so that no hook can keep one for all its jobs."""
+    global settings, scratch, rank, ranks, ranks_a_node, attempt
+    global directory, metrics_file, notes_file
+    settings = settings_in(os.environ["XRUN_BRIDGE"])
+    if is_server:
+        notes_file = "/proc/self/fd/4"
+        return
+    scratch = settings["scratch"]
+    rank, ranks = int(settings["rank"]), int(settings["ranks"])
+    ranks_a_node, attempt = int(settings["ranks_a_node"]), int(settings["attempt"])
+    directory = os.environ.get("XRUN_OUTPUT_DIR", scratch)
+    metrics_file = os.environ.get("XRUN_METRICS", os.devnull)
+    notes_file = scratch + "/notes"
 
 
 def has(flag: str) -> bool:
