@@ -98,42 +98,46 @@ void AttemptCode::enter_snapshot(ProcessOptions& program) {
 }
 
 void AttemptCode::redirect_named_files(ProcessOptions& program) {
+  nested_.emplace(*manifest_, version_.store_near(sweep_), sweep_.scripts());
   const std::vector<std::string> words = program.argv;
-  const bool has_bridge = spec_.code.has_bridge && std::ranges::none_of(words, isolates_python);
-  const bool starts_python = Path(words.front()).filename().string().starts_with("python");
-  std::string scripts;  // the text that shells will run
   for (std::size_t i = words.size(); i-- > 0;) {
-    const std::string& word = words[i];
     std::size_t flags = i;
     while (flags > 0 && words[flags - 1].starts_with('-')) --flags;
     const bool follows_shell = flags > 0 && is_shell(words[flags - 1]);
     if (follows_shell && flags < i && words[i - 1].ends_with('c')) {
-      scripts += word + '\n';
-      continue;
-    }
-    const std::size_t start = word.starts_with('-') ? word.find('=') + 1 : 0;
-    if ((i == 0 && !contains(word, "/")) || word.size() > PATH_MAX) continue;
-    const Path file = frozen_file_at(program.directory / word.substr(start));
-    // A frozen file may be run whatever the mode of its original.
-    const bool is_there = ::access(file.c_str(), F_OK) == 0;
-    if (file.empty() || (i == 0 && is_there && ::access(file.c_str(), X_OK) != 0)) continue;
-
-    const FileKind kind = manifest_->find(file)->kind;
-    const auto shell = i == 0 ? shell_of(text_of(file, 256)) : std::nullopt;
-    if (shell || follows_shell) scripts += text_of(file) + '\n';
-    const bool is_pythons =
-        file.extension() == ".py" ? is_there || i > 0 : starts_python && kind == FileKind::config;
-    if (spec_.code.mode == CodeMode::snapshot && is_within(file, manifest_->root)) {
-      if (word[start] == '/') program.argv[i] = word.substr(0, start) + in_snapshot(file).string();
-    } else if (shell || follows_shell) {
-      source_frozen_script(program.argv, i, file, shell.value_or(std::vector<std::string>()));
-    } else if (kind != FileKind::data && (!has_bridge || !is_pythons)) {
-      program.argv[i] =
-          word.substr(0, start) + frozen_name(file).value_or(word.substr(start)).string();
+      program.argv[i] = nested_->redirect(words[i]);
+    } else {
+      redirect_word(program, i, follows_shell);
     }
   }
-  const std::set<std::string> written = names_written_by(scripts);
+  const std::set<std::string> written = names_written_by(nested_->texts());
   tell_bridge(program.environment, "written", join({written.begin(), written.end()}, "/"));
+}
+
+void AttemptCode::redirect_word(ProcessOptions& program, std::size_t place, bool follows_shell) {
+  std::vector<std::string>& argv = program.argv;
+  const std::string word = argv[place];
+  const std::size_t start = word.starts_with('-') ? word.find('=') + 1 : 0;
+  if ((place == 0 && !contains(word, "/")) || word.size() > PATH_MAX) return;
+  const Path file = frozen_file_at(program.directory / word.substr(start));
+  // A frozen file may be run whatever the mode of its original.
+  const bool is_there = ::access(file.c_str(), F_OK) == 0;
+  if (file.empty() || (place == 0 && is_there && ::access(file.c_str(), X_OK) != 0)) return;
+
+  const FileKind kind = manifest_->find(file)->kind;
+  const auto shell = place == 0 ? shell_of(text_of(file, 256)) : std::nullopt;
+  const bool has_bridge = spec_.code.has_bridge && std::ranges::none_of(argv, isolates_python);
+  const bool starts_python = Path(argv.front()).filename().string().starts_with("python");
+  const bool is_pythons =
+      file.extension() == ".py" ? is_there || place > 0 : starts_python && kind == FileKind::config;
+  if (spec_.code.mode == CodeMode::snapshot && is_within(file, manifest_->root)) {
+    if (shell || follows_shell) nested_->take_text(text_of(file));
+    if (word[start] == '/') argv[place] = word.substr(0, start) + in_snapshot(file).string();
+  } else if (shell || follows_shell) {
+    source_frozen_script(argv, place, file, shell.value_or(std::vector<std::string>()));
+  } else if (kind != FileKind::data && (!has_bridge || !is_pythons)) {
+    argv[place] = word.substr(0, start) + frozen_name(file).value_or(word.substr(start)).string();
+  }
 }
 
 // Returns nothing unless the path leads to a frozen file that the job has named.
@@ -155,18 +159,14 @@ void AttemptCode::source_frozen_script(std::vector<std::string>& argv, std::size
   const auto asks_for_its_caller = [this](const auto& entry) {
     return entry.first.ends_with("sh") && contains(text_of(entry.first), "BASH_SOURCE[1]");
   };
-  const std::string text = text_of(file);
+  const std::string frozen = text_of(file);
+  const std::string text = nested_->redirect(frozen);
   const bool sources = contains(text, "source ") || contains(text, ". ");
-  if (sources && manifest_->find(file)->matches(file) &&
+  if (sources && text == frozen && manifest_->find(file)->matches(file) &&
       std::ranges::any_of(manifest_->files, asks_for_its_caller))
     return;
   served_.insert(file);
-  const Path copy =
-      sweep_.scripts() / manifest_->find(file)->digest.substr(0, 12) / file.filename();
-  if (size_of(copy) == 0) {
-    create_directories(copy.parent_path());
-    write_atomically(copy, with_own_name(text), 0600);
-  }
+  const Path copy = nested_->copy_with(with_own_name(text), file.filename());
   shell.insert(shell.end(), {"-c", ". " + shell_join({copy})});
   argv.insert(argv.begin() + static_cast<std::ptrdiff_t>(place), shell.begin(), shell.end());
 }
@@ -234,6 +234,10 @@ void AttemptCode::record_changes(const BridgeNotes& notes) {
         had_bridge && is_pythons && (served.contains(path) || ::access(path.c_str(), F_OK) == 0);
     if ((!file.counts && !is_named) || is_served || is_in_snapshot || served_.contains(path) ||
         path == version_.program || path == version_.trainer)
+      continue;
+    // A shell has taken the frozen copy, unless the file was written after the start.
+    if (nested_ && nested_->serves(path) &&
+        job::FileStatus::of(path).value_or(job::FileStatus()).modified < started_)
       continue;
     if (!file.matches(path)) record_.changed.insert(manifest_->name_of(path));
   }

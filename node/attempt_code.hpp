@@ -7,6 +7,7 @@
 
 #include "job/code/version.hpp"
 #include "node/bridge.hpp"
+#include "node/nested_scripts.hpp"
 #include "node/program.hpp"
 
 namespace xrun::node {
@@ -25,6 +26,7 @@ class AttemptCode {
   void follow_live_files();
   void enter_snapshot(ProcessOptions& program);
   void redirect_named_files(ProcessOptions& program);
+  void redirect_word(ProcessOptions& program, std::size_t place, bool follows_shell);
   Path frozen_file_at(const Path& path) const;
   std::string text_of(const Path& file, std::size_t most = 4 << 20) const;
   void source_frozen_script(std::vector<std::string>& argv, std::size_t place, const Path& file,
@@ -42,6 +44,7 @@ class AttemptCode {
   std::optional<job::CodeManifest> manifest_;  // unless the node cannot see it
   std::int64_t started_ = 0;                   // by the clock of file times, in nanoseconds
   std::set<std::string> served_;               // files that the program got as they were frozen
+  std::optional<NestedScripts> nested_;
   job::CodeRecord record_;
 };
 

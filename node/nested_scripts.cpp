@@ -45,7 +45,7 @@ NestedScripts::NestedScripts(const job::CodeManifest& manifest, job::CodeStore s
 }
 
 std::string NestedScripts::redirect(const std::string& script) {
-  texts_ += script + '\n';
+  take_text(script);
   std::string result = script;
   std::size_t untouched = script.size();
   // The words of a substitution come before the word that holds it.

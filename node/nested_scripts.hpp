@@ -20,6 +20,8 @@ class NestedScripts {
 
   // Returns a script's text with such words replaced, and its lines where they were.
   std::string redirect(const std::string& script);
+  // Adds a script to texts().
+  void take_text(const std::string& script) { texts_ += script + '\n'; }
   // Returns the path of a file that holds this text.
   Path copy_with(const std::string& text, const Path& name) const;
 

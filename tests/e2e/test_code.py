@@ -129,7 +129,7 @@ def test_a_file_that_jobs_write_is_never_replaced_by_its_frozen_copy(xrun):
 
 
 @pytest.mark.parametrize(("setting", "line", "changed"), [
-    ("+a=1", ". ./part.sh", "part.sh"),
+    ("+a=1", 'eval "$(cat part.sh)"', "part.sh"),
     ("xrun.bridge=false", f"{PYTHON} -c 'import part'", "part.py"),
     ("+data=table.csv", "cat table.csv", "table.csv"),
 ])  # fmt: skip
@@ -285,6 +285,53 @@ def test_what_a_jobs_shell_script_edits_or_deletes_is_read_as_it_is(xrun):
     xrun.write("work.sh", f"rm -f state.json\n{loop}\n")
     xrun("run", "--", "bash", "work.sh")
     assert printed(xrun) == ["1 False", "22 False"]
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_the_scripts_that_a_shell_sources_or_starts_are_as_submitted(xrun, shell):
+    xrun.write(
+        "work.sh",
+        """
+        . ./lib.sh
+        here=$(dirname "$0")
+        if true; then X=1 "$here/steps/first.sh" 'a b'; fi
+        echo "$(sh -e steps/second.sh)"
+        cat <<END
+        . ./lib.sh
+        END
+        """,
+    )
+    scripts = {
+        "lib.sh": "echo lib VERSION",
+        "steps/first.sh": '#!/bin/bash\necho "$0 $1 $X"\nsource "${BASH_SOURCE%/*}/deep.sh"',
+        "steps/deep.sh": 'echo deep VERSION "$(basename "${BASH_SOURCE[0]}")"',
+        "steps/second.sh": "echo second VERSION $0",
+    }
+    for name, text in scripts.items():
+        xrun.write(name, text.replace("VERSION", "1"))
+    xrun("run", "--", shell, "work.sh")
+    for name, text in scripts.items():
+        xrun.write(name, text.replace("VERSION", "22"))
+    (xrun.folder / "steps/second.sh").unlink()
+    xrun("rerun", "last")
+    assert printed(xrun) == [
+        "lib 1",
+        "./steps/first.sh a b 1",
+        "deep 1 deep.sh",
+        "second 1 steps/second.sh",
+        ". ./lib.sh",
+    ]
+    assert not xrun.show()["notices"]
+
+
+def test_a_script_that_the_job_writes_is_sourced_as_it_is(xrun):
+    xrun.write("settings.sh", "LR=0\n")
+    xrun.write(
+        "work.sh",
+        "sleep 0.1; echo LR=$1 | dd status=none of=settings.sh\n. ./settings.sh\necho $LR",
+    )
+    xrun("run", "-m", "+lr=1,22", "launcher.parallel=1", "--", "sh", "work.sh", "${lr}")
+    assert [printed(xrun, f"last/{job}") for job in (0, 1)] == [["1"], ["22"]]
 
 
 def test_links_json_and_the_names_of_open_files_are_as_submitted(xrun):
