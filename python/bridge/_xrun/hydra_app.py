@@ -42,6 +42,8 @@ def hook_arguments(module: Any) -> None:
         if arguments and os.environ.setdefault("XRUN_HYDRA_SCRIPT", script) == script:
             parse = call.result.parse_args
             call.result.parse_args = lambda: parse(arguments + sys.argv[1:])
+            # Hydra would compose the whole config once more, to learn that this is no multirun.
+            sys.modules["hydra._internal.hydra"].Hydra.get_mode = lambda *_, **__: None
 
     around(module, "get_args_parser", after=add)
     around(module, "_run_hydra", sources.note_decorator)
