@@ -35,10 +35,6 @@ constexpr std::string_view properties =
     "len length limit mode name names path prefix prob rate ratio ref size target type user "
     "username var weight ";
 
-bool is_among(std::string_view word, std::string_view list) {
-  return contains(list, " " + std::string(word) + " ");
-}
-
 bool ends_like(std::string_view word, std::string_view list) {
   for (std::size_t start = 0; start + 6 <= word.size(); ++start) {
     if (is_among(word.substr(start), list)) return true;

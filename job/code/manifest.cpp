@@ -15,10 +15,10 @@ FileKind kind_of(const Path& file) {
       " .bash .c .cc .cpp .cu .cuh .cxx .go .h .hpp .java .jl .js .lua .m .mjs .pl .pxd .py .pyi "
       ".pyx .r .rb .rs .sbatch .scala .sh .slurm .sql .ts .zsh ";
   constexpr std::string_view configs = " .cfg .conf .gin .ini .jsonnet .toml .yaml .yml ";
-  const std::string ending = " " + lower_case(file.extension().string()) + " ";
-  if (contains(code, ending)) return FileKind::code;
-  if (contains(configs, ending)) return FileKind::config;
-  if (ending != " .json ") return FileKind::data;
+  const std::string ending = lower_case(file.extension().string());
+  if (is_among(ending, code)) return FileKind::code;
+  if (is_among(ending, configs)) return FileKind::config;
+  if (ending != ".json") return FileKind::data;
   const std::string name = lower_case((file.parent_path().filename() / file.stem()).string());
   const bool is_config =
       contains(name, "conf") || contains(name, "setting") || contains(name, "param");

@@ -9,6 +9,7 @@ import time
 import traceback
 
 from _xrun import job
+from _xrun.frozen_code import is_installed
 from _xrun.hooks import Refusal, around, drop_own_frames
 
 
@@ -20,7 +21,7 @@ def note_failure(error: BaseException) -> None:
     own = [
         f
         for f in frames
-        if "-packages/" not in f.filename and not f.filename.startswith((library, "<frozen"))
+        if not is_installed(f.filename) and not f.filename.startswith((library, "<frozen"))
     ]
     lines = str(error).strip().splitlines()
     longest = 1000 if isinstance(error, Refusal) else 300
