@@ -156,8 +156,8 @@ def test_generators_differ_between_jobs_unless_they_are_seeded(xrun):
     xrun.write(
         "main.py",
         """
-        import json, random
-        import heavy, numpy.random, torch
+        import json, random, sys
+        import heavy, numpy.random, torch  # and torch.optim, later
 
         def draws():
             return [random.random(), numpy.random.rand(), torch.rand(1).item()]
@@ -167,12 +167,13 @@ def test_generators_differ_between_jobs_unless_they_are_seeded(xrun):
         model = torch.nn.Linear(300, 300)
         model(torch.randn(300, 300)).square().sum().backward()
         seeded = [*draws(), model.weight.grad.sum().item(), torch.get_num_threads()]
-        print(json.dumps([unseeded, seeded]))
+        print(json.dumps([unseeded, seeded, "torch._dynamo" in sys.modules]))
         """,
     )
     jobs = sweep(xrun, PYTHON, "main.py", jobs=3)
     assert [job[2] for job in jobs] == ["warm"] * 3
-    unseeded, seeded = zip(*(json.loads(job[0]) for job in jobs), strict=True)
+    unseeded, seeded, has_dynamo = zip(*(json.loads(job[0]) for job in jobs), strict=True)
+    assert all(has_dynamo)
     assert [len(set(draws)) for draws in zip(*unseeded, strict=True)] == [3] * 5
     as_in_a_sweep = xrun.env | {"OMP_NUM_THREADS": "1"}
     plain = json.loads(output_of(PYTHON, "main.py", cwd=xrun.folder, env=as_in_a_sweep))[1]

@@ -100,7 +100,6 @@ class Watch:
     def __init__(self) -> None:
         self.variables: dict[str, str] = {}  # who has read or set each
         self.arguments = Arguments(sys.argv)
-        self.files = open_files()
         self.listed: set[str] = set()  # variables that a loop over all has yet to read
         self.loop: list[tuple[str, str, str]] = []
         self.loops: list[list[tuple[str, str, str]]] = []
@@ -145,6 +144,7 @@ class Watch:
     def imports(self) -> Iterator[None]:
         environ = type(os.environ)
         sys.argv = self.arguments
+        files = open_files()
         with (
             observing(environ, "__iter__", self.see_listing),
             observing(environ, "__getitem__", self.see_value),
@@ -157,7 +157,7 @@ class Watch:
             yield
         gc.collect()
         self.settle_loops()
-        self.check_process()
+        self.check_process({file for _, file in open_files() - files})
 
     def settle_loops(self) -> None:
         """A copy of the environment matters only as far as it was kept."""
@@ -168,8 +168,8 @@ class Watch:
                     self.variables.setdefault(read[0], read[2])
         self.loops, self.listed = [], set()
 
-    def check_process(self) -> None:
-        opened = {file for _, file in open_files() - self.files} - {"/dev/null", "/dev/urandom"}
+    def check_process(self, opened: set[str]) -> None:
+        opened -= {"/dev/null", "/dev/urandom"}
         cuda = sys.modules.get("torch.cuda")
         has_gpu = any(file.startswith(("/dev/nvidia", "/dev/kfd", "/dev/dxg")) for file in opened)
         if has_gpu or (cuda and cuda.is_initialized()):
