@@ -1,5 +1,6 @@
 """Jobs that are forked from a server, beside the same jobs started cold."""
 
+import gzip
 import json
 import os
 import signal
@@ -66,7 +67,7 @@ SELF_PORTRAIT = """
     print(os.getsid(0) == os.getpid(), len(os.listdir("/proc/self/fd")), sys.stdin.read())
     print(sys.stdout.seekable(), threading.main_thread().native_id == os.getpid())
     print([signal.getsignal(each) for each in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM)])
-    atexit.register(print, "at exit")
+    atexit.register(lambda: print("at exit"))
     unclosed = open(os.environ["XRUN_OUTPUT_DIR"] + "/unclosed", "w")
     unclosed.write("flushed")
     counter.fail()
@@ -178,6 +179,34 @@ def test_generators_differ_between_jobs_unless_they_are_seeded(xrun):
     as_in_a_sweep = xrun.env | {"OMP_NUM_THREADS": "1"}
     plain = json.loads(output_of(PYTHON, "main.py", cwd=xrun.folder, env=as_in_a_sweep))[1]
     assert list(seeded) == [plain] * 3
+
+
+ENDINGS = """
+    import atexit, gzip, os, sys, torch
+
+    class Log:
+        def __del__(self):
+            print("finalized")
+
+    if sys.argv[1] == "0":
+        kept = gzip.open(os.environ["XRUN_OUTPUT_DIR"] + "/kept.gz", "wt")
+        kept.write("whole")
+    if sys.argv[1] == "1":
+        kept = Log()
+    atexit.register(print, "at exit")
+    sys.stdout = open(1, "w", closefd=False) if sys.argv[1] == "2" else sys.stdout
+    print("buffered", end=" ")
+    sys.exit(3)
+"""
+
+
+def test_a_quick_exit_loses_nothing(xrun):
+    xrun.write("main.py", ENDINGS)
+    jobs = sweep(xrun, PYTHON, "main.py", "${i}", jobs=4, status=1)
+    assert [job[1:] for job in jobs] == [((3, None), "warm")] * 4
+    usual = "buffered at exit\n"
+    assert [job[0] for job in jobs] == [usual, usual + "finalized\n", usual, usual]
+    assert gzip.decompress((xrun.job_dirs()[0] / "kept.gz").read_bytes()) == b"whole"
 
 
 def test_a_restart_is_warm_and_a_lone_job_is_not(xrun):

@@ -8,6 +8,10 @@ import sys
 
 from _xrun import frozen_code, hooks, job
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 first_modules = set(sys.modules)
 # The function that hooks each module, as MODULE.FUNCTION within the bridge.
 HOOKS = {
@@ -33,10 +37,16 @@ HOOKS = {
 JOB_HOOKS = {"submitit": "submitit_job.describe"}
 
 
+last_steps: list[Callable[[], None]] = []
+is_last_at_exit = atexit._ncallbacks() == 0
+
+
 def at_exit() -> None:
     error = getattr(sys, "last_value", None)
     if error is not None:
         hooks.guarded(hooks.function_named("ending.note_failure"), error)
+    for step in last_steps:
+        hooks.guarded(step)
 
 
 def on_breakpoint(*arguments: object, **options: object) -> None:

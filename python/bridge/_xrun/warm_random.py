@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 import os
 import random
 import sys
@@ -72,7 +73,8 @@ class Generators:
                 raise Cold(f"importing {who} draws a random number")
         if numpy := sys.modules.get("numpy.random") if self.entropy else None:
             kinds = set(numpy.BitGenerator.__subclasses__())
-            for bits in (each for each in gc.get_objects() if type(each) in kinds):
+            things = gc.get_objects()
+            for bits in itertools.compress(things, map(kinds.__contains__, map(type, things))):
                 self.take_if_unseeded(bits)
         if drawers := set(self.entropy.values()) - HARMLESS_DRAWS:
             raise Cold(f"importing {min(drawers)} draws a random number")

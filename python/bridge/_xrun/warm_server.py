@@ -11,9 +11,9 @@ import signal
 import socket
 import sys
 
-from _xrun import job, start, warm_process
+from _xrun import job, start, warm_exit, warm_process
 from _xrun.warm_state import WarmState
-from _xrun.warm_watch import Cold
+from _xrun.warm_watch import Cold, forget_openmp
 
 # The descriptors that the pool gives a server.
 POOL, NOTES, PRINTED, UNREAD_OUTPUT = range(3, 7)
@@ -142,6 +142,7 @@ class Server:
         return False
 
     def become(self, request: Request) -> None:
+        forget_openmp()
         signal.signal(signal.SIGCHLD, self.state.on_child)
         os.dup2(request.output, 1)
         os.dup2(request.errors, 2)
@@ -171,6 +172,8 @@ class Server:
         request.close()
         for descriptor in wait, POOL, NOTES:
             os.close(descriptor)
+        may_hurry = start.is_last_at_exit and "torch" in sys.modules
+        start.last_steps.append(lambda: warm_exit.finish(may_hurry))
         loss = self.state.leading.loss()
         job.append(job.notes_file, os.fsdecode(notes))
         job.note("m", f"warm in part, because {loss}" if loss else "warm")

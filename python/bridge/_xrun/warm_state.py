@@ -16,7 +16,7 @@ from _xrun import hooks, job
 from _xrun.frozen_code import is_installed
 from _xrun.warm_imports import LeadingImports, is_users, source_of
 from _xrun.warm_random import Generators
-from _xrun.warm_watch import Cold, Watch, importer
+from _xrun.warm_watch import Cold, Watch, forget_openmp, importer
 
 # PyTorch imports these at the first step of training, which takes as long as PyTorch's own import.
 # Each has the words that show that a project will need it.
@@ -107,9 +107,7 @@ class WarmState:
                 self.stamps[file] = stamp_of(file)
         if torch := sys.modules.get("torch"):
             self.torch_threads = torch.get_num_threads()
-        # The server is killed, so LLVM's OpenMP would leave this file behind.
-        with contextlib.suppress(OSError):
-            os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}")
+        forget_openmp()
         sys.stdout.flush()
         sys.stderr.flush()
 

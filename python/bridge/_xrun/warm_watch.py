@@ -76,6 +76,11 @@ class Arguments(list[str]):
         return word in list(self)
 
 
+def is_kept(record: tuple[object, ...], place: int) -> bool:
+    """Says whether anything but the record refers to one of its objects."""
+    return sys.getrefcount(record[place]) > 2
+
+
 def open_files() -> set[tuple[str, str]]:
     found = set()
     for number in os.listdir("/proc/self/fd"):
@@ -84,9 +89,18 @@ def open_files() -> set[tuple[str, str]]:
     return found
 
 
+def forget_openmp() -> None:
+    """LLVM's OpenMP makes this file in each process, and only a whole exit removes it."""
+    with contextlib.suppress(OSError):
+        os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}")
+
+
 def other_threads() -> list[str]:
     """Returns the threads that a fork would lose. Some libraries park theirs before each fork."""
+    if len(os.listdir("/proc/self/task")) == 1:
+        return []
     if (child := os.fork()) == 0:
+        forget_openmp()
         os._exit(0)
     os.waitpid(child, 0)
     names = []
@@ -155,16 +169,21 @@ class Watch:
             observing(tempfile, "mkdtemp", self.see_folder),
         ):
             yield
-        gc.collect()
+        reads = (read for loop in self.loops for read in loop if read[0] == CANARY)
+        if open_files() - files or any(is_kept(each, 1) for each in reads) or self.kept_pids():
+            gc.collect()  # it takes long, but only garbage may hold them
         self.settle_loops()
         self.check_process({file for _, file in open_files() - files})
+
+    def kept_pids(self) -> list[str]:
+        return [each[1] for each in self.pids if is_kept(each, 0)]
 
     def settle_loops(self) -> None:
         """A copy of the environment matters only as far as it was kept."""
         for loop in self.loops:
             is_copy = any(read[0] == CANARY for read in loop)
             for read in loop:
-                if not is_copy or sys.getrefcount(read[1]) > 2:
+                if not is_copy or is_kept(read, 1):
                     self.variables.setdefault(read[0], read[2])
         self.loops, self.listed = [], set()
 
@@ -185,9 +204,8 @@ class Watch:
         with open("/proc/self/maps", "rb") as maps:
             if b" rw-s " in maps.read():
                 raise Cold("an import maps shared memory")
-        for kept in self.pids:
-            if sys.getrefcount(kept[0]) > 2:
-                raise Cold(f"importing {kept[1]} keeps the process id")
+        if keepers := self.kept_pids():
+            raise Cold(f"importing {keepers[0]} keeps the process id")
         for folder, who in self.folders.items():
             if os.path.exists(folder):
                 raise Cold(f"importing {who} makes a temporary folder")

@@ -1,0 +1,68 @@
+"""Spares a warm job the teardown of PyTorch, which takes as long as a short job's work.
+
+Python still runs the `atexit` functions and flushes its streams. The rest is left out only if
+nothing is left that a finalizer would save or close.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import fcntl
+import gc
+import io
+import os
+import stat
+import sys
+import types
+from typing import Any
+
+from _xrun.frozen_code import is_installed, standard_library
+from _xrun.warm_process import libc
+from _xrun.warm_watch import forget_openmp
+
+
+def has_file_open_for_writing() -> bool:
+    for number in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):  # the listing's own
+            is_written = fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+            if number > 2 and is_written and stat.S_ISREG(os.fstat(number).st_mode):
+                return True
+    return False
+
+
+def needs_finalizer(thing: Any) -> bool:
+    if isinstance(thing, (types.GeneratorType, types.CoroutineType)):
+        frame = getattr(thing, "gi_frame", None) or getattr(thing, "cr_frame", None)
+        file = frame.f_code.co_filename if frame else standard_library
+        return not is_installed(file) and not file.startswith(standard_library)
+    if isinstance(thing, (io.BytesIO, io.StringIO)):
+        return False
+    if isinstance(thing, io.IOBase):
+        return not thing.closed and thing.writable()
+    is_closed_bar = any(kind.__name__ == "tqdm" for kind in type(thing).__mro__) and thing.disable
+    return not is_closed_bar and type(thing).__name__ != "PassThroughProfiler"  # Lightning's
+
+
+def has_work_for_finalizers() -> bool:
+    things = gc.get_objects()  # those of the job, since the server's are frozen
+    kinds = {kind for kind in set(map(type, things)) if hasattr(kind, "__del__")}
+    try:
+        return any(needs_finalizer(thing) for thing in things if type(thing) in kinds)
+    except (AttributeError, OSError, ValueError):
+        return True
+
+
+def finish(may_hurry: bool) -> None:
+    """Only the last of the `atexit` functions may hurry."""
+    may_hurry &= "LD_PRELOAD" not in os.environ  # it may be a profiler that reports at exit
+    if not may_hurry or has_file_open_for_writing() or has_work_for_finalizers():
+        gc.unfreeze()  # or the script's globals, which the server made, would never be collected
+        return
+    forget_openmp()
+    libc.fflush(None)
+    libc.on_exit(libc._exit, None)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(dict(sys.modules)))
+    gc.freeze()
+    for name in sys.modules.keys() - {"sys", "builtins"}:
+        del sys.modules[name]
