@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -63,8 +64,30 @@ std::vector<Path> site_folders(const std::string& program, const std::string& pa
   return found;
 }
 
-Path file_of_module(const std::string& module, const std::string& program, const Path& workdir) {
-  const std::string path = environment_variable("PATH");
+// Returns the PATH that `uv run` or `conda run` gives the words after `run`.
+std::string path_after_run(const std::vector<std::string>& words, std::size_t run,
+                           const Path& workdir) {
+  const std::string known = environment_variable("HOME") + "/.conda/environments.txt";
+  std::string path = environment_variable("PATH");
+  const auto add = [&](const Path& prefix) { path = (workdir / prefix / "bin:").string() + path; };
+  if (Path(words[run - 1]).filename() == "uv") {
+    add(".venv");
+    return path;
+  }
+  for (std::size_t i = run + 1; i + 1 < words.size(); ++i) {
+    const std::vector<std::string> option = split(words[i], '=');
+    const std::string& value = option.size() > 1 ? option[1] : words[i + 1];
+    if (is_among(option[0], "-p --prefix")) add(value);
+    if (!is_among(option[0], "-n --name")) continue;
+    for (const std::string& prefix : split(read_file(known).value_or(""), '\n')) {
+      if (prefix.ends_with("/envs/" + value)) add(prefix);
+    }
+  }
+  return path;
+}
+
+Path file_of_module(const std::string& module, const std::string& program, const std::string& path,
+                    const Path& workdir) {
   std::vector<Path> roots;
   // A package that is installed as editable mostly lies under src.
   for (const std::string& root : split(":" + environment_variable("PYTHONPATH") + ":src", ':'))
@@ -89,17 +112,34 @@ std::string text_of_script(const Path& file) {
 }
 
 // A console script imports its function, and calls it.
-Path module_of_console_script(const std::string& text, const std::string& program,
-                              const Path& workdir) {
+std::string module_of_console_script(const std::string& text) {
   const std::size_t start = text.find("\nfrom ");
-  if (start == std::string::npos || !contains(text, "sys.exit(")) return {};
+  if (start == std::string::npos || !contains(text, "sys.exit(")) return "";
   const std::string_view line = std::string_view(text).substr(start + 6);
-  return file_of_module(std::string(line.substr(0, line.find(' '))), program, workdir);
+  return std::string(line.substr(0, line.find(' ')));
+}
+
+// `uv run` installs the project's console scripts only when it starts.
+std::string module_in_pyproject(const std::string& name, const Path& workdir) {
+  bool is_in_scripts = false;
+  for (std::string line : split(read_file(workdir / "pyproject.toml").value_or(""), '\n')) {
+    std::erase_if(line, [](char c) { return is_one_of(c, " \t\r'\""); });
+    if (line.starts_with('[')) is_in_scripts = contains(line, ".scripts]");
+    if (is_in_scripts && line.starts_with(name + "="))
+      return split(line.substr(name.size() + 1), ':').front();
+  }
+  return "";
+}
+
+bool has_hydra_main(const Path& file) {
+  return !file.empty() && !find_decorators(read_file(file).value_or("")).empty();
 }
 
 std::optional<ScriptInCommand> find_in_words(const std::vector<std::string>& words,
                                              const Path& workdir) {
   std::string python;
+  std::string path = environment_variable("PATH");
+  bool is_after_run = false;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     const auto rest = [&] {
@@ -108,20 +148,27 @@ std::optional<ScriptInCommand> find_in_words(const std::vector<std::string>& wor
     if (contains(word, " ") && first_file({workdir / word}).empty()) continue;
     if (word.ends_with(".py") && !contains(word, "=") && !word.starts_with("-m"))
       return ScriptInCommand{word, first_file({workdir / word, word}), rest()};
-    if (!python.empty() && word.starts_with("-m") && (word.size() > 2 || i + 1 < words.size())) {
-      const std::string module = word.size() > 2 ? word.substr(2) : words[++i];
+    const bool is_attached = !python.empty() && word.size() > 2 && word.starts_with("-m");
+    if (is_attached || ((!python.empty() || is_after_run) && is_among(word, "-m --module") &&
+                        i + 1 < words.size())) {
+      const std::string module = is_attached ? word.substr(2) : words[++i];
       if (contains(" cProfile coverage debugpy pdb ", " " + module + " ")) continue;
-      return ScriptInCommand{module, file_of_module(module, python, workdir), rest()};
+      return ScriptInCommand{module, file_of_module(module, python, path, workdir), rest()};
     }
     if (Path(word).filename().string().starts_with("python")) python = word;
-    const bool is_program = python.empty() && (i == 0 || words[i - 1] == "run");
-    const auto program =
-        is_program ? find_program(word, environment_variable("PATH"), workdir) : std::nullopt;
-    const Path module =
-        program ? module_of_console_script(text_of_script(*program), word, workdir) : Path();
-    if (!module.empty() &&
-        !contains(" uv conda poetry pixi torchrun ", " " + program->filename().string() + " "))
-      return ScriptInCommand{word, module, rest()};
+    if (word == "run" && i > 0 && !std::exchange(is_after_run, true)) {
+      path = path_after_run(words, i, workdir);
+    } else if ((i == 0 || is_after_run) && !word.starts_with('-')) {
+      const auto program = find_program(word, path, workdir);
+      std::string module = program ? module_of_console_script(text_of_script(*program)) : "";
+      if (module.empty() && is_after_run) module = module_in_pyproject(word, workdir);
+      const Path file = module.empty() ? Path() : file_of_module(module, word, path, workdir);
+      // Any other word after `run` may be the value of an option, as in `--with tensorboard`.
+      const bool is_program = i == 0 || words[i - 1] == "run" || has_hydra_main(file);
+      if (!file.empty() && is_program &&
+          !is_among(Path(word).filename().native(), "uv conda mamba poetry pixi torchrun"))
+        return ScriptInCommand{word, file, rest()};
+    }
   }
   return std::nullopt;
 }
@@ -154,9 +201,7 @@ ScriptInCommand locate_script(const std::vector<std::string>& command, const Pat
     for (const auto& words :
          commands_in(is_line ? command[i] : text_of_script(workdir / command[i]))) {
       auto script = words.empty() ? std::nullopt : find_in_words(words, workdir);
-      if (!script || script->file.empty() ||
-          find_decorators(read_file(script->file).value_or("")).empty())
-        continue;
+      if (!script || !has_hydra_main(script->file)) continue;
       script->is_wrapped = true;
       if (i + 1 < command.size() && !is_line) script->arguments.push_back(command[i + 1]);
       wrapped.push_back(std::move(*script));

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from checkout import readable_by_others
-from harness import PYTHON, output_of
+from harness import PYTHON, output_of, require
 
 APP = """
 import json, os, random, sys
@@ -156,6 +156,33 @@ def test_the_script_is_found_behind_wrappers(xrun):
     ]
     for value, command in enumerate(commands):
         xrun("run", f"a={value}", "--", *command)
+        assert seen(xrun)["a"] == value + 1
+
+
+@pytest.mark.parametrize("words", [["app.py"], ["-m", "app"], ["--with-editable", "x", "train"]])
+def test_the_script_is_found_behind_uv(xrun, words):
+    xrun.write("conf/__init__.py", "")
+    xrun.write("pyproject.toml", '[project.scripts]\n"train" = "app:main"\n')
+    uv = ["uv", "run", "--offline", "--no-cache", "--no-project", "--python", PYTHON]
+    if "train" in words:  # which only an installation would make
+        assert "\na: 5\n" in "\n" + xrun("run", "--cfg", "job", "a=5", "--", *uv, *words).stdout
+        return
+    xrun("run", "a=5", "--", *uv, *words)
+    assert seen(xrun)["a"] == 6
+
+
+def test_a_console_script_is_found_in_condas_environment(xrun):
+    require("micromamba")
+    prefix = xrun.private / "envs" / "mine"
+    (prefix / "conda-meta").mkdir(parents=True)
+    entry = f"#!{PYTHON}\nimport sys\nfrom app import main\nsys.exit(main())\n"
+    xrun.write(prefix / "bin/train", entry)
+    xrun.write(xrun.private / ".conda/environments.txt", f"{prefix}\n")
+    xrun.write("conf/__init__.py", "")
+    xrun.env |= {"HOME": str(xrun.private), "MAMBA_ROOT_PREFIX": str(xrun.private)}
+    xrun.env["PYTHONPATH"] = str(xrun.folder)
+    for value, words in enumerate([["-n", "mine"], [f"--prefix={prefix}"]]):
+        xrun("run", f"a={value}", "--", "micromamba", "run", *words, "train")
         assert seen(xrun)["a"] == value + 1
 
 
