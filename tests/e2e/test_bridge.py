@@ -189,3 +189,23 @@ def test_printed_metrics(xrun):
     assert "too hard to match" in xrun.show()["notices"][0]
     for bad, remedy in {r"loss \S+": "names no metric", "(?<a>[": "--metric-pattern"}.items():
         assert remedy in xrun("run", "--metric-pattern", bad, "--", "true", status=2).stderr
+
+
+def test_flags_reach_options_that_have_type_hints(xrun):
+    xrun.write("conf/config.yaml", "{a: true, b: false, c: null, d: [1, -2], e: true, f: false}")
+    xrun.write("train.py", """
+        import jsonargparse
+        fit = jsonargparse.ArgumentParser()
+        fit.add_argument("--a", type=bool, default=False)
+        fit.add_argument("--b", type=bool, default=True)
+        fit.add_argument("--c", type=int | None, default=3)
+        fit.add_argument("--d", type=list[int])
+        fit.add_argument("--e", action="store_true")
+        fit.add_argument("--f", action="store_true")
+        parser = jsonargparse.ArgumentParser()
+        parser.add_subcommands().add_subcommand("fit", fit)
+        given = parser.parse_args().fit
+        print(*(given[name] for name in "abcdef"))
+    """)  # fmt: skip
+    xrun("run", "--", PYTHON, "train.py", "fit", "${xrun:flags}")
+    assert xrun.log() == "True False None [1, -2] True False\n"

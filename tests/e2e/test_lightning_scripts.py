@@ -164,3 +164,15 @@ def test_after_a_crash_each_trainer_goes_on_from_its_own_checkpoint(xrun):
     xrun("resume", "last")
     assert [line[:2] for line in steps(xrun)[before:]] == [["Second", str(n)] for n in range(4, 12)]
     assert xrun.show()["metrics"]["score"] == 2
+
+
+def test_fabric_gets_its_shape_and_never_trains_alone(xrun):
+    write(xrun, """
+        fabric = lightning.Fabric(accelerator="cpu", devices=int(sys.argv[1]))
+        fabric.launch()
+        fabric.setup_module(torch.nn.Linear(2, 1))
+        print("sum", int(fabric.all_reduce(torch.ones(1), reduce_op="sum")))
+    """)  # fmt: skip
+    xrun("run", *SCRIPT, 2)
+    assert "sum 2" in xrun.log(rank=1)
+    assert "train alone" in xrun("run", "launcher.procs_per_node=2", *SCRIPT, 1, status=1).stderr

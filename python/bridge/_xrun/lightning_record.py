@@ -75,6 +75,9 @@ def resume(call: Call, record: Record) -> None:
             call["weights_only"] = False  # the job has written it itself
         record.is_finished = stored["finished"] and intact[-1] == list(stored["checkpoints"])[-1]
         job.say(f"the Trainer goes on from {intact[-1]}")
+    for callback in call["self"].callbacks:
+        if any(kind.__name__ == "SaveConfigCallback" for kind in type(callback).__mro__):
+            callback.overwrite |= bool(stored)  # LightningCLI would refuse the job's own file
     if stored and call["ckpt_path"] is not None:
         record.take_over(stored)
 

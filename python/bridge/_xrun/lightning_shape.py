@@ -85,4 +85,5 @@ def refuse_training_alone(world_size: int) -> None:
 
 def hook_fabric(module: Any) -> None:
     around(module.Fabric, "__init__", agree_on_shape)
-    around(module.Fabric, "setup", lambda call: refuse_training_alone(call["self"].world_size))
+    for name in ("setup", "setup_module"):
+        around(module.Fabric, name, lambda call: refuse_training_alone(call["self"].world_size))
