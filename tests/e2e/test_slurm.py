@@ -382,3 +382,29 @@ def test_a_project_like_the_template_needs_no_flag(xrun, slurm):
     run = xrun.show()
     assert (run["launcher"], run["metrics"]["return"]) == ("slurm", run["metrics"]["test/loss"])
     assert "is slurm 1 1 2 True" in xrun.log(rank=1)
+
+
+def test_one_job_of_a_submitit_tree_waits_with_its_frozen_tree(xrun, slurm):
+    xrun.write("app.py", """
+        import sys, hydra
+
+        @hydra.main("conf", "config", "1.3")
+        def main(cfg):
+            print(sys.argv, hydra.compose("other").answer)
+
+        main()
+    """)  # fmt: skip
+    xrun.write("conf/config.yaml", "defaults: [{override hydra/launcher: submitit_slurm}]")
+    xrun.write("conf/other.yaml", "answer: old")
+    held = ["+hydra.launcher.additional_parameters.begin=now+1hour", "xrun.snapshot=true"]
+    xrun("run", "--detach", *held, "--", PYTHON, "app.py")
+    xrun.write("conf/other.yaml", "answer: new")
+    slurm("scontrol", "update", f"job={slurm.jobs(xrun)[0]['id']}", "StartTime=now")
+    xrun("wait", "last")
+    assert xrun.log() == "['app.py'] old\n"
+
+
+def test_a_trainer_that_wants_other_ranks_fails_with_the_setting(xrun, slurm):
+    code = "import lightning; lightning.Trainer(accelerator='cpu', devices=2)"
+    xrun("run", "launcher=slurm", "--", PYTHON, "-c", code, status=1)
+    assert "Add launcher.procs_per_node=2" in reason(xrun)
