@@ -1,5 +1,6 @@
 """What the bridge costs a Python script: at its start, and in each step of Lightning's."""
 
+import os
 import shutil
 import statistics
 import sys
@@ -9,19 +10,33 @@ from pathlib import Path
 from bench.measure import XRUN, Report, seconds
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "lightning"
+PAIRS = 9
+# Two jobs take turns on one core, an epoch each, so that its changes of speed reach both alike.
 TIMER = """
-import os, statistics, time
+import os, signal, time
 import lightning
 
 class Timer(lightning.Callback):
-    starts = []
+    def __init__(self, own, other):
+        signal.alarm(600)  # in case the other job has failed
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        self.name, self.starts = own, []
+        self.own, self.other = (os.open(name + ".turn", os.O_RDWR) for name in (own, other))
+        if own == "true":
+            os.write(self.own, b"x")
 
     def on_train_epoch_start(self, trainer, module):
-        self.starts.append(time.perf_counter())
+        if self.starts:
+            os.write(self.other, b"x")
+        os.read(self.own, 1)
+        self.starts.append(time.process_time())
 
     def on_train_end(self, trainer, module):
-        epoch = statistics.median(b - a for a, b in zip(self.starts, self.starts[1:]))
-        open(os.environ["RATE"], "w").write(str(trainer.num_training_batches / epoch))
+        os.write(self.other, b"x")
+        os.read(self.own, 1) if self.name == "true" else None
+        steps = trainer.num_training_batches
+        times = [(b - a) / steps for a, b in zip(self.starts, self.starts[1:])]
+        open(self.name + ".times", "w").write(" ".join(map(str, times)))
 """
 
 
@@ -36,22 +51,27 @@ def start(report: Report, scratch: Path) -> None:
 def steps(report: Report, scratch: Path) -> None:
     project = Path(shutil.copytree(EXAMPLE, scratch / "project"))
     (project / "src" / "timer.py").write_text(TIMER)
-    rates: dict[str, list[float]] = {"true": [], "false": []}
+    sides = ("true", "false")
+    for bridge in sides:
+        os.mkfifo(project / f"{bridge}.turn")
 
-    def train(bridge: str) -> None:
-        settings = ["+callbacks.timer._target_=timer.Timer", "trainer.max_epochs=100"]
-        settings += [f"xrun.bridge={bridge}", f"launcher.env.RATE=rate.{bridge}"]
-        command = [XRUN, "run", "launcher.cpus_per_proc=1", *settings, "--", sys.executable]
-        seconds([*command, "src/train.py"], project)
-        rates[bridge].append(float((project / f"rate.{bridge}").read_text()))
+    def step_times(bridge: str, other: str) -> list[float]:
+        timer = f"+callbacks.timer={{_target_:timer.Timer,own:'{bridge}',other:'{other}'}}"
+        settings = [timer, "trainer.max_epochs=100", f"xrun.bridge={bridge}"]
+        settings += ["launcher.env.OMP_NUM_THREADS=1", "launcher.env.PYTHONHASHSEED=1"]
+        seconds([XRUN, "run", *settings, "--", sys.executable, "src/train.py"], project)
+        return [float(word) for word in (project / f"{bridge}.times").read_text().split()]
 
-    # A pair runs side by side, so that the machine's changes of speed reach both.
+    losses, rates = [], []
     with ThreadPoolExecutor(2) as pool:
-        for _ in range(7):
-            list(pool.map(train, rates))
-    ratio = statistics.median(a / b for a, b in zip(*rates.values(), strict=True))
-    report.figure("examples/lightning with the bridge", statistics.median(rates["true"]), "steps/s")
-    report.at_most("steps a second lost", 100 * (1 - ratio), "%", 2)
+        for _ in range(PAIRS):
+            bridged, plain = pool.map(step_times, sides, reversed(sides))
+            ratio = statistics.median(b / a for a, b in zip(bridged, plain, strict=True))
+            losses.append(100 * (1 - ratio))
+            rates.append(1 / statistics.median(bridged))
+    report.figure("examples/lightning with the bridge", statistics.median(rates), "steps/s")
+    report.at_most("steps lost in a second of CPU time", statistics.mean(losses), "%", 2)
+    report.figure("its standard error", statistics.stdev(losses) / PAIRS**0.5, "%")
 
 
 def run(report: Report, scratch: Path) -> None:
