@@ -98,9 +98,10 @@ void answer_runs(const Value& request, RunOptions& options) {
       values.push_back(run[column]);
       if (column.kind == Column::Kind::last) repeats.emplace_back(run.repeats(column));
     }
-    frame.push_back(column_of(title_of(column, catalog), kind_of(column), std::move(values)));
+    const std::string title = title_of(column, catalog);
+    frame.push_back(column_of(title, kind_of(column), std::move(values)));
     if (std::ranges::any_of(repeats, [](const Value& count) { return count.as_int() > 1; }))
-      frame.push_back(column_of("repeats(" + column.name + ")", "count", std::move(repeats)));
+      frame.push_back(column_of("repeats(" + title + ")", "count", std::move(repeats)));
   }
   frame.insert(frame.begin() + std::ssize(results::field_names()),
                folders_of(database, root, runs));

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,13 @@ def as_list(names: str | Iterable[str] | None) -> list[str]:
     if names is None:
         return []
     return [names] if isinstance(names, str) else list(names)
+
+
+def as_keys(keys: str | Iterable[str] | None) -> list[str]:
+    """One text may list several, with commas outside backticks, as for `xrun ls`."""
+    if not isinstance(keys, str):
+        return as_list(keys)
+    return [key.strip() for key in re.findall(r"(?:`[^`]*`|[^,])+", keys)]
 
 
 def root_option(root: str | os.PathLike[str] | None) -> list[str]:
@@ -93,8 +101,8 @@ def runs(
         UsageError: The filter is malformed, or no run has one of the keys.
     """
     pd = import_pandas()
-    request = {"where": where or "", "sort": as_list(sort), "sweep": sweep or ""}
-    request["extra"] = as_list(extra)
+    request = {"where": where or "", "sort": as_keys(sort), "sweep": sweep or ""}
+    request["extra"] = as_keys(extra)
     columns = json.loads(ask("python", "runs", *root_option(root), request=to_yaml(request)))
     frame = pd.DataFrame({column["name"]: typed_column(pd, **column) for column in columns})
     frame.attrs["root"] = os.path.abspath(

@@ -125,6 +125,7 @@ def test_runs_and_metrics_are_typed_frames(xrun):
         assert (abs(runs.ended - runs.started - runs.duration) < pd.Timedelta("1ms")).all()
         assert all(os.path.exists(f"{folder}/job.json") for folder in runs.dir)
         assert list(xrun.runs("lr<2", ["-lr"], "moved").lr) == [1, 0.5]
+        assert list(xrun.runs(sort="status, -lr", root="moved").lr) == [2, 1, 0.5]
         assert list(xrun.runs(root="moved", sweep="last").lr) == [2]
         with pytest.raises(xrun.UsageError, match="'lr'"):
             xrun.runs(where="lrr<1", root="moved")
