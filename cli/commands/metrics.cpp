@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "cli/commands/commands.hpp"
@@ -75,14 +76,39 @@ class PointWriter {
   std::size_t step_width_ = 4;
 };
 
+// Finds the runs of many names. Looking one up takes time in proportion to its sweep, so a sweep
+// that is named often, as by the rows of a DataFrame, is read once and whole.
+class RunFinder {
+ public:
+  explicit RunFinder(RunOptions& options) : options_(options) {}
+
+  std::vector<results::Run> find(const std::string& name) {
+    constexpr int often = 3;
+    const std::string sweep = name.substr(0, name.rfind('/'));
+    if (sweep != name && ++times_named_[sweep] == often) {
+      results::RunDatabase& database = options_.database();
+      for (results::Run& run : database.runs(database.select(sweep).sweep.name()))
+        known_[fmt::format("{}/{}", sweep, run.index)] = std::move(run);
+    }
+    const auto found = known_.find(name);
+    return found == known_.end() ? options_.runs(name) : std::vector{found->second};
+  }
+
+ private:
+  RunOptions& options_;
+  std::map<std::string, int> times_named_;
+  std::map<std::string, results::Run> known_;
+};
+
 }  // namespace
 
 CurveSelection::CurveSelection(RunOptions& options, const std::vector<std::string>& names,
                                const std::vector<std::string>& metrics) {
+  RunFinder finder(options);
   std::set<std::string> taken;
   std::set<std::string> logged;
   for (const std::string& name : names) {
-    for (results::Run& run : options.runs(name)) {
+    for (results::Run& run : finder.find(name)) {
       for (const auto& [metric, summary] : run.summaries) logged.insert(metric);
       if (taken.insert(run.name()).second) runs_.push_back(std::move(run));
     }

@@ -60,6 +60,14 @@ def test_curves_follow_restarts_and_repeats(xrun, pad):
     ]
 
 
+def test_many_runs_of_a_sweep_come_in_the_order_of_their_names(xrun):
+    xrun("run", "-m", "+n=range(6)", "--", "sh", "-c", "echo '{\"n\": ${n}}' >$XRUN_METRICS")
+    names = [f"last/{index}" for index in (4, 0, 5, 2, 0, 1)]
+    points = json_lines(xrun("metrics", *names, "--json").stdout)
+    assert [point["value"] for point in points] == [4, 0, 5, 2, 1]
+    assert "has no job 6" in xrun("metrics", *names, "last/6", status=2).stderr
+
+
 def test_what_is_not_there(xrun):
     xrun("run", "--", "true")
     assert xrun("metrics", "last", "--csv").stdout == "run,key,step,value\n"
