@@ -16,10 +16,10 @@ first_modules = set(sys.modules)
 # The function that hooks each module, as MODULE.FUNCTION within the bridge.
 HOOKS = {
     "hydra._internal.hydra": "hydra_app.hook_jobs",
+    "hydra.main": "hydra_app.hook_arguments",
     "jsonargparse": "typed_flags.hook",
     "lightning.fabric.fabric": "lightning_shape.hook_fabric",
     "lightning.pytorch.trainer.trainer": "lightning_trainer.hook",
-    "jsonargparse": "typed_flags.hook",
     "lightning_fabric.fabric": "lightning_shape.hook_fabric",
     "mlflow.tracking.client": "trackers.hook_mlflow",
     "omegaconf.base": "settling.hook_resolvers",
