@@ -167,7 +167,10 @@ void AttemptCode::source_frozen_script(std::vector<std::string>& argv, std::size
     return;
   served_.insert(file);
   const Path copy = nested_->copy_with(with_own_name(text), file.filename());
-  shell.insert(shell.end(), {"-c", ". " + shell_join({copy})});
+  // Some scripts try to return, to learn whether they are sourced.
+  const std::string name = shell_join({copy});
+  shell.insert(shell.end(),
+               {"-c", contains(text, "(return") ? "eval \"$(cat " + name + ")\"" : ". " + name});
   argv.insert(argv.begin() + static_cast<std::ptrdiff_t>(place), shell.begin(), shell.end());
 }
 

@@ -18,12 +18,14 @@ class Lexer {
 
  private:
   using Use = ShellWord::Use;
+  enum class Text { commands, array, patterns, test };
   static constexpr int deepest = 50;
 
   // Reads up to a closing parenthesis that it has not opened.
   void read_commands(int depth) {
     Use next = Use::command;
     bool is_wrapped = false;
+    Text text = Text::commands;
     for (int open = 0; at_ < text_.size() && open >= 0;) {
       const char c = text_[at_];
       if (c == '#') {
@@ -33,13 +35,19 @@ class Lexer {
       } else if (is_one_of(c, "<>")) {
         read_redirection(depth);
       } else if (is_one_of(c, "\n;&|()")) {
-        open += static_cast<int>(c == '(') - static_cast<int>(c == ')');
+        if (c == '(' && at_ > 0 && text_[at_ - 1] == '=') text = Text::array;
+        if (text == Text::commands) open += static_cast<int>(c == '(') - static_cast<int>(c == ')');
+        if (c == ')' && text != Text::test) text = Text::commands;
+        if (c == ';' && is_one_of(text_[at_ + 1], ";&")) text = Text::patterns;
         next = Use::command;
         is_wrapped = false;
         if (text_[at_++] == '\n') skip_document();
       } else {
         ShellWord word = read_word(depth);
-        word.use = next;
+        word.use = text == Text::commands && text_[at_] != '(' ? next : Use::other;
+        if (word.use == Use::command && word.text == "case") text = Text::patterns;
+        if (word.use == Use::command && word.text == "[[") text = Text::test;
+        if (word.text == (text == Text::test ? "]]" : "esac")) text = Text::commands;
         next = use_after(word, is_wrapped);
         words_.push_back(std::move(word));
       }

@@ -324,6 +324,25 @@ def test_the_scripts_that_a_shell_sources_or_starts_are_as_submitted(xrun, shell
     assert not xrun.show()["notices"]
 
 
+def test_only_words_that_start_a_changed_script_are_redirected(xrun):
+    xrun.write(
+        "work.sh",
+        """
+        steps=(./step.sh)
+        case step.sh in other | step.sh) echo ${#steps[@]} ;; step.sh) ;; esac
+        [[ -e work.sh && ./step.sh != x ]] && (cd sub; sh step.sh)
+        (return 0 2>/dev/null) || ./step.sh
+        """,
+    )
+    xrun.write("sub/step.sh", "echo sub")
+    step = "#!/bin/bash\n(return 0 2>/dev/null) || echo step "
+    xrun.write("step.sh", step + "1")
+    xrun("run", "--", "bash", "work.sh")
+    xrun.write("step.sh", step + "22")
+    xrun("rerun", "last")
+    assert printed(xrun) == ["1", "sub", "step 1"]
+
+
 def test_a_script_that_the_job_writes_is_sourced_as_it_is(xrun):
     xrun.write("settings.sh", "LR=0\n")
     xrun.write(
