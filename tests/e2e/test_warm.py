@@ -77,7 +77,11 @@ SELF_PORTRAIT = """
 @pytest.mark.parametrize("python", PYTHONS)
 @pytest.mark.parametrize("start", [["main.py"], ["-u", "-m", "main"]], ids=["file", "module"])
 def test_a_warm_script_cannot_tell(xrun, python, start):
-    install(xrun, "import warnings\nprint('loaded')\nwarnings.warn('old', FutureWarning, 2)")
+    install(
+        xrun,
+        "import warnings\nprint('loaded')\nwarnings.warn('old', FutureWarning, 2)\n"
+        "import __main__, sys\nprint(sys.argv[0], __main__.__file__)",
+    )
     xrun.write("main.py", SELF_PORTRAIT)
     xrun.write("tools/counter.py", "calls = 0\ndef fail():\n    raise KeyError('k')")
     how, log = warm_as_cold(xrun, python, *start, "--i", "${i}", status=1)
@@ -102,15 +106,16 @@ def test_a_script_with_a_hash_bang_ends_as_it_would(xrun, ending, exit):
     ("package", "reason"),
     [
         ("import os; seen = os.environ['XRUN_OUTPUT_DIR']", "heavy reads XRUN_OUTPUT_DIR"),
-        ("import os; seen = dict(os.environ)['WANDB_DIR']", "heavy reads WANDB_DIR"),
+        ("import os; seen = os.environ.copy()['WANDB_DIR'] + '/'", "heavy reads"),
         ("import sys; seen = sys.argv[1:]", "heavy reads the command line"),
-        ("import os; pid = os.getpid(); seen = 1", "heavy keeps the process id"),
+        ("import sys; seen = sys.argv.copy()", "heavy reads the command line"),
+        ("import os; name = f'{os.getpid()}'; seen = 1", "heavy takes the process id"),
         ("import uuid; name = uuid.uuid4(); seen = 1", "heavy draws a random number"),
         ("import random; random.seed(1); seen = 1", "seeds the module random"),
         ("log = open('imports'); seen = 1", "imports open"),
         ("import mmap; shared = mmap.mmap(-1, 8); seen = 1", "shared memory"),
         ("import tempfile; place = tempfile.mkdtemp(); seen = 1", "a temporary folder"),
-        ("import settings; seen = 1", "imports the project's own settings"),
+        ("try: import settings; seen = 1\nexcept: seen = 2", "imports the project's own settings"),
         (
             "import threading as t; t.Thread(target=t.Event().wait, daemon=True).start(); seen = 1",
             "starts a thread",
@@ -141,8 +146,20 @@ def test_code_before_an_import_leaves_that_import_to_the_job(xrun):
     assert how == "warm in part, because main.py:2 runs code before picky is imported"
 
 
+def test_a_missing_name_or_a_script_of_imports_alone_is_left_to_the_job(xrun):
+    xrun.write("main.py", "try: from heavy import new\nexcept ImportError: print('old')")
+    assert warm_as_cold(xrun, PYTHON, "main.py") == ("warm", "old\n")
+    before = imports(xrun)
+    assert "are all that it does" in sweep(xrun, PYTHON, "-c", "import heavy")[0][2]
+    assert imports(xrun) == before + 2
+
+
 def test_variables_that_an_import_reads_are_each_jobs_and_each_ranks(xrun):
-    install(xrun, "import os\ndict(os.environ)\nseen = os.environ['RANK'], os.environ['MODE']")
+    install(
+        xrun,
+        "import ctypes.util, os\nctypes.util.find_library('c')\n"
+        "seen = os.getenv('RANK'), os.getenv('MODE')",
+    )
     xrun.write("main.py", "import heavy\nprint(*heavy.seen)")
     settings = ["launcher.procs_per_node=2", "+launcher.env.MODE=m${i}"]
     jobs = sweep(xrun, PYTHON, "main.py", jobs=5, settings=settings)
@@ -300,7 +317,7 @@ def test_a_warm_job_leaves_no_process(xrun, victim):
 
 def test_a_job_that_waits_for_its_server_can_be_cancelled(xrun):
     install(xrun, "import time\ntime.sleep(600)")
-    xrun.write("main.py", "import heavy")
+    xrun.write("main.py", "import heavy\nprint()")
     submitter = xrun.start("run", "-m", "+i=0,1", "--", PYTHON, "main.py")
     xrun.wait_for_files("imports")
     xrun("cancel", "last")

@@ -19,7 +19,7 @@ from typing import Any
 
 from _xrun.frozen_code import is_installed, standard_library
 from _xrun.warm_process import libc
-from _xrun.warm_watch import forget_openmp
+from _xrun.warm_watch import WELL_BEHAVED, forget_openmp
 
 
 def has_file_open_for_writing() -> bool:
@@ -51,6 +51,17 @@ def has_work_for_finalizers() -> bool:
         return any(needs_finalizer(thing) for thing in things if type(thing) in kinds)
     except (AttributeError, OSError, ValueError):
         return True
+
+
+def has_unknown_finalizers() -> bool:
+    """Looks at a server's objects, before they are frozen."""
+    kinds = (kind for kind in set(map(type, gc.get_objects())) if hasattr(kind, "__del__"))
+    modules = {str(kind.__module__) for kind in kinds}
+    return any(
+        name.partition(".")[0] not in WELL_BEHAVED
+        and is_installed(getattr(sys.modules.get(name), "__file__", None) or "")
+        for name in modules
+    )
 
 
 def finish(may_hurry: bool) -> None:

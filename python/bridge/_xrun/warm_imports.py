@@ -8,6 +8,7 @@ the state in which a cold start would import it.
 from __future__ import annotations
 
 import ast
+import contextlib
 import importlib.util
 import io
 import os
@@ -84,6 +85,20 @@ def source_of(file: str) -> bytes | None:
         return None
 
 
+@contextlib.contextmanager
+def as_main_script(file: str) -> Iterator[None]:
+    """Shows packages the script's file, as Python will have done when the script imports them."""
+    main, name = vars(sys.modules["__main__"]), sys.argv[0]
+    if name != "-c":
+        main["__file__"] = file
+    sys.argv[0] = file if name == "-m" else name
+    try:
+        yield
+    finally:
+        main.pop("__file__", None)
+        sys.argv[0] = name
+
+
 class Module:
     def __init__(self, name: str, package: str, file: str) -> None:
         self.name = name
@@ -137,7 +152,12 @@ class LeadingImports:
             tree = ast.parse(source)
         except (SyntaxError, ValueError):
             raise Stop from None
-        self.walk(tree.body, module)
+        if module.name != "__main__":
+            return self.walk(tree.body, module)
+        if all(packages_of(each) or is_harmless(each) for each in tree.body):
+            raise Cold("the script's imports are all that it does")
+        with as_main_script(module.file):
+            self.walk(tree.body, module)
 
     def walk(self, statements: list[ast.stmt], module: Module) -> None:
         for place, statement in enumerate(statements):
@@ -181,6 +201,11 @@ class LeadingImports:
         try:
             exec(code, {"__name__": by.name, "__file__": by.file})
         except (Exception, SystemExit) as error:
+            # The package is whole, and only lacks that part. The script may expect that.
+            missing = error.name if isinstance(error, ImportError) else None
+            if missing and package in sys.modules and f"{name}.".startswith(f"{missing}."):
+                self.has_third_party = self.has_third_party or is_third_party(package)
+                raise Stop from None
             raise Cold(f"importing {name} ahead failed with {type(error).__name__}") from None
         self.has_third_party = self.has_third_party or is_third_party(package)
 

@@ -11,10 +11,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from _xrun.warm_watch import Cold, importer, observing
-
-# What these draw at import serves as names and examples within the process.
-HARMLESS_DRAWS = {"mlflow", "numpy", "opentelemetry", "scipy", "sympy", "torch", "transformers"}
+from _xrun.warm_watch import WELL_BEHAVED, Cold, importer, observing
 
 torch_seed = 0  # as PyTorch has drawn it
 shared_state = random.getstate()  # of the generator that Python seeds anew after a fork
@@ -69,14 +66,14 @@ class Generators:
         if random.getstate() != shared_state:
             raise Cold("an import draws from the module random")
         for generator, (state, who) in self.pythons.items():
-            if generator.getstate() != state and who not in HARMLESS_DRAWS:
+            if generator.getstate() != state and who not in WELL_BEHAVED:
                 raise Cold(f"importing {who} draws a random number")
         if numpy := sys.modules.get("numpy.random") if self.entropy else None:
             kinds = set(numpy.BitGenerator.__subclasses__())
             things = gc.get_objects()
             for bits in itertools.compress(things, map(kinds.__contains__, map(type, things))):
                 self.take_if_unseeded(bits)
-        if drawers := set(self.entropy.values()) - HARMLESS_DRAWS:
+        if drawers := set(self.entropy.values()) - WELL_BEHAVED:
             raise Cold(f"importing {min(drawers)} draws a random number")
         if torch := sys.modules.get("torch"):
             unused = torch.Generator().manual_seed(torch_seed).get_state()

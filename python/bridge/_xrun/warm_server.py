@@ -172,7 +172,9 @@ class Server:
         request.close()
         for descriptor in wait, POOL, NOTES:
             os.close(descriptor)
-        may_hurry = start.is_last_at_exit and "torch" in sys.modules
+        may_hurry = (
+            start.is_last_at_exit and "torch" in sys.modules and not self.state.has_finalizers
+        )
         start.last_steps.append(lambda: warm_exit.finish(may_hurry))
         loss = self.state.leading.loss()
         job.append(job.notes_file, os.fsdecode(notes))

@@ -14,6 +14,7 @@ from typing import Any
 
 from _xrun import hooks, job
 from _xrun.frozen_code import is_installed
+from _xrun.warm_exit import has_unknown_finalizers
 from _xrun.warm_imports import LeadingImports, is_users, source_of
 from _xrun.warm_random import Generators
 from _xrun.warm_watch import Cold, Watch, forget_openmp, importer
@@ -68,6 +69,7 @@ class WarmState:
         self.generators = Generators()
         self.stamps: dict[str, object] = {}
         self.torch_threads = 0
+        self.has_finalizers = False
         self.on_child = signal.getsignal(signal.SIGCHLD)
 
     def first_folder(self) -> list[str]:
@@ -89,6 +91,7 @@ class WarmState:
         gc.disable()
         with self.watch.imports(), self.generators.imports():
             yield
+        self.has_finalizers |= "torch" in sys.modules and has_unknown_finalizers()
         gc.freeze()  # so that no job's collector copies these pages
         gc.enable()
         self.on_child = signal.signal(signal.SIGCHLD, signal.SIG_IGN)

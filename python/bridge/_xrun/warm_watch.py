@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
-from _xrun.frozen_code import is_installed
+from _xrun.frozen_code import is_installed, standard_library
 
-# Every job has this variable and no package reads it, so whoever does is copying all of them.
-CANARY = "XRUN_BRIDGE"
-# These modules keep a process id to notice a fork, and then start afresh.
-FORK_AWARE = {"filelock", "fsspec", "mlflow", "multiprocessing", "tempfile", "wandb"}
+# At import these packages list the environment, take the process id or draw a number, but only for
+# what a fork does not disturb: settings of their own, a check for forks, names and examples.
+WELL_BEHAVED = {
+    *("filelock", "fsspec", "mlflow", "numpy", "opentelemetry", "psutil", "scipy", "sympy"),
+    *("regex", "torch", "tqdm", "transformers", "wandb"),
+}
+LIST_READERS = "__add__ __contains__ __eq__ __iter__ __repr__ __reversed__ copy count index"
 
 
 class Cold(BaseException):
     """Says why jobs must start cold. No package's `except Exception` catches it."""
+
+    raised: ClassVar[list[str]] = []  # since a bare `except` does
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.raised.append(reason)
 
 
 def importer() -> str:
@@ -29,6 +39,16 @@ def importer() -> str:
         frame = frame.f_back
     name = frame.f_globals.get("__name__", "") if frame else ""
     return str(name).partition(".")[0] or "a module"
+
+
+def is_caller_well_behaved() -> bool:
+    """The standard library is, as when it passes the environment on to a helper program."""
+    frame: Any = sys._getframe()
+    while frame.f_globals.get("__name__") in (__name__, "os", "collections.abc"):
+        frame = frame.f_back
+    file = frame.f_code.co_filename
+    is_pythons = file.startswith((standard_library, "<frozen ")) and not is_installed(file)
+    return is_pythons or importer() in WELL_BEHAVED
 
 
 @contextlib.contextmanager
@@ -45,17 +65,15 @@ def observing(owner: Any, name: str, observe: Callable[..., Any]) -> Iterator[No
         result = original(*arguments, **options)
         return observe(result, *arguments, *options.values()) if is_active else result
 
-    setattr(owner, name, stand_in)
+    # A module's function must not become a method in a class that keeps it.
+    placed = stand_in if isinstance(owner, type) else functools.partial(stand_in)
+    setattr(owner, name, placed)
     try:
         yield
     finally:
         is_active = False
-        if vars(owner).get(name) is stand_in:
+        if vars(owner).get(name) is placed:
             setattr(owner, name, original) if was_own else delattr(owner, name)
-
-
-class Text(str):
-    """Is a new object even if it is short, so that its references can be counted."""
 
 
 class Arguments(list[str]):
@@ -68,17 +86,10 @@ class Arguments(list[str]):
             self.reader = importer()
         return super().__getitem__(place)
 
-    def __iter__(self) -> Iterator[str]:
-        self.reader = importer()
-        return super().__iter__()
 
-    def __contains__(self, word: object) -> bool:
-        return word in list(self)
-
-
-def is_kept(record: tuple[object, ...], place: int) -> bool:
-    """Says whether anything but the record refers to one of its objects."""
-    return sys.getrefcount(record[place]) > 2
+def note_reader(result: object, arguments: Arguments, *_: object) -> object:
+    arguments.reader = importer()
+    return result
 
 
 def open_files() -> set[tuple[str, str]]:
@@ -114,23 +125,18 @@ class Watch:
     def __init__(self) -> None:
         self.variables: dict[str, str] = {}  # who has read or set each
         self.arguments = Arguments(sys.argv)
-        self.listed: set[str] = set()  # variables that a loop over all has yet to read
-        self.loop: list[tuple[str, str, str]] = []
-        self.loops: list[list[tuple[str, str, str]]] = []
-        self.pids: list[tuple[int, str]] = []
+        self.listed: set[str] = set()  # those that a harmless loop over all has yet to read
         self.folders: dict[str, str] = {}
 
     def see_listing(self, names: Iterator[Any], _: object) -> Iterator[Any]:
-        self.listed = set(map(os.fsdecode, vars(os.environ)["_data"]))
-        self.loop = []
-        self.loops.append(self.loop)
+        if is_caller_well_behaved():
+            self.listed = set(map(os.fsdecode, vars(os.environ)["_data"]))
         return names
 
     def see_value(self, value: Any, _: object, key: Any) -> Any:
         name = os.fsdecode(key)
-        if name in self.listed and isinstance(value, str):
+        if name in self.listed and is_caller_well_behaved():
             self.listed.remove(name)
-            self.loop.append((name, value := Text(value), importer()))
         elif name not in self.variables:
             self.variables[name] = importer()
         return value
@@ -144,8 +150,8 @@ class Watch:
         self.variables.setdefault(os.fsdecode(key), importer())
 
     def see_pid(self, pid: int) -> int:
-        if sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] not in FORK_AWARE:
-            self.pids.append((pid, importer()))
+        if not is_caller_well_behaved():
+            Cold.raised.append(f"importing {importer()} takes the process id")
         return pid
 
     def see_folder(self, folder: str, *_: object) -> str:
@@ -159,7 +165,7 @@ class Watch:
         environ = type(os.environ)
         sys.argv = self.arguments
         files = open_files()
-        with (
+        watches = [
             observing(environ, "__iter__", self.see_listing),
             observing(environ, "__getitem__", self.see_value),
             observing(os.environ, "encodekey", self.see_name),
@@ -167,25 +173,17 @@ class Watch:
             observing(os, "unsetenv", self.see_write),
             observing(os, "getpid", self.see_pid),
             observing(tempfile, "mkdtemp", self.see_folder),
-        ):
+            *(observing(Arguments, name, note_reader) for name in LIST_READERS.split()),
+        ]
+        with contextlib.ExitStack() as stack:
+            for watch in watches:
+                stack.enter_context(watch)
             yield
-        reads = (read for loop in self.loops for read in loop if read[0] == CANARY)
-        if open_files() - files or any(is_kept(each, 1) for each in reads) or self.kept_pids():
+        if Cold.raised:
+            raise Cold(Cold.raised[0])
+        if open_files() - files:
             gc.collect()  # it takes long, but only garbage may hold them
-        self.settle_loops()
         self.check_process({file for _, file in open_files() - files})
-
-    def kept_pids(self) -> list[str]:
-        return [each[1] for each in self.pids if is_kept(each, 0)]
-
-    def settle_loops(self) -> None:
-        """A copy of the environment matters only as far as it was kept."""
-        for loop in self.loops:
-            is_copy = any(read[0] == CANARY for read in loop)
-            for read in loop:
-                if not is_copy or is_kept(read, 1):
-                    self.variables.setdefault(read[0], read[2])
-        self.loops, self.listed = [], set()
 
     def check_process(self, opened: set[str]) -> None:
         opened -= {"/dev/null", "/dev/urandom"}
@@ -204,8 +202,6 @@ class Watch:
         with open("/proc/self/maps", "rb") as maps:
             if b" rw-s " in maps.read():
                 raise Cold("an import maps shared memory")
-        if keepers := self.kept_pids():
-            raise Cold(f"importing {keepers[0]} keeps the process id")
         for folder, who in self.folders.items():
             if os.path.exists(folder):
                 raise Cold(f"importing {who} makes a temporary folder")
