@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include "job/checkpoints.hpp"
 
 namespace xrun::job {
 
@@ -37,6 +37,13 @@ std::optional<Path> chosen_checkpoint(const ParentLink& parent, const JobDir& ch
                                ? read_file(child.parent_checkpoint()).value_or("")
                                : parent.checkpoint;
   return path.empty() ? std::nullopt : std::optional<Path>(path);
+}
+
+Path choose_checkpoint(const ParentLink& parent, const JobDir& child, int rank) {
+  if (auto chosen = chosen_checkpoint(parent, child)) return *chosen;
+  Path best = checkpoint_of_parent({parent.dir}, parent.name());
+  if (rank == 0) write_atomically(child.parent_checkpoint(), best.native());
+  return best;
 }
 
 }  // namespace xrun::job

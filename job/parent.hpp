@@ -45,4 +45,8 @@ Outcome cancelled_for(const ParentLink& parent, const Outcome& of_parent);
 // Returns the parent's checkpoint that a job was given, or nothing if none has been chosen yet.
 std::optional<Path> chosen_checkpoint(const ParentLink& parent, const JobDir& child);
 
+// Returns the checkpoint for a rank of a job that asks for one. Rank 0 records the first attempt's
+// choice, which holds for the later ones. Throws an Error if there is none.
+Path choose_checkpoint(const ParentLink& parent, const JobDir& child, int rank);
+
 }  // namespace xrun::job

@@ -194,6 +194,9 @@ void AttemptCode::note_import(const Path& file) {
   // xrun has written the rank's config and inputs itself.
   const auto is_under = [&](const Path& folder) { return is_within(file, canonical(folder)); };
   if (!status || is_under(sweep_.path) || is_under(placement_.files.scratch)) return;
+  if (spec_.parent && !spec_.parent->dir.empty() &&
+      is_within(file, std::filesystem::weakly_canonical(spec_.parent->dir)))
+    return;
   // Compilers and model hubs generate modules, and keep them for later jobs.
   const bool is_generated = status->modified >= started_ || contains(file.native(), "/.cache/") ||
                             contains(file.native(), "torchinductor");

@@ -8,6 +8,7 @@
 #include "base/network.hpp"
 #include "base/text.hpp"
 #include "config/interpolation.hpp"
+#include "job/parent.hpp"
 #include "node/bridge.hpp"
 #include "xrun/config/override.hpp"
 #include "xrun/config/resolve.hpp"
@@ -18,6 +19,14 @@ namespace xrun::node {
 namespace {
 
 using config::Expression;
+
+// Returns nothing unless the job asks for it. A sweep's callbacks get a job's config outside the
+// job, when its parent may still run.
+std::string parent_checkpoint(const job::JobSpec& spec, const Placement& at) {
+  if (!spec.parent || !spec.parent->gives_checkpoint) return "";
+  if (at.spec_file.empty()) return job::chosen_checkpoint(*spec.parent, {spec.dir}).value_or("");
+  return job::choose_checkpoint(*spec.parent, {spec.dir}, at.files.rank);
+}
 
 config::WorkerFacts worker_facts(const job::JobSpec& spec, const Placement& at) {
   const int per_node = spec.resources.procs_per_node;
@@ -30,6 +39,7 @@ config::WorkerFacts worker_facts(const job::JobSpec& spec, const Placement& at) 
           {"output_dir", at.output_dir.string()},
           {"attempt", at.start.attempt},
           {"config", at.files.config().string()},
+          {job::parent_checkpoint_fact, parent_checkpoint(spec, at)},
           // Only a job::RankInput can read these two.
           {"output_parent", at.output_dir.parent_path().string()},
           {"output_name", at.output_dir.filename().string()}};
@@ -230,6 +240,13 @@ ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placem
     environment[name] = config::thaw_text(value, facts);
   }
   for (const auto& [name, value] : xrun_variables(spec, placement)) environment[name] = value;
+  if (spec.parent && spec.parent->is_followed) {
+    environment["XRUN_PARENT_DIR"] = spec.parent->dir;
+    environment["XRUN_PARENT_CHECKPOINT"] = facts.at(job::parent_checkpoint_fact).text();
+  } else {
+    // The job may have been submitted from inside a follow-up job.
+    for (const char* name : {"XRUN_PARENT_DIR", "XRUN_PARENT_CHECKPOINT"}) environment.erase(name);
+  }
   environment.merge(default_variables(spec, placement));
   add_bridge(environment, spec, placement);
   tell_bridge(environment, "program", own_executable().native());

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/config.hpp"
+#include "cli/commands/run_completion.hpp"
 #include "launchers/settings.hpp"
 #include "runner/search/settings.hpp"
 #include "xrun/config/override.hpp"
@@ -148,6 +149,7 @@ Candidates completions(const std::vector<std::string>& words) {
   if (command->name == "completion") return {"bash", "zsh"};
   const std::string previous = before.empty() ? "" : before.back();
   if (previous == "--cfg") return {"job", "hydra", "xrun", "all"};
+  if (takes_run(command->name, before)) return run_candidates(before, words.back());
   // With no candidates, the shell offers files.
   const bool wants_file = previous.starts_with("--config-") || previous.starts_with("-c");
   if (wants_file || std::ranges::count(flags, "--config-path") == 0) return {};

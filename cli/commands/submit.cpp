@@ -1,47 +1,28 @@
-// The commands that start a new sweep: train, run and rerun.
+// The commands that start a new sweep: train and run.
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include "base/shell.hpp"
 #include "base/terminal.hpp"
-#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/config.hpp"
 #include "cli/commands/run_options.hpp"
+#include "cli/commands/submission.hpp"
 #include "cli/follow.hpp"
-#include "config/stored_composition.hpp"
-#include "job/secrets.hpp"
+#include "runner/follow_ups/frozen_tree.hpp"
+#include "runner/follow_ups/parent.hpp"
 #include "runner/programs/hydra_script.hpp"
 #include "runner/search/blueprint.hpp"
 #include "runner/search/settings.hpp"
-#include "runner/sweep/unused_keys.hpp"
-#include "xrun/config/json.hpp"
-#include "xrun/config/yaml.hpp"
 
 namespace xrun::cli {
 namespace {
-
-using config::Value;
-
-// The flags of every command that starts a new sweep.
-struct SubmitOptions {
-  bool dry_run = false;
-  bool detach = false;
-  bool fail_fast = false;
-
-  void declare(Arguments& arguments) {
-    arguments.flag("--dry-run", dry_run,
-                   "Show the jobs and how they would start, and write nothing");
-    arguments.flag("--detach", detach, "Return once the jobs are submitted");
-    arguments.flag("--fail-fast", fail_fast, "Stop all jobs when one fails");
-  }
-};
 
 struct SweepOptions {
   ConfigOptions config;
   SubmitOptions submit;
   bool skip_done = false;
+  std::vector<std::string> from;
+  std::string by;
   std::vector<std::string> on_restart;
   std::vector<std::string> metric_patterns;
 
@@ -50,6 +31,10 @@ struct SweepOptions {
   void declare(Arguments& arguments) {
     declare_config_options(arguments, config);
     submit.declare(arguments);
+    arguments.option(
+        "--from", from,
+        "Make a job for each run that this RUN names, to start once that has succeeded");
+    declare_by(arguments, by);
     arguments.flag("--skip-done", skip_done,
                    "Leave out jobs whose config, command and code have already succeeded");
     arguments.option("--on-restart", on_restart,
@@ -59,46 +44,25 @@ struct SweepOptions {
   }
 };
 
-void plan_grid(runner::Plan& plan, const config::Sweep& grid, runner::TaskComposer& composer) {
-  const std::size_t before = plan.jobs().size();
-  for (std::size_t i = 0; i < grid.size(); ++i) {
-    const std::vector<std::string> swept = grid.swept(i);
-    try {
-      plan.add(composer.compose(grid.overrides(i)), swept);
-    } catch (const UsageError& error) {
-      if (i == 0) throw;
-      throw UsageError(fmt::format("in job {} ({}): {}", i, join(swept, " "), error.what()));
-    }
-  }
-  if (const std::size_t skipped = grid.size() + before - plan.jobs().size(); skipped > 0) {
-    tell(fmt::format("left out {} of {} job(s), which have already succeeded", skipped,
-                     grid.size()));
-  }
-  if (grid.size() == 0) tell("the sweep has no jobs");
+std::vector<results::Run> parents_named(const SweepOptions& options, const Path& root) {
+  if (options.from.empty()) return {};
+  const auto database = open_runs(root);
+  database->choose_best_by(options.by);
+  return named_runs(*database, options.from);
 }
 
-void announce(const job::SearchSettings& search) {
-  const std::string goal =
-      fmt::format(" to {} {}", search.maximize ? "maximize" : "minimize", search.metric);
-  tell(fmt::format("a {} search of {} trials{}", search.sweeper, search.trials,
-                   search.metric.empty() ? "" : goal));
-}
-
-// Shows or runs a plan, and returns the exit status.
-int carry_out(runner::Plan& plan, const SubmitOptions& options) {
-  if (options.dry_run) {
-    for (const launchers::Job& job : plan.jobs()) {
-      tell(fmt::format("job {} ({}) on {} x {} rank(s): {}", job->index, join(job->overrides, " "),
-                       job->resources.nodes, job->resources.procs_per_node,
-                       shell_join(job->command)));
-    }
-    write_out(stdout, plan.describe());
-    return exit_success;
-  }
-  Fd lock = plan.create(options.fail_fast);
-  tell("the sweep is " + short_path(plan.dir().path));
-  const bool by_hand = std::ranges::all_of(plan.jobs(), &job::JobSpec::started_by_hand);
-  return run_sweep(plan.dir(), std::move(lock), plan.jobs(), options.detach || by_hand);
+// Has the plan's next jobs follow a run, and returns what composes them.
+runner::TaskComposer follow(const results::Run& run, runner::Plan& plan, const runner::Task& task,
+                            runner::TaskComposer& composer, const config::Composition& sample,
+                            const config::Tree& tree) {
+  const auto parent = std::make_shared<runner::Parent>(run, plan, sample);
+  plan.set_parent(parent->link(true, run.status != job::Status::succeeded));
+  plan.set_task(parent->bind(task), sample);
+  const auto compose = [&, parent](config::Composer& /*unused*/,
+                                   const std::vector<std::string>& overrides) {
+    return parent->bind(composer.compose(overrides), *task.program);
+  };
+  return {runner::composing_with(compose), tree};
 }
 
 int submit_sweep(runner::Task task, const SweepOptions& options) {
@@ -117,7 +81,18 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
   auto search = runner::search_settings(sample, space.multirun, is_script);
   std::vector<config::SearchSpace> spaces =
       composer.spaces_of_options(options.config.overrides, space);
-  runner::Plan plan(std::move(task), sample, space.multirun);
+  const Path root = runner::root_of(sample);
+  const std::vector<results::Run> parents = parents_named(options, root);
+  check_product(parents.size(), space, search);
+  runner::Plan plan(task, sample, space.multirun || parents.size() > 1);
+  plan.set_tree(runner::freeze_tree(tree, sample.overrides, root));
+  const auto for_each_parent = [&](const std::function<void(runner::TaskComposer&)>& add_jobs) {
+    if (parents.empty()) add_jobs(composer);
+    for (const results::Run& run : parents) {
+      runner::TaskComposer of_children = follow(run, plan, task, composer, sample, tree);
+      add_jobs(of_children);
+    }
+  };
   if (search && search->sweeper != job::Sweeper::grid) {
     if (options.skip_done)
       throw UsageError("--skip-done is for grids. 'xrun resume' goes on with a search.");
@@ -126,68 +101,31 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
           "the swept options have settings of their own under hydra.sweeper, and a search has one "
           "space. Submit each option by itself.");
     }
-    const int shown = std::min(search->trials, search->startup_trials);
-    runner::plan_first_trials(plan, *search, space, composer, options.submit.dry_run ? shown : 1);
-  } else {
-    if (const Path root = plan.dir().path.parent_path(); options.skip_done)
-      plan.skip({*open_runs(root), root});
-    if (spaces.empty()) spaces.push_back(space);
-    for (const config::SearchSpace& each : spaces) {
-      const config::Composition own = composer.compose(runner::sample_overrides(each));
-      const auto own_search = runner::search_settings(own, each.multirun, is_script);
-      if (own_search && own_search->sweeper != job::Sweeper::grid)
-        throw UsageError(
-            "a swept option chooses a search under hydra.sweeper. Submit it by itself.");
-      plan_grid(plan, config::Sweep(each), composer);
-    }
-    if (search) {
-      search->trials = static_cast<int>(plan.jobs().size());
-      plan.set_search(*search, "");
-    }
+    for_each_parent([&](runner::TaskComposer& each) {
+      plan_search(plan, *search, space, each, options.submit);
+    });
+    return carry_out(plan, search, space, options.submit);
   }
-  if (plan.jobs().empty()) return exit_success;
-  if (search) announce(*search);
-  runner::tell_of_unused_keys(plan.jobs());
-  return carry_out(plan, options.submit);
-}
-
-// Where a value reads the environment, the new run gets what the old one got. All other
-// interpolations stay, so that they follow the overrides and the new run's directory.
-void pin_environment(Value& written, const Value& stored) {
-  const std::string text = written.is_interpolation() ? written.as_string() : "";
-  if (contains(text, "${oc.env:") && text.find("${") == text.rfind("${")) {
-    written = stored;
-  } else if (written.is_map() && stored.is_map()) {
-    for (auto& [key, value] : written.edit_map()) {
-      if (const Value* old = stored.child(key.text())) pin_environment(value, *old);
-    }
-  } else if (written.is_list() && stored.is_list() &&
-             written.as_list().size() == stored.as_list().size()) {
-    for (std::size_t i = 0; Value& item : written.edit_list())
-      pin_environment(item, stored.as_list()[i++]);
+  if (options.skip_done) plan.skip({*open_runs(root), root});
+  if (spaces.empty()) spaces.push_back(space);
+  std::vector<config::Sweep> grids;
+  for (const config::SearchSpace& each : spaces) {
+    const config::Composition own = composer.compose(runner::sample_overrides(each));
+    const auto own_search = runner::search_settings(own, each.multirun, is_script);
+    if (own_search && own_search->sweeper != job::Sweeper::grid)
+      throw UsageError("a swept option chooses a search under hydra.sweeper. Submit it by itself.");
+    grids.emplace_back(each);
   }
-}
-
-// A repeated run gets the seeds that the script's resolvers have drawn. It draws names anew, so
-// that it does not write over the old run's files.
-std::string numbers_among_pins(const job::History& history) {
-  if (!history.settled) return "";
-  Value pins = config::parse_yaml(history.settled->pins, "the run's events");
-  std::erase_if(pins.edit_map(), [](const auto& pin) {
-    return pin.second.text().find_first_not_of("0123456789+-.e") != std::string::npos;
+  std::size_t wanted = 0;
+  for_each_parent([&](runner::TaskComposer& each) {
+    for (const config::Sweep& grid : grids) {
+      plan_grid(plan, grid, each);
+      wanted += grid.size();
+    }
   });
-  return config::to_json(pins);
-}
-
-config::Composition stored_composition(const job::JobSpec& spec, const Path& root) {
-  const std::string source = "the config of run " + spec.id;
-  config::Composition composition = config::read_composition(spec.recipe.composition, source);
-  composition.overrides = spec.overrides;
-  // A program that resolves its config reads the environment itself, so xrun has no record of that.
-  if (!spec.program_resolves_config)
-    pin_environment(composition.config, config::parse_yaml(spec.config, source));
-  composition.xrun.set("root", config::escape_interpolations(root.string()));
-  return composition;
+  if (const std::size_t skipped = wanted - plan.jobs().size(); skipped > 0)
+    tell(fmt::format("left out {} of {} job(s), which have already succeeded", skipped, wanted));
+  return carry_out(plan, search, spaces.front(), options.submit);
 }
 
 }  // namespace
@@ -223,46 +161,6 @@ int run_command(Arguments& arguments) {
       task.program = std::move(script);
   }
   return submit_sweep(task, options);
-}
-
-int rerun_command(Arguments& arguments) {
-  RunOptions run;
-  SubmitOptions options;
-  std::vector<std::string> overrides;
-  run.declare(arguments);
-  arguments.option("overrides", overrides, "Changes to the stored config");
-  options.declare(arguments);
-  runner::CodeChoice code = runner::CodeChoice::own;
-  declare_code_choice(arguments, code);
-  if (!arguments.parse()) return exit_success;
-
-  const results::Selection selection = run.select();
-  const std::vector<results::Run> runs =
-      run.database().runs(selection.sweep.name(), selection.index);
-  if (runs.empty()) throw UsageError(fmt::format("'{}' has no run left to repeat", run.name()));
-  const bool multirun = runs.size() > 1;
-  const job::SweepSecrets secrets = job::SweepSecrets::read(selection.sweep.secrets());
-  secrets.export_values();
-  std::optional<runner::Plan> plan;
-  for (const results::Run& old : runs) {
-    const job::JobSpec spec = job::read_spec(selection.sweep.spec(old.index));
-    config::Composition composition = stored_composition(spec, selection.sweep.path.parent_path());
-    const runner::Task task = runner::Task::of(spec);
-    task.program->amend(composition, overrides);
-    if (!plan) {
-      if (::chdir(spec.recipe.cwd.c_str()) != 0) {
-        tell(fmt::format("{} is gone, so the run starts from the working directory",
-                         spec.recipe.cwd));
-        code = runner::CodeChoice::current;
-      }
-      plan.emplace(task, composition, multirun,
-                   runner::code_for_rerun(selection.sweep, spec, code, tell));
-      plan->secrets().restore(secrets.values);
-    }
-    plan->pin(numbers_among_pins(job::read_history(selection.sweep.readable(old.index))));
-    plan->add(composition, multirun ? spec.swept : std::vector<std::string>());
-  }
-  return carry_out(*plan, options);
 }
 
 }  // namespace xrun::cli

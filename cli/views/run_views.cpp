@@ -37,6 +37,9 @@ std::string render_sweep(const std::vector<results::Run>& runs, const Screen& sc
       results::main_metrics({all_metrics.begin(), all_metrics.end()}, screen.columns < 120 ? 2 : 4);
 
   std::vector<std::string> header{"#", "id"};
+  const bool parents_differ = std::ranges::any_of(
+      runs, [&](const results::Run& run) { return run.parent != runs.front().parent; });
+  if (parents_differ) header.emplace_back("parent");
   for (const std::string& key : keys) {
     const std::size_t start = std::min(key.find_first_not_of('+'), key.size());
     header.push_back(key.substr(start, key.size() - start - 1));
@@ -48,6 +51,7 @@ std::string render_sweep(const std::vector<results::Run>& runs, const Screen& sc
   std::vector<Row> rows;
   for (const results::Run& run : runs) {
     Row& row = rows.emplace_back(Row{{std::to_string(run.index)}, {run.id, Colour::dim}});
+    if (parents_differ) row.push_back({run.parent, Colour::dim});
     for (const std::string& key : keys) {
       const auto found =
           std::ranges::find_if(run.swept, [&](const auto& each) { return each.starts_with(key); });

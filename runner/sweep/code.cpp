@@ -123,6 +123,8 @@ void SweepCode::add_named_values(job::JobSpec& spec, const config::Value& tree,
 void SweepCode::add_named(job::JobSpec& spec, const std::string& word, bool is_program) {
   if (word.empty() || word.size() > PATH_MAX || contains(word, "${")) return;
   const std::string path = word.starts_with('/') ? word : spec.resources.workdir + '/' + word;
+  // A parent's files are its results, which it may still be writing.
+  if (spec.parent && !spec.parent->dir.empty() && is_within(path, spec.parent->dir)) return;
   const auto [entry, is_new] = named_.try_emplace(path);
   auto& [file, version] = entry->second;
   if (is_new && !job::is_installed(path)) {
@@ -188,9 +190,10 @@ std::string SweepCode::fingerprint(const job::JobSpec& spec, const std::string& 
                      .digest;
 }
 
-std::vector<Path> SweepCode::save(const job::SweepDir& sweep) {
-  if (!sees_files_) return capture_.save_commit(sweep);
-  std::vector<Path> written = capture_.save(sweep, true);
+std::vector<Path> SweepCode::save(const job::SweepDir& sweep, bool is_first) {
+  if (is_first && !sees_files_ && capture_.version().program.empty())
+    return capture_.save_commit(sweep);
+  std::vector<Path> written = capture_.save(sweep, is_first);
   if (!snapshot_workdirs_.empty())
     job::make_snapshot(sweep, capture_.version(), capture_.manifest(), snapshot_workdirs_);
   return written;

@@ -21,7 +21,7 @@ class SweepCode {
   // Returns text that changes with the code and with the program that a command starts.
   std::string fingerprint(const job::JobSpec& spec, const std::string& program);
   // Returns the files that are not yet safe from a power cut.
-  std::vector<Path> save(const job::SweepDir& sweep);
+  std::vector<Path> save(const job::SweepDir& sweep, bool is_first);
 
   job::CodeCapture& capture() { return capture_; }
   // From now on the version is stored, and gets no new file.

@@ -1,11 +1,8 @@
 #include "runner/sweep/plan.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
-#include <future>
 
 #include "base/host.hpp"
 #include "base/process.hpp"
@@ -13,12 +10,11 @@
 #include "base/text.hpp"
 #include "config/secrets/variables.hpp"
 #include "job/metrics/patterns.hpp"
-#include "job/secrets.hpp"
 #include "launchers/settings.hpp"
 #include "node/program.hpp"
 #include "results/database.hpp"
+#include "runner/follow_ups/parent.hpp"
 #include "runner/programs/hydra_plugins.hpp"
-#include "runner/programs/script_task.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::runner {
@@ -35,27 +31,6 @@ void refuse_unknown_settings(const Value& settings) {
     value.place().fail(
         fmt::format("xrun has no setting '{}'.{}", key.text(), did_you_mean(key.text(), known)));
   }
-}
-
-// Writes the specs of a sweep that has no manifest yet. Nobody reads them before that, so they need
-// no rename. This step and the recipes' YAML take most of the time of a large submission.
-void write_specs(const job::SweepDir& dir, const std::vector<launchers::Job>& jobs) {
-  constexpr std::size_t most_writers = 8;
-  constexpr std::size_t jobs_worth_a_writer = 100;
-  const std::size_t writers =
-      std::min({usable_cores().size(), most_writers, 1 + (jobs.size() / jobs_worth_a_writer)});
-  const auto write_share = [&](std::size_t first) {
-    for (std::size_t i = first; i < jobs.size(); i += writers) {
-      const Path file = dir.spec(jobs[i]->index);
-      write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL), job::serialize(*jobs[i]), file);
-    }
-  };
-  std::vector<std::future<void>> others;
-  for (std::size_t first = 1; first < writers; ++first) {
-    others.push_back(std::async(std::launch::async, write_share, first));
-  }
-  write_share(0);
-  for (std::future<void>& other : others) other.get();
 }
 
 std::string new_sweep_name(std::chrono::system_clock::time_point now) {
@@ -120,18 +95,22 @@ Path root_of(config::Composition composition) {
   return results::runs_root(launchers::text_setting("xrun.root", frozen.at("root")));
 }
 
+std::string launcher_named_in(config::Composition composition) {
+  composition.xrun = Value(Value::Map{{"name", composition.xrun.at("launcher.name")}});
+  return config::Resolver(composition, {}).frozen_xrun().at("name").text();
+}
+
 Plan::Plan(Task task, const config::Composition& first, bool multirun,
            std::optional<job::CodeCapture> code)
     : task_(std::move(task)),
       facts_{.multirun = multirun},
       cwd_(std::filesystem::current_path()),
       dir_{root_of(first) / new_sweep_name(facts_.now)},
-      code_(code ? std::move(*code) : job::CodeCapture(cwd_, dir_.path.parent_path())),
       notice_([this](const std::string& text) {
         if (told_.insert(text).second) tell(text);
       }) {
-  task_.command = secrets_.hide_command(task_.command);
-  task_.on_restart = secrets_.hide_overrides(task_.on_restart, first.hydra.at("runtime.choices"));
+  codes_.emplace_back(code ? std::move(*code) : job::CodeCapture(cwd_, dir_.path.parent_path()));
+  set_task(task_, first);
   refuse_earlier_directory(first, cwd_);
   const job::MetricPatterns checked(task_.metric_patterns);
 }
@@ -143,25 +122,51 @@ Plan::Plan(job::SweepDir dir, const job::SweepManifest& manifest, const job::Job
              .multirun = true},
       cwd_(first.recipe.cwd),
       dir_(std::move(dir)),
-      code_(code_of_search(dir_, first)),
       next_index_(manifest.jobs),
+      pins_(first.pins),
+      tree_(first.recipe.tree),
+      parent_(first.parent),
       first_(first),
       notice_([](const std::string& /*told at submission*/) {}) {
   task_.command = secrets_.hide_command(task_.command);
-  code_.close();
+  codes_.emplace_back(code_of_search(dir_, first)).close();
+}
+
+void Plan::set_task(Task task, const config::Composition& sample) {
+  if (task.supervisor() != xrun_)
+    throw UsageError(
+        "a program on xrun's library shares no sweep with another. Rerun it by itself.");
+  task_ = std::move(task);
+  task_.command = secrets_.hide_command(task_.command);
+  task_.on_restart = secrets_.hide_overrides(task_.on_restart, sample.hydra.at("runtime.choices"));
+  cwd_ = std::filesystem::current_path();
+}
+
+void Plan::set_tree(const std::string& text) {
+  tree_ = text.empty() ? "" : digest(text);
+  if (!text.empty()) trees_.try_emplace(tree_, text);
+}
+
+std::size_t Plan::add_code(job::CodeCapture code) {
+  job::CodeCapture& first = codes_.front().capture();
+  if (code.identity() == first.identity() && code.manifest().has_same_files(first.manifest()))
+    return 0;
+  codes_.emplace_back(std::move(code));
+  return codes_.size() - 1;
 }
 
 void Plan::add(const config::Composition& composed, std::vector<std::string> swept) {
   launchers::Job job = make_job(composed, std::move(swept));
   if (done_ && done_->take_match(*job)) return;
+  if (code_number_ > 0) later_codes_[next_index_] = code_number_;
   jobs_.push_back(std::move(job));
   ++next_index_;
 }
 
 launchers::Job Plan::extend(const config::Composition& composed, std::vector<std::string> swept) {
   launchers::Job job = make_job(composed, std::move(swept));
-  if (const job::CodeVersion& code = code_.capture().version(); !code.suffix.empty())
-    code.choose_for(dir_, next_index_);
+  if (const job::CodeVersion& version = code().capture().version(); !version.suffix.empty())
+    version.choose_for(dir_, next_index_);
   write_atomically(dir_.spec(next_index_), job::serialize(*job));
   ++next_index_;
   return job;
@@ -195,15 +200,17 @@ launchers::Job Plan::make_job(config::Composition composed, std::vector<std::str
                   .command = task_.command,
                   .cwd = cwd_,
                   .options = task_.program->stored_options(),
-                  .on_restart = task_.on_restart};
+                  .on_restart = task_.on_restart,
+                  .tree = tree_};
   spec->program_resolves_config = spec->recipe.kind == job::ProgramKind::script;
   spec->is_of_multirun = facts_.multirun;
   spec->metric_patterns = task_.metric_patterns;
-  spec->pins = std::exchange(next_pins_, "");
+  spec->pins = pins_;
   facts_.number = index;
   facts_.output_dir = spec->dir;
 
   const Value settings = settle_launch(*spec, composition);
+  settle_parent(*spec, composed);
   // The launcher may have moved the directory to where its nodes see it.
   facts_.output_dir = spec->dir;
   job::Invocation first = invocation(*spec, composition, settings);
@@ -221,6 +228,17 @@ launchers::Job Plan::make_job(config::Composition composed, std::vector<std::str
   }
   settle_inputs(*spec, composed);
   return spec;
+}
+
+void Plan::settle_parent(job::JobSpec& spec, const config::Composition& composition) {
+  if (parent_) link_to_parent(spec, *parent_, shares_files(spec.launcher));
+  // In any other config the resolver refuses this.
+  if (spec.program_resolves_config && contains(spec.recipe.composition, "${from:") &&
+      mentions_parent(composition)) {
+    throw UsageError(
+        "the config has ${from:...}, and only a job that is submitted with --from RUN, or by 'xrun "
+        "rerun', has a parent.");
+  }
 }
 
 job::CodeMode Plan::code_mode(const Value& settings) {
@@ -242,10 +260,11 @@ void Plan::freeze_programs(job::JobSpec& spec, bool is_asked_for) {
   if (!is_code && spec.code.mode != job::CodeMode::snapshot) return;
   if (first_) {
     // The xrun that is frozen in a search of format 1 cannot read today's specs.
-    if (!first_->original_text.empty() || code_.capture().version().program.empty()) return;
+    if (!first_->original_text.empty() || code().capture().version().program.empty()) return;
   } else {
-    code_.capture().add_programs(xrun_,
-                                 spec.uses_trainer() ? node::find_trainer().value_or("") : "");
+    const Path trainer = spec.uses_trainer() ? node::find_trainer().value_or("") : "";
+    // The sweep's own xrun is that of its first version.
+    for (SweepCode* each : {&codes_.front(), &code()}) each->capture().add_programs(xrun_, trainer);
   }
   if (spec.xrun == xrun_) spec.xrun = frozen_xrun();
 }
@@ -285,10 +304,15 @@ Value Plan::settle_launch(job::JobSpec& spec, const config::Composition& composi
 
 job::Invocation Plan::invocation(const job::JobSpec& spec, const config::Composition& composition,
                                  const Value& settings) {
-  config::Resolver resolver(composition, facts_);
+  // The recipe and the fingerprint leave the checkpoint open, whether it is known or not.
+  const std::string checkpoint = spec.parent ? spec.parent->checkpoint : "";
+  const Substitution known = checkpoint_as(checkpoint);
+  const config::Composition filled = checkpoint.empty() ? composition : known.in(composition);
+  config::Resolver resolver(filled, facts_);
   const launchers::Launcher& launcher = launchers_[spec.launcher];
-  const JobContext job{spec, composition, resolver, settings, launcher, notice_};
-  job::Invocation attempt = task_.program->invocation(task_.command, job);
+  const JobContext job{spec, filled, resolver, settings, launcher, notice_};
+  job::Invocation attempt = task_.program->invocation(
+      checkpoint.empty() ? task_.command : known.in_command(task_.command), job);
   locate_folders(attempt, cwd_, launcher.shares_files());
   return attempt;
 }
@@ -328,13 +352,14 @@ void Plan::settle_inputs(job::JobSpec& spec, const config::Composition& composit
   for (const auto& [name, has_default] : config::variables_read(sources)) {
     if (!timeless.is_secret(name)) facts += '\0' + environment_variable(name.c_str());
   }
+  if (spec.parent && spec.parent->is_followed) facts += spec.parent->id;
   // These name the image, which is the code there.
   if (spec.code.mode == job::CodeMode::unseen) facts += spec.launcher_options;
 
-  code_.add_job(spec, command, config);
+  code().add_job(spec, command, config);
   const Path workdir =
-      (cwd_ / spec.resources.workdir).lexically_relative(code_.capture().manifest().root);
-  spec.fingerprint = digest(facts + workdir.string() + code_.fingerprint(spec, command.front()));
+      (cwd_ / spec.resources.workdir).lexically_relative(code().capture().manifest().root);
+  spec.fingerprint = digest(facts + workdir.string() + code().fingerprint(spec, command.front()));
 }
 
 std::string Plan::describe() {
@@ -346,63 +371,6 @@ std::string Plan::describe() {
     text += launcher->describe(own);
   }
   return text;
-}
-
-void Plan::write_secrets() const {
-  job::SweepSecrets secrets{secrets_.values()};
-  for (const launchers::Job& job : jobs_) {
-    for (const auto& [name, has_default] : job::secret_variables(*job))
-      secrets.digests[name] = job::SweepSecrets::digest_of(name);
-  }
-  if (!secrets.values.empty() && !exists(store_.salt())) {
-    store_.open_for_adding();
-    write_atomically(store_.salt(), salt_, 0600);
-  }
-  if (!secrets.values.empty() || !secrets.digests.empty()) secrets.write(dir_.secrets());
-}
-
-Fd Plan::create(bool fail_fast) {
-  std::error_code told_below;
-  const Path root = dir_.path.parent_path();
-  // The sweeps hold tokens, and the root often lies in a checkout.
-  if (std::filesystem::create_directories(root, told_below))
-    write_atomically(root / ".gitignore", "*\n");
-  if (::mkdir(dir_.path.c_str(), 0777) != 0) {
-    if (told_below) errno = told_below.value();
-    throw_system_error(
-        fmt::format("make a sweep's directory in {} (xrun.root or XRUN_ROOT names another place)",
-                    dir_.path.parent_path().string()));
-  }
-  try {
-    Fd lock = try_to_lock_sweep(dir_);
-    if (!lock) throw_system_error("lock " + dir_.lock().string());
-    std::filesystem::create_directory(dir_.specs());
-    write_specs(dir_, jobs_);
-    write_atomically(dir_.token(), random_hex(32) + '\n', 0600);
-    write_secrets();
-    if (!blueprint_.empty()) write_atomically(dir_.blueprint(), blueprint_);
-    std::ranges::for_each(code_.capture().notices(), notice_);
-    // None of these can be rebuilt after a power cut.
-    std::vector<Path> written = code_.save(dir_);
-    for (const launchers::Job& job : jobs_) written.push_back(dir_.spec(job->index));
-    job::write_manifest(
-        dir_, {Seconds(facts_.now.time_since_epoch()).count(), user_name(), host_name(), cwd_,
-               job::masked_command_line(own_command_line()), static_cast<int>(jobs_.size()),
-               facts_.multirun, fail_fast, search_});
-    written.insert(written.end(),
-                   {dir_.token(), dir_.secrets(), dir_.blueprint(), dir_.manifest()});
-    sync_to_disk(written);
-    if (has_callbacks_) {
-      write_atomically(dir_.pending_callbacks(), "");
-      if (const std::string failure = notify_callbacks(*jobs_.front(), "on_multirun_start");
-          !failure.empty())
-        notice_(failure);
-    }
-    return lock;
-  } catch (...) {
-    std::filesystem::remove_all(dir_.path, told_below);
-    throw;
-  }
 }
 
 }  // namespace xrun::runner

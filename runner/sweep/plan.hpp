@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -18,6 +19,7 @@ namespace xrun::runner {
 
 // Returns the root of runs that a job's settings name. Throws a UsageError.
 Path root_of(config::Composition composition);
+std::string launcher_named_in(config::Composition composition);
 
 // A plan turns the compositions of a sweep into checked job specs. It writes nothing before
 // create().
@@ -39,8 +41,20 @@ class Plan {
   void set_search(const job::SearchSettings& search, std::string blueprint);
   void skip(DoneJobs done) { done_ = std::move(done); }
 
-  // Has the next job's script start with these results of its resolvers.
-  void pin(std::string pins) { next_pins_ = std::move(pins); }
+  // Each of these holds for the jobs that are added from now on.
+
+  // The jobs start from the present working directory. `sample` is one of them.
+  void set_task(Task task, const config::Composition& sample);
+  void set_parent(job::ParentLink parent) { parent_ = std::move(parent); }
+  // `text` is from freeze_tree().
+  void set_tree(const std::string& text);
+  // Has their scripts start with these results of their resolvers.
+  void pin(std::string pins) { pins_ = std::move(pins); }
+  // `number` is 0 for the code that the plan began with, or else a result of add_code().
+  void use_code(std::size_t number) { code_number_ = number; }
+
+  std::size_t add_code(job::CodeCapture code);
+  bool shares_files(const std::string& launcher) { return launchers_[launcher].shares_files(); }
 
   const Task& task() const { return task_; }
   config::SecretHider& secrets() { return secrets_; }
@@ -49,8 +63,9 @@ class Plan {
   // Returns the launchers' scripts or manifests.
   std::string describe();
 
-  // Makes the sweep's directory, whole or not at all, and returns its lock.
-  Fd create(bool fail_fast);
+  // Makes the sweep's directory, whole or not at all, and returns its lock. Throws a UsageError if
+  // the name is taken.
+  Fd create(bool fail_fast, const std::string& name = "");
 
  private:
   launchers::Job make_job(config::Composition composed, std::vector<std::string> swept);
@@ -59,10 +74,13 @@ class Plan {
   job::Invocation invocation(const job::JobSpec& spec, const config::Composition& composition,
                              const config::Value& settings);
   job::Invocation invocation_on_restart(const job::JobSpec& spec, const config::Composition& first);
+  void settle_parent(job::JobSpec& spec, const config::Composition& composition);
   job::CodeMode code_mode(const config::Value& settings);
   void freeze_programs(job::JobSpec& spec, bool is_asked_for);
   void settle_inputs(job::JobSpec& spec, const config::Composition& composition);
   void write_secrets() const;
+  std::vector<Path> save_code();
+  SweepCode& code() { return codes_[code_number_]; }
   Path frozen_xrun() const { return dir_.programs() / "xrun"; }
 
   Task task_;
@@ -72,11 +90,16 @@ class Plan {
   job::CodeStore store_ = job::CodeStore::of_user(dir_.path.parent_path());
   std::string salt_ = read_file(store_.salt()).value_or(random_hex(32));
   config::SecretHider secrets_{salt_};
-  SweepCode code_;
+  std::deque<SweepCode> codes_;
+  std::size_t code_number_ = 0;
+  std::map<int, std::size_t> later_codes_;  // of the jobs whose code is not the first
   config::CompositionWriter compositions_;
   Path xrun_ = task_.supervisor();
   int next_index_ = 0;
-  std::string next_pins_;
+  std::string pins_;
+  std::string tree_;
+  std::map<std::string, std::string> trees_;  // by name
+  std::optional<job::ParentLink> parent_;
   bool has_callbacks_ = false;
   std::optional<job::JobSpec> first_;  // of a stored search that is being extended
   std::optional<job::SearchSettings> search_;

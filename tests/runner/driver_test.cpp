@@ -105,7 +105,9 @@ class DriverTest : public testing::Test {
                              }});
     std::filesystem::create_directories(dir_.specs());
     for (int index = 0; index < count; ++index) {
-      const job::JobSpec spec{.id = "id", .index = index, .command = {"true"}, .launcher = "fake"};
+      job::JobSpec spec{.id = "id", .index = index, .command = {"true"}, .launcher = "fake"};
+      if (size_of(parents_.manifest()) > 0)
+        spec.parent = {.id = "p", .sweep = parents_.name(), .index = index, .must_succeed = true};
       write_atomically(dir_.spec(index), job::serialize(spec));
       jobs_.push_back(std::make_shared<job::JobSpec>(spec));
     }
@@ -117,6 +119,19 @@ class DriverTest : public testing::Test {
     make_sweep(count, fail_fast);
     driver_->submit(jobs_);
     calls();
+  }
+
+  // Each job follows the one with its index in another sweep.
+  void submit_children(int count) {
+    std::filesystem::create_directories(parents_.path);
+    job::write_manifest(parents_, {.jobs = count});
+    make_sweep(count);
+    driver_->submit(jobs_);
+    driver_->serve_requests();
+  }
+
+  void end_parent(int index, const job::Outcome& outcome) const {
+    job::SweepLog(parents_).record(index, {.outcome = outcome});
   }
 
   // The driver that there was dies.
@@ -156,6 +171,7 @@ class DriverTest : public testing::Test {
 
   ScratchDir scratch_;
   job::SweepDir dir_{scratch_.path() / "sweep"};
+  job::SweepDir parents_{scratch_.path() / "parents"};
   Scheduler scheduler_;
   ManualClock clock_;
   EventLoop unused_loop_;
@@ -367,6 +383,38 @@ TEST_F(DriverTest, ADriverKeepsItsSweepWhenTheLockFileIsDeleted) {
   EXPECT_FALSE(try_to_lock_sweep(dir_));
   driver_.reset();
   EXPECT_TRUE(try_to_lock_sweep(dir_));
+}
+
+TEST_F(DriverTest, AChildIsSubmittedOnlyWhenItsOwnParentHasSucceeded) {
+  submit_children(3);
+  clock_.advance(Seconds(1));
+  EXPECT_THAT(calls(), IsEmpty());
+  EXPECT_TRUE(driver_->is_needed());
+
+  end_parent(1, {});
+  end_parent(2, job::failed("out of memory"));
+  clock_.advance(Seconds(1));
+  EXPECT_THAT(calls(), ElementsAre("1: submit"));
+  EXPECT_EQ(reason(2), "its parent p (parents/2) failed: out of memory");
+
+  driver_->stop({0}, Status::cancelled, "no longer wanted");
+  EXPECT_THAT(calls(), IsEmpty());
+  EXPECT_THAT(statuses(), ElementsAre("cancelled", "queued", "cancelled"));
+}
+
+TEST_F(DriverTest, LookingAtAHeldChildNotesAFailedParentAndStartsNothing) {
+  submit_children(2);
+  replace_driver();
+  end_parent(0, {});
+  end_parent(1, job::failed("no data"));
+  driver_->inspect();
+  EXPECT_THAT(calls(), IsEmpty());
+  EXPECT_THAT(statuses(), ElementsAre("queued", "cancelled"));
+
+  replace_driver();
+  driver_->take_over();
+  driver_->serve_requests();
+  EXPECT_THAT(calls(), ElementsAre("0: submit"));
 }
 
 }  // namespace xrun::runner::driver_test

@@ -6,13 +6,19 @@ import hashlib
 import os
 from typing import Any
 
-from _xrun import job, metrics
+from _xrun import follow_ups, job, metrics
 from _xrun.hooks import Call, around
 
 ENDINGS = (".bin", ".ckpt", ".pt", ".pth", ".tar")
-MOST = 200
+MOST = 200  # beyond which only names with one of these words are noted, since others may be data
+WORDS = ("best", "checkpoint", "ckpt", "epoch", "last", "model", "step")
 noted: set[str] = set()
 told: set[str] = set()
+
+
+def is_named_so(path: str) -> bool:
+    end = "/".join(path.lower().split("/")[-2:])
+    return any(word in end for word in WORDS)
 
 
 def note(path: str) -> None:
@@ -20,12 +26,14 @@ def note(path: str) -> None:
     if (
         path.startswith(os.path.realpath(job.directory) + "/")
         or not os.path.exists(path)
-        or (path not in noted and len(noted) >= MOST)
+        or (path not in noted and len(noted) >= MOST and not is_named_so(path))
     ):
         return
     if path not in noted:
         noted.add(path)
         job.append(job.directory + "/.checkpoints", path + "\0")
+    status = os.stat(path)
+    job.append(job.directory + "/.saves", f"{status.st_size}-{status.st_mtime_ns} {path}\0")
     if job.has("shared"):
         look_for_other_writer(path)
 
@@ -60,4 +68,4 @@ def hook_torch(module: Any) -> None:
         if isinstance(name, str) and name.endswith(ENDINGS):
             note(os.path.realpath(name))
 
-    around(module, "save", after=take)
+    around(module, "save", follow_ups.refuse_saving_over, take)

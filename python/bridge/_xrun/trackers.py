@@ -7,7 +7,7 @@ import sys
 import weakref
 from typing import Any
 
-from _xrun import job, metrics
+from _xrun import follow_ups, job, metrics
 from _xrun.hooks import Call, around
 from _xrun.wandb_summary import Summary
 
@@ -135,6 +135,7 @@ def hook_transformers(module: Any) -> None:
         return stages[trainer.model]
 
     def begin_training(call: Call) -> None:
+        follow_ups.leave_hugging_face_folder(call)
         if call["self"].model in stages:
             stages[call["self"].model].offset = None
 
