@@ -36,7 +36,7 @@ def is_harmless(node: ast.AST) -> bool:
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
         return is_harmless(node.args)
     if isinstance(node, ast.ClassDef):
-        return all(map(is_harmless, node.bases + node.body))
+        return all(map(is_harmless, [*node.bases, *node.body]))
     if isinstance(node, ast.Call):
         if not HARMLESS_CALLS.fullmatch(ast.unparse(node.func).rpartition(".")[2]):
             return False
