@@ -31,6 +31,14 @@ class Report:
         self.figure(what, value, unit, f"target {target}: {'met' if met else 'MISSED'}")
 
 
+def peer_python(environment: str) -> str:
+    """The Python of an environment file in this folder, which is made on first use."""
+    script = 'source ../tools/environments.sh && environment_prefix "$PWD/$0"'
+    command = ["bash", "-c", script, environment]
+    prefix = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    return f"{prefix.strip()}/bin/python"
+
+
 def seconds(command: Sequence[str], cwd: Path, repeats: int = 1) -> float:
     """The median wall time of a whole process, which must succeed."""
     times = []

@@ -12,7 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from bench.fixtures.many_runs import RUNS_PER_SWEEP, make_root
-from bench.measure import XRUN, Report, seconds
+from bench.measure import XRUN, Report, peer_python, seconds
 
 BENCH = Path(__file__).resolve().parent
 WHERE = "lr<0.05 and val/accuracy>0.9 and status=succeeded"
@@ -66,10 +66,8 @@ def ten_thousand_runs(scratch: Path) -> Path:
 
 
 def mlflow(scratch: Path, action: str) -> list[str]:
-    script = 'source ../tools/environments.sh && environment_prefix "$PWD/mlflow.yml"'
-    prefix = subprocess.check_output(["bash", "-c", script], cwd=BENCH, text=True).strip()
     quiet = ["env", "MLFLOW_DISABLE_TELEMETRY=true", "DO_NOT_TRACK=true"]
-    peer = [f"{prefix}/bin/python", str(BENCH / "fixtures" / "mlflow_store.py")]
+    peer = [peer_python("mlflow.yml"), str(BENCH / "fixtures" / "mlflow_store.py")]
     return [*quiet, *peer, action, str(scratch / "mlflow.db")]
 
 

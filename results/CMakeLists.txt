@@ -6,5 +6,5 @@ xrun_unit(results database
 xrun_unit(results runs
   config_cache.cpp labels.cpp names.cpp run.cpp run_rows.cpp run_values.cpp sweep_reader.cpp)
 xrun_unit(results query columns.cpp differing_keys.cpp filter.cpp)
-xrun_unit(results scores best.cpp objective.cpp pareto.cpp)
+xrun_unit(results scores best.cpp fanova.cpp importance.cpp objective.cpp pareto.cpp)
 xrun_unit(results curves curves/*.cpp)

@@ -53,6 +53,14 @@ bool has_succeeded(const Run& run) { return run.status == job::Status::succeeded
 
 }  // namespace
 
+bool ScoredTrial::has_run_its_course() const {
+  return std::ranges::all_of(runs, [](const Run* run) {
+    using enum job::Status;
+    return job::has_ended(run->status) && run->status != failed && run->status != cancelled &&
+           run->status != lost;
+  });
+}
+
 Ranking::Ranking(const std::vector<Run>& runs, std::vector<Objective> objectives,
                  const job::SearchSettings& search)
     : objectives_(std::move(objectives)) {

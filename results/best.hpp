@@ -16,6 +16,9 @@ struct ScoredTrial {
   std::vector<double> scores;      // for each objective, the mean over the runs; may be NaN
   // Whether all of its repeats have succeeded, with finite scores. No other trial can be best.
   bool has_succeeded = false;
+
+  // Whether each of its runs has ended by itself or by a pruner, and none is known to have failed.
+  bool has_run_its_course() const;
 };
 
 // A sweep's trials, scored by some objectives.

@@ -16,11 +16,24 @@ class Interval:
     whole: bool = False
 
 
+Space = dict[str, Interval | list[str]]
+
+
 @dataclass(frozen=True)
 class Problem:
     name: str
-    space: dict[str, Interval | list[str]]
+    space: Space
     loss: Callable[[Values], float]
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    """A problem with several objectives. Its hypervolume is measured from `reference`."""
+
+    name: str
+    space: Space
+    losses: Callable[[Values], list[float]]
+    reference: list[float]
 
 
 def branin(v: Values) -> float:
@@ -80,4 +93,24 @@ PROBLEMS = [
         },
         mixed,
     ),
+]
+
+
+def zdt1(v: Values) -> list[float]:
+    first, *others = (float(v[f"x{i}"]) for i in range(6))
+    g = 1 + 9 * sum(others) / len(others)
+    return [first, g * (1 - math.sqrt(first / g))]
+
+
+def dtlz2(v: Values) -> list[float]:
+    a, b, *others = (float(v[f"x{i}"]) for i in range(6))
+    radius = 1 + sum((x - 0.5) ** 2 for x in others)
+    up, around = a * math.pi / 2, b * math.pi / 2
+    level = radius * math.cos(up)
+    return [level * math.cos(around), level * math.sin(around), radius * math.sin(up)]
+
+
+TRADE_OFFS = [
+    TradeOff("ZDT1", {f"x{i}": Interval(0, 1) for i in range(6)}, zdt1, [1.1, 5.0]),
+    TradeOff("DTLZ2", {f"x{i}": Interval(0, 1) for i in range(6)}, dtlz2, [1.5] * 3),
 ]

@@ -48,9 +48,9 @@ std::vector<results::Run> named_runs(results::RunDatabase& database,
     std::vector<results::Run> runs = database.runs(sweep.name(), index);
     if (runs.empty()) throw UsageError(fmt::format("'{}' has no run left", name));
     const job::SweepManifest manifest = job::read_manifest(sweep);
-    if (!index && manifest.search && manifest.jobs < manifest.search->trials) {
+    if (!index && manifest.search && manifest.search->jobs_left(manifest.jobs) > 0) {
       tell(fmt::format("the search {} has made {} of its {} trials, and only those count", name,
-                       manifest.jobs, manifest.search->trials));
+                       manifest.jobs / manifest.search->repeats, manifest.search->trials));
     }
     for (results::Run& run : runs) {
       if (taken.insert(run.name()).second) all.push_back(std::move(run));
@@ -74,9 +74,8 @@ void plan_grid(runner::Plan& plan, const config::Sweep& grid, runner::TaskCompos
   if (grid.size() == 0) tell("the sweep has no jobs");
 }
 
-void plan_search(runner::Plan& plan, const job::SearchSettings& search,
-                 const config::SearchSpace& space, runner::TaskComposer& composer,
-                 const SubmitOptions& options) {
+void plan_search(runner::Plan& plan, job::SearchSettings& search, const config::SearchSpace& space,
+                 runner::TaskComposer& composer, const SubmitOptions& options) {
   const int shown = std::min(search.trials, search.startup_trials);
   runner::plan_first_trials(plan, search, space, composer, options.dry_run ? shown : 1);
 }
@@ -98,18 +97,11 @@ void check_product(std::size_t runs, const config::SearchSpace& space,
 
 int carry_out(runner::Plan& plan, std::optional<job::SearchSettings> search,
               const config::SearchSpace& /*space*/, const SubmitOptions& options) {
-  if (search && search->sweeper == job::Sweeper::grid) {
-    search->trials = static_cast<int>(plan.jobs().size());
-    plan.set_search(*search, "");
-  }
+  if (search && search->sweeper == job::Sweeper::grid)
+    runner::finish_grid_search(plan, *search, space);
   if (plan.jobs().empty()) return exit_success;
   if (options.name) results::check_name(plan.dir(), *options.name);
-  if (search)
-    tell(fmt::format("a {} search of {} trials{}", search->sweeper, search->trials,
-                     search->metric.empty()
-                         ? ""
-                         : fmt::format(" to {} {}", search->maximize ? "maximize" : "minimize",
-                                       search->metric)));
+  if (search) tell(runner::describe_search(*search));
   runner::tell_of_unused_keys(plan.jobs());
   if (options.dry_run) {
     show_plan(plan);

@@ -27,9 +27,8 @@ std::vector<results::Run> named_runs(results::RunDatabase& database,
 void plan_grid(runner::Plan& plan, const config::Sweep& grid, runner::TaskComposer& composer,
                const std::vector<std::string>& inherited = {});
 // Adds the first trials of a search that samples.
-void plan_search(runner::Plan& plan, const job::SearchSettings& search,
-                 const config::SearchSpace& space, runner::TaskComposer& composer,
-                 const SubmitOptions& options);
+void plan_search(runner::Plan& plan, job::SearchSettings& search, const config::SearchSpace& space,
+                 runner::TaskComposer& composer, const SubmitOptions& options);
 // Throws a UsageError if a sweep for each of some runs would be too large, or is a search.
 void check_product(std::size_t runs, const config::SearchSpace& space,
                    const std::optional<job::SearchSettings>& search);

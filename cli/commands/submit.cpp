@@ -77,7 +77,7 @@ int submit_sweep(runner::Task task, const SweepOptions& options) {
   runner::TaskComposer composer(task, tree);
   const config::SearchSpace space =
       composer.search_space(options.config.overrides, options.config.multirun);
-  const config::Composition sample = composer.compose(runner::sample_overrides(space));
+  const config::Composition sample = runner::compose_sample(space, composer);
   auto search = runner::search_settings(sample, space.multirun, is_script);
   std::vector<config::SearchSpace> spaces =
       composer.spaces_of_options(options.config.overrides, space);

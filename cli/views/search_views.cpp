@@ -9,6 +9,8 @@
 #include "cli/views/run_views.hpp"
 #include "cli/views/table.hpp"
 #include "results/database.hpp"
+#include "results/importance.hpp"
+#include "xrun/config/json.hpp"
 
 namespace xrun::cli {
 namespace {
@@ -63,6 +65,36 @@ std::string render_front(const Ranking& ranking, const std::vector<const ScoredT
                      render_table(header, std::move(rows), screen));
 }
 
+std::string render_importance(const results::Importance& importance, const Screen& screen) {
+  constexpr double widest_bar = 30;
+  std::vector<Row> rows;
+  const auto add = [&](const std::string& name, double share, Colour colour) {
+    const std::string bar(static_cast<std::size_t>(std::lround(share * widest_bar)), '#');
+    rows.push_back({{name, colour}, {fmt::format("{:3.0f}%", 100 * share), colour}, {bar, colour}});
+  };
+  double rest = 1;
+  for (const auto& [name, share] : importance.keys) {
+    add(name, share, Colour::plain);
+    rest -= share;
+  }
+  if (rest >= 0.005) add("(keys together)", rest, Colour::dim);
+  return fmt::format("\n{} each key's share of the variance of {}, over {} trials\n{}",
+                     screen.paint("what mattered:", Colour::bold), printable(importance.metric),
+                     importance.trials, render_table({}, std::move(rows), screen));
+}
+
+std::string importance_as_json(const std::vector<results::Importance>& all) {
+  using config::Value;
+  Value::Map by_metric;
+  for (const results::Importance& each : all) {
+    Value::Map shares;
+    for (const auto& [name, share] : each.keys)
+      shares.emplace_back(name, std::round(share * 1e4) / 1e4);
+    by_metric.emplace_back(each.metric, Value(std::move(shares)));
+  }
+  return config::to_json(Value(std::move(by_metric)));
+}
+
 }  // namespace
 
 std::string render_best(const job::SweepDir& dir, const Ranking& ranking, const Screen& screen) {
@@ -81,7 +113,10 @@ std::string render_best(const job::SweepDir& dir, const Ranking& ranking, const 
 std::string render_findings(const job::SweepDir& dir, const std::vector<results::Run>& runs,
                             const std::string& by, const Screen& screen) {
   const job::SweepManifest manifest = job::read_manifest(dir);
-  return render_best(dir, Ranking::of(manifest, runs, by), screen);
+  std::string text;
+  for (const results::Importance& each : results::importance_of(dir, manifest, runs, by))
+    text += render_importance(each, screen);
+  return text + render_best(dir, Ranking::of(manifest, runs, by), screen);
 }
 
 std::string sweep_as_json(const job::SweepDir& dir, const std::vector<results::Run>& runs,
@@ -91,11 +126,14 @@ std::string sweep_as_json(const job::SweepDir& dir, const std::vector<results::R
   std::set<int> best;
   for (const ScoredTrial* trial : ranking.best_trials())
     best.insert(ranking.best_run(*trial).index);
+  const std::string importance =
+      importance_as_json(results::importance_of(dir, manifest, runs, by));
   std::string text;
   for (const results::Run& run : runs) {
     const std::string line = results::to_json_line(run, true);
-    text += fmt::format("{},\"is_best\":{}}}\n", line.substr(0, line.rfind('}')),
-                        best.contains(run.index));
+    text += fmt::format(R"({},"is_best":{},"importance":{}}})", line.substr(0, line.rfind('}')),
+                        best.contains(run.index), importance) +
+            '\n';
   }
   return text;
 }

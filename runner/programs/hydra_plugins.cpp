@@ -240,10 +240,7 @@ bool translate_sweeper(const config::Composition& composition, Value& sweeper) {
   if (plugin.name() != "OptunaSweeper")
     plugin.refuse_plugin(
         "Add hydra/sweeper=basic and sweeper=tpe, with the space on the command line.");
-  const Value direction = plugin.take("direction");
-  if (direction.is_list() && direction.as_list().size() != 1)
-    plugin.refuse("direction", "A search has one objective.");
-  set_if_open(sweeper, "direction", direction.is_list() ? direction.as_list().front() : direction);
+  set_if_open(sweeper, "direction", plugin.take("direction"));
   set_if_open(sweeper, "trials", plugin.take("n_trials"));
   set_if_open(sweeper, "parallel", plugin.take("n_jobs"));
   // A study that is not stored has its name only in the log.
@@ -255,13 +252,17 @@ bool translate_sweeper(const config::Composition& composition, Value& sweeper) {
   set_if_open(sweeper, "seed", sampler.take("seed"));
   set_if_open(sweeper, "startup_trials", sampler.take("n_startup_trials"));
   if (is_chosen) return true;
-  const std::map<std::string, std::string> names{
-      {"GridSampler", "grid"}, {"RandomSampler", "random"}, {"TPESampler", "tpe"}};
+  const std::map<std::string, std::string> names{{"GridSampler", "grid"},
+                                                 {"RandomSampler", "random"},
+                                                 {"TPESampler", "tpe"},
+                                                 {"MOTPESampler", "tpe"},
+                                                 {"NSGAIISampler", "tpe"}};
   if (!names.contains(sampler.name())) sampler.refuse_plugin("Add sweeper=tpe or sweeper=random.");
   sampler.finish(
       "{_partial_: [true], consider_prior: [true], prior_weight: [1], consider_magic_clip: [true], "
       "consider_endpoints: [false], n_ei_candidates: [24], multivariate: [true, false], "
-      "warn_independent_sampling: [true, false]}",
+      "warn_independent_sampling: [true, false], n_ehvi_candidates: [24], population_size: [50], "
+      "crossover_prob: [0.9], swapping_prob: [0.5]}",
       "Remove it, or add sweeper=tpe to take xrun's sampler as it is.");
   sweeper.put("name", names.at(sampler.name()));
   return true;

@@ -105,6 +105,10 @@ class TaskComposer {
 
   config::SearchSpace search_space(const std::vector<std::string>& overrides, bool multirun);
   config::Composition compose(const std::vector<std::string>& overrides);
+  // Returns what composes, in spite of any overrides that do not.
+  config::Composition preview(const std::vector<std::string>& overrides) {
+    return composer_.preview(overrides);
+  }
   // If the swept options of groups have sweeper settings of their own, returns a space for each of
   // their combinations. Otherwise it returns none.
   std::vector<config::SearchSpace> spaces_of_options(const std::vector<std::string>& overrides,

@@ -7,8 +7,10 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "launchers/probe.hpp"
-#include "runner/search/sampler.hpp"
+#include "config/limits.hpp"
+#include "job/repeats.hpp"
+#include "runner/search/averaging.hpp"
+#include "runner/search/earlier.hpp"
 #include "xrun/config/resolve.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -17,52 +19,38 @@ namespace xrun::runner {
 namespace {
 
 using config::Value;
-using launchers::list_of;
+using job::lines_of;
+using job::stored_lines;
+using job::operator+;
 
-constexpr std::size_t most_bases = 2000;
-
-Overrides lines_of(const Value& list) {
-  Overrides lines;
-  for (const Value& line : list.as_list()) lines.push_back(line.as_string());
-  return lines;
+Value stored_trial(const EarlierTrial& trial) {
+  const Result& result = trial.result;
+  Value::List losses{result.loss};
+  losses.insert(losses.end(), result.more_losses.begin(), result.more_losses.end());
+  return Value(Value::Map{{"swept", stored_lines(trial.swept)},
+                          {"losses", Value(losses)},
+                          {"pruned", result.pruned_at != Result::never}});
 }
 
-Overrides operator+(Overrides first, const Overrides& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
+EarlierTrial trial_of(const Value& stored) {
+  std::vector<double> losses;
+  for (const Value& loss : stored.at("losses").as_list()) losses.push_back(loss.as_double());
+  EarlierTrial trial{lines_of(stored.at("swept")), Result::of(losses)};
+  if (stored.at("pruned").as_bool()) trial.result.pruned_at = 0;
+  return trial;
 }
 
 }  // namespace
 
 Blueprint::Blueprint(Space space, const Task& task, TaskComposer& composer,
                      config::SecretHider& secrets)
-    : space_(std::move(space)) {
-  std::vector<Overrides> combinations(1);
-  for (const Dimension& dimension : space_.dimensions) {
-    const auto picks_group = [&](const std::string& line) {
-      return composer.is_group_override(space_.fixed, line);
-    };
-    if (dimension.kind != Dimension::Kind::unordered ||
-        std::ranges::none_of(dimension.options.front(), picks_group))
-      continue;
-    if (combinations.size() * dimension.options.size() > most_bases) {
-      throw UsageError(fmt::format(
-          "a search takes at most {} combinations of config groups. Sweep fewer of them.",
-          most_bases));
-    }
-    std::vector<Overrides> longer;
-    for (const Overrides& combination : combinations) {
-      for (const Overrides& option : dimension.options) longer.push_back(combination + option);
-    }
-    combinations = std::move(longer);
-  }
-  for (const Overrides& groups : combinations) {
-    secrets.hide(bases_[groups] = composer.compose(space_.fixed + groups));
-  }
+    : space_(std::move(space)), bases_(compose_bases(space_, *task.program, composer)) {
+  for (auto& [groups, base] : bases_) secrets.hide(base);
   const Value& choices = bases_.begin()->second.hydra.at("runtime.choices");
   for (Dimension& dimension : space_.dimensions) {
     for (Overrides& option : dimension.options) option = secrets.hide_overrides(option, choices);
   }
+  for (Overrides& repeat : space_.repeats) repeat = secrets.hide_overrides(repeat, choices);
   note_variables(serialize() + join(task.command + task.on_restart, " "));
 }
 
@@ -109,28 +97,29 @@ std::vector<Overrides> Blueprint::probes() const {
   };
   for (const auto& [groups, base] : bases_) add_with(groups);
   for (const Dimension& dimension : space_.dimensions) {
-    if (dimension.kind == Dimension::Kind::unordered)
-      std::ranges::for_each(dimension.options, add_with);
+    // A key that some groups lack is tried with the first that have it.
+    const auto has_key = [&](const auto& base) {
+      const Overrides swept = space_.overrides_at(space_.point_of(base.first));
+      return dimension.position_in(swept) != Dimension::absent;
+    };
+    const auto home = std::ranges::find_if(bases_, has_key);
+    const bool is_conditional = !dimension.absent_under.empty() && home != bases_.end();
+    Overrides groups = is_conditional ? home->first : Overrides();
+    std::erase_if(groups, [&](const std::string& line) {
+      return std::ranges::count(dimension.keys(), job::key_of(line)) > 0;
+    });
+    if (is_conditional) add_with(groups + dimension.overrides_at(1));
+    if (dimension.kind != Dimension::Kind::unordered) continue;
+    for (const Overrides& option : dimension.options) add_with(groups + option);
   }
-  return trials;
+  return job::product(trials, space_.repeats);
 }
 
 std::string Blueprint::serialize() const {
-  Value::List dimensions;
-  for (const Dimension& each : space_.dimensions) {
-    Value::List options;
-    std::ranges::transform(each.options, std::back_inserter(options), list_of);
-    dimensions.emplace_back(Value::Map{{"key", each.key},
-                                       {"kind", static_cast<int>(each.kind)},
-                                       {"low", each.low},
-                                       {"high", each.high},
-                                       {"log", each.is_logarithmic},
-                                       {"options", Value(options)}});
-  }
   Value::List bases;
   for (const auto& [groups, base] : bases_) {
-    bases.emplace_back(Value::Map{{"groups", list_of(groups)},
-                                  {"overrides", list_of(base.overrides)},
+    bases.emplace_back(Value::Map{{"groups", stored_lines(groups)},
+                                  {"overrides", stored_lines(base.overrides)},
                                   {"config", base.config},
                                   {"hydra", base.hydra},
                                   {"xrun", base.xrun}});
@@ -138,22 +127,21 @@ std::string Blueprint::serialize() const {
   Value::Map variables;
   for (const auto& [name, value] : variables_)
     variables.emplace_back(name, value ? Value(*value) : Value());
-  return config::to_yaml(Value(Value::Map{{"dimensions", Value(dimensions)},
-                                          {"bases", Value(bases)},
-                                          {"variables", Value(variables)}}));
+  Value::List earlier;
+  std::ranges::transform(earlier_, std::back_inserter(earlier), stored_trial);
+  Value stored = space_.stored();
+  stored.put("bases", Value(bases));
+  stored.put("variables", Value(variables));
+  stored.put("earlier", Value(earlier));
+  return config::to_yaml(stored);
 }
 
 Blueprint Blueprint::parse(const std::string& yaml, const std::string& source) {
   const Value stored = config::parse_yaml(yaml, source);
   Blueprint blueprint;
-  for (const Value& each : stored.at("dimensions").as_list()) {
-    Dimension dimension{static_cast<Dimension::Kind>(each.at("kind").as_int()),
-                        each.at("key").as_string(), each.at("low").as_double(),
-                        each.at("high").as_double(), each.at("log").as_bool()};
-    std::ranges::transform(each.at("options").as_list(), std::back_inserter(dimension.options),
-                           lines_of);
-    blueprint.space_.dimensions.push_back(std::move(dimension));
-  }
+  blueprint.space_ = Space::from_stored(stored);
+  if (const Value* earlier = stored.child("earlier"))
+    std::ranges::transform(earlier->as_list(), std::back_inserter(blueprint.earlier_), trial_of);
   for (const Value& base : stored.at("bases").as_list()) {
     blueprint.bases_[lines_of(base.at("groups"))] = {
         base.at("config"), base.at("hydra"), base.at("xrun"), lines_of(base.at("overrides"))};
@@ -177,9 +165,18 @@ std::vector<std::string> sample_overrides(const config::SearchSpace& space) {
   return lines;
 }
 
-void plan_first_trials(Plan& plan, const job::SearchSettings& search,
+void plan_first_trials(Plan& plan, job::SearchSettings& search,
                        const config::SearchSpace& overrides, TaskComposer& composer, int count) {
-  const Blueprint blueprint(Space::of(overrides), plan.task(), composer, plan.secrets());
+  config::SearchSpace drawn = overrides;
+  std::vector<Overrides> repeats = take_repeats(search, drawn);
+  if (std::cmp_greater(search.trials * repeats.size(), config::max_jobs)) {
+    throw UsageError(fmt::format(
+        "{} trials of {} jobs each are more than the {} jobs of a sweep. Lower sweeper.trials.",
+        search.trials, repeats.size(), config::max_jobs));
+  }
+  Space space = Space::of(drawn);
+  space.repeats = std::move(repeats);
+  Blueprint blueprint(std::move(space), plan.task(), composer, plan.secrets());
   if (blueprint.space().dimensions.empty()) {
     throw UsageError(fmt::format(
         "sweeper={} has nothing to search. Add -m and a space, such as 'lr=interval(0,1)'.",
@@ -192,12 +189,31 @@ void plan_first_trials(Plan& plan, const job::SearchSettings& search,
       throw UsageError(fmt::format("in a trial with {}: {}", join(swept, " "), error.what()));
     }
   }
-  const auto sampler = make_sampler(search, blueprint.space());
+  blueprint.set_earlier(earlier_trials(plan.dir().path.parent_path(), search, blueprint.space()));
+  const auto sampler = blueprint.sampler(search);
   for (int trial = 0; trial < count; ++trial) {
-    const Overrides swept = sampler->ask(trial);
+    const Overrides swept = sampler->ask(trial) + blueprint.space().repeats.front();
     plan.add(blueprint.compose(plan.task(), swept), swept);
   }
   plan.set_search(search, blueprint.serialize());
+}
+
+void finish_grid_search(Plan& plan, job::SearchSettings& search,
+                        const config::SearchSpace& overrides) {
+  config::SearchSpace others = overrides;
+  take_repeats(search, others);
+  job::RepeatSorter sorter(search.average_over);
+  std::map<std::size_t, int> sizes;
+  for (const launchers::Job& job : plan.jobs()) ++sizes[sorter.add(job->swept)];
+  if (std::ranges::any_of(sizes,
+                          [&](const auto& trial) { return trial.second != search.repeats; })) {
+    throw UsageError(
+        fmt::format("sweeper.average_over needs one job for each value of {} in every trial. Sweep "
+                    "no value twice, and leave out --skip-done.",
+                    join(search.average_over, " and ")));
+  }
+  search.trials = static_cast<int>(sizes.size());
+  plan.set_search(search, "");
 }
 
 }  // namespace xrun::runner

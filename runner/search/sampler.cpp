@@ -4,31 +4,15 @@
 #include <map>
 #include <numbers>
 #include <numeric>
-#include <random>
 #include <set>
 #include <tuple>
 #include <utility>
 
+#include "runner/search/fronts.hpp"
+#include "runner/search/random.hpp"
+
 namespace xrun::runner {
 namespace {
-
-// Gives the same random numbers under every standard library, which std's distributions do not.
-class Random {
- public:
-  Random(std::uint64_t seed, std::uint64_t stream)
-      : engine_(seed ^ (stream * 0x9E3779B97F4A7C15)) {}
-
-  // Returns a number in [0, 1).
-  double uniform() { return std::ldexp(static_cast<double>(engine_() >> 11), -53); }
-  std::size_t below(std::size_t count) { return engine_() % count; }
-  double normal() {
-    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
-    return radius * std::cos(2 * std::numbers::pi * uniform());
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 std::size_t prime_after(std::size_t number) {
   for (std::size_t candidate = number + 1;; ++candidate) {
@@ -76,7 +60,7 @@ double normal_below(double deviations) {
 
 // A density over a space. It has a weighted kernel around each given point, and a broad prior that
 // weighs as much as an average point. Each kernel spans all dimensions, so the density captures
-// which values go together.
+// which values go together. Along a key that its point lacks, a kernel is as broad as the prior.
 class ParzenEstimator {
  public:
   // `space` must outlive it.
@@ -95,12 +79,14 @@ class ParzenEstimator {
 
     for (Kernel& kernel : kernels_) {
       kernel.log_scale = std::log(kernel.weight);
+      kernel.log_masses.resize(dimensions);
       for (std::size_t d = 0; d < dimensions; ++d) {
         if (space.dimensions[d].kind == Dimension::Kind::unordered) continue;
         const double centre = kernel.centre[d];
         const double width = kernel.widths[d];
-        kernel.log_scale -=
+        kernel.log_masses[d] =
             std::log(width * (normal_below((1 - centre) / width) - normal_below(-centre / width)));
+        kernel.log_scale -= kernel.log_masses[d];
       }
     }
   }
@@ -131,7 +117,9 @@ class ParzenEstimator {
       for (std::size_t d = 0; d < point.size(); ++d) {
         const Dimension& dimension = space_.dimensions[d];
         const double width = kernel.widths[d];
-        if (dimension.kind == Dimension::Kind::unordered) {
+        if (point[d] == Dimension::absent) {
+          exponent += kernel.log_masses[d];  // the density is over the other dimensions
+        } else if (dimension.kind == Dimension::Kind::unordered) {
           const bool is_same =
               dimension.option_at(point[d]) == dimension.option_at(kernel.centre[d]);
           factor *=
@@ -157,17 +145,24 @@ class ParzenEstimator {
     std::vector<double> widths;
     double weight = 0;
     double log_scale = 0;
+    std::vector<double> log_masses;  // each dimension's part in log_scale
   };
 
   // A kernel reaches to the farther of its two neighbours: wide where points are few, and narrow
   // where they crowd, but never so narrow that the search stops moving.
   void fit_widths(std::size_t d) {
     const Dimension& dimension = space_.dimensions[d];
-    const auto count = static_cast<double>(kernels_.size());
     const auto levels = static_cast<double>(dimension.levels());
     std::vector<Kernel*> order;
     order.reserve(kernels_.size());
-    for (Kernel& kernel : kernels_) order.push_back(&kernel);
+    for (Kernel& kernel : kernels_) {
+      if (kernel.centre[d] == Dimension::absent) {
+        kernel.centre[d] = 0.5;
+      } else {
+        order.push_back(&kernel);
+      }
+    }
+    const auto count = static_cast<double>(order.size());
     std::ranges::stable_sort(order, {}, [d](const Kernel* kernel) { return kernel->centre[d]; });
     const double narrowest = std::max({0.02, std::pow(count, -1.5), levels > 0 ? 0.4 / levels : 0});
     for (std::size_t i = 0; i < order.size(); ++i) {
@@ -187,19 +182,25 @@ class ParzenEstimator {
 
 // The tree-structured Parzen estimator (Bergstra et al., 2011): split the trials into the good and
 // the rest, fit a density to each, and try the point where the first is highest against the second.
+// With several objectives, the good are those of the first Pareto fronts (Ozaki et al., 2020).
 class TpeSampler : public Sampler {
  public:
-  TpeSampler(Space space, std::uint64_t seed, std::size_t startup_trials)
+  TpeSampler(Space space, std::uint64_t seed, std::size_t startup_trials,
+             const std::vector<EarlierTrial>& earlier)
       : space_(std::move(space)),
         seed_(seed),
         startup_trials_(std::max<std::size_t>(startup_trials, 1)),
-        startup_(random_sampler(space_, seed)) {}
+        startup_(random_sampler(space_, seed)) {
+    for (const auto& [swept, result] : earlier)
+      trials_[earlier_++] = {space_.point_of(swept), result};
+  }
 
   void tell(std::size_t trial, const Overrides& swept, const Result& result) override {
-    trials_[trial] = {space_.point_of(swept), result};
+    trials_[earlier_ + trial] = {space_.point_of(swept), result};
   }
 
   Overrides ask(std::size_t trial) override {
+    trial += earlier_;
     // Running and failed trials count among the rest, which keeps new trials away from them.
     std::vector<const Observation*> ranked;
     std::vector<Point> rest;
@@ -209,13 +210,11 @@ class TpeSampler : public Sampler {
       tried.insert(each.point);
     }
     if (ranked.size() < startup_trials_) return startup_->ask(trial);
-    std::ranges::stable_sort(ranked, {}, [](const Observation* each) {
-      return std::tuple(Result::never - each->result.pruned_at, each->result.loss);
-    });
 
     const std::size_t good_count = std::min(
         most_good,
         static_cast<std::size_t>(std::ceil(good_share * static_cast<double>(ranked.size()))));
+    put_best_first(ranked, good_count);
     std::vector<Point> good;
     std::vector<double> weights;  // these go by rank, so the metric's scale does not matter
     for (const Observation* each : ranked) {
@@ -250,26 +249,55 @@ class TpeSampler : public Sampler {
     Result result;
   };
 
+  // Only the first `count` need to be in order.
+  static void put_best_first(std::vector<const Observation*>& trials, std::size_t count) {
+    if (trials.front()->result.more_losses.empty()) {
+      std::ranges::stable_sort(trials, {}, [](const Observation* each) {
+        return std::tuple(Result::never - each->result.pruned_at, each->result.loss);
+      });
+      return;
+    }
+    std::vector<results::Losses> losses;
+    for (const Observation* each : trials) {
+      losses.push_back(each->result.more_losses);
+      losses.back().push_back(each->result.loss);
+    }
+    std::vector<const Observation*> best;
+    for (const std::size_t i : best_by_fronts(losses, count))
+      best.push_back(std::exchange(trials[i], nullptr));
+    std::erase(trials, nullptr);
+    trials.insert(trials.begin(), best.begin(), best.end());
+  }
+
   Space space_;
   std::uint64_t seed_;
   std::size_t startup_trials_;
   std::unique_ptr<Sampler> startup_;
+  std::size_t earlier_ = 0;  // how many trials come before the search's own
   std::map<std::size_t, Observation> trials_;
 };
 
 }  // namespace
 
+Result Result::of(const std::vector<double>& losses) {
+  const auto is_finite = [](double each) { return std::isfinite(each); };
+  if (losses.empty() || !std::ranges::all_of(losses, is_finite)) return {};
+  return {.loss = losses.front(), .more_losses = {losses.begin() + 1, losses.end()}};
+}
+
 std::unique_ptr<Sampler> random_sampler(Space space, std::uint64_t seed) {
   return std::make_unique<RandomSampler>(std::move(space), seed);
 }
 
-std::unique_ptr<Sampler> tpe_sampler(Space space, std::uint64_t seed, std::size_t startup_trials) {
-  return std::make_unique<TpeSampler>(std::move(space), seed, startup_trials);
+std::unique_ptr<Sampler> tpe_sampler(Space space, std::uint64_t seed, std::size_t startup_trials,
+                                     const std::vector<EarlierTrial>& earlier) {
+  return std::make_unique<TpeSampler>(std::move(space), seed, startup_trials, earlier);
 }
 
-std::unique_ptr<Sampler> make_sampler(const job::SearchSettings& search, Space space) {
+std::unique_ptr<Sampler> make_sampler(const job::SearchSettings& search, Space space,
+                                      const std::vector<EarlierTrial>& earlier) {
   if (search.sweeper == job::Sweeper::random) return random_sampler(std::move(space), search.seed);
-  return tpe_sampler(std::move(space), search.seed, search.startup_trials);
+  return tpe_sampler(std::move(space), search.seed, search.startup_trials, earlier);
 }
 
 }  // namespace xrun::runner

@@ -4,10 +4,15 @@
 #include <cstdint>
 #include <memory>
 
+#include "job/space.hpp"
 #include "job/sweep.hpp"
-#include "runner/search/space.hpp"
 
 namespace xrun::runner {
+
+using job::Dimension;
+using job::Overrides;
+using job::Point;
+using job::Space;
 
 // How a trial did.
 struct Result {
@@ -17,6 +22,16 @@ struct Result {
   // The report at which the trial was pruned. A trial that got further is better, whatever its
   // loss.
   std::size_t pruned_at = never;
+  std::vector<double> more_losses;  // for the objectives after the first
+
+  // Takes a loss for each objective. Unless all are finite, the result has no score.
+  static Result of(const std::vector<double>& losses);
+};
+
+// A trial of another sweep. It may lack keys of the space.
+struct EarlierTrial {
+  Overrides swept;
+  Result result;
 };
 
 // Chooses a search's trials. What ask() returns depends only on the seed, the trial's number and
@@ -34,8 +49,11 @@ class Sampler {
 // Draws a scrambled Halton sequence, which covers the space more evenly than independent draws.
 std::unique_ptr<Sampler> random_sampler(Space space, std::uint64_t seed);
 // A multivariate tree-structured Parzen estimator. Its first trials are the random sampler's.
-std::unique_ptr<Sampler> tpe_sampler(Space space, std::uint64_t seed, std::size_t startup_trials);
+// It goes on from the earlier trials as if they were its own.
+std::unique_ptr<Sampler> tpe_sampler(Space space, std::uint64_t seed, std::size_t startup_trials,
+                                     const std::vector<EarlierTrial>& earlier = {});
 // Makes the sampler of a search that is not a grid.
-std::unique_ptr<Sampler> make_sampler(const job::SearchSettings& search, Space space);
+std::unique_ptr<Sampler> make_sampler(const job::SearchSettings& search, Space space,
+                                      const std::vector<EarlierTrial>& earlier = {});
 
 }  // namespace xrun::runner

@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
+#include <map>
 
 #include <boost/scope/scope_exit.hpp>
 #include "base/files.hpp"
@@ -15,11 +15,12 @@ namespace xrun::runner {
 namespace {
 
 using job::Status;
+using job::operator+;
 
 constexpr int failures_before_giving_up = 5;
 constexpr int slots_on_a_cluster = 8;
 
-// Returns how many trials run at once. A trial is drawn only when it can start, so that the sampler
+// Returns how many jobs run at once. A trial is drawn only when it can start, so that the sampler
 // has as many results as possible.
 int slots_for(const job::SearchSettings& search, const job::JobSpec& trial, Driver& driver) {
   const int asked = trial.resources.parallel > 0 ? trial.resources.parallel : search.parallel;
@@ -48,72 +49,87 @@ Search::Search(EventLoop& loop, Driver& driver, job::SweepDir dir, bool is_new)
       first_(job::read_spec(dir_.spec(0))),
       is_active_(is_new || !first_.is_local()),
       pruner_(make_pruner(settings_)),
+      sorter_(settings_.average_over),
       slots_(slots_for(settings_, first_, driver)) {
   if (settings_.sweeper != job::Sweeper::grid) {
     blueprint_ = Blueprint::parse(read_file(dir_.blueprint()).value_or(""), dir_.blueprint());
-    sampler_ = make_sampler(settings_, blueprint_->space());
+    sampler_ = blueprint_->sampler(settings_);
   }
+  const bool needs_swept = sampler_ || !settings_.average_over.empty();
   for (int index = 0; index < driver_.manifest().jobs; ++index) {
-    add_trial(sampler_ ? job::read_spec(dir_.spec(index)).swept : Overrides());
+    add_job(needs_swept ? job::read_spec(dir_.spec(index)).swept : Overrides());
     const auto& outcome = driver_.record_of(index).outcome;
     if (!outcome) continue;
-    trials_.back().read(dir_.readable(index), names_seen_);
-    tell_result(index, outcome->status);
+    read_job(index);
+    end_job(index, outcome->status);
   }
   driver.set_observer(this);
   advance_timer_ = loop_.after(Seconds(0), [this] { advance(); });
   if (pruner_) prune_timer_ = loop_.every(Seconds(0.1), [this] { prune_running_trials(); });
 }
 
-void Search::add_trial(Overrides swept) {
-  const int index = static_cast<int>(trials_.size());
-  trials_.emplace_back(Objective(settings_), pruner_.get());
-  swept_.push_back(std::move(swept));
-  tell_result(index, Status::running);
+void Search::add_job(const Overrides& swept) {
+  const std::size_t number = sorter_.add(swept);
+  if (number == trials_.size()) {
+    trials_.emplace_back(settings_, pruner_.get());
+    drawn_.push_back(sorter_.shared(swept));
+    made_.push_back(0);
+    if (sampler_) sampler_->tell(number, drawn_.back(), Result());
+  }
+  places_.push_back({number, made_[number]++});
 }
 
-void Search::tell_result(int index, Status status) {
-  if (job::has_ended(status)) trials_[index].close();
-  const bool counts = status == Status::succeeded || status == Status::pruned;
-  if (sampler_) sampler_->tell(index, swept_[index], counts ? trials_[index].result() : Result());
+void Search::read_job(int index) {
+  trial_of(index).read(dir_.readable(index), names_seen_, places_[index].repeat);
+}
+
+void Search::end_job(int index, Status status) {
+  const auto [number, repeat] = places_.at(index);
+  Trial& trial = trials_[number];
+  trial.end(repeat, status);
+  if (sampler_)
+    sampler_->tell(number, drawn_[number], trial.is_complete() ? trial.result() : Result());
 }
 
 void Search::on_concluding(int index, job::Outcome& outcome) {
-  Trial& trial = trials_.at(index);
-  trial.read(dir_.readable(index), names_seen_);
-  if (outcome.status == Status::succeeded && !settings_.metric.empty() &&
-      std::isnan(trial.result().loss)) {
-    outcome = {Status::failed, false, job::Failure{.reason = why_unscored(trial), .exit_code = 0}};
-  }
-  tell_result(index, outcome.status);
+  read_job(index);
+  const auto gap = trial_of(index).gap_in(places_[index].repeat);
+  if (outcome.status == Status::succeeded && gap)
+    outcome = {Status::failed, false, job::Failure{.reason = why_unscored(*gap), .exit_code = 0}};
+  end_job(index, outcome.status);
   if (driver_.manifest().fail_fast && outcome.status == Status::failed) set_halted(true);
   advance_timer_ = loop_.after(Seconds(0), [this] { advance(); });
 }
 
-std::string Search::why_unscored(const Trial& trial) const {
-  if (trial.has_reported()) return fmt::format("its {} is not a finite number", settings_.metric);
-  std::string text = fmt::format("it never reported sweeper.metric '{}'; ", settings_.metric);
+std::string Search::why_unscored(const Trial::Gap& gap) const {
+  if (gap.was_reported) return fmt::format("its {} is not a finite number", gap.metric);
+  std::string text = fmt::format("it never reported sweeper.metric '{}'; ", gap.metric);
   text += names_seen_.empty()
               ? "no metric at all was seen"
               : fmt::format("the metrics seen are {}", fmt::join(names_seen_, ", "));
-  if (first_.recipe.kind == job::ProgramKind::script) {
-    text +=
-        ". xrun cannot see a Python function's return value: have a CSV or TensorBoard logger "
-        "report it (such as logger=csv)";
-  }
   return text;
 }
 
 void Search::prune_running_trials() {
   for (const int index : driver_.unfinished()) {
     const job::DriverRecord& record = driver_.record_of(index);
-    if (record.handle.empty() || record.stopping || record.outcome) continue;
-    Trial& trial = trials_.at(index);
-    trial.read(dir_.readable(index), names_seen_);
-    if (!trial.is_pruned()) continue;
-    driver_.stop({index}, Status::pruned,
-                 fmt::format("pruned by {} at report {} of {}", settings_.pruner,
-                             trial.result().pruned_at, settings_.metric));
+    if (!record.handle.empty() && !record.stopping && !record.outcome) read_job(index);
+  }
+  stop_pruned_jobs();
+}
+
+void Search::stop_pruned_jobs() {
+  std::map<std::size_t, std::vector<int>> by_trial;
+  for (const int index : driver_.unfinished()) {
+    if (trial_of(index).is_pruned() && !driver_.record_of(index).stopping)
+      by_trial[places_[index].trial].push_back(index);
+  }
+  for (const auto& [number, jobs] : by_trial) {
+    const Trial& trial = trials_[number];
+    driver_.stop(
+        jobs, Status::pruned,
+        fmt::format("pruned by {} at report {} of {}{}", settings_.pruner, trial.result().pruned_at,
+                    settings_.metric, trial.has_diverged() ? ", which was NaN" : ""));
   }
 }
 
@@ -126,7 +142,8 @@ void Search::on_request(const Request& request) {
 }
 
 bool Search::has_more_to_start() const {
-  return is_active_ && !settings_.halted && std::ssize(trials_) < settings_.trials;
+  return is_active_ && !settings_.halted &&
+         settings_.jobs_left(static_cast<int>(places_.size())) > 0;
 }
 
 void Search::advance() {
@@ -142,18 +159,27 @@ void Search::advance() {
 }
 
 bool Search::first_trials_all_failed() const {
+  // The user asked for every job of a grid, so only a metric that matches nothing stops it.
+  if (!sampler_ && settings_.metric.empty()) return false;
+  const int enough = failures_before_giving_up * (sampler_ ? settings_.repeats : 1);
   int failures = 0;
-  for (int index = 0; index < std::ssize(trials_); ++index) {
+  for (int index = 0; index < std::ssize(places_); ++index) {
     const auto& outcome = driver_.record_of(index).outcome;
     const Status status = outcome ? outcome->status : Status::running;
     if (status == Status::succeeded || status == Status::pruned) return false;
-    // The user asked for every job of a grid, so only a metric that matches nothing stops it.
-    if (!sampler_ && trials_[index].has_reported()) return false;
+    if (!sampler_ && trials_[places_[index].trial].has_reported()) return false;
     // A trial that still runs may be the first good one, because bad ones tend to end sooner.
-    if (!outcome && index < failures_before_giving_up) return false;
+    if (!outcome && index < enough) return false;
     failures += status == Status::failed ? 1 : 0;
   }
-  return failures >= failures_before_giving_up;
+  return failures >= enough;
+}
+
+// Returns the next repeat of the latest trial or, if that has all of them, the first of a new one.
+Overrides Search::next_swept() {
+  const std::vector<Overrides>& repeats = blueprint_->space().repeats;
+  if (!made_.empty() && made_.back() < repeats.size()) return drawn_.back() + repeats[made_.back()];
+  return sampler_->ask(trials_.size()) + repeats.front();
 }
 
 void Search::start_trials() {
@@ -165,16 +191,18 @@ void Search::start_trials() {
       Variables variables = blueprint_->variables();
       swap_into_environment(variables);
       const boost::scope::scope_exit restore([&] { swap_into_environment(variables); });
-      Overrides swept = sampler_->ask(trials_.size());
+      const Overrides swept = next_swept();
       jobs.push_back(plan_->extend(blueprint_->compose(plan_->task(), swept), swept));
-      add_trial(std::move(swept));
+      add_job(swept);
     }
   } catch (const Error& error) {
-    driver_.tell_once(fmt::format("the search stops, since trial {} cannot be made: {}",
-                                  trials_.size(), error.what()));
+    driver_.tell_once(fmt::format("the search stops, since job {} cannot be made: {}",
+                                  places_.size(), error.what()));
     is_active_ = false;
   }
-  if (!jobs.empty()) driver_.add(jobs);
+  if (jobs.empty()) return;
+  driver_.add(jobs);
+  stop_pruned_jobs();  // a trial may be pruned before its last repeat is made
 }
 
 void Search::set_halted(bool halted) {

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "job/repeats.hpp"
 #include "runner/driver/driver.hpp"
 #include "runner/search/blueprint.hpp"
 #include "runner/search/trial.hpp"
@@ -29,12 +30,22 @@ class Search : public Driver::Observer {
   bool has_more_to_start() const override;
 
  private:
-  void add_trial(Overrides swept);
-  void tell_result(int index, job::Status status);
-  std::string why_unscored(const Trial& trial) const;
+  // A job's trial, and which of its repeats it is.
+  struct Place {
+    std::size_t trial = 0;
+    std::size_t repeat = 0;
+  };
+
+  void add_job(const Overrides& swept);
+  Trial& trial_of(int index) { return trials_[places_.at(index).trial]; }
+  void read_job(int index);
+  void end_job(int index, job::Status status);
+  std::string why_unscored(const Trial::Gap& gap) const;
   void prune_running_trials();
+  void stop_pruned_jobs();
   void advance();
   bool first_trials_all_failed() const;
+  Overrides next_swept();
   void start_trials();
   void set_halted(bool halted);
 
@@ -48,8 +59,11 @@ class Search : public Driver::Observer {
   std::optional<Plan> plan_;
   std::unique_ptr<Sampler> sampler_;  // null for a grid
   std::unique_ptr<Pruner> pruner_;    // null if the search does not prune
+  job::RepeatSorter sorter_;
   std::deque<Trial> trials_;
-  std::vector<Overrides> swept_;
+  std::vector<Overrides> drawn_;   // for each trial, without the averaged keys
+  std::vector<std::size_t> made_;  // for each trial, how many of its jobs there are
+  std::vector<Place> places_;      // for each job
   std::set<std::string> names_seen_;
   int slots_ = 1;
   EventLoop::Watch prune_timer_;

@@ -15,6 +15,9 @@ namespace xrun::runner {
 std::optional<job::SearchSettings> search_settings(const config::Composition& composition,
                                                    bool multirun, bool returns_value = false);
 
+// Returns a line for the user, such as "a tpe search of 20 trials to minimize val/loss".
+std::string describe_search(const job::SearchSettings& search);
+
 // Returns the keys of `xrun.sweeper`. A key that takes one of a few words comes with those words.
 const std::map<std::string, std::vector<std::string>>& sweeper_keys();
 

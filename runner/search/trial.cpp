@@ -2,110 +2,140 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <utility>
-#include <vector>
 
 #include "xrun/error.hpp"
 
 namespace xrun::runner {
 namespace {
 
-using LossesByReport = std::map<std::size_t, std::vector<double>>;
-
-std::size_t count_below(const std::vector<double>& losses, double loss) {
-  return std::ranges::count_if(losses, [loss](double other) { return other < loss; });
+bool counts(job::Status status) {
+  return status == job::Status::succeeded || status == job::Status::pruned;
 }
-
-// Asynchronous successive halving (Li et al., 2020). At the reports first, first * factor and so
-// on, only the best 1/factor of the trials go on, or the best one while there are too few.
-class AshaPruner : public Pruner {
- public:
-  AshaPruner(std::size_t first, std::size_t factor) : first_(first), factor_(factor) {}
-
-  bool should_stop(std::size_t report, double loss) override {
-    std::size_t rung = first_;
-    while (rung < report) rung *= factor_;
-    if (rung != report) return false;
-    std::vector<double>& losses = losses_[report];
-    losses.push_back(loss);
-    return count_below(losses, loss) >= std::max<std::size_t>(1, losses.size() / factor_);
-  }
-
- private:
-  std::size_t first_;
-  std::size_t factor_;
-  LossesByReport losses_;
-};
-
-// At every report from the first on, it stops a trial that most of the others beat.
-class MedianPruner : public Pruner {
- public:
-  explicit MedianPruner(std::size_t first) : first_(first) {}
-
-  bool should_stop(std::size_t report, double loss) override {
-    constexpr std::size_t fewest_others = 4;
-    if (report < first_) return false;
-    std::vector<double>& losses = losses_[report];
-    const std::size_t others = losses.size();
-    losses.push_back(loss);
-    return others >= fewest_others && 2 * count_below(losses, loss) > others;
-  }
-
- private:
-  std::size_t first_;
-  LossesByReport losses_;
-};
 
 }  // namespace
 
-std::unique_ptr<Pruner> make_pruner(const job::SearchSettings& search) {
-  if (search.pruner == job::PrunerKind::asha)
-    return std::make_unique<AshaPruner>(search.first_report, search.factor);
-  return search.pruner == job::PrunerKind::median
-             ? std::make_unique<MedianPruner>(search.first_report)
-             : nullptr;
+Trial::Trial(const job::SearchSettings& search, Pruner* pruner)
+    : objectives_(results::objectives_of(search)), pruner_(pruner), repeats_(search.repeats) {
+  for (Repeat& repeat : repeats_) repeat.losses.resize(objectives_.size());
 }
 
-Objective::Objective(const job::SearchSettings& search)
-    : metric(search.metric),
-      direction(search.maximize ? Direction::maximize : Direction::minimize),
-      reduction(search.reduce_best ? Reduction::best : Reduction::last) {}
-
-double Objective::score(const job::SeriesSummary& summary) const {
-  const double best = direction == Direction::maximize ? summary.max : summary.min;
-  const double value = reduction == Reduction::best ? best : summary.last;
-  return std::isfinite(value) ? value : NAN;
-}
-
-void Trial::read(const job::JobDir& dir, std::set<std::string>& names_seen) {
+void Trial::read(const job::JobDir& dir, std::set<std::string>& names_seen, std::size_t repeat) {
   constexpr std::size_t most_names = 40;
-  if (is_pruned()) return;
+  Repeat& own = repeats_.at(repeat);
+  own.status = job::Status::running;
+  std::vector<std::string> metrics;
+  metrics.reserve(objectives_.size());
+  for (const results::Objective& objective : objectives_) metrics.push_back(objective.metric);
   // A job's own directory replaces its mirror once it has been pulled.
-  if (std::exchange(read_from_, dir.path) != dir.path)
-    curve_.emplace(dir.path, std::vector{objective_.metric});
+  if (std::exchange(own.read_from, dir.path) != dir.path) own.curve.emplace(dir.path, metrics);
   try {
-    if (!curve_->update()) return;
+    if (!own.curve->update()) return;
   } catch (const Error&) {
-    return read_from_.clear();  // the next call starts again; at worst the trial has no score
+    return own.read_from.clear();  // the next call starts again; at worst the trial has no score
   }
-  for (const std::string& name : curve_->some_names(most_names)) {
-    if (name != objective_.metric && names_seen.size() < most_names) names_seen.insert(name);
+  for (const std::string& name : own.curve->some_names(most_names)) {
+    if (std::ranges::count(metrics, name) == 0 && names_seen.size() < most_names)
+      names_seen.insert(name);
   }
-  judge(curve_->points(objective_.metric));
+  for (std::size_t i = 0; i < objectives_.size(); ++i) {
+    const auto points = own.curve->points(metrics[i]);
+    const double loss = objectives_[i].loss(objectives_[i].score(job::SeriesSummary::of(points)));
+    own.losses[i] = points.empty() ? std::nullopt : std::optional(loss);
+    if (i > 0) continue;
+    own.points = points.size();
+    if (pruner_ != nullptr && !is_pruned()) queue_reports(own, points);
+  }
+  judge();
 }
 
-void Trial::judge(std::span<const job::SeriesPoint> points) {
-  has_reported_ = !points.empty();
-  judged_ = pruner_ == nullptr ? points.size() : judged_;
-  auto so_far = job::SeriesSummary::of(points.first(std::min(judged_, points.size())));
-  result_.loss = objective_.loss(objective_.score(so_far));
-  while (judged_ < points.size() && !is_pruned()) {
-    so_far.add(points[judged_++]);
-    result_.loss = objective_.loss(objective_.score(so_far));
-    if (!std::isnan(result_.loss) && pruner_->should_stop(judged_, result_.loss))
-      result_.pruned_at = judged_;
+void Trial::end(std::size_t repeat, job::Status status) {
+  Repeat& own = repeats_.at(repeat);
+  own.status = status;
+  own.curve.reset();
+  own.read_from.clear();
+  if (!counts(status) && own.nan_report > 0) forgive_nan(own);
+  judge();
+}
+
+// A job that has failed can be resumed, and the NaN of its earlier attempt must not stop it then.
+void Trial::forgive_nan(Repeat& repeat) {
+  repeat.reports = std::max(repeat.reports, repeat.points);
+  repeat.unjudged.insert(repeat.unjudged.end(), repeat.reports - repeat.nan_report + 1, NAN);
+  repeat.nan_report = 0;
+  if (std::exchange(has_diverged_, false)) pruned_.reset();
+}
+
+void Trial::queue_reports(Repeat& repeat, std::span<const job::SeriesPoint> points) const {
+  const results::Objective& objective = objectives_.front();
+  auto so_far = job::SeriesSummary::of(points.first(std::min(repeat.reports, points.size())));
+  while (repeat.reports < points.size() && repeat.nan_report == 0) {
+    so_far.add(points[repeat.reports++]);
+    if (std::isnan(so_far.last)) {
+      repeat.nan_report = repeat.reports;
+    } else {
+      const double loss = objective.loss(objective.score(so_far));
+      repeat.unjudged.push_back(std::isnan(loss) ? HUGE_VAL : loss);  // an infinity is the worst
+    }
   }
+}
+
+std::optional<double> Trial::take_next_mean() {
+  const auto has_report = [](const Repeat& repeat) { return !repeat.unjudged.empty(); };
+  const auto is_ready = [&](const Repeat& repeat) {
+    return has_report(repeat) ||
+           (repeat.status == job::Status::succeeded && repeat.nan_report == 0);
+  };
+  if (std::ranges::none_of(repeats_, has_report) || !std::ranges::all_of(repeats_, is_ready))
+    return std::nullopt;
+  double sum = 0;
+  for (Repeat& repeat : repeats_) {
+    sum += has_report(repeat) ? repeat.unjudged.front() : repeat.losses.front().value_or(HUGE_VAL);
+    if (has_report(repeat)) repeat.unjudged.pop_front();
+  }
+  return sum / static_cast<double>(repeats_.size());
+}
+
+void Trial::judge() {
+  while (!is_pruned()) {
+    const std::optional<double> mean = take_next_mean();
+    if (!mean) break;
+    ++judged_;
+    if (!std::isnan(*mean) && pruner_->should_stop(judged_, *mean))
+      pruned_ = {.loss = std::isfinite(*mean) ? *mean : NAN, .pruned_at = judged_};
+  }
+  // One NaN settles the mean, so the other repeats are not waited for.
+  for (const Repeat& repeat : repeats_) {
+    if (is_pruned() || repeat.nan_report == 0) continue;
+    pruned_ = {.pruned_at = repeat.nan_report};
+    has_diverged_ = true;
+  }
+}
+
+bool Trial::has_reported() const {
+  return std::ranges::any_of(repeats_, [](const Repeat& repeat) {
+    return !repeat.losses.empty() && repeat.losses.front();
+  });
+}
+
+std::optional<Trial::Gap> Trial::gap_in(std::size_t repeat) const {
+  for (std::size_t i = 0; i < objectives_.size(); ++i) {
+    const std::optional<double>& loss = repeats_.at(repeat).losses[i];
+    if (!loss || std::isnan(*loss)) return Gap{objectives_[i].metric, loss.has_value()};
+  }
+  return std::nullopt;
+}
+
+bool Trial::is_complete() const { return std::ranges::all_of(repeats_, counts, &Repeat::status); }
+
+Result Trial::result() const {
+  if (pruned_) return *pruned_;
+  std::vector<double> means(objectives_.size());
+  for (std::size_t i = 0; i < means.size(); ++i) {
+    for (const Repeat& repeat : repeats_) means[i] += repeat.losses[i].value_or(NAN);
+    means[i] /= static_cast<double>(repeats_.size());
+  }
+  return Result::of(means);
 }
 
 }  // namespace xrun::runner

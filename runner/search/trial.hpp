@@ -1,79 +1,73 @@
 #pragma once
 
-#include <memory>
+#include <deque>
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
-#include "job/sweep.hpp"
 #include "results/curves/curve.hpp"
+#include "results/objective.hpp"
+#include "runner/search/pruner.hpp"
 #include "runner/search/sampler.hpp"
 
 namespace xrun::runner {
 
-// Decides which trials are not worth finishing, by comparing each with the others at the same
-// report of the metric. It counts reports rather than steps, because a swept batch size changes how
-// many steps an epoch has.
-class Pruner {
- public:
-  virtual ~Pruner() = default;
-
-  // Takes a trial's finite loss at a report, counted from 1, and says whether that trial should
-  // stop. Each trial calls it at most once for a report.
-  virtual bool should_stop(std::size_t report, double loss) = 0;
-};
-
-// Returns null if the search does not prune.
-std::unique_ptr<Pruner> make_pruner(const job::SearchSettings& search);
-
-// What a search scores its trials by.
-struct Objective {
-  enum class Direction { minimize, maximize };
-  enum class Reduction { last, best };
-
-  explicit Objective(const job::SearchSettings& search);
-
-  // Returns the metric's last value, its minimum or its maximum, or NaN if that is not finite.
-  double score(const job::SeriesSummary& summary) const;
-  // Turns a score into a number for which lower is better.
-  double loss(double score) const { return direction == Direction::maximize ? -score : score; }
-
-  std::string metric;
-  Direction direction;
-  Reduction reduction;
-};
-
-// One job's series of a search's metric. Each point of the series is a report.
+// The series of a search's metrics in one trial, which is one job or several repeats. Each point of
+// the first metric is a report. The pruner sees the mean of a report once every repeat has made it,
+// or has succeeded with fewer.
 class Trial {
  public:
   // `pruner` is null, or outlives the trial.
-  Trial(Objective objective, Pruner* pruner) : objective_(std::move(objective)), pruner_(pruner) {}
+  Trial(const job::SearchSettings& search, Pruner* pruner);
 
-  // Reads what is new, and shows each new report to the pruner. Points after the one at which it
-  // was pruned do not count, so the result is the same however soon the job stopped. It adds the
-  // names of other metrics to `names_seen`.
-  void read(const job::JobDir& dir, std::set<std::string>& names_seen);
+  // Reads what is new in the directory of a repeat, and shows the pruner each new report. It adds
+  // the names of other metrics to `names_seen`.
+  void read(const job::JobDir& dir, std::set<std::string>& names_seen, std::size_t repeat = 0);
+  // Frees the points of a repeat that has ended. If it is resumed, read() takes them in again.
+  void end(std::size_t repeat, job::Status status);
 
-  // Frees the points of a trial that has ended. If it is resumed, read() takes them in again.
-  void close() {
-    curve_.reset();
-    read_from_.clear();
-  }
+  // Whether any repeat has reported the first metric.
+  bool has_reported() const;
+  // An objective for which a repeat has no finite score.
+  struct Gap {
+    std::string metric;
+    bool was_reported = false;
+  };
+  std::optional<Gap> gap_in(std::size_t repeat) const;
 
-  bool has_reported() const { return has_reported_; }
-  bool is_pruned() const { return result_.pruned_at != Result::never; }
-  const Result& result() const { return result_; }
+  // Whether all repeats have succeeded or been pruned.
+  bool is_complete() const;
+  bool is_pruned() const { return pruned_.has_value(); }
+  // Whether it was pruned because its metric turned NaN.
+  bool has_diverged() const { return has_diverged_; }
+  // Returns the mean of the repeats' scores so far. Points after the report at which the trial was
+  // pruned do not count, so the result is the same however soon its jobs stopped.
+  Result result() const;
 
  private:
-  void judge(std::span<const job::SeriesPoint> points);
+  struct Repeat {
+    Path read_from;
+    std::optional<results::CurveReader> curve;
+    job::Status status = job::Status::queued;
+    std::vector<std::optional<double>> losses;  // for each objective that it has reported
+    std::size_t points = 0;                     // of the first metric
+    std::size_t reports = 0;                    // how many it has queued for the pruner
+    std::deque<double> unjudged;  // its losses at those that the pruner has yet to see
+    std::size_t nan_report = 0;   // the report at which it turned NaN, if it did
+  };
 
-  Objective objective_;
+  void queue_reports(Repeat& repeat, std::span<const job::SeriesPoint> points) const;
+  void forgive_nan(Repeat& repeat);
+  std::optional<double> take_next_mean();
+  void judge();
+
+  std::vector<results::Objective> objectives_;
   Pruner* pruner_;
-  Path read_from_;
-  std::optional<results::CurveReader> curve_;
-  bool has_reported_ = false;
+  std::vector<Repeat> repeats_;
   std::size_t judged_ = 0;  // how many reports the pruner has seen
-  Result result_;
+  std::optional<Result> pruned_;
+  bool has_diverged_ = false;
 };
 
 }  // namespace xrun::runner

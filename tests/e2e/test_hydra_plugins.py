@@ -64,7 +64,8 @@ OPTUNA = "override hydra/sweeper: optuna"
     ("override hydra/sweeper: ax", "{}", "hydra/sweeper=ax"),
     (OPTUNA, "{sweeper: {storage: 'sqlite:///a.db'}}", "hydra.sweeper.storage"),
     (OPTUNA, "{sweeper: {n_trails: 3}}", "hydra.sweeper.n_trails"),
-    (OPTUNA, "{sweeper: {direction: [minimize, maximize]}}", "hydra.sweeper.direction"),
+    (OPTUNA + ", override hydra/sweeper/sampler: nsgaii",
+     "{sweeper: {sampler: {population_size: 9}}}", "sampler.population_size"),
     (OPTUNA, "{sweeper: {sampler: {prior_weight: 2}}}", "hydra.sweeper.sampler.prior_weight"),
     (OPTUNA + ", override hydra/sweeper/sampler: cmaes", "{}", "sampler=cmaes"),
     (OPTUNA + ", override hydra/sweeper/sampler: grid", "{sweeper: {n_trials: 1}}", "n_trials"),
@@ -97,6 +98,19 @@ def test_the_return_value_is_the_objective(xrun):
     scores = [(run["metrics"]["return"], (run["config"]["x"] - 1) ** 2) for run in xrun.runs()]
     assert len(scores) == 3
     assert all(logged == computed for logged, computed in scores)
+
+
+@pytest.mark.parametrize("sampler", ["motpe", "nsgaii"])
+def test_a_returned_tuple_is_several_objectives(xrun, sampler):
+    settings = "n_trials: 3, direction: [minimize, maximize], params: {x: 'interval(2,5)'}"
+    tree(
+        xrun, f"{OPTUNA}, override hydra/sweeper/sampler: {sampler}", f"{{sweeper: {{{settings}}}}}"
+    )
+    script = xrun.folder / "app.py"
+    script.write_text(script.read_text().replace("** 2", "** 2, cfg.x"))
+    result = xrun("run", "-m", *SCRIPT)
+    assert "a tpe search of 3 trials to minimize return/0 and maximize return/1" in result.stderr
+    assert "Pareto front: the 3 trial(s)" in result.stdout
 
 
 def test_each_swept_option_has_its_own_params(xrun):

@@ -393,4 +393,7 @@ def test_lightning_hydra_templates_search(xrun):
     best = max(runs, key=lambda run: run["config"]["model"]["optimizer"]["lr"])
     assert f"xrun rerun {best['id']}" in result.stdout
     unlogged = xrun(*search, "sweeper.trials=1", *program, status=1)
-    assert "cannot see a Python function's return value" in unlogged.stderr
+    assert (
+        "never reported sweeper.metric 'val/acc_best'; the metrics seen are return"
+        in unlogged.stderr
+    )

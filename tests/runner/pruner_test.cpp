@@ -1,4 +1,4 @@
-#include "runner/search/trial.hpp"
+#include "runner/search/pruner.hpp"
 
 #include <gtest/gtest.h>
 

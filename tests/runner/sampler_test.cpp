@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "runner/search/fronts.hpp"
 
 namespace xrun::runner {
 namespace {
@@ -134,6 +135,53 @@ TEST(Tpe, BeatsRandomSearch) {
   for (std::uint64_t seed = 0; seed < 20; ++seed)
     wins += best_of(tpe_sampler(space, seed, 10)) < best_of(random_sampler(space, seed)) ? 1 : 0;
   EXPECT_GE(wins, 16);  // an equal would win so often with a chance of 0.6%
+}
+
+TEST(Tpe, GoesOnFromEarlierTrialsAsFromItsOwn) {
+  const auto trials = run_trials(*tpe_sampler(mixed_space(), 1, 3), 10);
+  std::vector<EarlierTrial> earlier;
+  earlier.reserve(6);
+  for (std::size_t i = 0; i < 6; ++i) earlier.push_back({trials[i], {bowl_loss(trials[i])}});
+  EXPECT_EQ(run_trials(*tpe_sampler(mixed_space(), 1, 3, earlier), 4),
+            std::vector(trials.begin() + 6, trials.end()));
+}
+
+TEST(Tpe, LearnsAKeyFromTheTrialsThatHaveIt) {
+  Space space = space_of({"opt=adam,sgd", "momentum=interval(0,10)"});
+  space.dimensions[1].absent_under = {{"opt=adam"}};
+  const auto loss = [](const Overrides& swept) {
+    EXPECT_EQ(swept.size(), swept[0] == "opt=sgd" ? 2U : 1U);
+    return swept.size() == 1 ? 5 : std::abs(number_in(swept[1]) - 8);
+  };
+  const auto trials = run_trials(*tpe_sampler(space, 1, 10), 40, loss);
+  const auto is_near = [&](const Overrides& swept) { return loss(swept) < 1; };
+  EXPECT_GE(std::count_if(trials.begin() + 20, trials.end(), is_near), 10);  // 2 at random
+}
+
+TEST(Tpe, SpreadsItsTrialsAlongTheParetoFront) {
+  // The front is all of x from 0 to 1, at y=0.
+  const auto sampler = tpe_sampler(space_of({"x=interval(0,1)", "y=interval(0,1)"}), 1, 10);
+  std::set<int> quarters;
+  int near_front = 0;
+  for (std::size_t trial = 0; trial < 60; ++trial) {
+    const Overrides swept = sampler->ask(trial);
+    const double x = number_in(swept[0]);
+    const double y = number_in(swept[1]);
+    sampler->tell(trial, swept, Result::of({x + y, 1000 * (1 - x + y)}));
+    if (trial < 20 || y > 0.15) continue;
+    ++near_front;
+    quarters.insert(static_cast<int>(4 * x));
+  }
+  EXPECT_GE(near_front, 20);  // 6 at random
+  EXPECT_THAT(quarters, testing::IsSupersetOf({0, 1, 2, 3}));
+}
+
+TEST(Fronts, ComeInOrderAndTheMostVolumeFirst) {
+  const std::vector<results::Losses> all{{9, 9}, {0, 10}, {2, 2}, {2.01, 1.99}, {10, 0}, {3, 3}};
+  const std::vector<std::size_t> order = best_by_fronts(all, 9);
+  EXPECT_THAT(order, testing::ElementsAre(testing::AnyOf(2, 3), testing::AnyOf(1, 4),
+                                          testing::AnyOf(1, 4), testing::AnyOf(2, 3), 5, 0));
+  EXPECT_EQ(best_by_fronts(all, 2), std::vector(order.begin(), order.begin() + 2));
 }
 
 TEST(RandomSampler, PutsOneOfSixteenTrialsInEachSixteenth) {

@@ -31,48 +31,104 @@ std::string metric_line(std::optional<std::int64_t> step, std::string_view value
 
 class TrialTest : public testing::Test {
  protected:
-  Result log(Trial& trial, const std::vector<std::pair<int, std::string>>& points) {
+  Result log(Trial& trial, const std::vector<std::pair<int, std::string>>& points,
+             std::size_t repeat = 0) {
+    const job::JobDir dir{repeat == 0 ? dir_.path : other_.path()};
     for (const auto& [step, value] : points)
-      AppendFile(dir_.metrics()).append(metric_line(step, value));
-    trial.read(dir_, names_);
+      AppendFile(dir.metrics()).append(metric_line(step, value));
+    trial.read(dir, names_, repeat);
     return trial.result();
   }
 
   ScratchDir scratch_;
+  ScratchDir other_;  // for a second repeat
   job::JobDir dir_{scratch_.path()};
   RecordingPruner pruner_;
   std::set<std::string> names_;
 };
 
 TEST_F(TrialTest, ShowsThePrunerEachReportOnce) {
-  Trial trial(Objective({.metric = "m"}), &pruner_);
-  log(trial, {{10, "5"}, {20, "4"}, {30, "NaN"}});
+  Trial trial({.metric = "m"}, &pruner_);
+  log(trial, {{10, "5"}, {20, "4"}, {30, "8"}});
   EXPECT_EQ(log(trial, {{20, "7"}, {30, "6"}, {40, "3"}}).loss, 3);  // after a restart
-  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:5", "2:4", "4:3"));
+  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:5", "2:4", "3:8", "4:3"));
 }
 
 TEST_F(TrialTest, ShowsThePrunerTheBestSoFarIfThatIsItsScore) {
-  Trial trial(Objective({.metric = "m", .maximize = true, .reduce_best = true}), &pruner_);
+  Trial trial({.metric = "m", .maximize = true, .reduce_best = true}, &pruner_);
   EXPECT_EQ(log(trial, {{1, "5"}, {2, "8"}, {3, "6"}}).loss, -8);
   EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:-5", "2:-8", "3:-8"));
 }
 
 TEST_F(TrialTest, IgnoresWhatItLogsAfterItWasPruned) {
-  Trial trial(Objective({.metric = "m"}), &pruner_);
-  EXPECT_THAT(log(trial, {{1, "5"}, {2, "200"}, {3, "1"}}), testing::FieldsAre(200, 2));
-  EXPECT_THAT(log(trial, {{4, "0"}}), testing::FieldsAre(200, 2));
+  Trial trial({.metric = "m"}, &pruner_);
+  EXPECT_THAT(log(trial, {{1, "5"}, {2, "200"}, {3, "1"}}),
+              testing::FieldsAre(200, 2, testing::IsEmpty()));
+  EXPECT_THAT(log(trial, {{4, "0"}}), testing::FieldsAre(200, 2, testing::IsEmpty()));
   EXPECT_TRUE(trial.is_pruned());
 }
 
+TEST_F(TrialTest, IsPrunedAtTheReportThatIsNaNWhateverItsScore) {
+  Trial trial({.metric = "m", .reduce_best = true}, &pruner_);
+  EXPECT_THAT(log(trial, {{1, "5"}, {2, "NaN"}, {3, "1"}}),
+              testing::FieldsAre(testing::IsNan(), 2, testing::IsEmpty()));
+  EXPECT_TRUE(trial.has_diverged());
+  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:5"));
+}
+
+TEST_F(TrialTest, IsNotStoppedForTheNaNOfAnAttemptThatHasFailed) {
+  Trial trial({.metric = "m"}, &pruner_);
+  log(trial, {{1, "5"}, {2, "NaN"}, {3, "NaN"}});
+  trial.end(0, job::Status::failed);
+  log(trial, {});
+  EXPECT_FALSE(trial.is_pruned());
+  EXPECT_EQ(log(trial, {{2, "4"}, {3, "3"}, {4, "2"}}).loss, 2);
+  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:5", "4:2"));
+  EXPECT_EQ(log(trial, {{5, "NaN"}}).pruned_at, 5U);
+}
+
+TEST_F(TrialTest, ShowsThePrunerAnInfinityAsTheWorst) {
+  Trial trial({.metric = "m", .maximize = true}, &pruner_);
+  log(trial, {{1, "Infinity"}});
+  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:inf"));
+}
+
+TEST_F(TrialTest, ShowsThePrunerTheMeanOfItsRepeats) {
+  Trial trial({.metric = "m", .repeats = 2}, &pruner_);
+  EXPECT_THAT(log(trial, {{1, "150"}, {2, "8"}}).loss, testing::IsNan());
+  EXPECT_THAT(pruner_.shown, testing::IsEmpty());
+  log(trial, {{10, "10"}, {20, "6"}, {30, "2"}}, 1);
+  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:80", "2:7"));
+  trial.end(0, job::Status::succeeded);  // it has stopped early, and counts with its last value
+  EXPECT_THAT(pruner_.shown, testing::ElementsAre("1:80", "2:7", "3:5"));
+  EXPECT_FALSE(trial.is_complete());
+  trial.end(1, job::Status::succeeded);
+  EXPECT_TRUE(trial.is_complete());
+  EXPECT_EQ(trial.result().loss, 5);
+}
+
+TEST_F(TrialTest, DivergesWithAnyOfItsRepeats) {
+  Trial trial({.metric = "m", .repeats = 2}, &pruner_);
+  EXPECT_EQ(log(trial, {{1, "1"}, {2, "NaN"}}, 1).pruned_at, 2U);
+}
+
+TEST_F(TrialTest, HasNoScoreUntilItHasOneForEachObjective) {
+  Trial trial({.metric = "m", .more_goals = {{"acc", true}}}, nullptr);
+  EXPECT_THAT(log(trial, {{1, "5"}}).loss, testing::IsNan());
+  EXPECT_EQ(trial.gap_in(0).value().metric, "acc");
+  AppendFile(dir_.metrics()).append("{\"acc\": 0.5}\n");
+  EXPECT_THAT(log(trial, {}), testing::FieldsAre(5, Result::never, testing::ElementsAre(-0.5)));
+}
+
 TEST_F(TrialTest, NotesTheNamesOfOtherMetrics) {
-  Trial trial(Objective({.metric = "other"}), nullptr);
+  Trial trial({.metric = "other"}, nullptr);
   EXPECT_THAT(log(trial, {{1, "5"}}).loss, testing::IsNan());
   EXPECT_FALSE(trial.has_reported());
   EXPECT_THAT(names_, testing::ElementsAre("m"));
 }
 
 TEST_F(TrialTest, StartsAgainInAnotherDirectory) {
-  Trial trial(Objective({.metric = "m"}), &pruner_);
+  Trial trial({.metric = "m"}, &pruner_);
   const ScratchDir mirror;
   for (const job::JobDir& dir : {job::JobDir{mirror.path()}, dir_}) {
     AppendFile(dir.metrics()).append(metric_line({}, "5") + metric_line({}, "4"));
@@ -160,9 +216,9 @@ TEST(SearchIndexAndCurve, AgreeOnAnyHistoryHoweverItArrives) {
   EXPECT_TRUE(rc::check([] {
     const ScratchDir scratch;
     RandomJob job(scratch.path());
-    Trial by_last(Objective({.metric = "m"}), nullptr);
-    Trial by_min(Objective({.metric = "m", .reduce_best = true}), nullptr);
-    Trial by_max(Objective({.metric = "m", .maximize = true, .reduce_best = true}), nullptr);
+    Trial by_last({.metric = "m"}, nullptr);
+    Trial by_min({.metric = "m", .reduce_best = true}, nullptr);
+    Trial by_max({.metric = "m", .maximize = true, .reduce_best = true}, nullptr);
     std::set<std::string> names;
     results::CurveReader curve(job.dir.path, {"m"});
     results::MetricSummaries index;

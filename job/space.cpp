@@ -1,4 +1,4 @@
-#include "runner/search/space.hpp"
+#include "job/space.hpp"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,9 @@
 #include <cmath>
 #include <cstdlib>
 
-namespace xrun::runner {
+#include "job/repeats.hpp"
+
+namespace xrun::job {
 namespace {
 
 // A numeric dimension on the scale that is sampled evenly. Integers get half a step at each end, so
@@ -76,7 +78,56 @@ Dimension dimension_of(config::Override override) {
   return dimension;
 }
 
+bool has_all(const Overrides& overrides, const Overrides& wanted) {
+  return std::ranges::all_of(wanted, [&](const std::string& line) {
+    return std::ranges::find(overrides, line) != overrides.end();
+  });
+}
+
+config::Value stored_lists(const std::vector<Overrides>& lists) {
+  config::Value::List stored;
+  std::ranges::transform(lists, std::back_inserter(stored), stored_lines);
+  return config::Value(stored);
+}
+
+// A list that the file lacks is empty.
+std::vector<Overrides> lists_of(const config::Value* stored) {
+  std::vector<Overrides> lists;
+  if (stored) std::ranges::transform(stored->as_list(), std::back_inserter(lists), lines_of);
+  return lists;
+}
+
 }  // namespace
+
+Overrides operator+(Overrides first, const Overrides& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::vector<Overrides> product(const std::vector<Overrides>& first,
+                               const std::vector<Overrides>& second) {
+  std::vector<Overrides> all;
+  for (const Overrides& head : first) {
+    for (const Overrides& tail : second) all.push_back(head + tail);
+  }
+  return all;
+}
+
+config::Value stored_lines(const Overrides& lines) {
+  return config::Value(config::Value::List(lines.begin(), lines.end()));
+}
+
+Overrides lines_of(const config::Value& list) {
+  Overrides lines;
+  for (const config::Value& line : list.as_list()) lines.push_back(line.as_string());
+  return lines;
+}
+
+std::vector<std::string> Dimension::keys() const {
+  std::vector<std::string> all = overrides_at(0);
+  std::ranges::transform(all, all.begin(), key_of);
+  return all;
+}
 
 std::size_t Dimension::levels() const {
   return kind == Kind::integer ? static_cast<std::size_t>(high - low) + 1 : options.size();
@@ -98,11 +149,8 @@ Overrides Dimension::overrides_at(double position) const {
 }
 
 double Dimension::position_in(const Overrides& overrides) const {
-  const auto is_given = [&](const std::string& line) {
-    return std::ranges::find(overrides, line) != overrides.end();
-  };
   for (std::size_t i = 0; i < options.size(); ++i) {
-    if (std::ranges::all_of(options[i], is_given)) {
+    if (has_all(overrides, options[i])) {
       return (static_cast<double>(i) + 0.5) / static_cast<double>(options.size());
     }
   }
@@ -111,7 +159,7 @@ double Dimension::position_in(const Overrides& overrides) const {
       return Scale(*this).position_of(std::strtod(&line[key.size() + 1], nullptr));
     }
   }
-  return 0;
+  return absent;
 }
 
 Space Space::of(const config::SearchSpace& overrides) {
@@ -126,12 +174,46 @@ Space Space::of(const config::SearchSpace& overrides) {
   return space;
 }
 
+Space Space::from_stored(const config::Value& stored) {
+  Space space;
+  for (const config::Value& each : stored.at("dimensions").as_list()) {
+    space.dimensions.push_back(
+        {static_cast<Dimension::Kind>(each.at("kind").as_int()), each.at("key").as_string(),
+         each.at("low").as_double(), each.at("high").as_double(), each.at("log").as_bool(),
+         lists_of(&each.at("options")), lists_of(each.child("absent_under"))});
+  }
+  if (auto lists = lists_of(stored.child("repeats")); !lists.empty())
+    space.repeats = std::move(lists);
+  return space;
+}
+
+config::Value Space::stored() const {
+  using config::Value;
+  Value::List all;
+  for (const Dimension& each : dimensions) {
+    all.emplace_back(Value::Map{{"key", each.key},
+                                {"kind", static_cast<int>(each.kind)},
+                                {"low", each.low},
+                                {"high", each.high},
+                                {"log", each.is_logarithmic},
+                                {"options", stored_lists(each.options)},
+                                {"absent_under", stored_lists(each.absent_under)}});
+  }
+  return Value(Value::Map{{"dimensions", Value(all)}, {"repeats", stored_lists(repeats)}});
+}
+
 Overrides Space::overrides_at(const Point& point) const {
   Overrides all;
+  for (std::size_t i = 0; i < dimensions.size(); ++i)
+    all = std::move(all) + dimensions[i].overrides_at(std::max(point[i], 0.0));
+  Overrides present = all;
+  const auto is_chosen = [&](const Overrides& groups) { return has_all(all, groups); };
   for (std::size_t i = 0; i < dimensions.size(); ++i) {
-    for (std::string& line : dimensions[i].overrides_at(point[i])) all.push_back(std::move(line));
+    if (std::ranges::none_of(dimensions[i].absent_under, is_chosen)) continue;
+    for (const std::string& line : dimensions[i].overrides_at(std::max(point[i], 0.0)))
+      std::erase(present, line);
   }
-  return all;
+  return present;
 }
 
 Point Space::point_of(const Overrides& overrides) const {
@@ -141,4 +223,4 @@ Point Space::point_of(const Overrides& overrides) const {
   return point;
 }
 
-}  // namespace xrun::runner
+}  // namespace xrun::job
