@@ -16,6 +16,7 @@
 #include "base/text.hpp"
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
+#include "config/yaml_objects.hpp"
 #include "config/yaml_source.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -109,7 +110,8 @@ Value tagged_container(Value value, const Properties& properties) {
 
 class ValueBuilder final : public YAML::EventHandler {
  public:
-  explicit ValueBuilder(const YamlSource& source) : source_(source) {}
+  explicit ValueBuilder(const YamlSource& source, bool takes_objects = false)
+      : source_(source), takes_objects_(takes_objects) {}
 
   Value read(std::string_view text) {
     std::istringstream stream{std::string(text)};
@@ -190,9 +192,10 @@ class ValueBuilder final : public YAML::EventHandler {
     std::string text = source_.scalar(masked, start);
     if (source_.at(start) == YamlSource::masked_star) return add_alias(text.substr(1), node);
     const bool is_quoted = tag == "!" && !has_leading_tag && is_one_of(source_.at(start), "'\"|>");
-    const Value value = is_quoted    ? Value(std::move(text))
-                        : tag == "?" ? yaml_scalar(text)
-                                     : tagged_scalar(text, node);
+    const Value value = is_quoted         ? Value(std::move(text))
+                        : tag == "?"      ? yaml_scalar(text)
+                        : is_object(node) ? python_object(node.tag, text)
+                                          : tagged_scalar(text, node);
     budget_.spend(value, node.place);
     end_node(value, node);
   }
@@ -207,6 +210,10 @@ class ValueBuilder final : public YAML::EventHandler {
   }
   void OnSequenceEnd() override { end_collection(Value(std::move(open_.back().items))); }
   void OnMapEnd() override { end_collection(std::move(open_.back().entries).finish()); }
+
+  bool is_object(const Properties& node) const {
+    return takes_objects_ && is_tag_of_an_object(node.tag);
+  }
 
   std::size_t position_of(const YAML::Mark& mark) const {
     return std::min(static_cast<std::size_t>(mark.pos), source_.text().size());
@@ -254,6 +261,7 @@ class ValueBuilder final : public YAML::EventHandler {
       source_.fail(node.position, bad_anchor_name);
     }
     const auto anchor = anchors_.find(name);
+    if (anchor == anchors_.end() && takes_objects_) return add_to_parent({}, node.position);
     if (anchor == anchors_.end()) {
       node.place.fail(fmt::format(
           "no complete value above has the anchor '&{0}'. If '*{0}' is text, put it in quotes.",
@@ -273,7 +281,9 @@ class ValueBuilder final : public YAML::EventHandler {
   void end_collection(Value value) {
     const Properties node = std::move(open_.back().properties);
     open_.pop_back();
-    end_node(tagged_container(std::move(value), node), node);
+    end_node(
+        is_object(node) ? python_object(node.tag, value) : tagged_container(std::move(value), node),
+        node);
   }
 
   // yaml-cpp would take a line that lacks its colon for the value of the key above it.
@@ -286,6 +296,7 @@ class ValueBuilder final : public YAML::EventHandler {
   }
 
   const YamlSource& source_;
+  bool takes_objects_;
   std::vector<Collection> open_;
   std::optional<Value> root_;
   std::size_t last_node_ = 0;
@@ -321,6 +332,12 @@ Value parse_yaml(std::string_view text, std::string_view name) {
   const YamlSource source(text, name);
   refuse_floods(source);
   return ValueBuilder(source).read(source.text());
+}
+
+Value parse_python_yaml(std::string_view text, std::string_view name) {
+  const YamlSource source(text, name);
+  refuse_floods(source);
+  return ValueBuilder(source, /*takes_objects=*/true).read(source.text());
 }
 
 Value parse_config(std::string_view text, std::string_view name) {

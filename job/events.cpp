@@ -10,7 +10,7 @@ namespace xrun::job {
 namespace {
 
 constexpr auto status_names = std::to_array<std::string_view>(
-    {"queued", "running", "succeeded", "failed", "cancelled", "pruned", "lost"});
+    {"queued", "running", "succeeded", "failed", "cancelled", "pruned", "lost", "unknown"});
 
 void apply_event(History& history, const std::string& name, const Json& event) {
   if (name == "started") {

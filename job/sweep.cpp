@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/terminal.hpp"
 #include "config/limits.hpp"
 #include "job/json.hpp"
 #include "xrun/error.hpp"
@@ -40,6 +41,24 @@ std::vector<Goal> SearchSettings::goals() const {
 int SearchSettings::jobs_left(int made) const {
   const std::int64_t wanted = std::int64_t{trials} * repeats;
   return static_cast<int>(std::min<std::int64_t>(wanted, config::max_jobs)) - made;
+}
+
+void make_root(const Path& root) {
+  std::error_code error;
+  // The sweeps hold tokens, and the root often lies in a checkout.
+  if (std::filesystem::create_directories(root, error))
+    write_atomically(root / ".gitignore", "*\n");
+  if (!error) return;
+  throw Error(fmt::format(
+      "cannot make a sweep's directory in {} (xrun.root or XRUN_ROOT names another place): {}",
+      root.string(), error.message()));
+}
+
+std::string new_sweep_name(double created) {
+  std::string name = format_time(created);
+  std::ranges::replace(name, ' ', '_');
+  std::ranges::replace(name, ':', '-');
+  return name + "_" + random_hex(6);
 }
 
 void write_manifest(const SweepDir& dir, const SweepManifest& manifest) {

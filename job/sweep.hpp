@@ -60,6 +60,11 @@ struct SweepManifest {
   std::optional<SearchSettings> search;
 };
 
+// Makes the folder of runs, unless it is there.
+void make_root(const Path& root);
+// Returns a name for the folder of a sweep from this time, in seconds since 1970.
+std::string new_sweep_name(double created);
+
 // The manifest is written last, so a directory that has one has all of its specs.
 void write_manifest(const SweepDir& dir, const SweepManifest& manifest);
 SweepManifest read_manifest(const SweepDir& dir);

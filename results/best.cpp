@@ -11,6 +11,7 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "job/repeats.hpp"
+#include "results/metric_kinds.hpp"
 #include "results/pareto.hpp"
 
 namespace xrun::results {

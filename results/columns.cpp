@@ -7,7 +7,6 @@
 #include <array>
 #include <cmath>
 #include <optional>
-#include <tuple>
 #include <utility>
 
 #include "base/text.hpp"
@@ -26,6 +25,7 @@ constexpr auto summary_functions =
                                                               {Column::Kind::repeats, "repeats("}});
 constexpr std::string_view config_prefix = "config.";
 constexpr std::string_view parent_prefix = "parent.";
+constexpr std::string_view whole_name_of_size = "run.size";
 
 std::string_view without_backticks(std::string_view text) {
   text = trim(text);
@@ -40,9 +40,16 @@ std::optional<Column> find_plain(const Catalog& catalog, const std::string& name
   return std::nullopt;
 }
 
+bool has_a_size_of_its_own(const Catalog& catalog) {
+  return find_plain(catalog, "size") ||
+         std::ranges::any_of(catalog.config_keys,
+                             [](const std::string& key) { return key.ends_with(".size"); });
+}
+
 // A parent is of another sweep, so its keys are those of the whole root.
 Column find_in_parent(const Catalog& catalog, const std::string& name) {
   Column column = (catalog.wider ? *catalog.wider : catalog).find(name);
+  if (column == Column::size()) throw UsageError("a parent's size is no key. See 'xrun show'.");
   if (++column.generation <= Column::most_generations) return column;
   throw UsageError(
       fmt::format("a key may start with 'parent.' {} times at most.", Column::most_generations));
@@ -56,6 +63,7 @@ Column find_in_parent(const Catalog& catalog, const std::string& name) {
         fmt::format("'{}' holds several values. Name one, such as '{}'.", name, *inside));
   }
   std::vector<std::string> known = field_names();
+  known.push_back(Column::size().name);
   known.insert(known.end(), catalog.metrics.begin(), catalog.metrics.end());
   for (const std::string& key : catalog.config_keys) {
     known.insert(known.end(), {key, key.substr(key.rfind('.') + 1)});
@@ -109,6 +117,8 @@ std::size_t find_or_add(std::vector<Column>& columns, const Column& column) {
 Column Catalog::find(std::string_view text) const {
   const std::string name(without_backticks(text));
   if (auto column = find_plain(*this, name)) return *column;
+  if (name == whole_name_of_size || (name == "size" && !has_a_size_of_its_own(*this)))
+    return Column::size();
   if (name.starts_with(parent_prefix))
     return find_in_parent(*this, name.substr(parent_prefix.size()));
   for (const auto& [kind, opening] : summary_functions) {
@@ -143,6 +153,8 @@ std::string Catalog::title(const Column& column) const {
     const Column own{column.kind, column.name, column.generation - 1};
     return std::string(parent_prefix) + (wider ? *wider : *this).title(own);
   }
+  if (column == Column::size())
+    return has_a_size_of_its_own(*this) ? std::string(whole_name_of_size) : column.name;
   const auto plain = find_plain(*this, column.name);
   if (plain == column) return column.name;
   if (!plain && wider) return wider->title(column);
@@ -168,22 +180,6 @@ std::weak_ordering rank_values(const Value& a, const Value& b, bool descends) {
     return std::pair(!ranks_a, a.is_null()) <=> std::pair(!ranks_b, b.is_null());
   }
   return descends ? compare_values(b, a) : compare_values(a, b);
-}
-
-std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count) {
-  std::erase_if(names,
-                [](const std::string& name) { return name == "progress" || name == "epoch"; });
-  const auto order = [](const std::string& name) {
-    const int phase = name.starts_with("test") ? 0 : name.starts_with("val") ? 1 : 2;
-    const bool is_speed = contains(name, "per_sec") || contains(name, "lr");
-    const bool is_one_repeat =
-        contains(name, "/") && is_digit(name[std::max<std::size_t>(name.find('/'), 1) - 1]);
-    return std::tuple(is_one_repeat, is_speed, phase, contains(name, "loss"),
-                      std::string_view(name));
-  };
-  std::ranges::sort(names, {}, order);
-  names.resize(std::min(names.size(), count));
-  return names;
 }
 
 std::string plain_text(const Value& value) {

@@ -21,6 +21,8 @@ struct Column {
 
   static constexpr int most_generations = 4;
   static Column field(std::string_view name) { return {Kind::field, std::string(name)}; }
+  // What the run's directory takes on disk. No index holds it, so it is measured when asked for.
+  static Column size() { return field("size"); }
   bool is_field(std::string_view other) const { return kind == Kind::field && name == other; }
   bool is_metric() const { return kind != Kind::field && kind != Kind::config; }
   auto operator<=>(const Column&) const = default;
@@ -29,7 +31,7 @@ struct Column {
 // Returns the position of a column, after appending it if it is not there.
 std::size_t find_or_add(std::vector<Column>& columns, const Column& column);
 
-// Returns xrun's own keys, such as `id` and `status`.
+// Returns xrun's own keys, such as `id` and `status`, but for `size`.
 std::vector<std::string> field_names();
 
 // This is thrown for a key that no run has, or has yet.
@@ -50,6 +52,7 @@ struct Catalog {
   // Takes a field, a config key or a metric, in that order of preference; `config.KEY`;
   // `last(METRIC)`, `min(METRIC)` or `max(METRIC)`; the end of just one config key, such as `lr`
   // for `optimizer.lr`; or `model` for `model.name`. `parent.` may come before any of these.
+  // `size` is xrun's own only where it is none of these, and `run.size` always is.
   // Anything else is a UsageError with a suggestion.
   Column find(std::string_view text) const;
   // Returns the plainest text that find() takes for this column.
@@ -63,9 +66,6 @@ bool is_identical(const config::Value& a, const config::Value& b);
 // Orders values as a sorted list of runs does: numbers, text, booleans, or the reverse. NaN and
 // then null come last either way.
 std::weak_ordering rank_values(const config::Value& a, const config::Value& b, bool descends);
-
-// Picks at most `count` metrics: test before validation and training, and scores before losses.
-std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count);
 
 // Spells a value as an override would, but null as empty text.
 std::string plain_text(const config::Value& value);

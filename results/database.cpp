@@ -163,7 +163,7 @@ std::vector<Run> RunDatabase::runs(const std::string& sweep, std::optional<int> 
 
 Page<Run> RunDatabase::query(const Query& query) {
   return read([&] {
-    const auto [found, total] = search_runs(*db_, known_keys(query.sweep), query);
+    const auto [found, total] = search_runs(*db_, known_keys(query.sweep), query, root_);
     RunRows rows(*db_, root_);
     Page<Run> page{.total = total};
     for (const RunNumber& run : found) page.runs.push_back(rows.get(run.number).run);
@@ -174,8 +174,14 @@ Page<Run> RunDatabase::query(const Query& query) {
 Page<RunValues> RunDatabase::all_values(const Query& query,
                                         std::optional<std::span<const Column>> only) {
   return read([&] {
-    const auto [found, total] = search_runs(*db_, known_keys(query.sweep), query);
-    return Page<RunValues>{read_values_with_parents(*db_, found, only), total};
+    const auto [found, total] = search_runs(*db_, known_keys(query.sweep), query, root_);
+    Page<RunValues> page{read_values_with_parents(*db_, found, only), total};
+    SQLite::Statement dir(*db_, "SELECT dir FROM run_rows WHERE number = ?");
+    for (std::size_t i = 0; i < found.size(); dir.reset(), ++i) {
+      dir.bind(1, found[i].number);
+      if (dir.executeStep()) page.runs[i].set_dir(root_ / dir.getColumn(0).getString());
+    }
+    return page;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/text.hpp"
+#include "results/metric_kinds.hpp"
 
 namespace xrun::results {
 namespace {
@@ -15,6 +16,25 @@ std::string path_of_override(std::string_view override) {
   std::string path(key.substr(key.find_last_of("+~@") + 1));
   std::ranges::replace(path, '/', '.');
   return path;
+}
+
+// A date alone may be a setting. One with a time of day is what `${now:}` has left.
+bool holds_a_moment(const config::Value& value) {
+  if (!value.is_string()) return false;
+  std::string shape = value.as_string();
+  for (char& c : shape) c = is_digit(c) ? '0' : is_one_of(c, "-_:/ T.") ? '-' : 'x';
+  return contains(shape, "0000-00-00-00-00") || contains(shape, "00000000-0000");
+}
+
+bool holds_a_path(const Column& key, const config::Value& value) {
+  if (!value.is_string()) return false;
+  const std::string& text = value.as_string();
+  const std::vector<std::string> words = words_of(key.name);
+  // `facebook/opt-125m` is a name, unless its key calls it a path.
+  const bool is_called_so = !words.empty() && !contains(key.name, "name_or_path") &&
+                            is_among(words.back(), "dir directory dirpath folder path root file");
+  return text.starts_with('/') || text.starts_with("./") || text.starts_with("../") ||
+         text.starts_with("~/") || contains(text, "://") || (is_called_so && contains(text, "/"));
 }
 
 // Scores how well a key stands for a config group. A name beats a number, which may follow from
@@ -62,6 +82,10 @@ DifferingKeys keys_by_paths(std::span<const RunValues> runs, std::span<const std
     std::erase(others, keys.all.back());
   }
   keys.overridden = keys.all.size();
+  std::erase_if(others, [&](const Column& key) {
+    return std::ranges::all_of(
+        runs, [&](const RunValues& run) { return run[key].is_null() || holds_a_moment(run[key]); });
+  });
   keys.all.insert(keys.all.end(), others.begin(), others.end());
   return keys;
 }
@@ -76,6 +100,19 @@ DifferingKeys differing_keys(std::span<const RunValues> runs) {
     }
   }
   return keys_by_paths(runs, std::vector(paths.begin(), paths.end()));
+}
+
+TellingKeys telling_keys(std::span<const RunValues> runs) {
+  const auto [all, overridden] = differing_keys(runs);
+  TellingKeys telling;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const bool is_path = std::ranges::any_of(runs, [&key = all[i]](const RunValues& run) {
+      return holds_a_path(key, run[key]) || holds_a_moment(run[key]);
+    });
+    (is_path ? telling.paths : telling.keys).push_back(all[i]);
+    if (!is_path && i < overridden) ++telling.overridden;
+  }
+  return telling.keys.empty() ? TellingKeys{all, overridden} : telling;
 }
 
 std::vector<Column> swept_keys(std::span<const Run> runs) {

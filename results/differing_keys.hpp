@@ -15,7 +15,18 @@ struct DifferingKeys {
   std::size_t overridden = 0;
 };
 
+// A value that names its run's own directory, or the moment of its start, always differs. Such a
+// key is left out, unless it was overridden.
 DifferingKeys differing_keys(std::span<const RunValues> runs);
+
+// The same keys, with those that hold paths and moments set apart unless there are no others.
+struct TellingKeys {
+  std::vector<Column> keys;
+  std::size_t overridden = 0;
+  std::vector<Column> paths;
+};
+
+TellingKeys telling_keys(std::span<const RunValues> runs);
 
 // Returns one key for each override that a sweep's runs differ in. If an override has no such key,
 // all other keys that differ come after these.

@@ -40,7 +40,7 @@ double parse_local_time(const std::string& text) {
 void check_status(const std::string& text) {
   if (job::parse_status(text)) return;
   std::vector<std::string> names;
-  for (int i = 0; i <= static_cast<int>(job::Status::lost); ++i) {
+  for (int i = 0; i <= static_cast<int>(job::Status::unknown); ++i) {
     names.emplace_back(job::status_name(static_cast<job::Status>(i)));
   }
   throw UsageError(fmt::format("'{}' is no status.{} There are {}.", text,
@@ -53,6 +53,10 @@ Value meaning_of_word(const Column& column, const std::string& text) {
   if (column.is_field("duration")) {
     if (const auto duration = parse_duration(text)) return duration->count();
     throw UsageError(fmt::format("'{}' is no duration. Write 90, 5m, 2h or 1:30:00.", text));
+  }
+  if (column == Column::size()) {
+    if (const auto bytes = parse_memory(text)) return static_cast<std::int64_t>(*bytes);
+    throw UsageError(fmt::format("'{}' is no size. Write 4096, 500K, 20M or 2G.", text));
   }
   if (column.is_metric()) {
     throw UsageError(fmt::format("a metric is a number, and '{}' is none.", text));

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "job/repeats.hpp"
 #include "results/fanova.hpp"
+#include "results/metric_kinds.hpp"
 #include "xrun/config/yaml.hpp"
 
 namespace xrun::results {

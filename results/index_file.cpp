@@ -22,7 +22,7 @@ namespace xrun::results {
 namespace {
 
 // An index of another version is rebuilt. Raise this after any change to the tables or run fields.
-constexpr int schema_version = 10;
+constexpr int schema_version = 11;
 
 // The tables are private, and docs/results.md promises the views. value_rows.hpp explains the three
 // tables of keys and values.
@@ -65,7 +65,8 @@ constexpr const char* schema = R"(
 
   CREATE VIEW sweeps AS SELECT name AS sweep, created, user, host, command, runs FROM sweep_rows;
   CREATE VIEW runs AS
-    SELECT {run}, id, sweep, [index] AS idx, status, launcher, dir, attempts,
+    SELECT {run}, id, sweep, [index] AS idx, status, launcher, dir,
+           iif(status = 'unknown', NULL, attempts) AS attempts,
            exit_code, started, ended, ended - started AS duration, ranks ->> '$[0].host' AS host,
            nullif([commit], '') AS git_commit, failure ->> 'reason' AS failure,
            nullif(note, '') AS note, overrides, config, nullif(sweep_name, '') AS sweep_name,

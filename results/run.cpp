@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "job/json.hpp"
+#include "results/disk_size.hpp"
 #include "xrun/config/json.hpp"
 
 namespace xrun::results {
@@ -124,6 +125,8 @@ Value duration_of(const Run& run) {
   return run.started && run.ended ? Value(*run.ended - *run.started) : Value();
 }
 
+Value attempts_of(const Run& run) { return run.is_imported() ? Value() : Value(run.attempts); }
+
 Value host_of(const Run& run) { return run.ranks.empty() ? Value() : run.ranks.front().host; }
 
 std::string hosts_json(const Run& run) {
@@ -162,7 +165,8 @@ constexpr auto fields = std::to_array<RunField>({
     plain<&Run::launcher>("launcher"),
     {.name = "dir", .storage = stored<&Run::dir>, .json = as_json<&Run::dir>},
     {"overrides", stored<&Run::overrides>, joined<&Run::overrides, ' '>, as_json<&Run::overrides>},
-    plain<&Run::attempts>("attempts"),
+    {"attempts", stored<&Run::attempts>, attempts_of,
+     [](const Run& run) { return config::to_json(attempts_of(run)); }},
     plain<&Run::exit_code>("exit_code"),
     plain<&Run::started>("started"),
     plain<&Run::ended>("ended"),
@@ -175,11 +179,15 @@ constexpr auto fields = std::to_array<RunField>({
     {"parent", stored<&Run::parent>, as_key<&Run::parent>, text_or_null<&Run::parent>},
     {"commit", stored<&Run::commit>, as_key<&Run::commit>, text_or_null<&Run::commit>, true},
     {.name = "hosts", .json = hosts_json, .is_detail = true},
+    {.name = "size",
+     .json = [](const Run& run) { return std::to_string(size_of_tree(run.dir)); },
+     .is_detail = true},
     {"ranks", stored<&Run::ranks>, nullptr, as_json<&Run::ranks>, true},
     {"failure", stored<&Run::failure>, nullptr, as_json<&Run::failure>, true},
     {"fingerprint", stored<&Run::fingerprint>},
     {"is_local", stored<&Run::is_local>},
     {"swept", stored<&Run::swept>},
+    {"choices", stored<&Run::choices>},
     {"summaries", stored<&Run::summaries>},
     {"config", stored<&Run::config>, nullptr, [](const Run& run) { return run.config; }},
     {.name = "metrics", .json = metrics_json},

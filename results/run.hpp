@@ -6,8 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "job/imported.hpp"
 #include "job/metrics/point.hpp"
 #include "job/metrics/series.hpp"
+#include "results/group_choices.hpp"
 #include "xrun/config/value.hpp"
 #include "xrun/job/events.hpp"
 
@@ -41,8 +43,10 @@ struct Run {
   bool is_local = false;             // as in job::JobSpec
   std::string sweep_name;            // the one that the user has given, if any
   std::string parent;                // the id of the run that it follows or repeats, if any
+  GroupChoices choices;
 
   std::string name() const { return sweep + "/" + std::to_string(index); }
+  bool is_imported() const { return launcher == job::imported_launcher; }
 };
 
 // Returns the line of `xrun ls --json`, or with details that of `xrun show --json`.

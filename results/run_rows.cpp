@@ -3,6 +3,7 @@
 #include <SQLiteCpp/ExecuteMany.h>
 #include <fmt/format.h>
 
+#include "base/files.hpp"
 #include "job/json.hpp"
 #include "results/index_file.hpp"
 #include "results/value_rows.hpp"
@@ -52,7 +53,8 @@ RunRow RunRows::get(std::int64_t number) {
 
 std::int64_t RunRows::insert(std::int64_t number, std::int64_t sweep, RunRow row) {
   auto& [run, state] = row;
-  run.dir = run.dir.lexically_relative(root_);  // so that the root can be moved
+  // The root can be moved, and an imported run's folder does not move with it.
+  if (is_within(run.dir, root_)) run.dir = run.dir.lexically_relative(root_);
   SQLite::bind(insert_, number, sweep, state.revision, state.is_settled, state.stamp, state.cursor);
   for (int place = 6; const RunField& field : run_fields()) {
     if (field.storage.save != nullptr) bind_value(insert_, ++place, field.storage.save(run));

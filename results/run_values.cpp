@@ -6,6 +6,8 @@
 
 #include "base/text.hpp"
 #include "job/json.hpp"
+#include "results/disk_size.hpp"
+#include "results/metric_kinds.hpp"
 #include "xrun/config/override.hpp"
 
 namespace xrun::results {
@@ -52,6 +54,24 @@ void add_config(ValueMap& values, const job::Json& node, const std::string& path
   }
 }
 
+// A config group whose options have no `name` goes by the option, as `model` does in `model=small`.
+void add_choices(ValueMap& values, const GroupChoices& choices) {
+  for (const auto& [place, option] : choices) {
+    const auto inside = values.lower_bound({Column::Kind::config, place + '.'});
+    if (inside != values.end() && inside->first.name.starts_with(place + '.') &&
+        !values.contains({Column::Kind::config, place + ".name"}))
+      values.emplace(Column{Column::Kind::config, place}, option);
+  }
+}
+
+// A score on held-out data is a result even where all runs have the same.
+bool tells_of_results(std::span<const RunValues> runs, const Column& metric) {
+  if (is_bookkeeping(metric.name)) return false;
+  if (runs.size() < 2 || (is_held_out(metric.name) && guess_goal(metric.name))) return true;
+  return std::ranges::any_of(
+      runs, [&](const RunValues& run) { return !is_identical(run[metric], runs.front()[metric]); });
+}
+
 }  // namespace
 
 ValueMap config_values(const std::string& json) {
@@ -61,7 +81,8 @@ ValueMap config_values(const std::string& json) {
   return values;
 }
 
-RunValues::RunValues(const Run& run, ValueMap values) {
+RunValues::RunValues(const Run& run, ValueMap values) : dir_(run.dir) {
+  add_choices(values, run.choices);
   for (const RunField& field : run_fields()) {
     if (field.key != nullptr) values[Column::field(field.name)] = field.key(run);
   }
@@ -81,6 +102,10 @@ const Value& RunValues::operator[](const Column& column) const {
   static const Value null;
   if (column.generation > 0)
     return parent_ ? (*parent_)[{column.kind, column.name, column.generation - 1}] : null;
+  if (column.is_field("size")) {
+    if (size_.is_null()) size_ = static_cast<std::int64_t>(size_of_tree(dir_));
+    return size_;
+  }
   const auto found = std::ranges::lower_bound(*columns_, column);
   return found != columns_->end() && *found == column ? values_[found - columns_->begin()] : null;
 }
@@ -107,10 +132,16 @@ std::vector<std::string> metric_names(std::span<const RunValues> runs) {
 
 std::vector<Column> main_metric_columns(std::span<const RunValues> runs, std::size_t count) {
   std::vector<Column> columns;
-  for (std::string& name : main_metrics(metric_names(runs), count)) {
+  for (std::string& name : main_metrics(metric_names(runs), SIZE_MAX)) {
     columns.push_back({Column::Kind::last, std::move(name)});
   }
-  return columns;
+  if (count == SIZE_MAX) return columns;
+  std::vector<Column> telling;
+  for (const Column& column : columns) {
+    if (telling.size() < count && tells_of_results(runs, column)) telling.push_back(column);
+  }
+  columns.resize(std::min(columns.size(), count));
+  return telling.empty() ? columns : telling;
 }
 
 ValueTable value_table(const Page<RunValues>& page, std::span<const Column> columns,

@@ -26,6 +26,7 @@ class RunValues {
   RunValues(std::shared_ptr<const std::vector<Column>> columns, std::vector<config::Value> values)
       : columns_(std::move(columns)), values_(std::move(values)) {}
 
+  void set_dir(std::string dir) { dir_ = std::move(dir); }
   void set_parent(std::shared_ptr<const RunValues> parent) { parent_ = std::move(parent); }
 
   // Returns null if the run has no such column, or no such ancestor.
@@ -40,11 +41,14 @@ class RunValues {
   std::shared_ptr<const std::vector<Column>> columns_;
   std::vector<config::Value> values_;
   std::shared_ptr<const RunValues> parent_;
+  std::string dir_;
+  mutable config::Value size_;  // null until it is asked for
 };
 
 // Returns the metrics that any of these runs has, sorted.
 std::vector<std::string> metric_names(std::span<const RunValues> runs);
-// Returns the columns of at most `count` of those metrics, chosen by main_metrics().
+// Returns the columns of at most `count` of those metrics, chosen by main_metrics(). Unless all
+// are wanted, those that say nothing of the runs' results are left out.
 std::vector<Column> main_metric_columns(std::span<const RunValues> runs, std::size_t count);
 
 ValueTable value_table(const Page<RunValues>& page, std::span<const Column> columns,

@@ -8,6 +8,8 @@
 #include <set>
 #include <string_view>
 
+#include <map>
+#include "results/disk_size.hpp"
 #include "results/filter.hpp"
 #include "results/index_file.hpp"
 
@@ -31,6 +33,20 @@ void as_text(sqlite3_context* context, int /*count*/, sqlite3_value** arguments)
   sqlite3_result_text(context, text.c_str(), -1, SQLITE_TRANSIENT);
 }
 
+// The sizes of the runs' directories, for the time of one search. SQL asks for each several times.
+struct MeasuredSizes {
+  Path root;
+  std::map<std::string, std::int64_t> by_dir;
+};
+
+void size_of_dir(sqlite3_context* context, int /*count*/, sqlite3_value** arguments) {
+  auto& sizes = *static_cast<MeasuredSizes*>(sqlite3_user_data(context));
+  const auto* dir = reinterpret_cast<const char*>(sqlite3_value_text(*arguments));
+  const auto [entry, is_new] = sizes.by_dir.try_emplace(dir != nullptr ? dir : "");
+  if (is_new) entry->second = static_cast<std::int64_t>(size_of_tree(sizes.root / entry->first));
+  sqlite3_result_int64(context, entry->second);
+}
+
 // Returns the value or the spelling that an ancestor of the run `r` has for a key.
 std::string value_of_ancestor(int generation, std::int64_t key, const char* part) {
   std::string id = "r.parent";
@@ -49,6 +65,10 @@ std::string runs_with_values(SQLite::Database& db, const std::vector<Column>& co
   std::string sweep_joins;
   std::string run_joins;
   for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i] == Column::size()) {
+      values += fmt::format(", size_of_dir(r.dir) AS value{0}, NULL AS spelling{0}", i);
+      continue;
+    }
     const std::int64_t key = key_number(db, columns[i]);
     const std::string of_sweep = fmt::format(
         " LEFT JOIN default_rows d{0} ON d{0}.sweep = s.number AND d{0}.key = {1}", i, key);
@@ -89,6 +109,7 @@ std::string order_terms(const Query& query, const Catalog& catalog, std::vector<
 
 int allow_only_reading(void* /*unused*/, int action, const char* table, const char* column,
                        const char* /*database*/, const char* view) {
+  if (action == SQLITE_FUNCTION && std::string_view(column) == "size_of_dir") return SQLITE_DENY;
   if (action == SQLITE_READ) {
     const bool is_private = std::string_view(table).ends_with("_rows");
     // count(*) of a view reads no column of its tables, and comes without the view's name.
@@ -126,7 +147,8 @@ ValueTable select_table(SQLite::Database& db, const std::string& sql) {
 
 }  // namespace
 
-Page<RunNumber> search_runs(SQLite::Database& db, const Catalog& catalog, const Query& query) {
+Page<RunNumber> search_runs(SQLite::Database& db, const Catalog& catalog, const Query& query,
+                            const Path& root) {
   constexpr std::size_t most_columns = 500;
   auto [condition, columns, parameters] = parse_filter(query.where, catalog);
   const std::string order = order_terms(query, catalog, columns);
@@ -138,6 +160,8 @@ Page<RunNumber> search_runs(SQLite::Database& db, const Catalog& catalog, const 
   }
   db.createFunction("count_match", 0, false, nullptr, count_match);
   db.createFunction("as_text", 1, true, nullptr, as_text);
+  MeasuredSizes sizes{root};
+  db.createFunction("size_of_dir", 1, false, &sizes, size_of_dir);
   const bool is_filtered = !condition.empty();
   const std::string sweeps = query.sweep.empty() ? "true" : "name = :sweep";
   const auto sql_count = [](std::size_t count) { return std::min<std::size_t>(count, INT32_MAX); };

@@ -26,7 +26,21 @@ Run run_of_spec(job::JobSpec spec) {
           .commit = spec.code.commit,
           .fingerprint = spec.fingerprint,
           .is_local = spec.is_local(),
-          .parent = spec.parent ? spec.parent->id : ""};
+          .parent = spec.parent ? spec.parent->id : "",
+          .choices = group_choices(spec.recipe.composition)};
+}
+
+// Returns where an imported run's files are. A folder that holds another run by now is not read.
+job::JobDir folder_of_imported(const job::SweepDir& sweep, int index,
+                               std::vector<std::string>& notices) {
+  const std::optional<job::Origin> origin = job::Origin::read(sweep, index);
+  if (!origin) throw Error(sweep.origin(index).string() + " is missing");
+  if (!origin->problem.empty()) notices.push_back(origin->problem);
+  if (origin->is_intact()) return {origin->folder};
+  notices.push_back(
+      fmt::format("its original is gone from {}. If it was moved, import it from its new place.",
+                  origin->folder.string()));
+  return sweep.job(index);
 }
 
 void set_state(Run& run, const job::Outcome& state, const job::History& history) {
@@ -95,7 +109,9 @@ void SweepReader::read_files(RunUpdate& update) const {
   }
   auto& [run, read] = *update.row;
   const ReadState before = read;
-  const job::JobDir dir = dir_.readable(index);
+  std::vector<std::string> notices;
+  const job::JobDir dir =
+      run.is_imported() ? folder_of_imported(dir_, index, notices) : dir_.readable(index);
   const bool has_moved = std::exchange(run.dir, dir.path) != dir.path;
   if (has_moved) {
     run.summaries.clear();
@@ -106,7 +122,7 @@ void SweepReader::read_files(RunUpdate& update) const {
   // end.
   const std::uint64_t events_size = size_of(dir.events());
   const job::DriverRecord& record = records_[index];
-  const job::History history = job::read_history(dir);
+  const job::History history = run.is_imported() ? job::History() : job::read_history(dir);
   job::Outcome state = job::current_state(record, history);
   // A job's own files may still be on their way, in a copy or through a network's cache.
   const bool lacks_events = std::cmp_less(history.attempts.size(), record.attempts) &&
@@ -117,6 +133,7 @@ void SweepReader::read_files(RunUpdate& update) const {
       record.outcome && job::has_ended(state.status) && !lacks_events && !lacks_metrics;
   if (!job::has_ended(state.status)) state = state_without_driver(state, history, update);
   run.notices = update_summaries(dir, run.summaries, read.cursor, &history);
+  run.notices.insert(run.notices.begin(), notices.begin(), notices.end());
   if (!missing.empty()) run.notices.push_back(missing);
   const job::CodeRecord code = job::CodeRecord::read(dir);
   std::ranges::copy(code.notices(), std::back_inserter(run.notices));

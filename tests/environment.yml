@@ -17,6 +17,7 @@ dependencies:
   - optuna=4
   - scipy=1
   - pandas
+  - markdown-it-py
   - cloudpickle
   - jsonargparse
   - uv

@@ -10,6 +10,7 @@
 #include "job/json.hpp"
 #include "job/sweep.hpp"
 #include "results/differing_keys.hpp"
+#include "results/metric_kinds.hpp"
 
 namespace xrun::web {
 namespace {
@@ -254,11 +255,13 @@ Response Api::keys(const Request& request) {
         catalog.metrics, std::back_inserter(metrics),
         [&](const std::string& name) { return !std::ranges::binary_search(sampled, name); });
   }
-  Json json{{"fields", results::field_names()},
-            {"config", Json::array()},
-            {"varying", Json::array()},
-            {"metrics", metrics},
-            {"search", nullptr}};
+  Json json{{"fields", results::field_names()}, {"config", Json::array()},
+            {"varying", Json::array()},         {"metrics", metrics},
+            {"costs", Json::array()},           {"search", nullptr}};
+  json["fields"].push_back(catalog.title(results::Column::size()));
+  for (const std::string& metric : metrics) {
+    if (results::guess_goal(metric) == results::Goal::lowest) json["costs"].push_back(metric);
+  }
   if (const auto search = search_of(root_, sweep)) {
     json["search"] = {{"metric", search->metric},
                       {"maximize", search->maximize},

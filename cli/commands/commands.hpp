@@ -46,6 +46,7 @@ int metrics_command(Arguments& arguments);
 int python_command(Arguments& arguments);
 int tag_command(Arguments& arguments);
 int sql_command(Arguments& arguments);
+int import_command(Arguments& arguments);
 int rm_command(Arguments& arguments);
 int wait_command(Arguments& arguments);
 int cancel_command(Arguments& arguments);

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/config.hpp"
+#include "cli/commands/key_completion.hpp"
 #include "cli/commands/run_completion.hpp"
 #include "launchers/settings.hpp"
 #include "runner/search/settings.hpp"
@@ -145,6 +146,7 @@ Candidates completions(const std::vector<std::string>& words) {
   const std::vector<std::string> before(words.begin() + 1, words.end() - 1);
   if (command == commands().end() || std::ranges::count(before, "--") > 0) return {};
   const auto flags = Arguments::flags_of(command->run);
+  if (auto keys = key_candidates(words)) return *std::move(keys);
   if (words.back().starts_with('-')) return {flags.begin(), flags.end()};
   if (command->name == "completion") return {"bash", "zsh"};
   const std::string previous = before.empty() ? "" : before.back();

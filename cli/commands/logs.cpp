@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <csignal>
+#include <set>
 
 #include "base/terminal.hpp"
 #include "cli/commands/commands.hpp"
@@ -36,6 +37,18 @@ void follow_job(const job::SweepDir& sweep, int index, const std::function<void(
   }
 }
 
+// Hydra's log is named after the script.
+void print_imported_logs(const results::Run& run) {
+  std::set<Path> logs;
+  std::error_code gone;
+  for (const auto& entry : std::filesystem::directory_iterator(run.dir, gone)) {
+    if (entry.path().extension() == ".log" && entry.is_regular_file(gone)) logs.insert(entry);
+  }
+  for (const Path& log : logs) LogFollower().copy_rest(log);
+  write_result("");
+  if (logs.empty()) tell(fmt::format("run {} was imported, and its folder has no log", run.id));
+}
+
 }  // namespace
 
 int logs_command(Arguments& arguments) {
@@ -51,6 +64,10 @@ int logs_command(Arguments& arguments) {
   const int ranks = job::read_spec(sweep.spec(run.index)).resources.world_size();
   if (rank < 0 || rank >= ranks)
     throw UsageError(fmt::format("run {} has the ranks 0 to {}", run.id, ranks - 1));
+  if (run.is_imported()) {
+    print_imported_logs(run);
+    return exit_success;
+  }
   LogFollower log;
   const auto copy = [&] { log.copy_rest(sweep.readable(run.index).log(rank)); };
   if (follows) follow_job(sweep, run.index, copy);

@@ -9,26 +9,12 @@
 #include "cli/commands/run_options.hpp"
 #include "cli/follow.hpp"
 #include "cli/views/listing.hpp"
+#include "results/objective.hpp"
 #include "xrun/error.hpp"
 #include "xrun/event_loop.hpp"
 
 namespace xrun::cli {
 namespace {
-
-// Splits each list at the commas that are outside backticks.
-std::vector<std::string> split_key_lists(const std::vector<std::string>& lists) {
-  std::vector<std::string> keys;
-  for (const std::string& list : lists) {
-    keys.emplace_back();
-    for (bool is_quoted = false; const char c : list) {
-      is_quoted = is_quoted != (c == '`');
-      c == ',' && !is_quoted ? void(keys.emplace_back()) : keys.back().push_back(c);
-    }
-  }
-  for (std::string& key : keys) key = std::string(trim(key));
-  std::erase(keys, "");
-  return keys;
-}
 
 bool has_no_reader(std::FILE* stream) {
   pollfd end{::fileno(stream), 0, 0};
@@ -46,6 +32,8 @@ class Lister {
     arguments.option("SWEEP,--sweep", sweep_, "Only this sweep's runs");
     arguments.option("--group-by", group_by_, "KEY,...: mean and deviation of each group");
     request_.format.declare(arguments);
+    arguments.flag("--markdown", is_markdown_, "A Markdown table, with the best values in bold");
+    arguments.flag("--latex", is_latex_, "The same for LaTeX, with the package booktabs");
     options_.declare_root(arguments);
   }
 
@@ -54,7 +42,10 @@ class Lister {
     request_.columns = split_key_lists(columns_);
     request_.group_by = split_key_lists(group_by_);
     const bool is_for_scripts = request_.format.is_for_scripts();
-    fits_screen_ = limit_.empty() && !is_for_scripts;
+    if (is_markdown_ || is_latex_) request_.markup = is_latex_ ? Markup::latex : Markup::markdown;
+    if ((is_markdown_ && is_latex_) || (request_.markup && is_for_scripts))
+      throw UsageError("give only one of --json, --csv, --markdown and --latex.");
+    fits_screen_ = limit_.empty() && !is_for_scripts && !request_.markup;
     if (const auto limit = parse_index(limit_)) {
       request_.query.limit = *limit;
     } else if (!limit_.empty() && limit_ != "all") {
@@ -67,6 +58,11 @@ class Lister {
                                    sweep_, sweep.name()));
     }
     request_.query.sweep = sweep.name();
+    if (const auto search = job::read_manifest(sweep).search) {
+      for (const results::Objective& each : results::objectives_of(*search))
+        request_.goals[each.metric] =
+            each.maximize ? results::Goal::highest : results::Goal::lowest;
+    }
   }
 
   Listing list(const Screen& screen) {
@@ -77,6 +73,13 @@ class Lister {
       return {"",
               {fmt::format("there are no runs in {}. 'xrun train' or 'xrun run' starts one.",
                            options_.root().string())}};
+    }
+    for (const std::string& key : split_key_lists({options_.by()})) {
+      const results::Column column = keys.find(results::without_minus(key));
+      if (!column.is_metric())
+        throw UsageError(fmt::format("--by takes metrics, and '{}' is none.", key));
+      request_.goals[column.name] =
+          key.starts_with('-') ? results::Goal::highest : results::Goal::lowest;
     }
     if (fits_screen_ && screen.is_terminal) {
       request_.query.limit = std::max(screen.rows, other_lines + 1) - other_lines;
@@ -141,6 +144,8 @@ class Lister {
   std::string limit_;
   std::string sweep_;
   std::string told_;
+  bool is_markdown_ = false;
+  bool is_latex_ = false;
   bool fits_screen_ = false;
 };
 

@@ -4,12 +4,19 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/follow.hpp"
+#include "job/imported.hpp"
 #include "runner/driver/driver.hpp"
 #include "runner/search/settings.hpp"
 #include "xrun/config/override.hpp"
 
 namespace xrun::cli {
 namespace {
+
+results::Selection own_jobs(RunOptions& options, std::string_view command) {
+  results::Selection selection = options.select();
+  job::refuse_if_imported(selection.sweep, command);
+  return selection;
+}
 
 int new_trials(const std::string& line, const results::Selection& selection) {
   const config::Override override = config::parse_override(line);
@@ -45,7 +52,7 @@ void pull_run(const job::SweepDir& sweep, const results::Run& run, const std::st
 int wait_command(Arguments& arguments) {
   RunOptions run;
   run.declare(arguments);
-  return arguments.parse() ? wait_for_jobs(run.select()) : exit_success;
+  return arguments.parse() ? wait_for_jobs(own_jobs(run, "wait for")) : exit_success;
 }
 
 int cancel_command(Arguments& arguments) {
@@ -53,7 +60,7 @@ int cancel_command(Arguments& arguments) {
   bool at_once = false;
   run.declare(arguments);
   arguments.flag("--kill", at_once, "Give the workers no time to save their work");
-  return arguments.parse() ? cancel_jobs(run.select(), at_once) : exit_success;
+  return arguments.parse() ? cancel_jobs(own_jobs(run, "cancel"), at_once) : exit_success;
 }
 
 int resume_command(Arguments& arguments) {
@@ -66,7 +73,7 @@ int resume_command(Arguments& arguments) {
   runner::CodeChoice code = runner::CodeChoice::own;
   declare_code_choice(arguments, code);
   if (!arguments.parse()) return exit_success;
-  const results::Selection selection = run.select();
+  const results::Selection selection = own_jobs(run, "resume");
   const int trials = extension.empty() ? 0 : new_trials(extension, selection);
   std::vector<int> jobs;
   for (const results::Run& each : run.database().runs(selection.sweep.name(), selection.index)) {
@@ -86,7 +93,7 @@ int pull_command(Arguments& arguments) {
   arguments.option("--xrun-image", xrun_image,
                    "An image with this xrun, for a run of an older one");
   if (!arguments.parse()) return exit_success;
-  const results::Selection selection = options.select();
+  const results::Selection selection = own_jobs(options, "pull");
   int status = exit_success;
   for (const results::Run& run : options.database().runs(selection.sweep.name(), selection.index)) {
     try {

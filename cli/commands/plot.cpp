@@ -2,25 +2,40 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/views/chart.hpp"
+#include "cli/views/remarks.hpp"
 #include "cli/views/run_views.hpp"
 #include "results/differing_keys.hpp"
+#include "results/groups.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::cli {
 namespace {
 
-// Returns the metric that was asked for, or else the runs' main one.
-std::string metric_to_plot(const std::vector<std::string>& names, const std::string& asked) {
+constexpr std::size_t most_plotted_points = 3000;  // a few for each pixel
+
+// Returns the metric that was asked for, or else the first of the main ones that has a curve.
+std::string metric_to_plot(std::span<const results::RunValues> runs, const std::string& asked) {
+  using Kind = results::Column::Kind;
+  const std::vector<std::string> names = results::metric_names(runs);
   if (std::ranges::binary_search(names, asked)) return asked;
   if (names.empty())
     throw Error("no metric has been logged. A program appends them to $XRUN_METRICS.");
   if (asked.empty()) {
-    const auto main = results::main_metrics(names, 1);
+    const auto main = results::main_metrics(names, SIZE_MAX);
+    for (const std::string& name : main) {
+      const auto moves = [&](const results::RunValues& run) {
+        return run[{Kind::min, name}] != run[{Kind::max, name}];
+      };
+      if (!results::is_bookkeeping(name) && std::ranges::any_of(runs, moves)) return name;
+    }
     return main.empty() ? names.front() : main.front();
   }
   results::refuse_if_several(names, asked);
@@ -28,56 +43,160 @@ std::string metric_to_plot(const std::vector<std::string>& names, const std::str
                                did_you_mean(asked, names), fmt::join(names, ", ")));
 }
 
-std::string legend_of(const results::Run& run, std::span<const results::Column> keys,
-                      const std::string& metric) {
-  std::string label = run.id;
-  for (const results::RunValues values(run); const results::Column& key : keys) {
-    if (!values[key].is_null())
-      label += fmt::format(" {}={}", key.name, results::plain_text(values[key]));
+class Plotter {
+ public:
+  void declare(Arguments& arguments) {
+    arguments.option("RUN", names_, "Runs or sweeps");
+    arguments.require("RUN");
+    arguments.option("--metric", chart_.title, "What to draw (default: the main metric)");
+    arguments.option("--where", where_, "Only the runs that match, as in 'xrun ls'");
+    arguments.option("--group-by", group_by_, "KEY,...: the mean of each group, with a band");
+    arguments.flag("--log", chart_.is_logarithmic, "A logarithmic scale");
+    arguments.option("-o,--output", file_, "Write this SVG file instead");
+    options_.declare_root(arguments);
   }
-  const auto found = run.summaries.find(metric);
-  if (found == run.summaries.end()) return label + "  no values";
-  return label + "  last " + format_last(found->second);
-}
+
+  void draw() {
+    if (!file_.empty() && !file_.ends_with(".svg")) {
+      throw UsageError(fmt::format("--output writes SVG, so '{}' should end in .svg.", file_));
+    }
+    const std::vector<results::RunValues> runs = chosen_runs();
+    group_by_.empty() ? add_runs(runs) : add_groups(runs);
+    if (file_.empty()) {
+      write_result(draw_on_terminal(chart_, Screen::of(stdout)));
+    } else {
+      write_atomically(file_, draw_as_svg(chart_));
+    }
+    std::ranges::for_each(below_.remarks, tell);
+  }
+
+ private:
+  static std::string name_of(const results::RunValues& run) {
+    return run[results::Column::field("run")].text();
+  }
+
+  // A run that is named twice counts once.
+  std::vector<results::RunValues> chosen_runs() {
+    std::vector<std::string> order;
+    std::set<std::string> sweeps;
+    for (const std::string& name : names_) {
+      for (const results::Run& run : options_.runs(name)) {
+        if (dirs_.try_emplace(run.name(), run.dir).second) order.push_back(run.name());
+        sweeps.insert(run.sweep);
+      }
+    }
+    catalog_ = options_.database().catalog(sweeps.size() == 1 ? *sweeps.begin() : "");
+    std::map<std::string, results::RunValues> matching;
+    for (const std::string& sweep : sweeps) {
+      for (results::RunValues& run :
+           options_.database().all_values({.where = where_, .sweep = sweep}).runs)
+        matching.emplace(name_of(run), std::move(run));
+    }
+    std::vector<results::RunValues> runs;
+    for (const std::string& name : order) {
+      if (matching.contains(name)) runs.push_back(matching.at(name));
+    }
+    if (runs.empty()) throw Error("no run matches, so there is nothing to draw");
+    return runs;
+  }
+
+  std::vector<results::CurvePoint> curve_of(const results::RunValues& run) const {
+    results::CurveReader reader(dirs_.at(name_of(run)), {chart_.title});
+    reader.update();
+    const auto points = reader.points(chart_.title);
+    return {points.begin(), points.end()};
+  }
+
+  void add_runs(std::span<const results::RunValues> runs) {
+    constexpr std::size_t most_keys = 4;
+    chart_.title = metric_to_plot(runs, chart_.title);
+    auto [keys, overridden, paths] = results::telling_keys(runs);
+    keys.resize(std::min(overridden > 0 ? overridden : keys.size(), most_keys));
+    for (const results::RunValues& run : runs) {
+      std::string label = run[results::Column::field("id")].text();
+      for (const results::Column& key : keys) {
+        if (!run[key].is_null())
+          label += fmt::format(" {}={}", key.name, results::plain_text(run[key]));
+      }
+      const std::string last = cell_of({results::Column::Kind::last, chart_.title}, run).text;
+      chart_.series.push_back({label + (last.empty() ? "  no values" : "  last " + last),
+                               results::thin_out(curve_of(run), most_plotted_points)});
+    }
+  }
+
+  void add_groups(const std::vector<results::RunValues>& chosen) {
+    const std::vector<results::Column> keys = find_columns(catalog_, split_key_lists(group_by_));
+    const auto runs = results::runs_to_group(chosen, where_, keys, catalog_, below_.remarks);
+    if (runs.empty()) {
+      throw Error(
+          "none of these runs has succeeded. To draw them all the same, add --where "
+          "'status!=queued'.");
+    }
+    chart_.title = metric_to_plot(runs, chart_.title);
+    const std::vector<results::RunGroup> groups = results::group_runs(runs, keys);
+    for (const results::RunGroup& group : groups) add_group(group, keys);
+    if (const auto others = results::keys_that_vary_within(groups, catalog_); !others.empty()) {
+      below_.remarks.push_back(
+          remark_on_keys("the runs of a group also differ in ", others, Screen::of(stderr)));
+    }
+    const results::Column metric{results::Column::Kind::last, chart_.title};
+    remark_on_means(below_, runs, {&metric, 1});
+    remark_on_notices(below_, runs);
+    chart_.title += " (mean ± std)";
+  }
+
+  void add_group(const results::RunGroup& group, std::span<const results::Column> keys) {
+    std::vector<std::string> settings;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      const config::Value& value = group.keys[i];
+      settings.push_back(fmt::format("{}={}", catalog_.title(keys[i]),
+                                     value.is_null() ? "null" : cell_of(keys[i], value).text));
+    }
+    const std::string name = join(settings, " ");
+    std::vector<std::vector<results::CurvePoint>> curves;
+    for (const results::RunValues& run : group.runs) curves.push_back(curve_of(run));
+    if (const std::size_t lacking = std::erase_if(curves, [](auto& c) { return c.empty(); }))
+      below_.remarks.push_back(
+          fmt::format("{}: {} run(s) have no {}", name, lacking, chart_.title));
+
+    Series series{.runs = static_cast<int>(curves.size()),
+                  .band = results::band_of(curves, most_plotted_points)};
+    int fewest = series.runs;
+    bool has_gap = false;
+    for (const auto& [step, spread] : series.band) {
+      series.points.push_back({step, spread.mean});
+      fewest = std::min(fewest, spread.count);
+      has_gap = has_gap || !std::isfinite(spread.mean);
+    }
+    series.label = fmt::format("{} (n={}{})", name,
+                               fewest < series.runs ? fmt::format("{}–", fewest) : "", series.runs);
+    chart_.series.push_back(std::move(series));
+    if (fewest < chart_.series.back().runs) {
+      below_.remarks.push_back(fmt::format(
+          "{}: not every run covers all steps. Each counts from its first step to its last{}", name,
+          file_.empty() ? "" : ", and the line is paler where one is missing"));
+    }
+    if (has_gap)
+      below_.remarks.push_back(name + ": the line has a gap where a run's value is not finite");
+  }
+
+  RunOptions options_;
+  std::vector<std::string> names_;
+  std::vector<std::string> group_by_;
+  std::string where_;
+  std::string file_;
+  std::map<std::string, Path> dirs_;  // by SWEEP/INDEX
+  results::Catalog catalog_;
+  Chart chart_;
+  Listing below_;  // only its remarks are used
+};
 
 }  // namespace
 
 int plot_command(Arguments& arguments) {
-  constexpr std::size_t most_points = 3000;  // a few for each pixel
-  constexpr std::size_t most_keys = 4;
-  RunOptions options;
-  std::vector<std::string> names;
-  std::string metric;
-  std::string file;
-  Chart chart;
-  arguments.option("RUN", names, "Runs or sweeps");
-  arguments.require("RUN");
-  arguments.option("--metric", metric, "What to draw (default: the main metric)");
-  arguments.flag("--log", chart.is_logarithmic, "A logarithmic scale");
-  arguments.option("-o,--output", file, "Write this SVG file instead");
-  options.declare_root(arguments);
-  if (!arguments.parse()) return exit_success;
-  if (!file.empty() && !file.ends_with(".svg")) {
-    throw UsageError(fmt::format("--output writes SVG, so '{}' should end in .svg.", file));
-  }
-
-  std::vector<results::Run> runs;
-  for (const std::string& name : names) std::ranges::move(options.runs(name), back_inserter(runs));
-  const std::vector<results::RunValues> values(runs.begin(), runs.end());
-  chart.title = metric = metric_to_plot(results::metric_names(values), metric);
-  auto [keys, overridden] = results::differing_keys(values);
-  keys.resize(std::min(overridden > 0 ? overridden : keys.size(), most_keys));
-  for (const results::Run& run : runs) {
-    results::CurveReader curve(run.dir, {metric});
-    curve.update();
-    chart.series.push_back(
-        {legend_of(run, keys, metric), results::thin_out(curve.points(metric), most_points)});
-  }
-  if (file.empty()) {
-    write_result(draw_on_terminal(chart, Screen::of(stdout)));
-  } else {
-    write_atomically(file, draw_as_svg(chart));
-  }
+  Plotter plotter;
+  plotter.declare(arguments);
+  if (arguments.parse()) plotter.draw();
   return exit_success;
 }
 

@@ -11,11 +11,14 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/rm_checkpoints.hpp"
 #include "cli/commands/run_options.hpp"
 #include "cli/views/family_views.hpp"
 #include "cli/views/table.hpp"
 #include "job/code/snapshot.hpp"
 #include "job/sweep.hpp"
+#include "results/disk_size.hpp"
+#include "results/filter.hpp"
 #include "results/labels.hpp"
 #include "runner/driver/driver.hpp"
 #include "xrun/error.hpp"
@@ -25,23 +28,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Calls `visit` with each file under a folder. It follows no link.
-void for_each_file(const Path& folder,
-                   const std::function<void(const fs::directory_entry&)>& visit) {
-  std::error_code error;
-  if (fs::is_symlink(folder, error)) return;
-  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
-                                         error);
-  for (; !error && entry != fs::end(entry); entry.increment(error)) {
-    if (std::error_code gone; !entry->is_symlink(gone) && entry->is_regular_file(gone))
-      visit(*entry);
-  }
-}
-
-std::string size_of_tree(const Path& folder) {
-  std::uint64_t bytes = 0;
-  for_each_file(folder, [&](const fs::directory_entry& file) { bytes += size_of(file.path()); });
-  return format_bytes(static_cast<double>(bytes));
+std::string size_as_text(const Path& path) {
+  return format_bytes(static_cast<double>(results::size_of_tree(path)));
 }
 
 // Deletes some or all of one sweep's jobs. A symbolic link is removed, and never followed.
@@ -67,9 +55,11 @@ class Removal {
 
   // Lists what would go, with its size.
   void describe(std::vector<Row>& rows) const {
+    const std::string originals = job::is_imported(dir_) ? " (imported; the originals stay)" : "";
     if (is_whole()) {
-      rows.push_back({{size_of_tree(dir_.path)},
-                      {fmt::format("{} ({} run(s))", short_path(dir_.path), jobs_.size())}});
+      rows.push_back(
+          {{size_as_text(dir_.path)},
+           {fmt::format("{} ({} run(s)){}", short_path(dir_.path), jobs_.size(), originals)}});
       describe_outputs_in_snapshots(rows);
     }
     for (const int index : jobs_) {
@@ -77,7 +67,8 @@ class Removal {
       if (is_whole() && tags.empty()) continue;
       const Path folder = dir_.readable(index).path;
       const std::string remark = fmt::format(" (tagged {})", fmt::join(tags, ", "));
-      rows.push_back({{size_of_tree(folder)}, {short_path(folder) + (tags.empty() ? "" : remark)}});
+      rows.push_back({{size_as_text(folder)},
+                      {short_path(folder) + (tags.empty() ? "" : remark) + originals}});
     }
   }
 
@@ -163,13 +154,6 @@ class Removal {
     }
   }
 
-  static void remove_tree(const Path& path) {
-    std::error_code error;
-    std::filesystem::remove_all(path, error);
-    if (error)
-      throw Error(fmt::format("cannot remove all of {}: {}", path.string(), error.message()));
-  }
-
   results::RunDatabase& database_;
   job::SweepDir dir_;
   int size_;
@@ -199,34 +183,61 @@ void refuse_parents(results::RunDatabase& database,
   }
 }
 
-bool user_agrees() {
-  write_out(stderr, "Delete these for good, checkpoints included? [y/N] ");
+void ask_user(const std::string& question) {
+  write_out(stderr, question + " [y/N] ");
   std::string answer;
   if (!std::getline(std::cin, answer) || ::isatty(STDIN_FILENO) == 0) write_out(stderr, "\n");
-  answer = lower_case(trim(answer));
-  return answer == "y" || answer == "yes";
+  if (!is_among(lower_case(trim(answer)), "y yes"))
+    throw Error("nothing was deleted. --yes skips the question.");
 }
 
-}  // namespace
+using JobsBySweep = std::map<std::string, std::set<int>>;
 
-int rm_command(Arguments& arguments) {
-  RunOptions options;
-  std::vector<std::string> names;
-  bool is_agreed = false;
-  bool is_forced = false;
-  arguments.option("RUN", names, "Runs or sweeps");
-  arguments.require("RUN");
-  arguments.flag("-y,--yes", is_agreed, "Do not ask");
-  arguments.flag("--force", is_forced, "Delete tagged runs and the parents of other runs too");
-  options.declare_root(arguments);
-  if (!arguments.parse()) return exit_success;
+// Returns the runs that are among the named ones, if any are named, and that match the filter.
+JobsBySweep matching_jobs(results::RunDatabase& database, const std::vector<std::string>& names,
+                          const std::string& where) {
+  JobsBySweep jobs;
+  const auto add = [&](const std::string& sweep, std::optional<int> index) {
+    for (const results::Run& run : database.query({.where = where, .sweep = sweep}).runs) {
+      if (index.value_or(run.index) == run.index) jobs[run.sweep].insert(run.index);
+    }
+  };
+  for (const std::string& name : names) {
+    const auto [sweep, index] = database.select(name);
+    add(sweep.name(), index);
+  }
+  if (names.empty()) add("", {});
+  return jobs;
+}
 
-  results::RunDatabase& database = options.database();
-  std::map<std::string, Removal> removals;
+using Removals = std::map<std::string, Removal>;
+
+Removals removals_of_named(results::RunDatabase& database, const std::vector<std::string>& names) {
+  Removals removals;
   for (const std::string& name : names) {
     const auto [sweep, index] = database.select(name);
     removals.try_emplace(sweep.name(), database, sweep).first->second.add(index);
   }
+  return removals;
+}
+
+// A metric of a running job may yet change, so a filter picks no run of a sweep that goes on.
+Removals removals_of_matching(results::RunDatabase& database, const Path& root, JobsBySweep jobs) {
+  for (const job::SweepDir& sweep : database.unfinished_sweeps()) {
+    if (jobs.erase(sweep.name()) > 0)
+      tell(fmt::format("passed over the sweep {}, which is still going on", sweep.name()));
+  }
+  Removals removals;
+  for (const auto& [sweep, indices] : jobs) {
+    Removal& removal =
+        removals.try_emplace(sweep, database, job::SweepDir{root / sweep}).first->second;
+    for (const int index : indices) removal.add(index);
+  }
+  return removals;
+}
+
+void remove_runs(results::RunDatabase& database, Removals& removals, bool is_forced,
+                 const std::function<void(const std::string&)>& ask) {
   for (auto& [sweep, removal] : removals) removal.check();
   std::vector<Row> rows;
   for (const auto& [sweep, removal] : removals) removal.describe(rows);
@@ -234,8 +245,49 @@ int rm_command(Arguments& arguments) {
   if (!is_forced && std::ranges::any_of(std::views::values(removals), &Removal::has_tagged_run))
     throw Error("nothing was deleted, since a run is tagged. --force deletes it all the same.");
   if (!is_forced) refuse_parents(database, removals);
-  if (!is_agreed && !user_agrees()) throw Error("nothing was deleted. --yes skips the question.");
+  ask("Delete these for good, checkpoints included?");
   for (auto& [sweep, removal] : removals) removal.carry_out();
+}
+
+}  // namespace
+
+int rm_command(Arguments& arguments) {
+  RunOptions options;
+  std::vector<std::string> names;
+  std::string where;
+  bool is_agreed = false;
+  bool is_forced = false;
+  bool keeps_record = false;
+  arguments.option("RUN", names, "Runs or sweeps");
+  arguments.option("--where", where, "Only the runs that match, as in 'xrun ls'");
+  arguments.flag("--checkpoints", keeps_record, "Delete only their checkpoints");
+  arguments.flag("-y,--yes", is_agreed, "Do not ask");
+  arguments.flag("--force", is_forced, "Spare no tagged run, no parent and no sweep's best");
+  options.declare_root(arguments);
+  if (!arguments.parse()) return exit_success;
+  const bool is_filtered = !trim(where).empty();
+  if (names.empty() && !is_filtered) throw UsageError("name a RUN, or give a filter with --where.");
+
+  results::RunDatabase& database = options.database();
+  const auto ask = [is_agreed](const std::string& question) {
+    if (!is_agreed) ask_user(question);
+  };
+  JobsBySweep jobs;
+  if (is_filtered || keeps_record) jobs = matching_jobs(database, names, where);
+  if (is_filtered && jobs.empty()) {
+    tell("no run matches");
+    return exit_success;
+  }
+  if (keeps_record) {
+    const std::string sweep = jobs.size() == 1 && !names.empty() ? jobs.begin()->first : "";
+    const auto filtered = results::parse_filter(where, database.catalog(sweep)).columns;
+    remove_checkpoints(database, {options.root(), jobs, filtered, options.by(), is_forced}, ask);
+    return exit_success;
+  }
+  Removals removals = is_filtered ? removals_of_matching(database, options.root(), jobs)
+                                  : removals_of_named(database, names);
+  if (removals.empty()) return exit_success;
+  remove_runs(database, removals, is_forced, ask);
   if (std::ranges::any_of(std::views::values(removals), &Removal::is_whole))
     job::free_unused_code(options.root());
   tell("deleted");

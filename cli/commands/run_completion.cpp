@@ -1,21 +1,17 @@
 #include "cli/commands/run_completion.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "results/database.hpp"
 
 namespace xrun::cli {
 
 bool takes_run(std::string_view command, const std::vector<std::string>& before) {
-  const auto is_among = [](std::string_view word, std::string_view words) {
-    return std::ranges::count(split(words, ' '), word) > 0;
-  };
   const std::string previous = before.empty() ? "" : before.back();
   if (previous == "--from" || previous == "--sweep") return true;
   const bool wants_value =
-      previous.starts_with('-') &&
-      !is_among(previous, "-m -y -f --yes --force --json --csv --detach --kill --checkpoints");
+      previous.starts_with('-') && !is_among(previous,
+                                             "-m -y -f --yes --force --json --csv --markdown "
+                                             "--latex --log --watch --detach --kill --checkpoints");
   return !wants_value &&
          is_among(command,
                   "ls show logs ui diff plot metrics tag wait cancel resume rerun pull rm");

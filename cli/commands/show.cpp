@@ -52,6 +52,11 @@ std::string render_facts(results::RunDatabase& database, const results::Run& run
   add("tags", join(run.tags, ", "));
   add("note", run.note);
   for (const std::string& notice : run.notices) add("notice", notice, Colour::yellow);
+  if (run.is_imported()) {
+    add("imported", "from " + short_path(run.dir));
+    add("overrides", shell_join(run.overrides));
+    return render_table({}, std::move(facts), screen);
+  }
   add("submitted",
       fmt::format("{} by {} on {}", format_time(manifest.created), manifest.user, manifest.host));
   if (run.started) add("took", time_taken(*run.started, run.ended));
@@ -84,6 +89,7 @@ std::string render_summaries(const results::MetricSummaries& summaries, const Sc
 }
 
 std::string render_attempts(const results::Run& run, const Screen& screen) {
+  if (run.is_imported()) return "";
   const job::History history = job::read_history({run.dir});
   std::vector<Row> rows;
   for (const job::Attempt& attempt : history.attempts) {

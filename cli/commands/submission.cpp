@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "cli/follow.hpp"
 #include "config/limits.hpp"
+#include "node/warm/pool.hpp"
 #include "results/names.hpp"
 #include "runner/search/blueprint.hpp"
 #include "runner/search/settings.hpp"
@@ -45,6 +46,7 @@ std::vector<results::Run> named_runs(results::RunDatabase& database,
   std::set<std::string> taken;
   for (const std::string& name : names) {
     const auto [sweep, index] = database.select(name);
+    job::refuse_if_imported(sweep, "start a job from");
     std::vector<results::Run> runs = database.runs(sweep.name(), index);
     if (runs.empty()) throw UsageError(fmt::format("'{}' has no run left", name));
     const job::SweepManifest manifest = job::read_manifest(sweep);
@@ -96,7 +98,7 @@ void check_product(std::size_t runs, const config::SearchSpace& space,
 }
 
 int carry_out(runner::Plan& plan, std::optional<job::SearchSettings> search,
-              const config::SearchSpace& /*space*/, const SubmitOptions& options) {
+              const config::SearchSpace& space, const SubmitOptions& options) {
   if (search && search->sweeper == job::Sweeper::grid)
     runner::finish_grid_search(plan, *search, space);
   if (plan.jobs().empty()) return exit_success;
@@ -107,6 +109,8 @@ int carry_out(runner::Plan& plan, std::optional<job::SearchSettings> search,
     show_plan(plan);
     return exit_success;
   }
+  // A server that composed the config would only take memory on the login node.
+  if (std::ranges::none_of(plan.jobs(), &job::JobSpec::is_local)) node::close_pool();
   Fd lock = plan.create(options.fail_fast, options.name.value_or(""));
   tell("the sweep is " + short_path(plan.dir().path));
   const bool by_hand = std::ranges::all_of(plan.jobs(), &job::JobSpec::started_by_hand);

@@ -94,7 +94,10 @@ class Canvas {
         uses_letters_(curves > (screen.has_colour ? colours.size() : 1)),
         cells_(columns * rows) {}
 
-  void draw(const Stroke& stroke, std::size_t curve) {
+  // The edge of a band shows only in cells that no curve goes through.
+  enum class Pen { curve, edge };
+
+  void draw(const Stroke& stroke, std::size_t curve, Pen pen = Pen::curve) {
     Place from = stroke.front();
     for (const Place to : stroke) {
       const double dots = std::max(std::abs(to.x - from.x) * static_cast<double>(2 * columns_),
@@ -102,7 +105,7 @@ class Canvas {
       const int count = static_cast<int>(dots) + 1;
       for (int i = 1; i <= count; ++i) {
         const double share = static_cast<double>(i) / count;
-        mark({std::lerp(from.x, to.x, share), std::lerp(from.y, to.y, share)}, curve);
+        mark({std::lerp(from.x, to.x, share), std::lerp(from.y, to.y, share)}, curve, pen);
       }
       from = to;
     }
@@ -114,7 +117,7 @@ class Canvas {
   std::string line(std::size_t row) const {
     std::string text;
     for (const Dots& cell : std::span(cells_).subspan(row * columns_, columns_)) {
-      text += cell.bits == 0 ? " " : glyph(cell);
+      text += cell.bits != 0 ? glyph(cell) : cell.is_edge ? paint("·", cell.curve) : " ";
     }
     return text.erase(text.find_last_not_of(' ') + 1);
   }
@@ -125,24 +128,30 @@ class Canvas {
   struct Dots {
     char32_t bits = 0;
     std::size_t curve = 0;  // the last to touch the cell
+    bool is_edge = false;
   };
 
   static constexpr std::array colours{Colour::cyan,    Colour::yellow, Colour::green,
                                       Colour::magenta, Colour::red,    Colour::blue};
 
-  void mark(Place place, std::size_t curve) {
+  void mark(Place place, std::size_t curve, Pen pen) {
     constexpr std::array<std::array<char32_t, 2>, 4> bit{{{1, 8}, {2, 16}, {4, 32}, {64, 128}}};
     const std::size_t x = nearest_of(place.x, 2 * columns_);
     const std::size_t y = nearest_of(1 - place.y, 4 * rows_);
     Dots& cell = cells_.at(y / 4 * columns_ + x / 2);
-    cell = {cell.bits | bit[y % 4][x % 2], curve};
+    if (pen == Pen::curve) cell = {cell.bits | bit[y % 4][x % 2], curve};
+    if (cell.bits == 0) cell = {0, curve, true};
   }
 
   std::string glyph(Dots cell) const {
     constexpr char32_t blank_braille = 0x2800;
     std::string text;
     append_utf8(text, uses_letters_ ? U'a' + cell.curve % 26 : blank_braille + cell.bits);
-    return screen_.paint(text, colours[cell.curve % colours.size()]);
+    return paint(text, cell.curve);
+  }
+
+  std::string paint(std::string_view text, std::size_t curve) const {
+    return screen_.paint(text, colours[curve % colours.size()]);
   }
 
   const Screen& screen_;
@@ -168,62 +177,56 @@ std::string step_axis(const std::vector<Tick>& ticks, const Canvas& canvas, std:
   return fmt::format("{:{}}└{}\n{}\n", "", margin, join(rule, ""), labels);
 }
 
-namespace svg {
-
-constexpr double width = 800;
-constexpr double left = 80;
-constexpr double right = 770;
-constexpr double top = 44;
-constexpr double bottom = 380;
-constexpr double legend_top = 436;
-constexpr double line_height = 20;
-constexpr std::size_t longest_label = 100;
-
-double x_of(double place) { return left + place * (right - left); }
-double y_of(double place) { return bottom - place * (bottom - top); }
-
-std::string text(double x, double y, std::string_view content, std::string_view attributes = "") {
-  std::string safe = replace_all(printable(content), "&", "&amp;");
-  safe = replace_all(replace_all(safe, "<", "&lt;"), ">", "&gt;");
-  for (const char* not_xml : {"\uFFFE", "\uFFFF"}) safe = replace_all(safe, not_xml, "\uFFFD");
-  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, safe);
-}
-
-std::string grid(const ChartLayout& layout) {
-  std::string lines;
-  std::string labels;
-  for (const auto& [place, label] : layout.x_ticks) {
-    lines += fmt::format("M{:.1f} {}V{}", x_of(place), top, bottom);
-    labels += text(x_of(place), bottom + 18, label, "text-anchor='middle'");
+// Breaks a series into strokes. A stroke that not all runs count in starts and ends on its
+// neighbours, so that the line is whole.
+void add_strokes(ChartLayout& layout, const Series& series, const Axis& steps, const Axis& values) {
+  std::vector<Stroke>& whole = layout.strokes.emplace_back();
+  std::vector<Stroke>& partial = layout.partial_strokes.emplace_back();
+  std::vector<Stroke>* open = nullptr;
+  for (std::size_t i = 0; i < series.points.size(); ++i) {
+    const auto [step, value] = series.points[i];
+    if (!values.can_show(value)) {
+      open = nullptr;
+      continue;
+    }
+    const Place place{steps.place_of(static_cast<double>(step)), values.place_of(value)};
+    const bool lacks_runs = !series.band.empty() && series.band[i].spread.count < series.runs;
+    std::vector<Stroke>& strokes = lacks_runs ? partial : whole;
+    if (open != &strokes) strokes.emplace_back();
+    if (open == &whole && lacks_runs) partial.back().push_back(whole.back().back());
+    if (open == &partial && !lacks_runs) partial.back().push_back(place);
+    strokes.back().push_back(place);
+    open = &strokes;
   }
-  for (const auto& [place, label] : layout.y_ticks) {
-    lines += fmt::format("M{} {:.1f}H{}", left, y_of(place), right);
-    labels += text(left - 8, y_of(place) + 4, label, "text-anchor='end'");
+}
+
+bool has_width(const results::Spread& spread, const Axis& values) {
+  return values.can_show(spread.mean) && values.can_show(spread.mean + spread.deviation);
+}
+
+// On a logarithmic axis, a band that reaches below zero goes down to the edge.
+std::vector<Stroke> outlines_of(const Series& series, const Axis& steps, const Axis& values) {
+  std::vector<Stroke> outlines;
+  Stroke bottom;
+  const auto close = [&] {
+    if (!bottom.empty())
+      outlines.back().insert(outlines.back().end(), bottom.rbegin(), bottom.rend());
+    bottom.clear();
+  };
+  for (const auto& [step, spread] : series.band) {
+    if (!has_width(spread, values)) {
+      close();
+      continue;
+    }
+    if (bottom.empty()) outlines.emplace_back();
+    const double x = steps.place_of(static_cast<double>(step));
+    const double low = spread.mean - spread.deviation;
+    outlines.back().push_back({x, values.place_of(spread.mean + spread.deviation)});
+    bottom.push_back({x, values.can_show(low) ? values.place_of(low) : 0});
   }
-  return fmt::format("<path d='{}' stroke='#e4e4e4'/>\n", lines) + labels +
-         text(x_of(0.5), bottom + 36, "step", "text-anchor='middle'");
+  close();
+  return outlines;
 }
-
-// Colour-blind readers can tell Okabe and Ito's colours apart. Further curves get dashes as well.
-std::string pen(std::size_t curve) {
-  constexpr std::array colours{"#0072b2", "#e69f00", "#009e73", "#d55e00",
-                               "#cc79a7", "#56b4e9", "#000000"};
-  constexpr std::array dashes{"none", "7 4", "1 4"};
-  return fmt::format(
-      "fill='none' stroke='{}' stroke-dasharray='{}' stroke-linecap='round' "
-      "stroke-linejoin='round'",
-      colours[curve % colours.size()], dashes[curve / colours.size() % dashes.size()]);
-}
-
-std::string line(const Stroke& stroke) {
-  std::string points;
-  for (const auto [x, y] : stroke) points += fmt::format("{:.1f},{:.1f} ", x_of(x), y_of(y));
-  const bool is_dot = stroke.size() == 1;
-  return fmt::format("<polyline stroke-width='{}' points='{}'/>\n", is_dot ? 6 : 1.5,
-                     is_dot ? points + points : points);
-}
-
-}  // namespace svg
 
 }  // namespace
 
@@ -235,6 +238,11 @@ ChartLayout lay_out(const Chart& chart) {
       steps.include(static_cast<double>(step));
       if (values.can_show(value)) values.include(value);
     }
+    for (const auto& [step, spread] : series.band) {
+      for (const double edge : {spread.mean - spread.deviation, spread.mean + spread.deviation}) {
+        if (has_width(spread, values) && values.can_show(edge)) values.include(edge);
+      }
+    }
   }
   if (values.is_empty()) {
     throw Error(fmt::format("{} has no {} value to draw", chart.title,
@@ -242,14 +250,8 @@ ChartLayout lay_out(const Chart& chart) {
   }
   ChartLayout layout{steps.ticks(1), values.ticks()};
   for (const Series& series : chart.series) {
-    std::vector<Stroke>& strokes = layout.strokes.emplace_back();
-    bool is_drawing = false;
-    for (const auto [step, value] : series.points) {
-      if (!is_drawing && values.can_show(value)) strokes.emplace_back();
-      is_drawing = values.can_show(value);
-      if (!is_drawing) continue;
-      strokes.back().push_back({steps.place_of(static_cast<double>(step)), values.place_of(value)});
-    }
+    add_strokes(layout, series, steps, values);
+    layout.bands.push_back(outlines_of(series, steps, values));
   }
   return layout;
 }
@@ -267,6 +269,9 @@ std::string draw_on_terminal(const Chart& chart, const Screen& screen) {
   Canvas canvas(columns, rows, chart.series.size(), screen);
   for (std::size_t curve = 0; curve < layout.strokes.size(); ++curve) {
     for (const Stroke& stroke : layout.strokes[curve]) canvas.draw(stroke, curve);
+    for (const Stroke& stroke : layout.partial_strokes[curve]) canvas.draw(stroke, curve);
+    for (const Stroke& outline : layout.bands[curve])
+      canvas.draw(outline, curve, Canvas::Pen::edge);
   }
   std::vector<std::string> labels(rows);
   for (const Tick& tick : layout.y_ticks) labels[canvas.row_of(tick.place)] = tick.label + ' ';
@@ -282,25 +287,6 @@ std::string draw_on_terminal(const Chart& chart, const Screen& screen) {
                         fit(printable(series.label), columns - 1));
   }
   return text;
-}
-
-std::string draw_as_svg(const Chart& chart) {
-  const ChartLayout layout = lay_out(chart);
-  std::string body = svg::text(svg::left, 26, chart.title, "font-size='15' font-weight='bold'");
-  body += svg::grid(layout);
-  double y = svg::legend_top;
-  for (std::size_t curve = 0; curve < chart.series.size(); ++curve, y += svg::line_height) {
-    body += fmt::format("<g {}>\n", svg::pen(curve));
-    for (const Stroke& stroke : layout.strokes[curve]) body += svg::line(stroke);
-    body += fmt::format("<path stroke-width='2' d='M{} {}h24'/></g>\n", svg::left, y - 4);
-    body += svg::text(svg::left + 32, y, fit(chart.series[curve].label, svg::longest_label),
-                      "xml:space='preserve'");
-  }
-  return fmt::format(
-      "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
-      "font-family='sans-serif' font-size='12' fill='#333'>\n"
-      "<rect width='100%' height='100%' fill='white'/>\n{2}</svg>\n",
-      svg::width, y, body);
 }
 
 }  // namespace xrun::cli

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/terminal.hpp"
-#include "results/curves/curve.hpp"
+#include "results/curves/band.hpp"
 
 // Curves of one metric, drawn on a terminal or as SVG.
 namespace xrun::cli {
@@ -12,6 +12,9 @@ namespace xrun::cli {
 struct Series {
   std::string label;
   std::vector<results::CurvePoint> points;
+  // If the points are the mean of so many runs, `band` has the spread at each of them.
+  int runs = 1;
+  std::vector<results::BandPoint> band;
 };
 
 struct Chart {
@@ -38,6 +41,10 @@ struct ChartLayout {
   std::vector<Tick> y_ticks;
   // Each series has a list of strokes. A value that cannot be drawn, such as NaN, ends a stroke.
   std::vector<std::vector<Stroke>> strokes;
+  // These are the parts of a mean for which some of its runs have no value.
+  std::vector<std::vector<Stroke>> partial_strokes;
+  // Each outline goes along the top of a band, and back along its bottom.
+  std::vector<std::vector<Stroke>> bands;
 };
 
 // Throws an Error if no value can be drawn.

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "config/secrets/mask.hpp"
 #include "job/code/git.hpp"
+#include "job/imported.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::cli {
@@ -138,6 +139,7 @@ RunCode::RunCode(job::SweepDir dir, const job::JobSpec& spec)
       submitted(spec.code),
       cwd(spec.recipe.cwd),
       is_of_format_1(!spec.original_text.empty()),
+      is_imported(spec.launcher == job::imported_launcher),
       record(job::CodeRecord::read(sweep.job(spec.index))),
       version(record.version ? *record.version
                              : job::CodeVersion::read(sweep).value_or(job::CodeVersion{
@@ -145,6 +147,7 @@ RunCode::RunCode(job::SweepDir dir, const job::JobSpec& spec)
 
 std::string RunCode::describe() const {
   constexpr std::size_t digits = 12;
+  if (is_imported) return "unknown";
   std::string text = version.commit.substr(0, digits);
   if (!version.problem.empty()) {
     text = join_path(text, fmt::format("with unknown changes ({})", version.problem), ' ');
@@ -158,6 +161,8 @@ std::string RunCode::describe() const {
 }
 
 std::string render_code_diff(const RunCode& a, const RunCode& b, const Screen& screen) {
+  if (a.is_imported || b.is_imported)
+    return "the code cannot be compared: that of an imported run is unknown\n";
   auto first = a.version.read_manifest(a.sweep);
   auto second = b.version.read_manifest(b.sweep);
   const bool is_frozen = first && second && !first->files.empty() && !second->files.empty();

@@ -20,6 +20,7 @@ struct RunCode {
   job::Code submitted;
   Path cwd;
   bool is_of_format_1;
+  bool is_imported = false;
   job::CodeRecord record;
   job::CodeVersion version;
 };

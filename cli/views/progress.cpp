@@ -11,6 +11,7 @@
 #include "base/units.hpp"
 #include "cli/views/run_views.hpp"
 #include "job/secrets.hpp"
+#include "results/metric_kinds.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/spec.hpp"
 

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/text.hpp"
 #include "cli/views/table.hpp"
+#include "results/run_values.hpp"
 
 namespace xrun::cli {
 
@@ -25,16 +25,17 @@ std::string render_failure(const job::Failure& failure, const Screen& screen) {
 
 std::string render_sweep(const std::vector<results::Run>& runs, const Screen& screen) {
   std::vector<std::string> keys;
-  std::set<std::string> all_metrics;
+  std::vector<results::RunValues> values;
   for (const results::Run& run : runs) {
     for (const std::string& override : run.swept) {
       const std::string key = override.substr(0, override.find('=') + 1);
       if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
     }
-    for (const auto& [name, summary] : run.summaries) all_metrics.insert(name);
+    values.emplace_back(run, results::ValueMap());
   }
-  const auto metrics =
-      results::main_metrics({all_metrics.begin(), all_metrics.end()}, screen.columns < 120 ? 2 : 4);
+  std::vector<std::string> metrics;
+  for (const auto& column : results::main_metric_columns(values, screen.columns < 120 ? 2 : 4))
+    metrics.push_back(column.name);
 
   std::vector<std::string> header{"#", "id"};
   const bool parents_differ = std::ranges::any_of(
@@ -62,7 +63,7 @@ std::string render_sweep(const std::vector<results::Run>& runs, const Screen& sc
       const auto found = run.summaries.find(name);
       row.push_back({found == run.summaries.end() ? "" : format_last(found->second)});
     }
-    row.push_back({run.attempts == 0 ? "" : short_path(run.dir)});
+    row.push_back({run.attempts == 0 && !run.is_imported() ? "" : short_path(run.dir)});
   }
   return render_table(header, std::move(rows), screen);
 }

@@ -33,13 +33,6 @@ void refuse_unknown_settings(const Value& settings) {
   }
 }
 
-std::string new_sweep_name(std::chrono::system_clock::time_point now) {
-  std::string name = format_time(Seconds(now.time_since_epoch()).count());
-  std::ranges::replace(name, ' ', '_');
-  std::ranges::replace(name, ':', '-');
-  return name + "_" + random_hex(6);
-}
-
 // Makes the paths of folder options absolute. If the nodes have other files, a folder below `cwd`
 // stays relative, so that they look for it below their own working directory.
 void locate_folders(job::Invocation& attempt, const Path& cwd, bool shares_files) {
@@ -105,7 +98,7 @@ Plan::Plan(Task task, const config::Composition& first, bool multirun,
     : task_(std::move(task)),
       facts_{.multirun = multirun},
       cwd_(std::filesystem::current_path()),
-      dir_{root_of(first) / new_sweep_name(facts_.now)},
+      dir_{root_of(first) / job::new_sweep_name(Seconds(facts_.now.time_since_epoch()).count())},
       notice_([this](const std::string& text) {
         if (told_.insert(text).second) tell(text);
       }) {

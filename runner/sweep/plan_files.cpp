@@ -72,13 +72,8 @@ void Plan::write_secrets() const {
 }
 
 Fd Plan::create(bool fail_fast, const std::string& name) {
-  std::error_code told_below;
-  const Path root = dir_.path.parent_path();
-  // The sweeps hold tokens, and the root often lies in a checkout.
-  if (std::filesystem::create_directories(root, told_below))
-    write_atomically(root / ".gitignore", "*\n");
+  job::make_root(dir_.path.parent_path());
   if (::mkdir(dir_.path.c_str(), 0777) != 0) {
-    if (told_below) errno = told_below.value();
     throw_system_error(
         fmt::format("make a sweep's directory in {} (xrun.root or XRUN_ROOT names another place)",
                     dir_.path.parent_path().string()));
@@ -111,7 +106,8 @@ Fd Plan::create(bool fail_fast, const std::string& name) {
     }
     return lock;
   } catch (...) {
-    std::filesystem::remove_all(dir_.path, told_below);
+    std::error_code ignored;
+    std::filesystem::remove_all(dir_.path, ignored);
     throw;
   }
 }

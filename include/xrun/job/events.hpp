@@ -11,7 +11,8 @@
 // A job's coordinator records in events.jsonl what happens to the job.
 namespace xrun::job {
 
-enum class Status { queued, running, succeeded, failed, cancelled, pruned, lost };
+// Only a run that was imported has the status `unknown`.
+enum class Status { queued, running, succeeded, failed, cancelled, pruned, lost, unknown };
 
 std::string_view status_name(Status status);
 std::optional<Status> parse_status(std::string_view name);

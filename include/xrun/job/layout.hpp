@@ -69,6 +69,8 @@ struct SweepDir {
   Path launcher_files(const std::string& launcher) const { return path / launcher; }
   Path specs() const { return path / "specs"; }
   Path spec(int index) const { return specs() / (std::to_string(index) + ".json"); }
+  // Where the files of an imported run are.
+  Path origin(int index) const { return specs() / (std::to_string(index) + ".origin"); }
   JobDir job(int index) const { return {path / std::to_string(index)}; }
   // A copy of what a job on another file system has streamed home.
   JobDir mirror(int index) const { return {path / "mirror" / std::to_string(index)}; }
@@ -78,5 +80,6 @@ struct SweepDir {
 
 inline Path database_file(const Path& root) { return root / "xrun.db"; }
 inline Path lock_of_names(const Path& root) { return root / ".names"; }
+inline Path import_lock(const Path& root) { return root / ".import"; }
 
 }  // namespace xrun::job

@@ -1,7 +1,7 @@
 // What the server answers. The files web/*_api.cpp write these.
 
 export type Status =
-  "queued" | "running" | "succeeded" | "failed" | "cancelled" | "pruned" | "lost";
+  "queued" | "running" | "succeeded" | "failed" | "cancelled" | "pruned" | "lost" | "unknown";
 
 /** A number that JSON or JavaScript cannot hold, such as NaN, comes as a string. */
 export type Cell = number | string | null;
@@ -36,6 +36,8 @@ export interface Keys {
   config: string[];
   varying: string[];
   metrics: string[];
+  /** The metrics whose names suggest that lower is better. */
+  costs: string[];
   search: Search | null;
 }
 

@@ -81,6 +81,7 @@ function Charts({ keys, objective }: { keys: Keys; objective: Objective }) {
         />
         <span class="hint">
           {trials.length === mostTrials && `At most ${count(mostTrials, "run")} are drawn. `}
+          {objective.isGuessed && "The goal is a guess from the metric's name. "}
           Drag along an axis to filter.
         </span>
       </div>

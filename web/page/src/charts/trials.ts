@@ -5,6 +5,8 @@ import type { Place } from "../place.ts";
 export interface Objective {
   metric: string;
   maximize: boolean;
+  /** Neither the user nor a search has stated the direction. */
+  isGuessed: boolean;
   /** A run's score is its best value, and not its last. */
   byBest: boolean;
   /** The column that holds the score. */
@@ -21,11 +23,11 @@ export function objectiveOf(place: Place, keys: Keys): Objective {
   const { search, metrics } = keys;
   const metric = place.metric || search?.metric || (metrics[0] ?? "");
   const searched = search?.metric === metric ? search : undefined;
-  const looksLikeCost = /loss|err|mse|mae|perplexity|ppl|nll|wer|cost|time/i.test(metric);
+  const looksLikeCost = keys.costs.includes(metric);
   const maximize = place.goal ? place.goal === "max" : (searched?.maximize ?? !looksLikeCost);
   const byBest = place.score ? place.score === "best" : (searched?.reduce_best ?? false);
   const column = byBest ? `${maximize ? "max" : "min"}(${metric})` : lastOf(metric, keys);
-  return { metric, maximize, byBest, column };
+  return { metric, maximize, isGuessed: !place.goal && !searched, byBest, column };
 }
 
 export interface Trial {
