@@ -19,8 +19,10 @@ struct Sample {
 // A regression tree that is grown in full. It keeps only its leaves, which tile the unit cube.
 class RegressionTree {
  public:
-  explicit RegressionTree(std::vector<Sample> samples) {
-    const std::size_t dimensions = samples.front().point.size();
+  RegressionTree(std::vector<Sample> samples, std::mt19937_64& random)
+      : random_(random), order_(samples.front().point.size()) {
+    const std::size_t dimensions = order_.size();
+    std::iota(order_.begin(), order_.end(), 0);
     grow(samples, {job::Point(dimensions, 0), job::Point(dimensions, 1)}, 0);
     for (const Box& leaf : leaves_) mean_ += leaf.volume() * leaf.value;
   }
@@ -71,10 +73,13 @@ class RegressionTree {
     double position = 0;
   };
 
-  // Returns the cut that lowers the squared error the most.
-  static Cut best_cut(std::span<Sample> samples, const Box& box, int depth) {
+  // Returns the cut that lowers the squared error the most. Where few samples are left, several
+  // dimensions often part them alike, and chance decides so that no key gains by coming first.
+  Cut best_cut(std::span<Sample> samples, const Box& box, int depth) {
+    constexpr double rounding = 1 + 1e-9;
     Cut best;
-    for (std::size_t d = 0; d < box.low.size(); ++d) {
+    std::ranges::shuffle(order_, random_);
+    for (const std::size_t d : order_) {
       std::ranges::sort(samples, {}, [d](const Sample& sample) { return sample.point[d]; });
       double excess = 0;
       for (std::size_t i = 1; i < samples.size(); ++i) {
@@ -83,7 +88,8 @@ class RegressionTree {
         const double middle = std::midpoint(below, samples[i].point[d]);
         const auto evenness = static_cast<double>(i * (samples.size() - i));
         const double gain = depth < deepest_choice ? excess * excess / evenness : evenness;
-        if (middle > below && middle < box.high[d] && gain > best.gain) best = {gain, d, middle};
+        if (middle > below && middle < box.high[d] && gain > best.gain * rounding)
+          best = {gain, d, middle};
       }
     }
     return best;
@@ -104,6 +110,8 @@ class RegressionTree {
     grow({above.begin(), above.end()}, std::move(upper), depth + 1);
   }
 
+  std::mt19937_64& random_;
+  std::vector<std::size_t> order_;  // in which the dimensions are tried
   std::vector<Box> leaves_;
   double mean_ = 0;
 };
@@ -146,7 +154,7 @@ std::vector<double> variance_shares(const std::vector<job::Point>& points,
         if (position < 0) position = std::ldexp(static_cast<double>(random() >> 11), -53);
       }
     }
-    const RegressionTree tree(std::move(samples));
+    const RegressionTree tree(std::move(samples), random);
     const double variance = tree.variance();
     if (variance < 1e-24) continue;  // no more than rounding leaves
     ++trees;

@@ -38,6 +38,13 @@ TEST(Fanova, IsExactOnAGrid) {
   EXPECT_THAT(variance_shares(grid, {0, 0, 0, -1e300}), testing::Each(share_of(1.0 / 3)));
 }
 
+TEST(Fanova, NoKeyGainsByComingFirst) {
+  std::vector<job::Point> twins = scattered(50, 1);
+  for (job::Point& point : twins) point.push_back(point.front());
+  const auto shares = shares_at(twins, [](const job::Point& at) { return at[0]; });
+  EXPECT_THAT(shares.at(0), share_of(shares.at(1), 0.2));
+}
+
 TEST(Fanova, EstimatesTheSharesOfASum) {
   const auto sum = [](const job::Point& at) { return (2 * at[0]) + at[2]; };
   EXPECT_THAT(shares_at(scattered(400, 3), sum),
