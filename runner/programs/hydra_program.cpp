@@ -74,6 +74,16 @@ void record_in_config(config::Composition& composition, const config::Override& 
   composition.config.set(replace_all(override.key, "/", "."), override.element.value);
 }
 
+// A stored composition has its plugins' keys translated already, so a new value would do nothing.
+void refuse_plugins_key(const config::Override& override) {
+  for (const std::string plugin : {"launcher", "sweeper"}) {
+    if (!override.key.starts_with("hydra." + plugin + '.')) continue;
+    override.place.fail(fmt::format(
+        "hydra.{0} counts only when a run is first submitted. Here, set xrun's own {0}.KEY.",
+        plugin));
+  }
+}
+
 class HydraProgram : public Program {
  public:
   HydraProgram(job::HydraOptions script, config::Tree tree, std::shared_ptr<ScratchDir> store)
@@ -95,6 +105,8 @@ class HydraProgram : public Program {
   }
 
   void amend(config::Composition& composition, const Words& overrides) const override {
+    for (const config::Override& override : config::parse_overrides(overrides))
+      refuse_plugins_key(override);
     if (!composes_itself()) return config::apply_overrides(composition, overrides);
     for (const config::Override& override : config::parse_overrides(overrides)) {
       try {

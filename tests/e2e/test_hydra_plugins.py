@@ -138,3 +138,10 @@ def test_callbacks_fire_as_under_hydra(xrun, flags):
     xrun("wait", "last")
     job = ["on_job_start", "job", "on_job_end"]
     assert (xrun.folder / "events").read_text().split() == [events[0], *job, *job, events[1]]
+
+
+def test_rerun_refuses_a_plugins_key_that_would_do_nothing(xrun):
+    tree(xrun, "", "{}")
+    xrun("run", *SCRIPT)
+    refused = xrun("rerun", "last", "+hydra.launcher.timeout_min=5", status=2)
+    assert "launcher.KEY" in refused.stderr
