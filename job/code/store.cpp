@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/hash2/xxh3.hpp>
 #include <chrono>
@@ -42,8 +43,13 @@ std::string file_digest(const Path& file) {
   boost::hash2::xxh3_128 hash;
   std::array<char, 65536> buffer;
   ssize_t count = 0;
-  while ((count = ::read(input.get(), buffer.data(), buffer.size())) > 0)
-    hash.update(buffer.data(), count);
+  // Boost 1.91 aborts, or gives another digest, if a short piece follows one that is longer than
+  // this.
+  constexpr ssize_t piece = 256;
+  while ((count = ::read(input.get(), buffer.data(), buffer.size())) > 0) {
+    for (ssize_t at = 0; at < count; at += piece)
+      hash.update(&buffer[at], std::min(piece, count - at));
+  }
   return count < 0 ? "" : to_string(hash.result());
 }
 
