@@ -79,12 +79,25 @@ bool is_tag_of_an_object(std::string_view tag) {
          (tag.starts_with("!!python/") && !tag.starts_with("!!python/object/apply:pathlib."));
 }
 
+std::string without_binary_blocks(std::string_view yaml) {
+  const auto is_base64 = [](char c) { return is_letter(c) || is_digit(c) || is_one_of(c, "+/="); };
+  std::vector<std::string> lines = split(yaml, '\n');
+  for (auto line = lines.begin(); line != lines.end();) {
+    std::string& opening = *line++;
+    if (!trim(opening).ends_with("!!binary |")) continue;
+    const auto first = line;
+    while (line != lines.end() && line->starts_with(' ') &&
+           std::ranges::all_of(trim(*line), is_base64))
+      ++line;
+    opening.erase(opening.rfind('|'));
+    opening += line - first == 1 ? trim(*first) : "<bytes>";
+    std::fill(first, line, "");
+  }
+  return join(lines, "\n");
+}
+
 Value python_object(const std::string& tag, const Value& content) {
-  constexpr std::size_t longest_bytes = 64;
   const std::string name = tag.substr(tag.find(':') + 1);
-  if (tag == "!!binary")
-    return content.text().size() <= longest_bytes ? replace_all(content.text(), "\n", "")
-                                                  : "<bytes>";
   if (tag == "!!set") {
     const std::vector<std::string> members = content.keys();
     return Value(Value::List(members.begin(), members.end()));

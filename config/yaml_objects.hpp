@@ -20,4 +20,8 @@ bool is_tag_of_an_object(std::string_view tag);
 // public attributes, with its class under `_target_`. Whatever else there is becomes `<CLASS>`.
 Value python_object(const std::string& tag, const Value& content);
 
+// PyYAML writes bytes as a block below their tag, which yaml-cpp may misread. This moves a short
+// one to the tag's line and drops a long one. All other lines keep their numbers.
+std::string without_binary_blocks(std::string_view yaml);
+
 }  // namespace xrun::config

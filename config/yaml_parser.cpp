@@ -335,7 +335,8 @@ Value parse_yaml(std::string_view text, std::string_view name) {
 }
 
 Value parse_python_yaml(std::string_view text, std::string_view name) {
-  const YamlSource source(text, name);
+  const std::string plain = without_binary_blocks(text);
+  const YamlSource source(plain, name);
   refuse_floods(source);
   return ValueBuilder(source, /*takes_objects=*/true).read(source.text());
 }

@@ -280,6 +280,7 @@ int rm_command(Arguments& arguments) {
   }
   if (keeps_record) {
     const std::string sweep = jobs.size() == 1 && !names.empty() ? jobs.begin()->first : "";
+    if (!options.by().empty()) database.catalog("").find(results::without_minus(options.by()));
     const auto filtered = results::parse_filter(where, database.catalog(sweep)).columns;
     remove_checkpoints(database, {options.root(), jobs, filtered, options.by(), is_forced}, ask);
     return exit_success;

@@ -17,7 +17,7 @@ std::vector<std::string> latex_cells(const PaperColumn& column) {
 
 TEST(PaperTable, EscapesAllThatLatexWouldObey) {
   EXPECT_THAT(
-      latex_cells({"", {{.text = "\\input{x}"}, {.text = "[1]*&%$#_"}, {.text = "~^<>|--\n"}}}),
+      latex_cells({"", {{.text = "\\input{x}"}, {.text = "[1]*&%$#_"}, {.text = "~^<>|--\x1b"}}}),
       testing::ElementsAre(
           R"(\textbackslash{}input\{x\})", R"({[}1{]}{*}\&\%\$\#\_)",
           R"(\textasciitilde{}\textasciicircum{}\textless{}\textgreater{}\textbar{}-{}-�)"));

@@ -1,9 +1,14 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import Xrun  # noqa: E402
 from hosts import hosts  # noqa: E402, F401
+
+# A shell ignores SIGINT in what it starts in the background, and children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -24,9 +24,9 @@ def grid(tmp_path_factory):
 
 def test_ls_shows_what_differs_and_the_main_metrics(grid):
     header, *rows = [line.split() for line in grid("ls").stdout.splitlines()]
-    assert header == ["id", "run", "status", "opt.lr", "score", "val/accuracy", "loss", "tags"]
+    assert header == ["id", "run", "status", "opt.lr", "score", "val/accuracy", "tags"]
     assert [row[4] for row in rows] == ["80", "80", "91", "91", "nan", "0", "95"]
-    assert rows[3][2:] == ["succeeded", "0.01", "91", "0.91", "1", "best"]
+    assert rows[3][2:] == ["succeeded", "0.01", "91", "0.91", "best"]
     assert "score" not in grid("ls", "--where", "score=80").stdout
 
 

@@ -1,7 +1,9 @@
 """The key `size`, `xrun rm --where` and `xrun rm --checkpoints`."""
 
+import json
 import subprocess
 
+import pytest
 from browsing import listed, sweep
 from harness import XRUN, wait_until
 
@@ -39,7 +41,8 @@ def test_size_is_what_the_directory_holds_now(xrun):
     assert xrun.show("last/1")["size"] == sizes[1]
     assert listed(xrun, "score", "--where", "size>45K", "--sort", "-size") == [9, 5]
     assert "KiB" in xrun("ls", "--sort", "size").stdout
-    assert listed(xrun, "mean(size)", "--group-by", "launcher", "--columns", "size") != [None]
+    group = xrun("ls", "--json", "--group-by", "launcher", "--columns", "size").stdout
+    assert json.loads(group)["mean(size)"] == pytest.approx(sum(sizes) / 3)
     (folders[1] / "checkpoints" / "last.ckpt").unlink()
     assert listed(xrun, "score", "--where", "size>45K") == [5]
     assert "is no size" in xrun("ls", "--where", "size>big", status=2).stderr

@@ -113,12 +113,12 @@ def test_runs_have_their_config_overrides_metrics_and_checkpoints(old):
     told = old("import", *FOLDERS, env={"DATA_HOME": "/today"}).stderr
     assert "imported 7 run(s) in 3 sweep(s)" in told
     run = run_in(old, "outputs/*/*")
-    assert run["overrides"] == ["lr=0.25", "wandb.api_key='***'"]
+    assert run["overrides"] == ["lr=0.25", "wandb.api_key=***"]
     assert run["metrics"]["val/acc"] == 0.75
     config = run["config"]
     assert (config["twice"], config["model"], config["out"]) == (0.25, {"width": 1}, run["dir"])
     assert config["home"] == "${oc.env:DATA_HOME,none}/data"
-    assert (config["stamp"], config["own"]) == ("${now:%Y}", "${double:2}")
+    assert (config["stamp"], config["own"]) == ("${now:'%Y'}", "${double:2}")
     unknown = [run[key] for key in ("status", "attempts", "exit_code", "started", "ended")]
     assert unknown == ["unknown", None, None, None, None]
 

@@ -20,7 +20,9 @@ def log(xrun, runs, *overrides, status=0):
 
 def by_model(xrun, models):
     """Gives job N the Nth model, and `n` as its seed."""
-    xrun.write("conf/config.yaml", json.dumps({"model": "${models.${n}}", "models": models}))
+    xrun.write(
+        "conf/config.yaml", json.dumps({"model": "${oc.select:models.${n}}", "models": models})
+    )
 
 
 def cells_of(markdown):

@@ -6,16 +6,10 @@ import shutil
 import signal
 import urllib.request
 
-from harness import REPOSITORY, require_release_build, wait_until
+from harness import REPOSITORY, commands_in, require_release_build, wait_until
 from slurm_cluster import cluster, slurm  # noqa: F401
 
 THIS_TEST = "./dev test"
-
-
-def readme_commands():
-    blocks = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
-    lines = "".join(blocks).replace("\\\n", " ").splitlines()
-    return [line.split("  #")[0].strip() for line in lines if line and not line.startswith("#")]
 
 
 def assert_serves_a_page(server):
@@ -35,7 +29,7 @@ def test_the_commands_run_in_order(xrun, slurm):  # noqa: F811
     env = {"HOME": str(home), "REAL_HOME": os.environ["HOME"]}
     env["PATH"] = f"{home}/.local/bin:{xrun.env['PATH']}"
 
-    commands = readme_commands()
+    commands = commands_in(REPOSITORY / "README.md")
     commands.remove(THIS_TEST)
     assert len(commands) >= 8
     for command in commands:
