@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "base/cgroup.hpp"
 #include "base/environment.hpp"
 #include "base/process.hpp"
 #include "xrun/error.hpp"
@@ -64,6 +65,8 @@ std::vector<int> usable_cores() {
   for (int core = 0; core < CPU_SETSIZE; ++core) {
     if (CPU_ISSET(core, &set)) cores.push_back(core);
   }
+  static const std::optional<int> quota = Cgroup().core_quota();
+  if (quota && *quota < std::ssize(cores)) cores.resize(*quota);
   return cores;
 }
 
@@ -76,6 +79,11 @@ bool allow_open_files(std::size_t count) {
 }
 
 std::vector<pid_t> descendants() {
+  const std::vector<pid_t> found = with_descendants({::getpid()});
+  return {found.begin() + 1, found.end()};
+}
+
+std::vector<pid_t> with_descendants(std::vector<pid_t> found) {
   std::multimap<pid_t, pid_t> children;
   for_each_process("stat", [&](pid_t pid, const std::string& stat) {
     // "PID (NAME) STATE PARENT ...", where NAME may hold anything.
@@ -85,11 +93,10 @@ std::vector<pid_t> descendants() {
     std::from_chars(&stat[name_end + 4], stat.data() + stat.size(), parent);
     children.emplace(parent, pid);
   });
-  std::vector<pid_t> found{::getpid()};
   for (std::size_t i = 0; i < found.size(); ++i) {
     while (const auto child = children.extract(found[i])) found.push_back(child.mapped());
   }
-  return {found.begin() + 1, found.end()};
+  return found;
 }
 
 std::vector<pid_t> processes_with_variable(std::string_view variable) {

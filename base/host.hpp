@@ -16,7 +16,7 @@ std::string user_name();
 // The same for all processes under one running kernel, and for no others.
 std::string boot_id();
 
-// The cores that this process may run on.
+// The cores that this process may run on, but no more than its cgroup's quota.
 std::vector<int> usable_cores();
 
 // Raises the limit on open files to fit this many beside a process's usual few, and says whether
@@ -25,6 +25,8 @@ bool allow_open_files(std::size_t count);
 
 // Children, their children and so on, at this moment.
 std::vector<pid_t> descendants();
+// These processes, and all their descendants.
+std::vector<pid_t> with_descendants(std::vector<pid_t> found);
 // The live processes, this one aside, that were started with this NAME=VALUE.
 std::vector<pid_t> processes_with_variable(std::string_view variable);
 // The processes that are stopped, as by Ctrl-Z, and have this file open.

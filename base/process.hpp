@@ -42,6 +42,9 @@ pid_t spawn_copy(const ProcessOptions& options, const std::function<int()>& body
 struct ExitStatus {
   std::optional<int> code;  // one of the two is set
   std::optional<int> signal;
+  // Only a Reaper fills these in. They cover the process and all that it has waited for.
+  double cpu_seconds = 0;
+  double peak_memory = 0;  // the bytes of the largest
 
   static ExitStatus from_wait_status(int status);
   bool succeeded() const { return code == 0; }

@@ -1,6 +1,7 @@
 #include "base/reaper.hpp"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,10 +60,12 @@ void Reaper::kill_all() {
 void Reaper::reap() {
   int status = 0;
   pid_t pid = 0;
-  while ((pid = ::waitpid(-1, &status, WNOHANG)) > 0) {
-    if (const auto child = on_exit_.extract(pid)) {
-      child.mapped()(ExitStatus::from_wait_status(status));
-    }
+  for (rusage usage{}; (pid = ::wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+    ExitStatus end = ExitStatus::from_wait_status(status);
+    for (const timeval& time : {usage.ru_utime, usage.ru_stime})
+      end.cpu_seconds += static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+    end.peak_memory = static_cast<double>(usage.ru_maxrss) * 1024;
+    if (const auto child = on_exit_.extract(pid)) child.mapped()(end);
   }
   if (pid == 0) return;  // children remain
   kill_timer_.reset();

@@ -86,14 +86,15 @@ def supervisor(report: Report, scratch: Path) -> None:
     command = [XRUN, "run", "launcher.procs_per_node=4", "--", "sh", "-c", "sleep 100 & wait"]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, cwd=scratch, stdout=quiet, stderr=quiet) as submitter:
-        time.sleep(2)
+        time.sleep(1)
         family = psutil.Process(submitter.pid).children(recursive=True)
         node = family[0]
-        before = sum(node.num_ctx_switches())
-        time.sleep(10)
-        wakes = sum(node.num_ctx_switches()) - before
+        # The children that it has reaped are those that took its samples.
+        before = sum(node.cpu_times()[:4])
+        time.sleep(30)
+        used = 100 * (sum(node.cpu_times()[:4]) - before) / 30
         report.at_most("supervisor: resident memory", node.memory_info().rss / 1e6, "MB", 20)
-        report.at_most("supervisor: wake-ups in 10 idle seconds", wakes, "", 0)
+        report.at_most("supervisor: share of a core, with its samples", used, "%", 0.5)
         start = time.perf_counter()
         submitter.kill()
     while any(process.is_running() and process.status() != "zombie" for process in family):

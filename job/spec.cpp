@@ -65,6 +65,10 @@ int Resources::ranks_per_gpu() const {
   return shared ? static_cast<int>(std::floor(1 / gpus_per_proc + 1e-9)) : 1;
 }
 
+int Resources::device_of(int local_rank) const {
+  return local_rank / ranks_per_gpu() * static_cast<int>(std::ceil(gpus_per_proc));
+}
+
 int Resources::gpus_per_node() const {
   const int groups = (procs_per_node + ranks_per_gpu() - 1) / ranks_per_gpu();
   return groups * static_cast<int>(std::ceil(gpus_per_proc));

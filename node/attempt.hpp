@@ -22,10 +22,10 @@
 #include "job/secrets.hpp"
 #include "node/clock.hpp"
 #include "node/messages.hpp"
+#include "node/usage_log.hpp"
 #include "xrun/error.hpp"
 
-// How the coordinator follows an attempt: it records it, watches it for a hang, and tells its first
-// cause of failure from those that follow.
+// How the coordinator follows an attempt: it records it, and watches it for a hang.
 namespace xrun::node {
 
 // Writes a job's events and logs. Its owner holds the lease. A failed write throws an Error.
@@ -37,6 +37,7 @@ class Recorder {
     const job::History history = job::read_history(dir_);
     attempts_ = static_cast<int>(history.attempts.size());
     restarts_used_ = history.restarts_used;
+    if (attempts_ > 0) started_ = history.attempts.front().started;
     if (history.settled) pins_ = history.settled->pins;
   }
 
@@ -50,6 +51,7 @@ class Recorder {
     // Readers look again only at sweeps that have changed, and no driver may know of this attempt.
     if (attempts_ > 0) ::utime(dir_.path.parent_path().c_str(), nullptr);
     logs_.clear();
+    usage_.emplace(dir_.system_metrics(), started_);
     allow_open_files(6 * hosts.size());
     for (int rank = 0; std::cmp_less(rank, hosts.size()); ++rank) {
       AppendFile file(dir_.log(rank));
@@ -67,15 +69,19 @@ class Recorder {
   }
 
   // Returns the last lines that a rank wrote in this attempt.
-  std::string log_tail(int rank) const {
-    constexpr std::size_t lines = 20;
+  std::string log_tail(int rank, std::size_t lines = 20) const {
     if (rank < 0 || std::cmp_greater_equal(rank, logs_.size())) return "";
     return mask_.apply(last_lines(dir_.log(rank), lines, logs_[rank].start));
   }
 
-  void rank_ended(const job::RankRecord& rank) {
-    if (rank.rank == 0) take_printed_metrics("\n");
-    events_.rank_ended(rank);
+  void rank_ended(const message::RankEnded& news) {
+    if (news.record.rank == 0) take_printed_metrics("\n");
+    events_.rank_ended(news.record);
+    if (usage_) usage_->add(news);
+  }
+
+  void used(int member, const message::Usage& usage) {
+    if (usage_) usage_->add(member, usage);
   }
 
   // Without pins, rank 0 has ended before it settled anything.
@@ -88,6 +94,7 @@ class Recorder {
   const std::optional<std::string>& pins() const { return pins_; }
 
   void restarting(const job::Failure& cause, bool uses_restart) {
+    end_usage();
     events_.restarting(cause, uses_restart);
     restarts_used_ += uses_restart ? 1 : 0;
   }
@@ -99,6 +106,7 @@ class Recorder {
           dir_.path.string()));
     }
     end_last_line_of_metrics();
+    end_usage();
     // A power cut must not leave a job that has succeeded without its results.
     const std::uint64_t metrics_bytes = job::sync_metrics(dir_);
     events_.finished(outcome, metrics_bytes);
@@ -113,6 +121,11 @@ class Recorder {
     std::uint64_t start = 0;  // where this attempt's lines begin
     job::LogGuard guard;
   };
+
+  void end_usage() {
+    if (usage_) usage_->write_totals();
+    usage_.reset();
+  }
 
   void take_printed_metrics(std::string_view bytes) {
     if (const std::string lines = patterns_.take(bytes); !lines.empty())
@@ -135,6 +148,8 @@ class Recorder {
   std::optional<std::string> pins_;
   job::EventLog events_;
   std::vector<Log> logs_;
+  std::optional<UsageLog> usage_;
+  double started_ = Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
   int attempts_ = 0;
   int restarts_used_ = 0;
 };
@@ -162,7 +177,9 @@ class HangWatch {
 
   std::optional<Hang> check() {
     try {
-      metrics_.read([this](const job::MetricPoint& /*point*/) { last_metric_ = now_(); });
+      metrics_.read([this](const job::MetricPoint& point) {
+        if (!job::is_system_metric(point.key)) last_metric_ = now_();
+      });
     } catch (const Error&) {
       return std::nullopt;  // unreadable metrics may hide activity, so this is no hang
     }
@@ -189,50 +206,6 @@ class HangWatch {
   Seconds timeout_;
   Seconds last_metric_{0};
   std::map<int, Rank> ranks_;
-};
-
-// Why an attempt is ending.
-struct Cause {
-  enum class Kind {
-    secondary,    // a rank failed, but it seems to be because of another rank or a signal
-    program,      // a rank failed, hung or ran out of time
-    fatal,        // another attempt would fail alike
-    node_lost,    // a supervisor died or went silent
-    interrupted,  // a supervisor was told to stop
-    growth,       // an elastic job has a new node to take in
-  };
-
-  Kind kind = Kind::program;
-  job::Failure failure;
-
-  // A dying rank closes its sockets before it exits, so its peers can fail first. Gloo, c10d's
-  // store, NCCL and the trainer report that in these words.
-  static bool blames_a_peer(std::string_view log) {
-    constexpr auto signs = std::to_array<std::string_view>(
-        {"Connection reset by peer", "Connection closed by peer", "Connection was likely closed",
-         "Broken pipe", "ncclRemoteError", "remote process exited", "lost its peer"});
-    return std::ranges::any_of(signs, std::bind_front(contains, log));
-  }
-
-  // Describes the failure of a rank, with the last lines of its log.
-  static Cause of_rank(const message::RankEnded& news, std::string log) {
-    const job::RankRecord& rank = news.record;
-    const std::string who = fmt::format("rank {} on {}", rank.rank, rank.host);
-    const std::string& said = news.error.empty() ? news.exception : news.error;
-    const std::string reason = said.empty()
-                                   ? who + " " + ExitStatus{rank.exit_code, rank.signal}.text()
-                                   : who + ": " + said;
-    const bool terminated = rank.signal == SIGTERM || rank.exit_code == 128 + SIGTERM;
-    const bool is_secondary = news.error.empty() && (terminated || blames_a_peer(log));
-    return {is_secondary ? Kind::secondary : Kind::program,
-            {reason, rank.rank, rank.host, rank.exit_code, rank.signal, std::move(log)}};
-  }
-
-  // Whether this cause replaces one that was reported earlier.
-  bool explains(const Cause& earlier) const {
-    if (kind == Kind::fatal) return earlier.kind != Kind::fatal && earlier.kind != Kind::program;
-    return earlier.kind == Kind::secondary && kind != Kind::secondary && kind != Kind::growth;
-  }
 };
 
 }  // namespace xrun::node

@@ -44,6 +44,9 @@ void Coordinator::on_message(int member, const message::Message& message) {
                      record([&](Recorder& files) { files.settled(news.config); });
                      tell_busy(Settled{{.pins = recorder_ ? recorder_->pins().value_or("") : ""}});
                    },
+                   [&](const Usage& usage) {
+                     record([&](Recorder& files) { files.used(member, usage); });
+                   },
                    [&](const Idle& /*news*/) { on_idle(member); },
                    [&](const Silence& silence) {
                      if (hang_watch_) hang_watch_->update(silence);
@@ -66,7 +69,7 @@ void Coordinator::on_lost(int member, const std::string& how) {
     short_wait_.reset();
   }
   if (!busy_.contains(member)) return;
-  end_attempt({Kind::node_lost, failure});
+  end_attempt({Kind::node_lost, failure}, message::Stop::How::after_failure);
   on_idle(member);
 }
 
@@ -102,7 +105,7 @@ void Coordinator::on_prepared(int member, const message::Prepared& answer) {
 
 void Coordinator::on_rank_ended(const message::RankEnded& news) {
   const job::RankRecord& rank = news.record;
-  record([&](Recorder& files) { files.rank_ended(rank); });
+  record([&](Recorder& files) { files.rank_ended(news); });
   if (hang_watch_) hang_watch_->forget(rank.rank);
   // Once ranks are being stopped, a signal has most likely come from xrun, and is not the cause.
   const bool was_stopped = phase_ == Phase::stopping && rank.signal;
@@ -110,9 +113,10 @@ void Coordinator::on_rank_ended(const message::RankEnded& news) {
     is_recorded_ = false;  // the launcher starts the job anew
     end_attempt({Kind::fatal, {"its program asked for another number of ranks"}});
   } else if ((rank.exit_code != 0 || !news.error.empty()) && !was_stopped) {
-    end_attempt(Cause::of_rank(news, is_recorded_ ? recorder_->log_tail(rank.rank) : ""));
+    std::string log = is_recorded_ ? recorder_->log_tail(rank.rank, Cause::lines_to_read) : "";
+    end_attempt(Cause::of_rank(news, std::move(log)), message::Stop::How::after_failure);
   }
-  --ranks_running_;
+  ranks_running_.erase(rank.rank);
 }
 
 void Coordinator::on_idle(int member) {
@@ -178,7 +182,8 @@ void Coordinator::prepare_attempt() {
   }
   busy_ = {order.begin(), order.end()};
   unprepared_ = order.size();
-  ranks_running_ = hosts_.size();
+  ranks_running_.clear();
+  for (int rank = 0; rank < world_size; ++rank) ranks_running_.insert(rank);
 }
 
 void Coordinator::acquire_directory() {
@@ -241,7 +246,7 @@ void Coordinator::watch_limits() {
 
 // Ends the attempt, unless every rank has already succeeded.
 void Coordinator::end_attempt(Cause cause, message::Stop::How how) {
-  const bool has_succeeded = phase_ == Phase::running && ranks_running_ == 0 && !cause_;
+  const bool has_succeeded = phase_ == Phase::running && ranks_running_.empty() && !cause_;
   if (phase_ == Phase::finished || has_succeeded) return;
   if (phase_ == Phase::gathering) {
     cause_ = std::move(cause);
@@ -251,7 +256,11 @@ void Coordinator::end_attempt(Cause cause, message::Stop::How how) {
   if (cause_->kind != Kind::secondary || phase_ != Phase::running) {
     stop_attempt(how);
   } else if (!short_wait_) {
-    short_wait_ = clock_.after(wait_for_real_cause, [this, how] { stop_attempt(how); });
+    short_wait_ = clock_.after(wait_for_real_cause, [this, how] {
+      if (cause_->is_timeout && !ranks_running_.empty())
+        cause_ = cause_->blamed_on(ranks_running_, hosts_);
+      stop_attempt(how);
+    });
   }
 }
 
@@ -264,8 +273,8 @@ void Coordinator::stop_attempt(message::Stop::How how) {
 void Coordinator::conclude_attempt() {
   deadline_ = short_wait_ = probes_ = nullptr;
   hang_watch_.reset();
-  if (!cause_ && ranks_running_ > 0)
-    cause_ = {Kind::program, {fmt::format("{} of its ranks never ran", ranks_running_)}};
+  if (!cause_ && !ranks_running_.empty())
+    cause_ = {Kind::program, {fmt::format("{} of its ranks never ran", ranks_running_.size())}};
   if (!cause_) return finish({});
 
   job::Failure failure = cause_->failure;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "node/attempt.hpp"
+#include "node/cause.hpp"
 #include "node/lease.hpp"
 
 namespace xrun::node {
@@ -85,7 +86,7 @@ class Coordinator {
   std::vector<std::string> hosts_;  // of each rank
   std::set<int> busy_;              // the members that still have processes
   std::size_t unprepared_ = 0;
-  std::size_t ranks_running_ = 0;
+  std::set<int> ranks_running_;
   int master_port_ = 0;
   bool is_recorded_ = false;
   std::optional<Cause> cause_;

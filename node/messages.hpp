@@ -67,7 +67,8 @@ struct Output {
   std::string bytes;
 };
 struct Stop {
-  enum class How { gently, with_stacks, at_once };
+  // `after_failure` is gentle too, but first tells the program that one of its peers is gone.
+  enum class How { gently, with_stacks, at_once, after_failure };
   How how = How::gently;
 };
 struct RankEnded {
@@ -75,6 +76,16 @@ struct RankEnded {
   std::string error;      // set when it was not the program that failed
   std::string exception;  // what a Python program died of
   bool wants_other_shape = false;
+  double cpu_seconds = 0;  // these two are as in ExitStatus
+  double peak_memory = 0;
+};
+// What the ranks of one supervisor use now. Memory is in bytes.
+struct Usage {
+  double cpu_seconds = 0;  // so far, of those that still run
+  double cores = 0;        // that were busy on average, since the sample before
+  double memory = 0;
+  std::vector<double> gpu_percents;
+  double gpu_memory = 0;  // of the fullest
 };
 // No process of the attempt is left under this supervisor.
 struct Idle {};
@@ -95,7 +106,7 @@ struct Finish {
 
 using Message =
     std::variant<Greeting, Hello, Welcome, Refusal, Ping, Prepare, Prepared, Start, Running, Output,
-                 Stop, RankEnded, Idle, Probe, Silence, Leaving, Finish, Settled>;
+                 Stop, RankEnded, Idle, Probe, Silence, Leaving, Finish, Settled, Usage>;
 
 // Returns a line of JSON, followed by the bytes of an Output.
 std::string encode(const Message& message);

@@ -94,7 +94,22 @@ Environment xrun_variables(const job::JobSpec& spec, const Placement& at) {
           {"XRUN_METRICS", metrics},
           {"XRUN_REPORT", at.files.report()},
           {"XRUN_HEARTBEAT", at.files.heartbeat()},
+          {"XRUN_PEER_FAILED", at.files.peer_failed()},
+          {"XRUN_CPUS_PER_PROC", std::to_string(spec.resources.cpus_per_proc.value_or(0))},
           {"XRUN_GPUS_PER_PROC", fmt::to_string(spec.resources.gpus_per_proc)}};
+}
+
+// CUDA shows a process only one MIG instance, so each rank is given its own alone.
+void assign_device(Environment& environment, const job::Resources& shape, int rank) {
+  if (shape.gpus_per_proc == 0) return void(environment.erase("XRUN_DEVICE"));
+  int device = shape.device_of(rank % shape.procs_per_node);
+  const auto visible = environment.find("CUDA_VISIBLE_DEVICES");
+  if (visible != environment.end() && contains(visible->second, "MIG-") &&
+      shape.gpus_per_proc <= 1) {
+    const std::vector<std::string> names = split(visible->second, ',');
+    if (device < std::ssize(names)) visible->second = names[std::exchange(device, 0)];
+  }
+  environment["XRUN_DEVICE"] = std::to_string(device);
 }
 
 // A rank gets these variables unless the user has set them.
@@ -240,6 +255,7 @@ ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placem
     environment[name] = config::thaw_text(value, facts);
   }
   for (const auto& [name, value] : xrun_variables(spec, placement)) environment[name] = value;
+  assign_device(environment, spec.resources, placement.files.rank);
   if (spec.parent && spec.parent->is_followed) {
     environment["XRUN_PARENT_DIR"] = spec.parent->dir;
     environment["XRUN_PARENT_CHECKPOINT"] = facts.at(job::parent_checkpoint_fact).text();

@@ -21,6 +21,7 @@ struct RankFiles {
   Path inputs() const { return dir() / "inputs"; }  // holds the files of its job::RankInput
   Path heartbeat() const { return dir() / "heartbeat"; }
   Path report() const { return dir() / "report.json"; }
+  Path peer_failed() const { return dir() / "peer-failed"; }
   // The bridge reads and writes these.
   Path notes() const { return dir() / "notes"; }
   Path arguments() const { return dir() / "arguments"; }

@@ -9,7 +9,9 @@
 #include <array>
 #include <csignal>
 
+#include "base/cgroup.hpp"
 #include "base/host.hpp"
+#include "base/text.hpp"
 #include "job/secrets.hpp"
 #include "node/attempt_code.hpp"
 #include "node/child_program.hpp"
@@ -22,6 +24,10 @@
 
 namespace xrun::node {
 namespace {
+
+constexpr const char* out_of_memory_advice =
+    "out of memory, so the kernel killed it. Ask for more with launcher.memory, or use smaller "
+    "batches or fewer loader processes";
 
 // A rank 0 that was killed while it wrote job.json leaves only that file's partial copy.
 bool holds_nothing(const job::JobDir& dir) {
@@ -115,6 +121,7 @@ class Worker {
   void start(const message::Start& order) {
     if (done_ || ended_) return;
     placement_.start = order;
+    oom_kills_before_ = Cgroup().oom_kills();
     try {
       enter_directory();
       program_ = prepare_program(spec_, placement_, secret_config_);
@@ -217,6 +224,14 @@ class Worker {
     if (code_) code_->record_changes(notes);
   }
 
+  // The victim may be the program, the child of its shell, or one of its data loaders.
+  bool was_killed_for_memory(const message::RankEnded& news) const {
+    const bool was_killed = news.record.signal == SIGKILL ||
+                            news.record.exit_code == 128 + SIGKILL ||
+                            contains(news.exception, "signal: Killed");
+    return was_killed && Cgroup().oom_kills() > oom_kills_before_;
+  }
+
   void end(ExitStatus status, const std::string& error) {
     ended_ = true;
     if (settling_) {
@@ -226,8 +241,11 @@ class Worker {
     message::RankEnded news{{placement_.files.rank, host_name(), status.code, status.signal,
                              read_file(placement_.files.report(), 0, longest_report).value_or("")},
                             error};
+    news.cpu_seconds = status.cpu_seconds;
+    news.peak_memory = status.peak_memory;
     try {
       take_notes(news);
+      if (was_killed_for_memory(news)) news.error = out_of_memory_advice;
     } catch (const std::exception& failure) {
       std::fprintf(stderr, "xrun: cannot record what ran: %s\n", failure.what());
     }
@@ -241,6 +259,9 @@ class Worker {
   }
 
   void stop(How how) {
+    if (how == How::after_failure) {
+      const Fd mark(::open(placement_.files.peer_failed().c_str(), O_CREAT | O_CLOEXEC, 0600));
+    }
     if (child_) return child_->stop(how);
     if (warm_) return warm_->stop(how);
     done_ = true;
@@ -285,6 +306,7 @@ class Worker {
   std::optional<WarmProgram> warm_;
   std::optional<ChildProgram> child_;  // takes the place of a warm start that was refused
   std::string cold_reason_;
+  std::int64_t oom_kills_before_ = 0;
   bool ended_ = false;
   bool done_ = false;
 };

@@ -15,6 +15,7 @@
 #include "base/reaper.hpp"
 #include "node/clock.hpp"
 #include "node/messages.hpp"
+#include "node/meter.hpp"
 #include "node/rank_files.hpp"
 #include "node/supervisor.hpp"
 #include "node/worker.hpp"
@@ -60,6 +61,8 @@ class WorkerGroup {
       worker.last_output = Clock::steady_time();
       if (worker.control) worker.control->send(order);
     }
+    meter_.emplace(loop_, reaper_, spec_.resources.gpus_per_node(),
+                   Meter::Handlers{[this] { return programs(); }, send_});
   }
 
   void pass_on(const message::Settled& news) {
@@ -116,6 +119,14 @@ class WorkerGroup {
     bool ended = false;
     Seconds last_output{0};
   };
+
+  std::vector<pid_t> programs() const {
+    std::vector<pid_t> running;
+    for (const auto& [rank, worker] : workers_) {
+      if (worker.process_group != 0 && !worker.ended) running.push_back(worker.process_group);
+    }
+    return running;
+  }
 
   void add_worker(int rank, int world_size) {
     auto [control, workers_end] = make_socket_pair();
@@ -219,6 +230,7 @@ class WorkerGroup {
 
   void become_idle_if_all_gone() {
     if (alive_ > 0) return;
+    meter_.reset();
     reaper_.end_all(spec_.resources.grace, [this] {
       for (const auto& [rank, worker] : workers_) drain_output(rank);
       workers_.clear();
@@ -235,6 +247,7 @@ class WorkerGroup {
   Fd tripwire_ = make_pipe().write;
   Reaper reaper_;
   std::map<int, Rank> workers_;
+  std::optional<Meter> meter_;  // while an attempt runs
   Fd master_port_;
   int unprepared_ = 0;
   int alive_ = 0;

@@ -24,7 +24,8 @@ bool has_succeeded(const Run& run) { return run.status == job::Status::succeeded
   std::set<std::string> finite;
   for (const Run& run : runs) {
     for (const auto& [name, summary] : run.summaries) {
-      if (has_succeeded(run) && std::isfinite(summary.last)) finite.insert(name);
+      if (has_succeeded(run) && std::isfinite(summary.last) && !job::is_system_metric(name))
+        finite.insert(name);
     }
   }
   if (finite.empty()) {

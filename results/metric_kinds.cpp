@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "job/metrics/point.hpp"
 
 namespace xrun::results {
 namespace {
@@ -97,7 +98,7 @@ std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_
   using Order = std::tuple<bool, bool, int, int, std::string>;
   std::vector<Order> ranked;
   for (std::string& name : names) {
-    if (name == "progress" || name == "epoch") continue;
+    if (name == "progress" || name == "epoch" || job::is_system_metric(name)) continue;
     const Name words(name);
     const int phase = words.has("test") ? 0 : words.has(validation) ? 1 : 2;
     const std::optional<Goal> goal = guess_goal(name);

@@ -25,7 +25,7 @@ bool is_bookkeeping(std::string_view name);
 bool is_held_out(std::string_view name);
 
 // Picks at most `count` metrics: test before validation and training, scores before losses, and
-// bookkeeping last.
+// bookkeeping last. It never picks one of the system's.
 std::vector<std::string> main_metrics(std::vector<std::string> names, std::size_t count);
 
 }  // namespace xrun::results

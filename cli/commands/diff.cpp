@@ -107,6 +107,7 @@ std::vector<Row> config_rows(const Compared& a, const Compared& b) {
 std::vector<Row> metric_rows(const Compared& a, const Compared& b) {
   std::vector<Row> rows;
   for (const results::Column& metric : columns_of_either(a, b, results::Column::Kind::last)) {
+    if (job::is_system_metric(metric.name)) continue;
     const config::Value from = a.values[metric];
     const config::Value to = b.values[metric];
     Row& row =

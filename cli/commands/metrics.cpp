@@ -114,7 +114,8 @@ CurveSelection::CurveSelection(RunOptions& options, const std::vector<std::strin
     }
   }
   const std::vector<std::string> known(logged.begin(), logged.end());
-  if (metrics.empty()) metrics_ = known;
+  if (metrics.empty())
+    std::ranges::remove_copy_if(known, std::back_inserter(metrics_), job::is_system_metric);
   for (const std::string& metric : metrics) {
     if (!logged.contains(metric) && !runs_.empty()) {
       results::refuse_if_several(known, metric);

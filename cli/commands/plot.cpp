@@ -26,7 +26,7 @@ std::string metric_to_plot(std::span<const results::RunValues> runs, const std::
   using Kind = results::Column::Kind;
   const std::vector<std::string> names = results::metric_names(runs);
   if (std::ranges::binary_search(names, asked)) return asked;
-  if (names.empty())
+  if (std::ranges::all_of(names, job::is_system_metric))
     throw Error("no metric has been logged. A program appends them to $XRUN_METRICS.");
   if (asked.empty()) {
     const auto main = results::main_metrics(names, SIZE_MAX);

@@ -30,6 +30,9 @@ struct MetricPoint {
   int unnoted_restarts = 0;  // how many restarts lie among this log's points, in unknown places
 };
 
+// These tell what the hardware did. They are no results, and no sign that a program is alive.
+constexpr bool is_system_metric(std::string_view key) { return key.starts_with("system/"); }
+
 using OnPoint = std::function<void(const MetricPoint&)>;
 
 template <class Value>

@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "job/imported.hpp"
 
 namespace xrun::job {
 namespace {
@@ -75,6 +76,8 @@ void MetricsReader::read(const OnPoint& on_point, const History* history) {
   // an ended job's logs are whole, and no point belongs to a restart that is noted later.
   look_at_job(history);
   std::vector<MetricsLog> logs = found_.logs;
+  // This is no log of the program's, so it counts in no size and is not synced.
+  logs.push_back({MetricsLog::Format::lines, JobDir().system_metrics(), "logs/jsonl"});
   LogEnds now;
   for (const MetricsLog& log : logs) now[digest(log.name)].size = size_of(dir_.path / log.name);
   std::vector<LogEnds> ends = noted_restarts(dir_);
@@ -125,6 +128,9 @@ void MetricsReader::look_at_job(const History* history) {
     state_ = {static_cast<int>(known.attempts.size()), known.outcome.has_value(),
               known.outcome && std::ranges::any_of(known.attempts.back().ranks, has_signal)};
   }
+  // No event tells of the end of a run that was imported.
+  if (state_.attempts == 0 && !state_.has_ended)
+    state_.has_ended = ForeignRun::at(dir_.path).has_value();
   // A reader that follows a job with very many files spends a twentieth of its time searching.
   const auto start = std::chrono::steady_clock::now();
   if (state_ == before && start < next_search_) return;

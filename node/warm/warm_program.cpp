@@ -57,7 +57,8 @@ void WarmProgram::handle(const message::Message& message) {
                    },
                    [this](const RankEnded& news) {
                      has_ended_ = true;
-                     handlers_.on_exit({news.record.exit_code, news.record.signal});
+                     handlers_.on_exit({news.record.exit_code, news.record.signal, news.cpu_seconds,
+                                        news.peak_memory});
                    },
                    [this](const Idle& /*news*/) { is_gone_ = true; }, [](const auto& /*other*/) {}},
              message);
@@ -95,15 +96,18 @@ int run_keeper(pid_t program, Seconds grace) {
   EventLoop loop;
   Channel worker(loop, Fd(worker_fd));
   bool is_done = false;
-  ChildProgram child(loop, grace,
-                     {[&](pid_t pid) { worker.send(Running{pid}); },
-                      [&](ExitStatus status) {
-                        worker.send(RankEnded{{.exit_code = status.code, .signal = status.signal}});
-                      },
-                      [&] {
-                        worker.send(Idle{});
-                        is_done = true;
-                      }});
+  ChildProgram child(
+      loop, grace,
+      {[&](pid_t pid) { worker.send(Running{pid}); },
+       [&](ExitStatus status) {
+         worker.send(RankEnded{.record = {.exit_code = status.code, .signal = status.signal},
+                               .cpu_seconds = status.cpu_seconds,
+                               .peak_memory = status.peak_memory});
+       },
+       [&] {
+         worker.send(Idle{});
+         is_done = true;
+       }});
   const Cases orders{[](const Welcome& /*order*/) { std::ignore = ::write(go_fd, "!", 1); },
                      [&](const Stop& order) { child.stop(order.how); },
                      [](const auto& /*other*/) {}};

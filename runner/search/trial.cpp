@@ -35,7 +35,8 @@ void Trial::read(const job::JobDir& dir, std::set<std::string>& names_seen, std:
     return own.read_from.clear();  // the next call starts again; at worst the trial has no score
   }
   for (const std::string& name : own.curve->some_names(most_names)) {
-    if (std::ranges::count(metrics, name) == 0 && names_seen.size() < most_names)
+    if (std::ranges::count(metrics, name) == 0 && !job::is_system_metric(name) &&
+        names_seen.size() < most_names)
       names_seen.insert(name);
   }
   for (std::size_t i = 0; i < objectives_.size(); ++i) {

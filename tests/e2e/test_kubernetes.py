@@ -213,7 +213,7 @@ def test_the_group_restarts_as_one_when_a_pod_goes(xrun, kube, case):
     assert "stopped" in xrun.log()
     assert "failed" not in kube.get("jobs")[0]["status"]
     assert len(kube.job_dirs()) == has_claim
-    assert len((mirror_of(xrun) / "metrics.jsonl").read_text().splitlines()) == 2
+    assert (mirror_of(xrun) / "metrics.jsonl").read_text().count('"loss"') == 2
 
 
 @scenario
@@ -317,7 +317,7 @@ def test_the_mirror_catches_up_and_pull_brings_the_rest(xrun, kube):
     run.send_signal(signal.SIGINT)
     run.ends_with(130)
     wait_for_marks(kube, "started")
-    patiently(lambda: "@metrics" in kube.kubectl("logs", kube.pod_of(0)), "the metric")
+    patiently(lambda: '"loss"' in kube.kubectl("logs", kube.pod_of(0)), "the metric")
     row = look_in(xrun)
     assert (row["status"], row["metrics"]) == ("running", {"loss": 0.5})
 

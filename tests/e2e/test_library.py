@@ -22,7 +22,7 @@ def test_an_app_sweeps_its_config_tree_and_browses_the_results(xrun):
     assert (seen["rank"], seen["world_size"]) == (1, 2)
     assert seen["config"] == {"model": {"width": 8}, "lr": 3, "twice": "33"}
     [row] = json_lines(run_user(xrun, "ls", "--json", "--where", "lr=2"))
-    assert (row["status"], row["metrics"]) == ("succeeded", {"loss": 0.5})
+    assert (row["status"], row["metrics"]["loss"]) == ("succeeded", 0.5)
 
     help = run_user(xrun, "--help")
     assert "library_user [OPTIONS]" in help and "model: small" in help and "resume" in help

@@ -96,7 +96,7 @@ def test_many_folders_and_images_hide_no_metric(job):
 def test_a_log_as_programs_write_it_gives_what_a_clean_one_gives(xrun, name, text):
     (xrun.folder / "made").write_bytes(text.encode())
     xrun("run", "--", "sh", "-c", f"cp made $XRUN_OUTPUT_DIR/{name}")
-    query = "SELECT key, min, last, last_step FROM metrics"
+    query = "SELECT key, min, last, last_step FROM metrics WHERE key NOT LIKE 'system/%'"
     row = json.loads(xrun("sql", "--json", query).stdout)
     assert row == {"key": "a", "min": 5, "last": 7, "last_step": 2}
 

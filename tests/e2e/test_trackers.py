@@ -99,9 +99,8 @@ def test_mlflow(xrun):
         print(len(mlflow.MlflowClient().get_metric_history(run.info.run_id, "loss")))
     """
     run(xrun, script)
-    rows = json_lines(
-        xrun("sql", "--json", "SELECT key, min, last, last_step FROM metrics ORDER BY 1").stdout
-    )
+    query = "SELECT key, min, last, last_step FROM metrics WHERE key < 'system/' ORDER BY 1"
+    rows = json_lines(xrun("sql", "--json", query).stdout)
     assert [list(row.values()) for row in rows] == [["acc", 0.5, 0.5, 7], ["loss", 1, 2, 2]]
     assert xrun.log().endswith("3\n")
 

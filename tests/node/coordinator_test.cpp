@@ -228,6 +228,53 @@ TEST_F(Coordinating, ARankThatLostItsPeerIsTheCauseIfNoOtherComes) {
   EXPECT_EQ(outcome().failure.value().rank, 0);
 }
 
+TEST_F(Coordinating, ATimeoutInACollectiveIsBlamedOnTheRankThatNeverCame) {
+  run(3);
+  const std::string log = "Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7)\n";
+  for (const int rank : {0, 2}) {
+    tell(rank, Output{rank, log + std::string(40, '\n') + "frame #9\n"});
+    kill_rank(rank, SIGABRT);
+  }
+  time.advance(3);
+  EXPECT_EQ(take<Stop>(1).value().how, Stop::How::after_failure);
+  exit_rank(1, 143);
+  for (const int member : {0, 1, 2}) tell(member, Idle{});
+  const job::Failure failure = outcome().failure.value();
+  EXPECT_EQ(failure.rank, 1);
+  EXPECT_THAT(failure.reason, StartsWith("rank 1 on host1 is stuck: rank 0 timed out"));
+}
+
+TEST_F(Coordinating, UsageIsThatOfAllNodes) {
+  constexpr double gibibyte = 1 << 30;
+  run(2);
+  tell(1,
+       Usage{.cores = 2, .memory = 3 * gibibyte, .gpu_percents = {90, 60}, .gpu_memory = gibibyte});
+  tell(0, Usage{.cores = 0.5, .memory = gibibyte, .gpu_percents = {0}});
+  for (const int rank : {0, 1}) {
+    tell(rank, RankEnded{.record = {rank, "host", 0}, .cpu_seconds = 4, .peak_memory = gibibyte});
+    tell(rank, Idle{});
+  }
+  std::map<std::string, double> last;
+  job::MetricsReader(dir()).read(
+      [&](const job::MetricPoint& point) { last[std::string(point.key)] = point.value; });
+  const std::map<std::string, double> expected{
+      {"system/cpu_cores", 2.5},  {"system/cpu_seconds", 8},    {"system/memory_gib", 3},
+      {"system/gpu_percent", 50}, {"system/gpu_memory_gib", 1}, {"system/peak_memory_gib", 3}};
+  EXPECT_EQ(last, expected);
+}
+
+TEST(Cause, NamesALackOfMemoryAndAWrongDevice) {
+  const auto reason = [](const std::string& exception, const std::string& log) {
+    return Cause::of_rank({.record = {0, "h", 1}, .exception = exception}, log).failure.reason;
+  };
+  EXPECT_THAT(reason("torch.OutOfMemoryError: CUDA out of memory.", ""),
+              HasSubstr("(out of GPU memory)"));
+  EXPECT_THAT(reason("", "what():  std::bad_alloc"), HasSubstr("(out of memory)"));
+  EXPECT_THAT(reason("", "CUDA error: invalid device ordinal"), HasSubstr("XRUN_DEVICE"));
+  EXPECT_EQ(reason("KeyError", "CUDA out of memory; trying a smaller batch"),
+            "rank 0 on h: KeyError");
+}
+
 TEST_F(Coordinating, RestartsGoOnUntilTheirBudgetIsUsed) {
   spec.resources.max_restarts = 2;
   run(2);

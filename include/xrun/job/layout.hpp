@@ -29,6 +29,7 @@ struct JobDir {
   Path lease() const { return path / ".lease"; }
   Path logs() const { return path / "logs"; }
   Path log(int rank) const { return logs() / ("rank" + std::to_string(rank) + ".log"); }
+  Path system_metrics() const { return logs() / "system.jsonl"; }
   Path checkpoints() const { return path / "checkpoints"; }
 };
 

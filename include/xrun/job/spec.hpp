@@ -37,6 +37,8 @@ struct Resources {
   // How many ranks share one GPU: 1 unless gpus_per_proc is a fraction.
   int ranks_per_gpu() const;
   int gpus_per_node() const;
+  // The index of a rank's first GPU, among those of its node.
+  int device_of(int local_rank) const;
 };
 
 // How the nodes of a job find each other.

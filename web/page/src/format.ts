@@ -75,3 +75,6 @@ export function asShown(output: string): string {
     .map((line) => line.split("\r").findLast((state) => state !== "") ?? "")
     .join("\n");
 }
+
+/** These tell what the hardware did, and are shown only where they are asked for. */
+export const isSystemMetric = (name: string) => name.startsWith("system/");

@@ -2,7 +2,7 @@ import { useMemo, useState } from "preact/hooks";
 
 import type { Curve, Run } from "../api.ts";
 import { useAnswer } from "../fetching.ts";
-import { describe } from "../format.ts";
+import { describe, isSystemMetric } from "../format.ts";
 import { adjust, go, linkToRun, usePlace } from "../place.ts";
 import { seriesColour } from "../theme.ts";
 import { Empty, Picker, Problem, Swatch, Toggle } from "../widgets.tsx";
@@ -18,9 +18,9 @@ export function Curves({ runs }: { runs: string[] }) {
   const [focus, setFocus] = useState("");
   if (!details) return <Problem text={error} />;
   const metrics = [...new Set(details.flatMap((each) => each.metrics.map(([name]) => name)))];
-  if (metrics.length === 0) return <NoMetrics />;
-  const moving = metrics.filter((name) => details.some((each) => each.moving.includes(name)));
-  const usual = (moving.length > 0 ? moving : metrics).slice(0, chartsByDefault);
+  const results = metrics.filter((name) => !isSystemMetric(name));
+  const moving = results.filter((name) => details.some((each) => each.moving.includes(name)));
+  const usual = (moving.length > 0 ? moving : results).slice(0, chartsByDefault);
   const shown = curve.length > 0 ? curve : usual;
   const labels = new Map(details.map((each) => [each.name, describe(each, details)]));
   return (
@@ -52,6 +52,7 @@ export function Curves({ runs }: { runs: string[] }) {
         </span>
       </div>
       <Problem text={error} />
+      {shown.length === 0 && <NoMetrics />}
       <div class="charts">
         {shown.map((metric) => (
           <MetricChart key={metric} metric={metric} runs={runs} labels={labels} focus={focus} />

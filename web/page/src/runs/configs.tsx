@@ -1,6 +1,6 @@
 import type { Run } from "../api.ts";
 import { useAnswer } from "../fetching.ts";
-import { formatCell, markOfMean } from "../format.ts";
+import { formatCell, isSystemMetric, markOfMean } from "../format.ts";
 import { adjust, linkToRun, usePlace } from "../place.ts";
 import { seriesColour } from "../theme.ts";
 import { Problem, Swatch, Toggle } from "../widgets.tsx";
@@ -8,7 +8,9 @@ import { Problem, Swatch, Toggle } from "../widgets.tsx";
 const sections: Record<string, (run: Run) => [string, string][]> = {
   Config: (run) => run.config,
   Metrics: (run) =>
-    run.metrics.map(([name, value, repeats]) => [name, String(value ?? "") + markOfMean(repeats)]),
+    run.metrics
+      .filter(([name]) => !isSystemMetric(name))
+      .map(([name, value, repeats]) => [name, String(value ?? "") + markOfMean(repeats)]),
   Run: (run) => [
     ["status", run.status],
     ["sweep", run.sweep],
