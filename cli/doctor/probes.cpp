@@ -23,6 +23,7 @@
 #include "launchers/gpus.hpp"
 #include "node/program.hpp"
 #include "results/index_file.hpp"
+#include "runner/programs/trainer_build.hpp"
 #include "xrun/config/json.hpp"
 #include "xrun/error.hpp"
 #include "xrun/job/layout.hpp"
@@ -54,23 +55,6 @@ void list_gpus(Finding& found, const std::string& output) {
   found.facts.put("devices", Value(devices));
   for (const auto& [model, count] : models)
     found.lines.push_back(fmt::format("{} x {}", count, model));
-}
-
-struct TrainerBuild {
-  std::string version;
-  std::string libtorch;
-  std::vector<std::string> backends;
-  int cuda_devices = 0;
-};
-
-std::optional<TrainerBuild> parse_trainer_build(const std::string& output) {
-  try {
-    const job::Json json = job::Json::parse(output);
-    return TrainerBuild{json.at("version"), json.at("libtorch"), json.at("backends"),
-                        json.at("cuda_devices")};
-  } catch (const job::Json::exception&) {
-    return std::nullopt;
-  }
 }
 
 std::string file_system_type(const Path& folder) {
@@ -191,6 +175,11 @@ Finding probe_gpus() {
   const char* allowed = std::getenv("CUDA_VISIBLE_DEVICES");
   found.facts = Value(
       Value::Map{{"visible", 0}, {"cuda_visible_devices", allowed != nullptr ? allowed : Value()}});
+  if (const auto& amds = launchers::visible_gpus(); !amds.empty() && !amds[0].amd_folder.empty()) {
+    found.facts.put("visible", static_cast<int>(amds.size()));
+    found.lines.push_back(counted(amds.size(), "GPU") + " of AMD's, which the trainer cannot use");
+    return found;
+  }
   if (!find_program("nvidia-smi"))
     return found.report(Verdict::absent, "nvidia-smi is not on PATH", "");
   const Answer answer = ask({{"nvidia-smi", "--query-gpu=driver_version,memory.total,name",
@@ -221,7 +210,8 @@ Finding probe_trainer(int visible_gpus, bool is_needed) {
   }
   found.facts.put("path", path->string());
   const Answer answer = ask({{*path, "--version"}}, 3 * probe_timeout);  // libtorch is large
-  const auto build = answer.error.empty() ? parse_trainer_build(answer.output) : std::nullopt;
+  const auto build =
+      answer.error.empty() ? runner::TrainerBuild::parse(answer.output) : std::nullopt;
   if (!build) {
     found.lines.push_back(path->string() + " does not work");
     return found.report(Verdict::failed,
@@ -241,12 +231,13 @@ Finding probe_trainer(int visible_gpus, bool is_needed) {
     found.report(Verdict::warning, fmt::format("xrun itself is {}", job::xrun_version()),
                  "Install xrun and its trainer from one archive or one build.");
   }
+  if (visible_gpus > 0 && !build->cuda_problem.empty()) found.lines.push_back(build->cuda_problem);
   if (build->cuda_devices < visible_gpus) {
-    const bool is_cuda_build = std::ranges::count(build->backends, "nccl") > 0;
     found.report(Verdict::warning, "xrun sees " + counted(visible_gpus, "GPU"),
-                 is_cuda_build ? "Update the driver to one that this libtorch's CUDA supports."
-                               : "This trainer was built without CUDA. Build one in a clone with "
-                                 "XRUN_PRESET=cuda, or train with trainer.accelerator=cpu.");
+                 build->has_cuda()
+                     ? "Update the driver to one that this libtorch's CUDA supports."
+                     : "This trainer was built without CUDA. Build one in a clone with "
+                       "XRUN_PRESET=cuda, or train with trainer.accelerator=cpu.");
   }
   return found;
 }

@@ -25,9 +25,14 @@ namespace xrun::launchers {
 namespace {
 
 constexpr const char* mark_variable = "XRUN_LOCAL_JOB";
+constexpr const char* driver_advice = "After an update of the driver, the machine needs a restart.";
 
 void refuse_if_gpus_are_lacking(const job::JobSpec& spec) {
   const job::Resources& wanted = spec.resources;
+  if (wanted.gpus_per_proc > 0 && !find_gpus().problem.empty()) {
+    throw UsageError(fmt::format("the job needs a GPU, but nvidia-smi fails: {}. {}",
+                                 find_gpus().problem, driver_advice));
+  }
   if (wanted.gpus_per_proc > 0 && wanted.gpus_per_node() > std::ssize(visible_gpus())) {
     throw UsageError(
         fmt::format("the job needs {} GPU(s), and this machine shows {} (see nvidia-smi and "
@@ -61,7 +66,20 @@ class LocalLauncher : public Launcher {
   explicit LocalLauncher(LauncherContext context) : context_(std::move(context)) {}
 
   bool is_local() const override { return true; }
-  int automatic_gpus() const override { return visible_gpus().empty() ? 0 : 1; }
+
+  int automatic_gpus() const override {
+    static bool has_told = false;
+    if (!find_gpus().problem.empty() && !std::exchange(has_told, true)) {
+      context_.notice(fmt::format("jobs get no GPU, since nvidia-smi fails: {}. {}",
+                                  find_gpus().problem, driver_advice));
+    }
+    return visible_gpus().empty() ? 0 : 1;
+  }
+
+  int cores_a_gpu(const config::Value& /*settings*/) const override {
+    return static_cast<int>(usable_cores().size()) / std::max(1, find_gpus().installed);
+  }
+
   int gpus_of_a_node() const override { return static_cast<int>(visible_gpus().size()); }
 
   // This counts on a machine that runs nothing else.
@@ -228,8 +246,7 @@ class LocalLauncher : public Launcher {
         auto reservation = slots_->try_reserve(job->resources);
         if (!reservation) {
           if (!running_.empty()) return;
-          return context_.report(
-              {.index = job->index, .detail = "another xrun command holds the cores or GPUs"});
+          return context_.report({.index = job->index, .detail = slots_->obstacle()});
         }
         start(job, std::move(*reservation));
       } catch (const Error& error) {
@@ -255,9 +272,7 @@ class LocalLauncher : public Launcher {
     }
     process.environment.erase("XRUN_TERMINAL");
     if (const auto& terminal = own_terminal()) process.environment["XRUN_TERMINAL"] = *terminal;
-    if (job->resources.gpus_per_proc > 0 || !visible_gpus().empty()) {
-      process.environment["CUDA_VISIBLE_DEVICES"] = join(reservation.gpus, ",");
-    }
+    if (!visible_gpus().empty()) show_only(reservation.gpus, process.environment);
     context_.report({job->index, JobUpdate::Phase::running, this_machine_});
     const pid_t pid = spawn(process);
     auto watch = context_.loop.on_readable(lifeline.get(), [this, job] { listen_to(job->index); });

@@ -213,6 +213,24 @@ Site parse_site(std::string_view output) {
   return site;
 }
 
+int parse_cores_a_gpu(std::string_view output) {
+  std::size_t least = 0;
+  for (const std::string& line : split(output, '\n')) {
+    const std::vector<std::string> fields = split(line, '|');
+    std::size_t gpus = 0;
+    // An entry is such as "gpu:4" or "gpu:a100:4(S:0-1)".
+    for (std::string entry : split(fields.size() == 2 ? fields[1] : "", ',')) {
+      entry = entry.substr(0, entry.find('('));
+      if (entry.starts_with("gpu:")) gpus += parse_index(split(entry, ':').back()).value_or(0);
+    }
+    const auto cores = gpus > 0 ? parse_index(trim(fields[0])) : std::nullopt;
+    if (!cores) continue;
+    const std::size_t each = std::max<std::size_t>(1, *cores * 7 / 8 / gpus);
+    least = least == 0 ? each : std::min(least, each);
+  }
+  return static_cast<int>(least);
+}
+
 Submission parse_sbatch(const CommandResult& sbatch) {
   using enum Submission::Result;
   if (sbatch.status.succeeded()) {

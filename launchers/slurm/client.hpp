@@ -46,6 +46,10 @@ struct Site {
 // Reads the output of `scontrol show config`.
 Site parse_site(std::string_view output);
 
+// Reads sinfo's lines of "CORES|GRES", and returns how many cores each GPU may have on all of those
+// nodes, or 0. An eighth of the cores is left over, since sites keep some for the system.
+int parse_cores_a_gpu(std::string_view output);
+
 struct Submission {
   enum class Result {
     accepted,

@@ -60,6 +60,24 @@ class SlurmLauncher : public Launcher {
 
   bool prefers_snapshot() const override { return true; }
 
+  int cores_a_gpu(const config::Value& settings) const override {
+    for (const char* own : {"sbatch.cpus-per-gpu", "sbatch.cpus-per-task"}) {
+      if (settings.find(own) != nullptr) return 0;
+    }
+    std::vector<std::string> sinfo{"sinfo", "--noheader", "--exact", "--format=%c|%G"};
+    if (const config::Value* partition = settings.find("partition");
+        partition && partition->is_string())
+      sinfo.push_back("--partition=" + partition->text());
+    static std::map<std::string, int> answers;
+    const auto [answer, is_new] = answers.try_emplace(sinfo.back());
+    try {
+      if (is_new) answer->second = parse_cores_a_gpu(call(sinfo));
+    } catch (const Error&) {
+      return 0;  // the site's default holds
+    }
+    return answer->second;
+  }
+
   void prepare(job::JobSpec& spec, const config::Value& options) override {
     const Options parsed = Options::parse(options);
     if (!parsed.gpu_type.empty() && spec.resources.gpus_per_node() == 0) {

@@ -9,8 +9,6 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "config/repository.hpp"
-#include "launchers/settings.hpp"
-#include "node/program.hpp"
 #include "runner/programs/hydra_plugins.hpp"
 #include "runner/programs/hydra_script.hpp"
 #include "xrun/config/json.hpp"
@@ -32,42 +30,6 @@ class CommandProgram : public Program {
     tree.with_builtin = config::with_extension(tree.name) == "train.yaml" &&
                         config::Repository(tree, {}).load(tree.name) == nullptr;
     return tree;
-  }
-};
-
-class TrainerProgram : public Program {
- public:
-  job::ProgramKind kind() const override { return job::ProgramKind::trainer; }
-
-  config::Tree tree(const ConfigOptions& options) const override {
-    return options.tree({.name = "train", .with_builtin = true});
-  }
-
-  void shape(JobContext& job) const override {
-    if (job.given("launcher.gpus_per_proc")) return;
-    job.settings.set("launcher.gpus_per_proc", gpus_for(job.resolver.frozen_config()));
-  }
-
-  job::Invocation invocation(const Words& command, const JobContext& job) const override {
-    if (!job.launcher.shares_files()) return Program::invocation(command, job);
-    if (!node::find_trainer()) throw Error(node::missing_trainer_advice());
-    if (job.settings.at("launcher.gpus_per_proc") == Value("auto") &&
-        job.spec.resources.gpus_per_proc == 0) {
-      job.notice(
-          "this machine has no GPU, so each of trainer.gpus is a CPU rank "
-          "(trainer.accelerator=auto)");
-    }
-    return Program::invocation(command, job);
-  }
-
- private:
-  static Value gpus_for(const Value& config) {
-    const Value* accelerator = config.find("trainer.accelerator");
-    if (accelerator == nullptr || *accelerator == Value("auto")) return "auto";
-    if (*accelerator != Value("cpu") && *accelerator != Value("cuda")) {
-      launchers::refuse_setting("trainer.accelerator", *accelerator, "auto, cpu or cuda");
-    }
-    return *accelerator == Value("cuda") ? 1 : 0;
   }
 };
 
@@ -171,7 +133,6 @@ job::Invocation Program::invocation(const Words& command, const JobContext& job)
 }
 
 std::shared_ptr<Program> command_program() { return std::make_shared<CommandProgram>(); }
-std::shared_ptr<Program> trainer_program() { return std::make_shared<TrainerProgram>(); }
 
 Task Task::of(const job::JobSpec& spec) {
   const job::Recipe& recipe = spec.recipe;

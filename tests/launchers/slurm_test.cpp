@@ -171,6 +171,13 @@ TEST(SlurmAnswers, TheSmallestLimitOfTheSiteHolds) {
   EXPECT_EQ(parse_site("MaxArraySize = 0\n").largest_array, 1);
 }
 
+TEST(SlurmAnswers, AGpuGetsTheCoresThatEveryNodeCanSpare) {
+  EXPECT_EQ(parse_cores_a_gpu("128|(null)\n64|gpu:a100:4(S:0,1),shard:64\n"), 14);
+  EXPECT_EQ(parse_cores_a_gpu("64|gpu:4\n32|gpu:a:2(S:0),gpu:b:2(S:1)\nWelcome\n"), 7);
+  EXPECT_EQ(parse_cores_a_gpu("2|gpu:4\n"), 1);
+  EXPECT_EQ(parse_cores_a_gpu("128|(null)\n"), 0);
+}
+
 TEST(SlurmAnswers, Sbatch) {
   using enum Submission::Result;
   for (const char* output :

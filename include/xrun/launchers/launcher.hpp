@@ -85,6 +85,8 @@ class Launcher {
   virtual bool prefers_snapshot() const { return false; }
   // What `gpus_per_proc: auto` means here.
   virtual int automatic_gpus() const { return 1; }
+  // How many cores a job with these `launcher` settings may take with each GPU; 0 if not known.
+  virtual int cores_a_gpu(const config::Value& /*settings*/) const { return 0; }
   // How many GPUs a node has, and how many such jobs can run at once. Each is 0 if it is not known.
   virtual int gpus_of_a_node() const { return 0; }
   virtual int jobs_that_fit(const job::Resources& /*wanted*/) const { return 0; }
