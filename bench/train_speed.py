@@ -12,6 +12,11 @@ from bench.measure import Report
 from bench.train_peers.jobs import Outcome, run_jobs
 
 ROUNDS = {"mlp": 3, "cnn": 1, "resnet18": 1}
+TARGETS = {
+    "mlp": {"PyTorch DDP": 3, "Lightning": 4.5, "the limit": 0.85},
+    "cnn": {"PyTorch DDP": 2.0},
+    "resnet18": {"PyTorch DDP": 1.3},
+}
 # Steps in all, and steps for each measurement.
 LENGTHS = {"mlp": (1200, 150), "cnn": (60, 10), "resnet18": (12, 3)}
 
@@ -58,13 +63,14 @@ def compare(report: Report, scratch: Path, model: str) -> None:
 
     for name in commands:
         report.figure(f"{model}: {name}", speed[name], "samples/s")
-    targets = {"PyTorch DDP": 3, "Lightning": 4.5} if model == "mlp" else {"PyTorch DDP": 1}
+    targets = TARGETS[model]
     for name, target in targets.items():
         report.at_least(f"{model}: speed against {name}", speed["xrun"] / speed[name], "x", target)
-    for name in ("xrun", *targets):
+    peers = [name for name in targets if name != "the limit"]
+    for name in ("xrun", *peers):
         report.figure(f"{model}: peak memory of a rank, {name}", memory[name], "MiB")
     if model == "mlp":
-        least = min(memory[name] for name in targets)
+        least = min(memory[name] for name in peers)
         report.at_most(f"{model}: memory against the smaller peer", memory["xrun"] / least, "x", 1)
 
 

@@ -21,6 +21,7 @@ trainer:
   accumulate: 1 # batches for each optimizer step
   clip_norm: null
   precision: fp32 # or bf16
+  deterministic: false # on GPUs: the same bits each time, at some cost in speed
   monitor: val/loss # picks the best checkpoints, and stops early
   mode: auto # auto, min or max
   patience: null # epochs without gain before stopping
@@ -28,7 +29,7 @@ trainer:
   checkpoint_every: null # steps; each epoch ends with one anyway
   log_every: 50 # steps
   tensorboard: true
-  loader_threads: 2
+  loader_threads: auto
   bucket_mb: 8
   timeout: 1800 # seconds to wait for another rank
 

@@ -25,11 +25,13 @@ xrun_unit(trainer data
 xrun_unit(trainer loop
   catalog.cpp checkpoint/checkpoints.cpp data/loader.cpp optimizer.cpp program.cpp replica.cpp
   stepper.cpp)
-xrun_unit(trainer models checkpoint/archive.cpp models.cpp)
+xrun_unit(trainer models checkpoint/archive.cpp checkpoint/weights.cpp fused_stage.cpp
+  models.cpp)
 xrun_unit(trainer distributed
   distributed/c10d_group.cpp distributed/group.cpp distributed/shared_memory_group.cpp
   rank_process.cpp)
 if(TARGET torch_cuda)
+  set(XRUN_CUDA ON PARENT_SCOPE)
   xrun_unit(trainer distributed distributed/nccl.cpp)
 else()
   xrun_unit(trainer distributed distributed/no_nccl.cpp)

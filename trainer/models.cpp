@@ -12,10 +12,13 @@
 #include <torch/nn/modules/conv.h>
 #include <torch/nn/modules/linear.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/files.hpp"
 #include "trainer/built_in.hpp"
+#include "trainer/fused_stage.hpp"
+#include "trainer/rank_process.hpp"
 #include "xrun/error.hpp"
 
 namespace xrun::trainer {
@@ -82,8 +85,10 @@ class CnnStage final : public torch::nn::Module {
         norm_(register_module("bn", torch::nn::BatchNorm2d(out))) {}
 
   // ReLU and pooling commute, and this way round ReLU has a quarter of the work.
-  at::Tensor forward(const at::Tensor& x) {
-    return at::max_pool2d(normalize(norm_, conv_(x)), 2).relu();
+  at::Tensor forward(const at::Tensor& input) {
+    const auto x = conv_(input);
+    if (can_fuse_stage(norm_, x)) return norm_pool_relu(norm_, x);
+    return at::max_pool2d(normalize(norm_, x), 2).relu();
   }
 
  private:
@@ -140,9 +145,28 @@ class ConvNorm {
     torch::nn::init::kaiming_normal_(conv_->weight, 0, torch::kFanOut, torch::kReLU);
   }
 
-  at::Tensor operator()(const at::Tensor& x) { return normalize(norm_, conv_(x)); }
+  at::Tensor operator()(const at::Tensor& x) { return normalize(norm_, convolve(x)); }
 
  private:
+  // In the last stage of a small image the output is one pixel, and most weights meet only padding.
+  at::Tensor convolve(const at::Tensor& x) {
+    const auto kernel = conv_->weight.size(2);
+    const auto padding = kernel / 2;
+    const auto side = std::max(x.size(2), x.size(3));
+    const bool is_one_pixel = side <= conv_->options.stride()->front() && side <= kernel - padding;
+    if (!is_one_pixel || kernel == 1 || !x.is_cpu() || !conv_->weight.grad().defined())
+      return conv_(x);
+    const auto part_of = [&](const at::Tensor& all) {
+      return all.detach().narrow(2, padding, x.size(2)).narrow(3, padding, x.size(3));
+    };
+    // Autograd would pad this part's gradient with zeros, which takes as long as the part saves.
+    const auto used =
+        part_of(conv_->weight).contiguous(at::MemoryFormat::ChannelsLast).requires_grad_();
+    used.register_hook(
+        [sum = part_of(conv_->weight.grad())](const at::Tensor& gradient) { sum.add_(gradient); });
+    return at::conv2d(x, used);
+  }
+
   torch::nn::Conv2d conv_;
   torch::nn::BatchNorm2d norm_;
 };
@@ -264,7 +288,8 @@ std::shared_ptr<Model> load_torchscript(const Settings& settings, const Data& /*
   const auto path = settings.path("path");
   open_file(path, O_RDONLY);  // for a clear error if it cannot be read
   try {
-    return std::make_shared<ScriptedModel>(torch::jit::load(path.string(), at::Device(at::kCPU)));
+    // Module::to() would miss the tensors that are neither parameters nor buffers.
+    return std::make_shared<ScriptedModel>(torch::jit::load(path.string(), own_device()));
   } catch (const c10::Error& error) {
     const std::string_view reason = error.what_without_backtrace();
     throw UsageError(fmt::format(

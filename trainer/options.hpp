@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 
 #include "xrun/trainer/settings.hpp"
@@ -29,12 +30,16 @@ struct Options {
   std::int64_t checkpoint_every = count_or_never("trainer.checkpoint_every");
   std::int64_t log_every = config.integer("trainer.log_every", 1);
   bool tensorboard = config.flag("trainer.tensorboard");
-  std::int64_t loader_threads = config.integer("trainer.loader_threads", 0);
+  std::optional<std::int64_t> loader_threads = count_or_auto("trainer.loader_threads");
   double bucket_mb = config.number("trainer.bucket_mb");
 
  private:
   std::int64_t count_or_never(std::string_view key) const {
     return config.has(key) ? config.integer(key, 1) : kNever;
+  }
+
+  std::optional<std::int64_t> count_or_auto(std::string_view key) const {
+    return config.at(key) == "auto" ? std::nullopt : std::optional(config.integer(key, 0));
   }
 
   bool higher_is_better() const {

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 #include <malloc.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstdlib>
@@ -16,6 +17,7 @@
 #include <ranges>
 
 #include "trainer/checkpoint/checkpoints.hpp"
+#include "trainer/checkpoint/weights.hpp"
 #include "trainer/metrics_log.hpp"
 #include "trainer/rank_process.hpp"
 #include "trainer/stepper.hpp"
@@ -120,6 +122,8 @@ class Trainer {
   Trainer(const Settings& config, const Catalog& catalog, const RankEnv& env, Group& group)
       : options_{config},
         group_(group),
+        loader_threads_(options_.loader_threads.value_or(
+            group.device().is_cpu() ? 2 : std::clamp(env.cores(), 2, 16))),
         task_(make_task(config, catalog, options_.seed)),
         duration_(plan_duration(options_, task_->data())),
         schedule_(catalog.schedules.make(config.section("schedule"), duration_)),
@@ -213,10 +217,21 @@ class Trainer {
         auto metrics = meter.take_metrics();
         metrics["lr"] = lr;
         log(metrics);
+        tell_if_starved(loader);
       }
       if (saves && !meter.stop_agreed()) checkpoints_.save_last(progress_);
     }
     return !meter.stop_agreed();
+  }
+
+  void tell_if_starved(const Loader& loader) {
+    constexpr double too_much = 0.3;
+    const double share = loader.share_of_waiting();
+    if (!log_ || share < too_much || std::exchange(has_told_of_waiting_, true)) return;
+    notice(fmt::format(
+        "training waits for data {:.0f}% of the time, with {} loader thread(s); raise "
+        "launcher.cpus_per_proc and trainer.loader_threads, or move the data to a faster disk",
+        100 * share, loader_threads_));
   }
 
   bool finish_epoch() {
@@ -250,7 +265,7 @@ class Trainer {
   Loader load(const Split& split, std::optional<Epoch> epoch, std::int64_t first_batch) const {
     return Loader(task_->data(), *split.dataset,
                   Sampler(split.indices, epoch, options_.batch_size, group_.rank(), group_.size()),
-                  first_batch, group_.device(), options_.loader_threads);
+                  first_batch, group_.device(), loader_threads_);
   }
 
   void log(const Metrics& metrics) {
@@ -264,6 +279,8 @@ class Trainer {
 
   Options options_;
   Group& group_;
+  std::int64_t loader_threads_;
+  bool has_told_of_waiting_ = false;
   std::unique_ptr<Task> task_;
   Duration duration_;
   Schedule schedule_;
@@ -292,11 +309,23 @@ void write_report(const RankEnv& env, const Group& group, std::int64_t samples,
   write_atomically(env.report, config::to_json(report) + '\n');
 }
 
+// `xrun train` gives such a job no GPU, but `xrun run` knows nothing of a user's own trainer.
+bool stays_on_cpu(const Settings& config, const RankEnv& env) {
+  if (env.gpus_per_proc == 0 || !config.has("trainer.accelerator")) return false;
+  const std::string wanted = config.text("trainer.accelerator");
+  if (wanted != "auto" || has_nccl()) return wanted == "cpu";
+  if (env.rank == 0)
+    notice("this is a CPU build, so it trains on the CPU (trainer.accelerator=auto)");
+  return true;
+}
+
 int train(const Catalog& catalog, std::unique_ptr<Group>& group, std::optional<Trainer>& trainer) {
-  const auto env = RankEnv::read();
+  auto env = RankEnv::read();
   start_heartbeat(env.heartbeat);
   const Settings config(env.config);
+  if (stays_on_cpu(config, env)) env.gpus_per_proc = 0;
   const auto device = choose_device(env);
+  choose_kernels(config.has("trainer.deterministic") && config.flag("trainer.deterministic"));
   const c10::DeviceGuard on_device(device);
   group = connect(config.section("trainer"), env, device);
   trainer.emplace(config, catalog, env, *group);

@@ -16,6 +16,7 @@
 #include "base/environment.hpp"
 #include "base/exit_codes.hpp"
 #include "base/files.hpp"
+#include "base/host.hpp"
 #include "base/text.hpp"
 #include "job/all_reduce.hpp"
 #include "trainer/distributed/group.hpp"
@@ -47,6 +48,19 @@ std::string one_line(const std::exception& error) {
   return result;
 }
 
+c10::Device chosen_device = at::kCPU;
+
+// Returns why no kernel runs here, as with a driver or a card that is too old. A GPU that is full
+// now may be free later.
+std::string cuda_problem() try {
+  at::ones({1}, at::kCUDA).item<float>();
+  return "";
+} catch (const std::exception& error) {
+  const std::string text = one_line(error);
+  if (contains(text, "out of memory") || contains(text, "busy")) return "";
+  return text.substr(0, std::min(text.find(". "), text.find(" Search for")));
+}
+
 class SummedTensor final : public job::SummedArray {
  public:
   explicit SummedTensor(Group& group) : group_(group) {}
@@ -75,37 +89,60 @@ class SummedTensor final : public job::SummedArray {
 // `auto` picks no backend for a lone rank, which would leave the doctor nothing to check.
 std::string backend_to_check(const std::string& wanted, const RankEnv& env, at::Device device) {
   if (wanted != "auto" || env.world_size > 1) return wanted;
-  return device.is_cuda() && env.ranks_per_gpu() == 1 ? "nccl" : "gloo";
+  return device.is_cuda() && env.has_whole_gpu() ? "nccl" : "gloo";
 }
 
 }  // namespace
 
 RankEnv RankEnv::read() {
-  return {Rank::current(), environment_variable("TORCHELASTIC_USE_AGENT_STORE") == "True",
-          environment_variable("XRUN_REPORT"), environment_variable("XRUN_HEARTBEAT")};
+  return {Rank::current(),
+          environment_variable("TORCHELASTIC_USE_AGENT_STORE") == "True",
+          environment_variable("XRUN_REPORT"),
+          environment_variable("XRUN_HEARTBEAT"),
+          environment_variable("XRUN_PEER_FAILED"),
+          static_cast<int>(parse_index(environment_variable("XRUN_CPUS_PER_PROC")).value_or(0)),
+          environment_variable("CUDA_VISIBLE_DEVICES").starts_with("MIG-")};
 }
 
-int RankEnv::ranks_per_gpu() const { return shape_of(*this).ranks_per_gpu(); }
+bool RankEnv::has_whole_gpu() const { return gpus_per_proc >= 1 && !sees_only_own_gpu; }
+
+int RankEnv::cores() const {
+  if (reserved_cores > 0) return reserved_cores;
+  return std::max(1, static_cast<int>(usable_cores().size()) / local_world_size);
+}
 
 int RankEnv::gpu_index(int visible) const {
   if (gpus_per_proc == 0) return -1;
-  const int needed = shape_of(*this).gpus_per_node();
+  const int needed = sees_only_own_gpu ? 1 : shape_of(*this).gpus_per_node();
   if (visible < needed) {
     throw Error(
         fmt::format("this node's ranks need {} GPU(s), but the trainer sees {}; {}, or train with "
                     "trainer.accelerator=cpu",
                     needed, visible,
-                    visible == 0 ? "check the driver and that the trainer is a CUDA build"
-                                 : "lower trainer.gpus"));
+                    visible > 0  ? "lower trainer.gpus"
+                    : has_nccl() ? cuda_problem()
+                                 : "install its CUDA build"));
   }
-  return local_rank / ranks_per_gpu() * static_cast<int>(std::ceil(gpus_per_proc));
+  return sees_only_own_gpu ? 0 : shape_of(*this).device_of(local_rank);
 }
 
 c10::Device choose_device(const RankEnv& env) {
   if (env.gpus_per_proc == 0) return at::kCPU;
   const auto index = env.gpu_index(static_cast<int>(torch::cuda::device_count()));
-  at::globalContext().setBenchmarkCuDNN(true);
-  return {at::kCUDA, static_cast<at::DeviceIndex>(index)};
+  stop_at_once_if_present(env.peer_failed);
+  return chosen_device = {at::kCUDA, static_cast<at::DeviceIndex>(index)};
+}
+
+c10::Device own_device() { return chosen_device; }
+
+void choose_kernels(bool is_deterministic) {
+  at::Context& context = at::globalContext();
+  context.setBenchmarkCuDNN(!is_deterministic);
+  if (!is_deterministic) return;
+  ::setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
+  context.setDeterministicCuDNN(true);
+  context.setDeterministicAlgorithms(true, /*warn_only=*/false);
+  context.setDeterministicFillUninitializedMemory(false);
 }
 
 void run_rank(const std::function<int()>& work) {
@@ -135,7 +172,8 @@ std::string describe_build() {
       Value(Value::Map{{"version", std::string(job::xrun_version())},
                        {"libtorch", TORCH_VERSION},
                        {"backends", Value(backends)},
-                       {"cuda_devices", static_cast<int>(torch::cuda::device_count())}}));
+                       {"cuda_devices", static_cast<int>(torch::cuda::device_count())},
+                       {"cuda_problem", has_nccl() ? cuda_problem() : ""}}));
 }
 
 void run_all_reduce(const std::string& backend) {

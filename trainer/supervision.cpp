@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 
@@ -14,11 +15,14 @@ namespace {
 
 std::atomic<bool> stops_are_deferred = false;
 std::atomic<bool> stop_arrived = false;
+std::atomic<const char*> sign_of_failure = "";
 int heartbeat_file = -1;
 std::atomic<std::int64_t> second_of_last_beat = -1;
 
 void on_stop_signal(int /*signal*/) {
-  if (!stops_are_deferred) _exit(kStoppedStatus);
+  const int interrupted_error = errno;
+  if (!stops_are_deferred || access(sign_of_failure, F_OK) == 0) _exit(kStoppedStatus);
+  errno = interrupted_error;
   stop_arrived = true;
 }
 
@@ -34,6 +38,12 @@ void exit_on_stop_signals() {
 void defer_stop_signals() { stops_are_deferred = true; }
 
 bool stop_requested() { return stop_arrived; }
+
+void stop_at_once_if_present(const std::filesystem::path& file) {
+  static std::string name;
+  name = file;
+  sign_of_failure = name.c_str();
+}
 
 void start_heartbeat(const std::filesystem::path& file) {
   if (!file.empty()) heartbeat_file = open(file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);

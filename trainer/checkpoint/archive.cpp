@@ -72,14 +72,6 @@ c10::IValue to_ivalue(const Archive& archive) {
   return root;
 }
 
-at::ScalarType stored_type(const std::string& storage_class) {
-  for (const auto type : {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16, at::kLong, at::kInt,
-                          at::kShort, at::kChar, at::kByte, at::kBool, at::kComplexFloat}) {
-    if (storage_class == fmt::format("torch.{}Storage", c10::toString(type))) return type;
-  }
-  throw Error(fmt::format("it holds a {}", storage_class));
-}
-
 // Tensors may share a storage, so `storages` keeps the bytes of those that were read.
 at::Tensor read_tensor(caffe2::serialize::PyTorchStreamReader& zip, const PickledTensor& pickled,
                        NamedTensors& storages) {
@@ -89,15 +81,14 @@ at::Tensor read_tensor(caffe2::serialize::PyTorchStreamReader& zip, const Pickle
     bytes = at::from_blob(data.get(), {static_cast<std::int64_t>(size)}, at::kByte).clone();
     heartbeat();
   }
-  // as_strided() checks that the view lies inside the storage.
-  return bytes.view(stored_type(pickled.type))
-      .as_strided(pickled.sizes, pickled.strides, pickled.offset);
+  return view_of_storage(bytes, pickled);
 }
 
 Archive read_zip(const std::filesystem::path& path) {
   caffe2::serialize::PyTorchStreamReader zip(path.string());
   const auto [data, size] = zip.getRecord("data.pkl");
-  auto pickled = unpickle({static_cast<const char*>(data.get()), size});
+  std::string_view bytes(static_cast<const char*>(data.get()), size);
+  auto pickled = unpickle(bytes);
 
   Archive archive;
   NamedTensors storages;
@@ -119,6 +110,21 @@ Archive read_zip(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+at::ScalarType stored_type(const std::string& storage_class) {
+  for (const auto type : {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16, at::kLong, at::kInt,
+                          at::kShort, at::kChar, at::kByte, at::kBool, at::kComplexFloat}) {
+    // Old files have such names as torch.cuda.FloatStorage.
+    if (storage_class.ends_with(fmt::format(".{}Storage", c10::toString(type)))) return type;
+  }
+  throw Error(fmt::format("it holds a {}", storage_class));
+}
+
+// as_strided() checks that the view lies inside the storage.
+at::Tensor view_of_storage(const at::Tensor& bytes, const PickledTensor& pickled) {
+  return bytes.view(stored_type(pickled.type))
+      .as_strided(pickled.sizes, pickled.strides, pickled.offset);
+}
 
 std::string hash_tensors(const NamedTensors& tensors) {
   Digest digest;
@@ -212,20 +218,6 @@ void copy_tensors(const NamedTensors& source, const NamedTensors& target,
   }
   const at::NoGradGuard no_grad;
   for (const auto& [to, from] : copies) to.copy_(from);
-}
-
-void load_weights(const std::filesystem::path& file, const NamedTensors& target, bool strict) {
-  auto tensors = read_archive(file).tensors;
-  const char* section = "";
-  for (const char* name : {"model", "state_dict"}) {
-    if (tensors.contains(name)) section = name;
-  }
-  try {
-    copy_tensors(tensors[section], target, file, strict);
-  } catch (const UsageError& error) {
-    if (!strict) throw;
-    throw UsageError(fmt::format("{}. model.strict=false loads what fits", error.what()));
-  }
 }
 
 }  // namespace xrun::trainer

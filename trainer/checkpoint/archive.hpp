@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "trainer/checkpoint/pickle.hpp"
 #include "xrun/config/value.hpp"
 #include "xrun/error.hpp"
 #include "xrun/trainer/replica.hpp"
@@ -43,8 +44,8 @@ Archive read_archive(const std::filesystem::path& path);
 void copy_tensors(const NamedTensors& source, const NamedTensors& target,
                   const std::filesystem::path& file, bool strict = true);
 
-// Loads a model's state from a state dict, or from a checkpoint that holds one as "state_dict" or
-// "model".
-void load_weights(const std::filesystem::path& file, const NamedTensors& target, bool strict);
+// Takes the name of a class such as torch.FloatStorage.
+at::ScalarType stored_type(const std::string& storage_class);
+at::Tensor view_of_storage(const at::Tensor& bytes, const PickledTensor& pickled);
 
 }  // namespace xrun::trainer

@@ -25,10 +25,13 @@ struct Object {
   }
 };
 
-// Runs the opcodes of pickle protocol 2. It records calls, and never makes them.
+// Runs the opcodes of the pickle protocols 2 to 5. It records calls, and never makes them.
 class PickleMachine {
  public:
-  explicit PickleMachine(std::string_view bytes) : rest_(bytes) {}
+  // run() moves `bytes` past the pickle.
+  explicit PickleMachine(std::string_view& bytes) : rest_(bytes) {}
+
+  const std::map<std::string, std::string>& storage_types() const { return storage_types_; }
 
   const Object& run() {
     for (char opcode = 0; (opcode = take(1).front()) != '.';) execute(opcode);
@@ -50,7 +53,19 @@ class PickleMachine {
       case 'J': push_scalar(take_signed(4)); break;                              // BININT
       case '\x8a': push_scalar(take_signed(take_unsigned(1))); break;            // LONG1
       case 'G': push_scalar(take_double()); break;                               // BINFLOAT
-      case 'X': push_scalar(std::string(take(take_unsigned(4)))); break;         // BINUNICODE
+      case 'X': push_text(take_unsigned(4)); break;                              // BINUNICODE
+      case '\x8c': case 'U': push_text(take_unsigned(1)); break;                 // SHORT_BINUNICODE, _BINSTRING
+      case 'T': push_text(take_unsigned(4)); break;                              // BINSTRING
+      case 'C': skip_bytes(take_unsigned(1)); break;                             // SHORT_BINBYTES
+      case 'B': skip_bytes(take_unsigned(4)); break;                             // BINBYTES
+      case '\x8d': case '\x8e': case '\x96': skip_bytes(take_unsigned(8)); break;  // those of 8 bytes
+      case '\x95': take(8); break;                                               // FRAME
+      case '\x94': memo_.emplace(memo_.size(), top()); break;                    // MEMOIZE
+      case '\x93': push_stack_global(); break;                                   // STACK_GLOBAL
+      case '\x8f': push({Kind::sequence}); break;                                // EMPTY_SET
+      case '\x90': extend(pop_to_mark()); break;                                 // ADDITEMS
+      case '\x91': push({Kind::sequence, {}, pop_to_mark()}); break;             // FROZENSET
+      case '\x92': pop(); call(); break;                                         // NEWOBJ_EX
       case 'c': push_global(); break;                                            // GLOBAL
       case '(': marks_.push_back(stack_.size()); break;                          // MARK
       case '}': push({Kind::dict}); break;                                       // EMPTY_DICT
@@ -68,8 +83,8 @@ class PickleMachine {
       case 'j': recall(take_unsigned(4)); break;                                 // LONG_BINGET
       case 'R': case '\x81': call(); break;                                      // REDUCE, NEWOBJ
       case 'b': pop(); break;                                                    // BUILD
-      case 'Q': break;  // BINPERSID: the tuple that names a storage stands for it
-      default: throw Error(fmt::format("its pickle has the opcode {:#04x}, which protocol 2 lacks",
+      case 'Q': note_storage(); break;                                           // BINPERSID
+      default: throw Error(fmt::format("its pickle has the opcode {:#04x}, which no binary protocol has",
                                        static_cast<unsigned char>(opcode)));
     }
     // clang-format on
@@ -106,6 +121,24 @@ class PickleMachine {
 
   void push(Object object) { stack_.push_back(&objects_.emplace_back(std::move(object))); }
   void push_scalar(config::Value value) { push({Kind::scalar, std::move(value)}); }
+
+  void push_text(std::int64_t size) { push_scalar(std::string(take(size))); }
+
+  void skip_bytes(std::int64_t size) {
+    take(size);
+    push_scalar({});
+  }
+
+  // The tuple that names a storage stands for it: ("storage", its class, its record, ...).
+  void note_storage() {
+    if (top()->item(0).scalar != "storage") return;
+    storage_types_[top()->item(2).scalar.text()] = top()->item(1).scalar.text();
+  }
+
+  void push_stack_global() {
+    const auto names = pop(2);
+    push({Kind::global, names[0]->scalar.text() + '.' + names[1]->scalar.text()});
+  }
 
   void push_global() {
     const auto module = take_line();
@@ -147,14 +180,17 @@ class PickleMachine {
     const auto name = pop()->scalar.text();
     if (name == "collections.OrderedDict") {
       push({Kind::dict});
-    } else if (name == "torch._utils._rebuild_parameter" && !arguments->items.empty()) {
+      if (arguments->items.empty()) return;
+      for (const Object* pair : arguments->item(0).items) extend(pair->items);  // from Python 2
+    } else if (name.starts_with("torch._utils._rebuild_parameter") && !arguments->items.empty()) {
       stack_.push_back(arguments->items.front());
     } else {
       push({Kind::call, name, arguments->items});
     }
   }
 
-  std::string_view rest_;
+  std::string_view& rest_;
+  std::map<std::string, std::string> storage_types_;
   std::deque<Object> objects_;
   std::vector<Object*> stack_;
   std::vector<std::size_t> marks_;
@@ -162,7 +198,8 @@ class PickleMachine {
 };
 
 bool is_tensor(const Object& object) {
-  return object.kind == Object::Kind::call && object.scalar == "torch._utils._rebuild_tensor_v2";
+  return object.kind == Object::Kind::call && (object.scalar == "torch._utils._rebuild_tensor_v2" ||
+                                               object.scalar == "torch._utils._rebuild_tensor");
 }
 
 PickledTensor to_tensor(const Object& call) {
@@ -172,7 +209,7 @@ PickledTensor to_tensor(const Object& call) {
     for (const auto* item : tuple.items) result.push_back(item->scalar.as_int());
     return result;
   };
-  const auto& storage = call.item(0);  // ("storage", its class, its record, ...)
+  const auto& storage = call.item(0);
   return {storage.item(1).scalar.text(), storage.item(2).scalar.text(),
           call.item(1).scalar.as_int(), integers(call.item(2)), integers(call.item(3))};
 }
@@ -208,11 +245,15 @@ std::map<std::string, PickledTensor> tensors_in(const Object& dict) {
 
 }  // namespace
 
-PickledDict unpickle(std::string_view bytes) {
+config::Value unpickle_value(std::string_view& bytes) {
+  return to_plain_value(PickleMachine(bytes).run());
+}
+
+PickledDict unpickle(std::string_view& bytes) {
   PickleMachine machine(bytes);
   const auto& root = machine.run();
   if (root.kind != Object::Kind::dict) throw Error("it holds no dict; save model.state_dict()");
-  PickledDict result;
+  PickledDict result{.storage_types = machine.storage_types()};
   result.tensors[""] = tensors_in(root);
   for (std::size_t key = 0; key < root.items.size(); key += 2) {
     const auto name = root.item(key).scalar.text();

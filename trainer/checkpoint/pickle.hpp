@@ -23,10 +23,13 @@ struct PickledTensor {
 struct PickledDict {
   std::map<std::string, std::map<std::string, PickledTensor>> tensors;
   config::Value::Map values;
+  std::map<std::string, std::string> storage_types;  // of all storages at any depth, by name
 };
 
 // Reads the pickle that torch.save writes for a dict, and throws an Error for anything else.
 // libtorch's own reader cannot be used: it fails on the OrderedDict that state_dict() returns.
-PickledDict unpickle(std::string_view bytes);
+// These move `bytes` past what they have read.
+PickledDict unpickle(std::string_view& bytes);
+config::Value unpickle_value(std::string_view& bytes);
 
 }  // namespace xrun::trainer

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -23,8 +24,23 @@ struct Region {
   double height;
 };
 
+// A part of a file's pixels, and where the region that was asked for lies in them.
+struct Crop {
+  Image image;
+  Region region;
+};
+
+struct CropRequest {
+  std::function<Region(int width, int height)> choose;
+  int size = 0;  // the side that the region will be scaled to
+  // Whether a JPEG may be decoded at a half, a quarter or an eighth, where that leaves `size`
+  // pixels.
+  bool may_reduce = false;
+};
+
 // Reads a JPEG or PNG of any colour type, whatever its name ends with. Transparency is dropped.
-Image read_image(const std::filesystem::path& path);
+// Of a JPEG it decodes only what the region needs.
+Crop read_crop(const std::filesystem::path& path, const CropRequest& request);
 
 // Scales a region to three square planes of side `size`, with values from 0 to 255. The filter is
 // bilinear, and widens when shrinking so that every pixel counts, as Pillow's does.

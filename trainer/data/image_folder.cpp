@@ -173,23 +173,23 @@ struct ImageTransform {
   std::vector<double> deviation;
 };
 
-Region central_square(const Image& image, double fraction) {
-  const double side = std::min(image.width, image.height) * fraction;
-  return {(image.width - side) / 2, (image.height - side) / 2, side, side};
+Region central_square(double width, double height, double fraction) {
+  const double side = std::min(width, height) * fraction;
+  return {(width - side) / 2, (height - side) / 2, side, side};
 }
 
 // A crop of random area and aspect, as in Szegedy et al., "Going Deeper with Convolutions" (2014).
-Region random_region(const Image& image, double least_area, Random& random) {
+Region random_region(double whole_width, double whole_height, double least_area, Random& random) {
   for (int attempt = 0; attempt < 10; ++attempt) {
-    const double area = random.uniform(least_area, 1) * image.width * image.height;
+    const double area = random.uniform(least_area, 1) * whole_width * whole_height;
     const double aspect = std::pow(4.0 / 3, random.uniform(-1, 1));
     const double width = std::sqrt(area * aspect);
     const double height = std::sqrt(area / aspect);
-    if (width > image.width || height > image.height) continue;
-    return {random.uniform(0, image.width - width), random.uniform(0, image.height - height), width,
+    if (width > whole_width || height > whole_height) continue;
+    return {random.uniform(0, whole_width - width), random.uniform(0, whole_height - height), width,
             height};
   }
-  return central_square(image, 1);
+  return central_square(whole_width, whole_height, 1);
 }
 
 class ImageFiles final : public Dataset {
@@ -208,12 +208,15 @@ class ImageFiles final : public Dataset {
   void read(std::int64_t index, Random* augmentation, std::span<float> input,
             std::span<float> target) const override {
     target[0] = static_cast<float>(files_.labels[index]);
-    const auto image = read_image(files_.paths[index]);
-    resample(image,
-             augmentation != nullptr && transform_.least_area < 1
-                 ? random_region(image, transform_.least_area, *augmentation)
-                 : central_square(image, transform_.center_crop),
-             transform_.size, input);
+    const bool is_random = augmentation != nullptr && transform_.least_area < 1;
+    const auto choose = [&](int width, int height) {
+      return is_random ? random_region(width, height, transform_.least_area, *augmentation)
+                       : central_square(width, height, transform_.center_crop);
+    };
+    // Evaluation decodes at full scale, so that it sees what Pillow would give.
+    const auto [image, region] =
+        read_crop(files_.paths[index], {choose, transform_.size, is_random});
+    resample(image, region, transform_.size, input);
     if (augmentation != nullptr && transform_.flip && augmentation->coin()) {
       for (auto row = input.begin(); row != input.end(); row += transform_.size) {
         std::reverse(row, row + transform_.size);

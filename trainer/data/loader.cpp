@@ -4,6 +4,8 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#include <atomic>
+
 #include "trainer/supervision.hpp"
 
 namespace xrun::trainer {
@@ -23,13 +25,16 @@ std::int64_t Loader::samples_in_next(std::int64_t batches) const {
 
 Batch Loader::next() {
   const auto look_ahead = [this] {
-    while (std::ssize(ahead_) < std::min(threads_, batches_left())) {
+    while (std::ssize(ahead_) < std::min({threads_, kMostAhead, batches_left()})) {
       ahead_.push_back(
           std::async(std::launch::async, &Loader::prepare, this, next_ + std::ssize(ahead_)));
     }
   };
   look_ahead();
+  const auto asked = Clock::now();
   auto batch = ahead_.empty() ? prepare(next_) : ahead_.front().get();
+  if (first_delivery_) waited_ += Clock::now() - asked;
+  if (!first_delivery_) first_delivery_ = Clock::now();
   if (!ahead_.empty()) ahead_.pop_front();
   ++next_;
   look_ahead();
@@ -41,6 +46,12 @@ Batch Loader::next() {
     batch.target.record_stream(stream);
   }
   return batch;
+}
+
+double Loader::share_of_waiting() const {
+  if (!dataset_.is_slow() || !first_delivery_) return 0;
+  const std::chrono::duration<double> time = Clock::now() - *first_delivery_;
+  return time < std::chrono::seconds(2) ? 0 : waited_ / time;
 }
 
 Batch Loader::read(std::int64_t number) const {
@@ -58,13 +69,22 @@ Batch Loader::read(std::int64_t number) const {
   auto* input = inputs.data_ptr<float>();
   auto* target = targets.data_ptr<float>();
   const auto& epoch = sampler_.epoch();
-  for (const auto index : indices) {
-    std::optional<Random> random;
-    if (epoch) random = Random(Random::Use::augmentation, {epoch->seed, epoch->number, index});
-    dataset_.read(index, random ? &*random : nullptr, {input, input_size}, {target, target_size});
-    input += input_size;
-    target += target_size;
-  }
+  std::atomic<std::size_t> unread = 0;
+  const auto read_samples = [&] {
+    for (std::size_t at = 0; (at = unread++) < indices.size();) {
+      std::optional<Random> random;
+      if (epoch)
+        random = Random(Random::Use::augmentation, {epoch->seed, epoch->number, indices[at]});
+      dataset_.read(indices[at], random ? &*random : nullptr,
+                    {input + (at * input_size), input_size},
+                    {target + (at * target_size), target_size});
+    }
+  };
+  std::vector<std::future<void>> helpers;
+  while (dataset_.is_slow() && (std::ssize(helpers) + 1) * kMostAhead < threads_)
+    helpers.push_back(std::async(std::launch::async, read_samples));
+  read_samples();
+  for (auto& helper : helpers) helper.get();
   heartbeat();
   if (!has_classes) return {size, inputs, targets};
   return {size, inputs, at::empty({size}, host.dtype(at::kLong)).copy_(targets.squeeze(1))};
@@ -73,7 +93,9 @@ Batch Loader::read(std::int64_t number) const {
 Batch Loader::prepare(std::int64_t number) const {
   if (sampler_.share(number).empty()) return {};
   if (device_.is_cpu()) return read(number);
-  const auto stream = c10::impl::VirtualGuardImpl(device_.type()).getStreamFromGlobalPool(device_);
+  // The allocator keeps memory for each stream, so all batches share one. A process has one device.
+  static const auto stream =
+      c10::impl::VirtualGuardImpl(device_.type()).getStreamFromGlobalPool(device_);
   const c10::StreamGuard on_stream(stream);
   auto batch = read(number);
   batch.input = batch.input.to(device_, at::kFloat, /*non_blocking=*/true);

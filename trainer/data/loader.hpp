@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <future>
 
@@ -8,8 +9,8 @@
 
 namespace xrun::trainer {
 
-// Delivers a rank's batches in order. For a slow dataset or a GPU, `threads` of them are prepared
-// ahead. A GPU's go through pinned memory and a stream of their own, so copies overlap compute.
+// Delivers a rank's batches in order. For a slow dataset or a GPU, `threads` prepare the next two
+// of them. A GPU's go through pinned memory and a stream of their own, so copies overlap compute.
 class Loader {
  public:
   Loader(const Data& data, const Dataset& dataset, Sampler sampler, std::int64_t first_batch,
@@ -22,8 +23,14 @@ class Loader {
   std::int64_t samples_in_next(std::int64_t batches) const;
   // Throws what the dataset threw.
   Batch next();
+  // Returns the part of the time since the first batch that next() has waited for a slow dataset,
+  // or 0 if it is too soon to tell.
+  double share_of_waiting() const;
 
  private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::int64_t kMostAhead = 2;
+
   Batch read(std::int64_t number) const;
   Batch prepare(std::int64_t number) const;
 
@@ -33,6 +40,8 @@ class Loader {
   at::Device device_;
   std::int64_t threads_;
   std::int64_t next_;
+  std::optional<Clock::time_point> first_delivery_;
+  Clock::duration waited_{0};
   std::deque<std::future<Batch>> ahead_;  // last, so that its threads end first
 };
 

@@ -42,7 +42,7 @@ BackendKind choose_backend(const Settings& trainer, const RankEnv& env, at::Devi
   using enum BackendKind;
   const auto name = trainer.choice("backend", {"auto", "shm", "gloo", "nccl"});
   const bool shm_fits = device.is_cpu() && env.on_one_machine();
-  const bool nccl_fits = device.is_cuda() && env.ranks_per_gpu() == 1;
+  const bool nccl_fits = device.is_cuda() && env.has_whole_gpu();
   if (name == "shm" && !shm_fits) {
     trainer.reject("backend", "auto, gloo or nccl: shm is for CPU ranks on one machine");
   }
