@@ -44,9 +44,11 @@ bundle() { # LIBRARY FOLDER
   done < <(grep -lF "\"${file#"$environment"/}\"" "$environment"/conda-meta/*.json)
 }
 
+libraries_of() { ldd "$1" | sed -n 's|^[^/]*\(/.*\) (0x.*|\1|p'; }
+
 bundle_for_program() { # NAME
   local library
-  ldd "$build/bin/$1" | sed -n 's|^[^/]*\(/.*\) (0x.*|\1|p' | while read -r library; do
+  libraries_of "$build/bin/$1" | while read -r library; do
     # A program that links xrun's libraries must get xrun's C++ runtime only if its own is older.
     case $1:${library##*/} in
     xrun:libstdc++.* | xrun:libgcc_s.*) bundle "$library" "$stage/lib/xrun/gcc" ;;
@@ -64,6 +66,13 @@ install_xrun() {
   local file
   bundle_for_program xrun
   x86_64-conda-linux-gnu-strip --strip-debug "$stage"/lib/xrun/gcc/*.so.*
+  # Each object has its own copy of the templates that it uses. As one object, a library has one.
+  for file in "$stage"/lib/libxrun_*.a; do
+    x86_64-conda-linux-gnu-ld --relocatable --discard-all --whole-archive "$file" -o "${file%.a}.o"
+    rm "$file"
+    x86_64-conda-linux-gnu-ar rcsD "$file" "${file%.a}.o"
+    rm "${file%.a}.o"
+  done
   # Programs that link xrun's libraries need these too.
   install -m 644 "$environment"/lib/lib{yaml-cpp,archive}.a "$stage/lib/xrun"
   # What is compiled in, or was patched.
@@ -78,11 +87,14 @@ install_xrun() {
 }
 
 install_trainer() {
-  local library
+  local library needed
   bundle_for_program xrun-train
   # These are opened at run time: MKL's kernels for each kind of processor, and parts of CUDA.
+  # They have needs of their own, such as magma and cuSOLVER.
   for library in "$environment"/lib/lib{mkl_{def,avx,mc,vml_,core,gnu_thread,intel_thread,sequential,intel_lp64}*.so.*,cudnn_*.so.?,nvrtc*.so.*,nvJitLink.so.*,torch_cuda_linalg.so,caffe2_nvrtc.so}; do
-    [[ ! -e $library ]] || bundle "$library" "$stage/lib/xrun-train"
+    [[ -e $library ]] || continue
+    bundle "$library" "$stage/lib/xrun-train"
+    libraries_of "$library" | while read -r needed; do bundle "$needed" "$stage/lib/xrun-train"; done
   done
 }
 
