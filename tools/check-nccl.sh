@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Checks the trainer's NCCL source without a CUDA build of libtorch: GCC and clang-tidy read it
-# against the CPU build's headers and CUDA's, which are installed in the user's cache on first use.
+# Checks the trainer's NCCL source and the stand-in for CUDA without a CUDA build of libtorch: GCC
+# and clang-tidy read them against the CPU build's headers and CUDA's, which are installed in the
+# user's cache on first use.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -23,22 +24,23 @@ mkdir -p "$cache/envs"
 
 activate "$root/environment.yml"
 cd "$root"
-readonly source=trainer/distributed/nccl.cpp
 readonly flags=(-std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -Werror
   -DUSE_DISTRIBUTED -DUSE_C10D_NCCL -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE -I . -I include
   -isystem "$CONDA_PREFIX/include" -isystem "$CONDA_PREFIX/include/torch/csrc/api/include"
   -isystem "$headers/include" -isystem "$headers/targets/x86_64-linux/include")
 
 # What passed once passes again, until the text that the compiler reads or the checks change.
-passed=$cache/tidy/nccl-$({
-  "$CXX" "${flags[@]}" -E -C "$source"
-  cat .clang-tidy tools/check-nccl.sh
-} | sha256sum | cut -c1-32)
-if [[ ! -f $passed ]]; then
-  "$CXX" "${flags[@]}" -fsyntax-only "$source"
-  quietly clang-tidy --quiet "$source" -- --target="$("$CXX" -dumpmachine)" \
-    --sysroot="$("$CXX" -print-sysroot)" "${flags[@]}"
-  mkdir -p "${passed%/*}"
-  touch "$passed"
-fi
-echo "$source compiles, and clang-tidy finds nothing"
+for source in trainer/distributed/nccl.cpp tests/cuda/*.cpp; do
+  passed=$cache/tidy/nccl-$({
+    "$CXX" "${flags[@]}" -E -C "$source"
+    cat .clang-tidy tools/check-nccl.sh
+  } | sha256sum | cut -c1-32)
+  if [[ ! -f $passed ]]; then
+    "$CXX" "${flags[@]}" -fsyntax-only "$source"
+    quietly clang-tidy --quiet "$source" -- --target="$("$CXX" -dumpmachine)" \
+      --sysroot="$("$CXX" -print-sysroot)" "${flags[@]}"
+    mkdir -p "${passed%/*}"
+    touch "$passed"
+  fi
+  echo "$source compiles, and clang-tidy finds nothing"
+done
