@@ -26,6 +26,11 @@ Fd open_if_present(const Path& path) {
   return file;
 }
 
+// A network file system takes any write, and reports a full disk or quota when the file is closed.
+void close_written(int descriptor, const Path& path) {
+  if (::close(descriptor) != 0 && errno != EINTR) throw_system_error("write " + path.string());
+}
+
 // Returns how much of `buffer` it filled, which is less than all only at the file's end.
 std::size_t read_into(std::span<char> buffer, const Fd& file, std::uint64_t offset,
                       const Path& path) {
@@ -127,15 +132,20 @@ std::string last_lines(const Path& path, std::size_t count, std::uint64_t start)
   return text;
 }
 
+void write_file(const Path& path, std::string_view bytes, int flags) {
+  Fd file = open_file(path, O_WRONLY | O_CREAT | flags);
+  write_all(file, bytes, path);
+  close_written(file.release(), path);
+}
+
 void write_atomically(const Path& path, std::string_view bytes, mode_t mode) {
   const Path partial =
       path.parent_path() / fmt::format(".{}.{}", path.filename().string(), random_hex(6));
   try {
-    {
-      const Fd file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-      if (!file) throw_system_error("write " + path.string());
-      write_all(file, bytes, path);
-    }
+    Fd file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (!file) throw_system_error("write " + path.string());
+    write_all(file, bytes, path);
+    close_written(file.release(), path);
     if (::rename(partial.c_str(), path.c_str()) != 0) throw_system_error("write " + path.string());
   } catch (...) {
     ::unlink(partial.c_str());
@@ -180,6 +190,11 @@ void AppendFile::append(std::string_view bytes) {
   is_torn_ = false;
 }
 
+void AppendFile::flush() const {
+  if (const int copy = ::fcntl(file_.get(), F_DUPFD_CLOEXEC, 0); copy >= 0)
+    close_written(copy, path_);
+}
+
 bool try_lock(const Fd& file, Lock lock, off_t start, off_t length) {
   struct flock range{};
   range.l_type = F_UNLCK;
@@ -195,6 +210,13 @@ bool is_locked(const Path& path) {
   struct flock range{};
   range.l_type = F_WRLCK;
   return file && ::fcntl(file.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+bool has_locks(const Path& folder) {
+  const Fd file(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+  struct flock range{};
+  range.l_type = F_RDLCK;
+  return ::fcntl(file.get(), F_OFD_SETLK, &range) == 0;
 }
 
 bool is_within(const Path& path, const Path& folder) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <sys/types.h>
 
 #include <cstdint>
@@ -40,6 +41,9 @@ class Fd {
 // open(2), close-on-exec.
 Fd open_file(const Path& path, int flags, mode_t mode = 0666);
 void write_all(const Fd& file, std::string_view bytes, const Path& path);
+// Writes to a file that nobody reads yet, or with O_APPEND adds to one. Unlike write_all(), this
+// also learns of a full quota on a network file system.
+void write_file(const Path& path, std::string_view bytes, int flags = O_EXCL);
 // These return once what was written would survive a power cut. The paths are files and folders of
 // one file system, and may be missing.
 void sync_to_disk(const Fd& file, const Path& path);
@@ -70,6 +74,8 @@ class AppendFile {
  public:
   explicit AppendFile(Path path);
   void append(std::string_view bytes);
+  // Throws if the file system has lost what was appended, which NFS tells only now.
+  void flush() const;
   void sync() const { sync_to_disk(file_, path_); }
 
  private:
@@ -87,6 +93,9 @@ bool try_lock(const Fd& file, Lock lock, off_t start = 0, off_t length = 0);
 
 // Whether any open file holds a lock on this one. It takes none itself.
 bool is_locked(const Path& path);
+
+// Whether the file system of this folder takes locks at all.
+bool has_locks(const Path& folder);
 
 // Whether `path` is `folder` or lies below it, by their names alone.
 bool is_within(const Path& path, const Path& folder);

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/beast/core/detail/base64.hpp>
 #include <boost/locale/utf.hpp>
 #include <charconv>
 
@@ -51,6 +52,18 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
     text.remove_prefix(at + from.size());
   }
   return result += text;
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::string text(boost::beast::detail::base64::encoded_size(bytes.size()), '\0');
+  text.resize(boost::beast::detail::base64::encode(text.data(), bytes.data(), bytes.size()));
+  return text;
+}
+
+std::string from_base64(std::string_view text) {
+  std::string bytes(text.size(), '\0');
+  bytes.resize(boost::beast::detail::base64::decode(bytes.data(), text.data(), text.size()).first);
+  return bytes;
 }
 
 std::string abbreviate(std::string_view text) {

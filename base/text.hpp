@@ -40,6 +40,8 @@ std::string join_path(std::string_view head, std::string_view tail, char separat
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+std::string to_base64(std::string_view bytes);
+std::string from_base64(std::string_view text);
 // Cuts text that is too long for a message.
 std::string abbreviate(std::string_view text);
 // An identifier starts with a letter or `_`, and may go on with digits and `-` too.

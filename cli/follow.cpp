@@ -8,6 +8,7 @@
 #include <functional>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "base/exit_codes.hpp"
@@ -17,6 +18,7 @@
 #include "cli/views/progress.hpp"
 #include "cli/views/run_views.hpp"
 #include "cli/views/search_views.hpp"
+#include "runner/driver/claim.hpp"
 #include "runner/library/launch.hpp"
 #include "runner/search/search.hpp"
 
@@ -25,12 +27,16 @@ namespace {
 
 using Action = runner::Request::Action;
 
+std::vector<std::string> background_command(const job::SweepDir& dir, const std::string& command) {
+  return {own_executable(), runner::background_word, command, dir.name(),
+          "--root",         dir.path.parent_path()};
+}
+
 // Starts an xrun command that outlives a logout. It inherits `lock`, if there is one.
 void start_in_background(const job::SweepDir& dir, const std::string& command, int lock = -1) {
   const Fd log = open_file(dir.driver_log(), O_WRONLY | O_CREAT | O_APPEND);
-  spawn({.argv = {own_executable(), runner::background_word, command, dir.name(), "--root",
-                  dir.path.parent_path()},
-         .descriptors = {-1, log.get(), log.get(), lock}});
+  spawn(
+      {.argv = background_command(dir, command), .descriptors = {-1, log.get(), log.get(), lock}});
 }
 
 // Follows a sweep, or one job of it, for a command. It becomes the driver whenever there is none.
@@ -62,6 +68,8 @@ class Follower {
 
   // Drives a new sweep.
   void submit(Fd lock, const std::vector<launchers::Job>& jobs) {
+    if (!claim_.try_to_take())
+      throw Error("a command on " + claim_.rival() + " has taken the sweep over");
     become_driver(std::move(lock), true);
     driver_->submit(jobs);
     driver_->serve_requests();
@@ -74,6 +82,7 @@ class Follower {
     if (!may_drive_) start_in_background(selection_.sweep, "wait");
     const auto waker = loop_.every(Seconds(0.5), [this] { wake_suspended_driver(); });
     const auto reminder = loop_.after(Seconds(10), [this] {
+      if (driver_ || exists(selection_.sweep.away())) return;
       tell(
           fmt::format("the sweep's driver has not answered yet. It was started on {}; if it is "
                       "suspended there, continue it with 'fg'.",
@@ -95,8 +104,10 @@ class Follower {
     const auto is_over = [this] {
       const bool has_seen_all = progress_->all_ended() && !expects_trials();
       // If the driver has just exited, a request may still need to be served.
-      if (!driver_)
-        return interrupted_ || (has_seen_all && !runner::has_requests(selection_.sweep));
+      if (!driver_) {
+        return interrupted_ || (has_seen_all && !runner::has_requests(selection_.sweep) &&
+                                (selection_.index || !exists(selection_.sweep.away())));
+      }
       if (driver_->is_idle()) return true;
       // Local jobs that this command started end with it, whichever of them it was asked about.
       return (interrupted_ || (has_seen_all && selection_.index)) &&
@@ -131,9 +142,8 @@ class Follower {
   // Releases the sweep, and starts a driver in the background if its jobs need one.
   void hand_over() {
     // A driver in the background that was told to end leaves no successor.
-    const bool is_dismissed =
-        interrupted_ && std::ranges::count(own_command_line(), runner::background_word) > 0;
-    const bool is_needed = driver_ && driver_->is_needed() && !is_dismissed;
+    const bool is_dismissed = interrupted_ && is_in_background_;
+    const bool is_needed = driver_ && driver_->is_needed() && !is_dismissed && !start_successor();
     stop_driving();
     if (is_needed) start_in_background(selection_.sweep, "wait");
   }
@@ -157,11 +167,50 @@ class Follower {
   bool was_interrupted() const { return interrupted_; }
 
  private:
+  void say(const std::string& text) { progress_ ? progress_->say(text) : tell(text); }
+
+  // Fetches from a driver in a cluster now and then. Only a driver here can serve a request.
+  bool is_away() {
+    const job::SweepDir& dir = selection_.sweep;
+    if (!exists(dir.away())) return false;
+    const Seconds start = node::Clock::steady_time();
+    if (start < next_fetch_) return true;
+    try {
+      if (runner::fetch_sweep(dir, runner::has_requests(dir),
+                              std::bind_front(&Follower::say, this)))
+        return false;
+    } catch (const Error& error) {
+      if (std::exchange(fetch_error_, error.what()) != error.what())
+        say("cannot fetch the sweep from its driver: " + fetch_error_);
+    }
+    const Seconds end = node::Clock::steady_time();
+    next_fetch_ = end + std::max(Seconds(2), (end - start) * 5);
+    return true;
+  }
+
+  bool start_successor() {
+    return driver_->start_successor(background_command(selection_.sweep, "wait"));
+  }
+
+  // A site may kill this process, or a laptop may close, and a search would then stand still.
+  void secure_search() {
+    if (!driver_ || !driver_->manifest().search || driver_->manifest().search->halted ||
+        is_in_background_ || !driver_->is_needed() || std::exchange(is_secured_, true))
+      return;
+    start_successor();
+    if (exists(selection_.sweep.away())) stop_driving();
+  }
+
   void become_driver(Fd lock, bool is_new) {
-    driver_.emplace(loop_, selection_.sweep, std::move(lock), [this](const std::string& text) {
-      progress_ ? progress_->say(text) : tell(text);
-    });
+    driver_.emplace(loop_, selection_.sweep, std::move(lock),
+                    std::bind_front(&Follower::say, this));
     driver_->check_parents_with(check_on_sweep);
+    // Any other way out would record the jobs' ends over those of the new driver.
+    driver_->guard_with([this] {
+      if (!claim_.is_lost()) return;
+      tell("a command on another machine has taken the sweep over, so this one ends");
+      std::_Exit(exit_failure);
+    });
     if (driver_->manifest().search) search_.emplace(loop_, *driver_, selection_.sweep, is_new);
   }
 
@@ -173,6 +222,7 @@ class Follower {
   }
 
   void stop_driving() {
+    claim_.release();
     driver_.reset();
     search_.reset();
   }
@@ -180,7 +230,13 @@ class Follower {
   void take_over_if_free() {
     if (driver_ || !may_drive_) return;
     Fd lock = runner::try_to_lock_sweep(selection_.sweep);
-    if (!lock) return;
+    if (!lock || is_away()) return;
+    if (!claim_.try_to_take()) {
+      if (std::exchange(has_told_of_rival_, true)) return;
+      return say(fmt::format(
+          "the sweep's driver is on {}. If that has died, this command takes over in {}.",
+          claim_.rival(), format_duration(node::lease_term)));
+    }
     become_driver(std::move(lock), false);
     driver_->take_over();
     driver_->serve_requests();
@@ -190,6 +246,7 @@ class Follower {
     take_over_if_free();
     const auto ticks = loop_.every(Seconds(0.1), [&] {
       take_over_if_free();
+      secure_search();
       notice_new_trials();
       on_tick();
     });
@@ -231,7 +288,14 @@ class Follower {
   std::optional<Progress> progress_;
   std::optional<runner::Driver> driver_;
   std::optional<runner::Search> search_;
+  // This comes after the driver, so that it ends while the lock is held.
+  runner::Claim claim_{selection_.sweep};
   std::vector<EventLoop::Watch> signals_;
+  Seconds next_fetch_{0};
+  std::string fetch_error_;
+  bool is_in_background_ = std::ranges::count(own_command_line(), runner::background_word) > 0;
+  bool is_secured_ = false;
+  bool has_told_of_rival_ = false;
   bool interrupted_ = false;
   bool may_drive_ = true;
 };
@@ -356,8 +420,12 @@ int resume_jobs(const results::Selection& selection, bool detach, int trials) {
   Follower follower(selection);
   follower.wait_for_orphans();
   if (detach) {
-    follower.leave_driving_to_background();
+    // Local jobs would end with this command.
+    const auto is_local = [&](int index) { return job::read_spec(dir.spec(index)).is_local(); };
+    if (std::ranges::any_of(std::views::iota(0, job::read_manifest(dir).jobs), is_local))
+      follower.leave_driving_to_background();
     follower.ask(Action::resume, trials);
+    follower.hand_over();
     tell_detached(dir);
     return exit_success;
   }
@@ -377,6 +445,11 @@ int cancel_jobs(const results::Selection& selection, bool at_once) {
 bool check_on_sweep(const job::SweepDir& dir) {
   Fd lock = runner::try_to_lock_sweep(dir);
   if (!lock) return false;
+  if (exists(dir.away())) {
+    tell_once(fmt::format("sweep {} is driven in its cluster; {} fetches the news", dir.name(),
+                          command_for("wait", dir)));
+    return false;
+  }
   try {
     EventLoop loop;  // never run, so no timer of a launcher, a search or --fail-fast can act
     runner::Driver driver(loop, dir, std::move(lock), tell_once);

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 
+#include "base/environment.hpp"
+#include "base/files.hpp"
 #include "base/units.hpp"
 #include "xrun/config/json.hpp"
 #include "xrun/error.hpp"
+#include "xrun/job/layout.hpp"
 
 namespace xrun::job {
 namespace {
@@ -47,6 +50,12 @@ double median_seconds_of_sum(SummedArray& array, std::size_t count, std::size_t 
   return times[rounds / 2];
 }
 
+// The doctor holds its sweep's lock while this runs. Returns null if the sweep is not seen here.
+config::Value sees_drivers_lock() {
+  const SweepDir sweep{Path(environment_variable("XRUN_OUTPUT_DIR")).parent_path()};
+  return size_of(sweep.manifest()) > 0 ? config::Value(is_locked(sweep.lock())) : config::Value();
+}
+
 }  // namespace
 
 std::string check_all_reduce(SummedArray& array, const AllReduceRank& self) {
@@ -58,7 +67,8 @@ std::string check_all_reduce(SummedArray& array, const AllReduceRank& self) {
   return config::to_json(config::Value(config::Value::Map{{"backend", self.backend},
                                                           {"device", self.device},
                                                           {"latency_seconds", latency},
-                                                          {"bytes_per_second", bandwidth}})) +
+                                                          {"bytes_per_second", bandwidth},
+                                                          {"sees_lock", sees_drivers_lock()}})) +
          '\n';
 }
 

@@ -85,6 +85,7 @@ void EventLog::finished(const Outcome& outcome, std::uint64_t metrics_bytes) {
   Json fields = outcome;
   fields["metrics_bytes"] = metrics_bytes;
   file_.append(event_line("finished", fields));
+  file_.flush();
 }
 
 }  // namespace xrun::job

@@ -14,13 +14,14 @@ namespace xrun::job {
 
 XRUN_JSON_FIELDS(Resources, nodes, min_nodes, procs_per_node, gpus_per_proc, cpus_per_proc, memory,
                  time, grace, join_timeout, hang_timeout, parallel, max_restarts, network, env,
-                 workdir, rank_env, warm)
+                 workdir, rank_env, warm, silence_timeout)
 XRUN_JSON_FIELDS(Meeting, endpoint, rendezvous, token_file, nodes_are_replaced)
 NLOHMANN_JSON_SERIALIZE_ENUM(CodeMode, {{CodeMode::unseen, "unseen"},
                                         {CodeMode::live, "live"},
                                         {CodeMode::in_place, "in_place"},
-                                        {CodeMode::snapshot, "snapshot"}})
-XRUN_JSON_FIELDS(Code, commit, dirty, mode, has_bridge, named, watched)
+                                        {CodeMode::snapshot, "snapshot"},
+                                        {CodeMode::uploaded, "uploaded"}})
+XRUN_JSON_FIELDS(Code, commit, dirty, mode, has_bridge, named, watched, python_path)
 XRUN_JSON_FIELDS(FolderOption, flag, path, is_optional)
 XRUN_JSON_FIELDS(RankInput, files, arguments, folders, overrides, is_for_bridge)
 XRUN_JSON_FIELDS(Invocation, config, command, inputs)

@@ -107,6 +107,7 @@ void SweepLog::record(int index, const DriverRecord& record) {
   Json fields{{"index", index}};
   fields.update(Json(record));
   file_.append(event_line("job", fields));
+  file_.flush();
 }
 
 Outcome current_state(const DriverRecord& record, const History& history) {

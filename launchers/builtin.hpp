@@ -31,5 +31,7 @@ std::optional<LauncherKind> external_launcher(const std::string& name);
 std::string option_in(const Words& words, const std::string& option);
 // The same for a number. Throws a UsageError if there is none.
 int number_in(const Words& words, const std::string& option);
+// The same for numbers between commas.
+std::vector<int> numbers_in(const Words& words, const std::string& option);
 
 }  // namespace xrun::launchers

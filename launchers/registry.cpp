@@ -48,9 +48,17 @@ std::string option_in(const Words& words, const std::string& option) {
 }
 
 int number_in(const Words& words, const std::string& option) {
-  const auto number = parse_index(option_in(words, option));
-  if (!number) throw UsageError(fmt::format("'xrun {}' needs {} NUMBER", words.front(), option));
-  return static_cast<int>(*number);
+  return numbers_in(words, option).front();
+}
+
+std::vector<int> numbers_in(const Words& words, const std::string& option) {
+  std::vector<int> numbers;
+  for (const std::string& part : split(option_in(words, option), ',')) {
+    const auto number = parse_index(part);
+    if (!number) throw UsageError(fmt::format("'xrun {}' needs {} NUMBER", words.front(), option));
+    numbers.push_back(static_cast<int>(*number));
+  }
+  return numbers;
 }
 
 std::vector<std::string> launcher_names() {

@@ -81,6 +81,7 @@ const std::map<std::string, void (*)(const Setting&)>& shared_settings() {
       {"grace", [](const Setting& s) { s.to.grace = s.duration(); }},
       {"join_timeout", [](const Setting& s) { s.to.join_timeout = s.duration(); }},
       {"hang_timeout", [](const Setting& s) { s.to.hang_timeout = s.duration(); }},
+      {"silence_timeout", [](const Setting& s) { s.to.silence_timeout = s.duration(); }},
       {"parallel", [](const Setting& s) { s.to.parallel = s.whole(1); }},
       {"max_restarts", [](const Setting& s) { s.to.max_restarts = s.whole(0); }},
       {"network", [](const Setting& s) { s.to.network = s.text(); }},

@@ -183,6 +183,10 @@ class HangWatch {
     } catch (const Error&) {
       return std::nullopt;  // unreadable metrics may hide activity, so this is no hang
     }
+    // A check that comes late has waited for the file server, and so may the ranks have.
+    const Seconds now = now_();
+    if (now - std::exchange(last_check_, now) > (2 * interval()) + Seconds(5)) end_of_pause_ = now;
+    if (end_of_pause_ && now - *end_of_pause_ < timeout_) return std::nullopt;
     std::optional<Hang> first;
     for (const auto& [number, rank] : ranks_) {
       const Seconds active =
@@ -205,6 +209,8 @@ class HangWatch {
   job::MetricsReader metrics_;
   Seconds timeout_;
   Seconds last_metric_{0};
+  Seconds last_check_ = now_();
+  std::optional<Seconds> end_of_pause_;
   std::map<int, Rank> ranks_;
 };
 

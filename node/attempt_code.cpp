@@ -34,6 +34,7 @@ AttemptCode::AttemptCode(const job::JobSpec& spec, const Placement& placement, b
   timespec now{};
   ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
   started_ = (now.tv_sec * 1'000'000'000) + now.tv_nsec;
+  if (spec.code.mode == CodeMode::uploaded) return;  // the node has no other
   if (spec.code.mode == CodeMode::unseen && spec.original_text.empty()) return;
   if (const auto version = job::CodeVersion::of_job(sweep_, spec.index)) {
     version_ = *version;

@@ -129,7 +129,9 @@ void Coordinator::on_idle(int member) {
 
 void Coordinator::gather() {
   phase_ = Phase::gathering;
-  if (spec_.resources.join_timeout > Seconds(0)) {
+  // A replacement may have to wait for a machine, or for its image, for any length of time.
+  const bool awaits_replacement = recorder_ && spec_.meeting.nodes_are_replaced;
+  if (spec_.resources.join_timeout > Seconds(0) && !awaits_replacement) {
     deadline_ = clock_.after(spec_.resources.join_timeout, [this] { give_up_gathering(); });
   }
   prepare_if_enough_came();

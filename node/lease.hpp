@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <tuple>
+#include <utility>
 
 #include "base/host.hpp"
 #include "node/clock.hpp"
@@ -19,6 +22,36 @@ namespace xrun::node {
 inline constexpr Seconds lease_renewal{5};
 inline constexpr Seconds lease_term{30};
 
+// Measures how long a file has been seen to stay the same. A long time between two looks counts for
+// little, since the file server that held up the observer has held up the writer too.
+class Stillness {
+ public:
+  explicit Stillness(std::function<Seconds()> now) : now_(std::move(now)) {}
+
+  Seconds look_at(const std::string& content) {
+    constexpr Seconds longest_step{2};
+    const Seconds now = now_();
+    so_far_ += std::min(now - std::exchange(last_look_, now), longest_step);
+    if (std::exchange(seen_, content) != content) so_far_ = Seconds(0);
+    return so_far_;
+  }
+
+  Seconds so_far() const { return so_far_; }
+
+ private:
+  std::function<Seconds()> now_;
+  std::string seen_;
+  Seconds last_look_ = now_();
+  Seconds so_far_{0};
+};
+
+// Names the kernel, and its mount of the file. A lock holds among all who get the same name.
+inline std::string reach_of_locks(const Path& file) {
+  struct stat status{};
+  ::stat(file.c_str(), &status);
+  return fmt::format("{:36.36} {:016x}", boot_id(), status.st_dev);
+}
+
 // Tells from a job's lease file whether an attempt is alive.
 //
 // Under one kernel a lock shows it: the coordinator and the workers each hold a share of it. Locks
@@ -27,24 +60,22 @@ inline constexpr Seconds lease_term{30};
 class LeaseObserver {
  public:
   explicit LeaseObserver(const job::JobDir& dir, std::function<Seconds()> now = Clock::steady_time)
-      : path_(dir.lease()), now_(std::move(now)) {}
+      : path_(dir.lease()), stillness_(std::move(now)) {}
 
   bool holder_is_dead() {
-    if (std::string content = read_file(path_).value_or(""); content != seen_) {
-      seen_ = std::move(content);
-      changed_ = now_();
-    }
-    if (!seen_.empty() && !seen_.starts_with(boot_id())) return unchanged_for() > lease_term;
-    return !is_locked(path_);
+    const std::string content = read_file(path_).value_or("");
+    stillness_.look_at(content);
+    if (content.starts_with(boot_id()) && is_locked(path_)) return false;
+    const bool lock_would_show = content.empty() || (content.starts_with(reach_of_locks(path_)) &&
+                                                     has_locks(path_.parent_path()));
+    return lock_would_show ? !is_locked(path_) : unchanged_for() > lease_term;
   }
 
-  Seconds unchanged_for() const { return now_() - changed_; }
+  Seconds unchanged_for() const { return stillness_.so_far(); }
 
  private:
   Path path_;
-  std::function<Seconds()> now_;
-  std::string seen_;
-  Seconds changed_ = now_();
+  Stillness stillness_;
 };
 
 // The right to run attempts in a job's directory.
@@ -93,7 +124,8 @@ class Lease {
       return;
     }
     // A local job stays under one kernel, where the lock is enough, so it needs no renewal.
-    if (!spec_.is_local()) timer_ = clock_.every(lease_renewal, [this] { renew(); });
+    if (!spec_.is_local() || !has_locks(spec_.dir))
+      timer_ = clock_.every(lease_renewal, [this] { renew(); });
     handlers_.on_acquired();
   }
 
@@ -114,7 +146,7 @@ class Lease {
 
   void write() {
     // The text has a fixed length, so that it overwrites all of the one before.
-    std::string next = fmt::format("{:36.36} {}\n", boot_id(), random_hex(16));
+    std::string next = fmt::format("{} {}\n", reach_of_locks(path_), random_hex(16));
     ::lseek(file_.get(), 0, SEEK_SET);
     write_all(file_, next, path_);
     content_ = std::move(next);

@@ -5,6 +5,7 @@
 #include <array>
 #include <boost/mp11/algorithm.hpp>
 #include <cerrno>
+#include <condition_variable>
 #include <type_traits>
 
 #include "base/units.hpp"
@@ -98,21 +99,31 @@ void Channel::handle_with(Handlers handlers) {
 
 void Channel::send(const message::Message& message) {
   if (!readable_) return;
-  outgoing_ += message::encode(message);
+  push(message::encode(message));
   if (!writable_) flush();
 }
 
-void Channel::keep_alive() {
-  // Silence is counted in this side's own pings, so a pause of this process loses no peer.
-  static constexpr Seconds ping_interval{4};
-  static constexpr int pings_until_lost = 5;
-  pings_ = loop_.every(ping_interval, [this] {
-    if (++unanswered_pings_ > pings_until_lost) {
-      close("went silent for " + format_duration(ping_interval * pings_until_lost));
-    } else {
-      send(message::Ping{});
-    }
+void Channel::keep_alive(Seconds limit) {
+  constexpr int turns_until_lost = 5;
+  if (limit == Seconds(0)) return;
+  const Seconds turn = limit / turns_until_lost;
+  // The loop may wait for a file server for minutes, and the peer must not take that for a death.
+  pinger_ = std::jthread([this, turn](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any pause;
+    while (!pause.wait_for(lock, stop, turn, [&] { return stop.stop_requested(); }))
+      push(has_backlog() ? "" : message::encode(message::Ping{}));
   });
+  // Silence is counted in turns of this side's loop, so a pause of this process loses no peer.
+  silence_ = loop_.every(turn, [this, limit] {
+    if (++silent_turns_ > turns_until_lost) close("went silent for " + format_duration(limit));
+  });
+}
+
+bool Channel::has_backlog() const {
+  const std::scoped_lock lock(outgoing_mutex_);
+  return !outgoing_.empty();
 }
 
 void Channel::receive() {
@@ -120,7 +131,7 @@ void Channel::receive() {
   const ssize_t got = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
   if (got <= 0) return close("closed its connection");
-  unanswered_pings_ = 0;
+  silent_turns_ = 0;
 
   // The loop works on local copies, because a handler may destroy the channel.
   const std::string bytes = std::move(incoming_.append(buffer.data(), got));
@@ -142,13 +153,19 @@ void Channel::receive() {
   }
 }
 
-void Channel::flush() {
+void Channel::push(std::string_view bytes) {
+  const std::scoped_lock lock(outgoing_mutex_);
+  if (outgoing_.append(bytes).empty()) return;
   const ssize_t sent =
       ::send(socket_.get(), outgoing_.data(), outgoing_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   // After an error receive() finds the connection closed, once it has read what was still sent.
   if (sent >= 0 || (errno != EAGAIN && errno != EINTR))
     outgoing_.erase(0, sent < 0 ? outgoing_.size() : sent);
-  if (outgoing_.empty()) {
+}
+
+void Channel::flush() {
+  push("");
+  if (!has_backlog()) {
     writable_.reset();
     if (on_drained_) std::exchange(on_drained_, nullptr)();
   } else if (!writable_) {
@@ -157,7 +174,8 @@ void Channel::flush() {
 }
 
 void Channel::close(const std::string& how) {
-  readable_ = writable_ = pings_ = nullptr;
+  readable_ = writable_ = silence_ = nullptr;
+  pinger_ = {};
   outgoing_.clear();
   std::shared_ptr(handlers_)->on_closed(how);
 }

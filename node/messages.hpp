@@ -2,9 +2,11 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -136,10 +138,10 @@ class Channel {
   void handle_with(Handlers handlers);
   // Never blocks: what the socket does not take is queued.
   void send(const message::Message& message);
-  // Exchanges pings, and counts a peer that has been silent for too long as gone.
-  void keep_alive();
+  // Sends pings, and counts a peer that has been silent for `limit` as gone, unless that is 0.
+  void keep_alive(Seconds limit);
 
-  bool has_backlog() const { return !outgoing_.empty(); }
+  bool has_backlog() const;
   // Calls back once, when the backlog has been sent.
   void when_drained(EventLoop::Callback callback) { on_drained_ = std::move(callback); }
   const Fd& socket() const { return socket_; }
@@ -147,6 +149,8 @@ class Channel {
  private:
   void receive();
   void flush();
+  // Sends as much as the socket takes of what is queued and then `bytes`.
+  void push(std::string_view bytes);
   void close(const std::string& how);
 
   EventLoop& loop_;
@@ -154,12 +158,14 @@ class Channel {
   std::shared_ptr<Handlers> handlers_;
   std::shared_ptr<void> alive_ = std::make_shared<char>();
   std::string incoming_;
+  mutable std::mutex outgoing_mutex_;
   std::string outgoing_;
-  int unanswered_pings_ = 0;
+  int silent_turns_ = 0;
   EventLoop::Callback on_drained_;
   EventLoop::Watch readable_;
   EventLoop::Watch writable_;
-  EventLoop::Watch pings_;
+  EventLoop::Watch silence_;
+  std::jthread pinger_;  // last, so that it ends first
 };
 
 }  // namespace xrun::node

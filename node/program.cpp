@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "base/host.hpp"
 #include "base/network.hpp"
 #include "base/text.hpp"
@@ -112,10 +114,27 @@ void assign_device(Environment& environment, const job::Resources& shape, int ra
   environment["XRUN_DEVICE"] = std::to_string(device);
 }
 
+// NCCL reads these files, but a variable beats them.
+bool is_set_in_nccl_conf(std::string_view name) {
+  for (const std::string& file :
+       {environment_variable("NCCL_CONF_FILE"), environment_variable("HOME") + "/.nccl.conf",
+        std::string("/etc/nccl.conf")}) {
+    std::ifstream lines(file);
+    for (std::string line; std::getline(lines, line);) {
+      if (trim(line.substr(0, line.find('='))) == name) return true;
+    }
+  }
+  return false;
+}
+
 // A rank gets these variables unless the user has set them.
 Environment default_variables(const job::JobSpec& spec, const Placement& at) {
   const job::Resources& resources = spec.resources;
-  Environment variables{{"PYTHONUNBUFFERED", "1"}, {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "1"}};
+  Environment variables{{"PYTHONUNBUFFERED", "1"}};
+  // PyTorch reads the older name only where the newer one is not set.
+  const char* older = "NCCL_ASYNC_ERROR_HANDLING";
+  if (environment_variable(older).empty() && !resources.env.contains(older))
+    variables["TORCH_NCCL_ASYNC_ERROR_HANDLING"] = "1";
   variables.insert(
       {{"WANDB_NAME", spec.name()}, {"WANDB_RUN_GROUP", spec.sweep}, {"WANDB_DIR", at.output_dir}});
   if (resources.cpus_per_proc > 0 || resources.procs_per_node > 1) {
@@ -127,7 +146,8 @@ Environment default_variables(const job::JobSpec& spec, const Placement& at) {
                              : find_interface(resources.network);
   if (interface) {
     variables["GLOO_SOCKET_IFNAME"] = interface->name;
-    variables["NCCL_SOCKET_IFNAME"] = "=" + interface->name;  // "=" asks for the exact name
+    if (!resources.network.empty() || !is_set_in_nccl_conf("NCCL_SOCKET_IFNAME"))
+      variables["NCCL_SOCKET_IFNAME"] = "=" + interface->name;  // "=" asks for the exact name
   }
   return variables;
 }
@@ -250,6 +270,12 @@ ProcessOptions prepare_program(const job::JobSpec& spec, const Placement& placem
     } else {
       environment.erase(name);
     }
+  }
+  // A program that starts its own ranks on each node still has to know where they meet.
+  if (!spec.resources.rank_env && spec.resources.nodes > 1) {
+    environment["MASTER_ADDR"] = placement.start.master_address;
+    environment["MASTER_PORT"] = std::to_string(placement.start.master_port);
+    environment["NODE_RANK"] = facts.at("node_rank").text();
   }
   for (const auto& [name, value] : spec.resources.env) {
     environment[name] = config::thaw_text(value, facts);

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <httplib.h>
 
-#include <boost/beast/core/detail/base64.hpp>
 #include <chrono>
 #include <cstring>
 
 #include "base/environment.hpp"
 #include "base/host.hpp"
+#include "base/text.hpp"
 #include "job/json.hpp"
 #include "node/worker.hpp"
 #include "xrun/error.hpp"
@@ -74,21 +74,8 @@ class FixedRendezvous : public Rendezvous {
 };
 
 using job::Json;
-namespace base64 = boost::beast::detail::base64;
 
 constexpr std::chrono::seconds key_lifetime{15};
-
-std::string to_base64(const std::string& bytes) {
-  std::string text(base64::encoded_size(bytes.size()), '\0');
-  text.resize(base64::encode(text.data(), bytes.data(), bytes.size()));
-  return text;
-}
-
-std::string from_base64(const std::string& text) {
-  std::string bytes(text.size(), '\0');
-  bytes.resize(base64::decode(bytes.data(), text.data(), text.size()).first);
-  return bytes;
-}
 
 // The leader holds a key in etcd. Member 0 takes it first; later, any member that sees the job's
 // directory may. This speaks etcd's v3 API through its JSON gateway.
@@ -180,6 +167,12 @@ class EtcdRendezvous : public Rendezvous {
           fmt::format("etcd at {}: {}", server_.text(), httplib::to_string(result.error())));
     }
     Json answer = Json::parse(result->body, nullptr, false);
+    if (result->status == 404) {
+      throw UsageError(fmt::format(
+          "etcd at {} has no JSON gateway at /v3. It needs version 3.4 or later, with "
+          "--enable-grpc-gateway=true; a config file leaves that off unless it says so.",
+          server_.text()));
+    }
     if (result->status != 200 || !answer.is_object()) {
       throw Error(fmt::format("etcd at {} answered {}: {:.200}", server_.text(), result->status,
                               result->body));
@@ -285,7 +278,6 @@ void Dialer::handle(const message::Message& message) {
          refusal->try_again});
   } else if (std::holds_alternative<message::Welcome>(message)) {
     timer_.reset();
-    channel_->keep_alive();
     Handlers(handlers_).on_joined(std::move(channel_));
   }
 }

@@ -96,7 +96,7 @@ class CoordinatorServer : private Coordinator::Peers {
     if (hello->ranks == 0) {
       coordinator_.on_cancel();
     } else {
-      channel->keep_alive();
+      channel->keep_alive(spec_.resources.silence_timeout);
       admit(std::move(channel), *hello);
     }
   }
@@ -193,8 +193,13 @@ class Supervisor {
     }
     if (role.leads) return lead(std::move(role.listener));
     dialer_.emplace(loop_, spec_.id, hello_, role.leader,
-                    Dialer::Handlers{std::bind_front(&Supervisor::use_link, this),
+                    Dialer::Handlers{std::bind_front(&Supervisor::on_joined, this),
                                      std::bind_front(&Supervisor::on_join_failed, this)});
+  }
+
+  void on_joined(std::unique_ptr<Channel> link) {
+    link->keep_alive(spec_.resources.silence_timeout);
+    use_link(std::move(link));
   }
 
   void on_join_failed(const message::Refusal& refusal) {
@@ -251,8 +256,9 @@ class Supervisor {
     workers_.stop(How::gently);
     if (outcome_) return;
     if (stop_reason_) return end({job::Status::cancelled, true, stop_reason_});
-    if (spec_.meeting.nodes_are_replaced || !spec_.meeting.rendezvous.empty())
-      return begin_joining();
+    // A replacement may have to wait for a machine, or for its image, for any length of time.
+    if (spec_.meeting.nodes_are_replaced) return try_to_join();
+    if (!spec_.meeting.rendezvous.empty()) return begin_joining();
     end({job::Status::failed, true, job::Failure{"node 0 " + how}});
   }
 

@@ -97,7 +97,7 @@ Path index_file(const Path& root) {
   Path own = job::database_file(root);
   const bool is_writable =
       ::access(root.c_str(), W_OK) == 0 && (::access(own.c_str(), W_OK) == 0 || errno == ENOENT);
-  if (is_writable && !is_on_network(root)) return own;
+  if (is_writable && !is_on_network(root) && has_locks(root)) return own;
   return private_local_dir() / ("index-" + digest(root.string()) + ".db");
 }
 

@@ -1,5 +1,5 @@
 xrun_library(runner)
-target_link_libraries(xrun_runner PUBLIC xrun::launchers xrun::results)
+target_link_libraries(xrun_runner PUBLIC xrun::launchers xrun::results PRIVATE Threads::Threads)
 
 xrun_unit(runner plan sweep/*.cpp)
 xrun_unit(runner follow_ups follow_ups/*.cpp)

@@ -75,6 +75,10 @@ int resume_command(Arguments& arguments) {
   if (!arguments.parse()) return exit_success;
   const results::Selection selection = own_jobs(run, "resume");
   const int trials = extension.empty() ? 0 : new_trials(extension, selection);
+  if (code == runner::CodeChoice::current && exists(selection.sweep.away())) {
+    throw UsageError(fmt::format("the sweep is driven in its cluster. Stop it first, with {}.",
+                                 command_for("cancel", selection.sweep)));
+  }
   std::vector<int> jobs;
   for (const results::Run& each : run.database().runs(selection.sweep.name(), selection.index)) {
     const bool is_done =

@@ -93,7 +93,7 @@ class Removal {
       if (!has_ended || is_locked(dir_.job(index).lease())) refuse_live(index);
       if (!is_whole()) refuse_if_outside_root(dir_.mirror(index).path);
     }
-    if (lock && job::read_manifest(dir_).jobs == size_) return lock;
+    if (lock && job::read_manifest(dir_).jobs == size_ && !exists(dir_.away())) return lock;
     if (!lock && !is_locked(dir_.lock())) throw Error("cannot write to " + dir_.path.string());
     throw Error(
         fmt::format("sweep {0} is still going on. Try again after 'xrun wait {0}'.", dir_.name()));

@@ -5,6 +5,9 @@
 #include <boost/scope/scope_exit.hpp>
 #include <csignal>
 
+#include <map>
+#include <ranges>
+#include "base/host.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/config.hpp"
@@ -89,6 +92,7 @@ void report_speed(Finding& found, const job::SweepDir& dir,
   std::string backend;
   std::string device;
   std::vector<std::string> hosts;
+  std::map<std::string, bool> sees_lock;  // on each other machine that shares the folder of runs
   double latency = 0;
   double bandwidth = std::numeric_limits<double>::max();
   for (const job::RankRecord& rank : ranks) {
@@ -96,6 +100,9 @@ void report_speed(Finding& found, const job::SweepDir& dir,
       const job::Json report = job::Json::parse(rank.report);
       backend = report.at("backend");
       device = report.at("device");
+      if (const job::Json seen = report.value("sees_lock", job::Json());
+          seen.is_boolean() && rank.host != host_name())
+        sees_lock[rank.host] = seen;
       latency = std::max(latency, report.at("latency_seconds").get<double>());
       bandwidth = std::min(bandwidth, report.at("bytes_per_second").get<double>());
     } catch (const job::Json::exception&) {
@@ -113,6 +120,13 @@ void report_speed(Finding& found, const job::SweepDir& dir,
   found.lines.push_back(fmt::format("launcher {}, backend {} ({}), {} on {}",
                                     found.facts.at("launcher").text(), backend, device,
                                     counted(ranks.size(), "rank"), join_briefly(hosts)));
+  if (!sees_lock.empty()) {
+    const bool reach = std::ranges::all_of(std::views::values(sees_lock), std::identity());
+    found.facts.put("locks_reach_nodes", reach);
+    found.lines.emplace_back(
+        reach ? "this machine's locks hold on those nodes too"
+              : "this machine's locks do not reach those nodes; xrun does without them");
+  }
   if (ranks.size() == 1) {
     found.lines.emplace_back("the sum is right; one rank has no speed to measure");
     return;

@@ -95,23 +95,27 @@ void examine_root(Finding& found, const Path& root) {
   found.facts.put("writable", true);
 
   const Fd holder = open_file(file, O_RDWR);
-  const bool has_locks =
+  const bool locks_work =
       try_lock(holder, Lock::exclusive) && !try_lock(open_file(file, O_RDWR), Lock::exclusive);
   const bool is_remote = results::is_on_network(folder);
-  found.facts.put("locks", has_locks);
+  found.facts.put("locks", locks_work);
   found.facts.put("network", is_remote);
-  found.lines.back() += fmt::format(", {}; writing{} work", is_remote ? "on a network" : "local",
-                                    has_locks ? ", rename and locks" : " and rename");
+  found.lines.back() += fmt::format(", {}; writing{} work{}", is_remote ? "on a network" : "local",
+                                    locks_work ? ", rename and locks" : " and rename",
+                                    is_remote ? " on this machine" : "");
 
   const Path own = job::database_file(root);
-  const bool is_inside = !is_remote && (!fs::exists(own) || ::access(own.c_str(), W_OK) == 0);
+  const bool is_inside =
+      !is_remote && locks_work && (!fs::exists(own) || ::access(own.c_str(), W_OK) == 0);
   const Path index_folder = is_inside ? root : private_local_dir();
   found.facts.put("index_folder", index_folder.string());
   found.lines.push_back(is_inside ? "the index is xrun.db in that folder"
                                   : "the index is on this machine, in " + index_folder.string());
-  if (!has_locks) {
-    found.report(Verdict::warning, "locks do not work, so two commands could drive one sweep",
-                 "Have it mounted with locks (on Lustre: flock), or use another folder.");
+  if (!locks_work) {
+    found.report(
+        Verdict::warning,
+        "locks do not work, so commands cannot tell whether a job of this machine is alive",
+        "Have it mounted with locks (on Lustre: flock), or use another folder.");
   }
   if (free < little_space)
     found.report(Verdict::warning, "there is little room for checkpoints", choose_another_root);

@@ -10,11 +10,13 @@
 #include <boost/hash2/xxh3.hpp>
 #include <chrono>
 #include <thread>
+#include "base/host.hpp"
 
 namespace xrun::job {
 namespace {
 
 constexpr mode_t stored_mode = 0500;
+constexpr const char* mark_of_use = "used-on-";
 constexpr std::int64_t nanoseconds_a_second = 1'000'000'000;
 
 std::int64_t nanoseconds_of(const timespec& time) {
@@ -87,6 +89,7 @@ Fd CodeStore::open_for_adding() const {
   }
   Fd lock = open_file(path_ / "lock", O_RDWR | O_CREAT, 0600);
   while (!try_lock(lock, Lock::shared)) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  write_file(path_ / (mark_of_use + host_name()), "", O_TRUNC);
   return lock;
 }
 
@@ -122,6 +125,14 @@ void CodeStore::free_all_but(const std::function<std::set<std::string>()>& in_us
   const Fd lock(::open((path_ / "lock").c_str(), O_RDWR | O_CLOEXEC));
   if (!lock || !try_lock(lock, Lock::exclusive)) return;
   const std::set<std::string> kept = in_use();
+  // The lock may not reach a machine that is submitting a sweep.
+  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
+    const std::string name = entry.path().filename();
+    const auto age = std::chrono::file_clock::now() - entry.last_write_time();
+    if (name.starts_with(mark_of_use) && name != mark_of_use + host_name() &&
+        age < std::chrono::minutes(10))
+      return;
+  }
   for (const auto& entry : std::filesystem::directory_iterator(path_ / "files")) {
     if (!kept.contains(entry.path().filename())) std::filesystem::remove(entry.path());
   }

@@ -5,21 +5,37 @@
 #include <algorithm>
 
 #include "launchers/kubernetes/stream.hpp"
-#include "launchers/kubernetes/workload.hpp"
+#include "launchers/kubernetes/submission.hpp"
 
 namespace xrun::launchers::kubernetes {
 
-// Fills one job's mirror from the logs of its node 0, and from its directory where those have gaps.
+// Fills a job's mirror from the logs of its node 0, and from its directory where those have gaps.
+// For a pack it does that for all of the jobs.
 class Feed {
  public:
-  // `on_closed` is called from the loop when a log that was being followed has come to its end.
-  Feed(const LauncherContext& context, Job job, Kubectl kubectl, EventLoop::Callback on_closed)
+  // `on_closed` is called from the loop when a log that was being followed has come to its end, or
+  // a job of a pack has.
+  Feed(const LauncherContext& context, Job job, const Submission& submission,
+       EventLoop::Callback on_closed)
       : context_(context),
         job_(std::move(job)),
         options_(Options::of(*job_)),
-        kubectl_(std::move(kubectl)),
+        kubectl_(submission.kubectl),
         on_closed_(std::move(on_closed)),
-        mirror_(context.sweep.mirror(job_->index), job::mask_for(*job_)) {}
+        mirror_(options_.pack > 1
+                    ? job::JobDir{context.sweep.launcher_files("kubernetes") / submission.name}
+                    : context.sweep.mirror(job_->index),
+                job::mask_for(*job_)) {}
+
+  void add_to_pack(const job::JobSpec& spec) {
+    packed_.try_emplace(spec.index, context_.sweep.mirror(spec.index), job::mask_for(spec));
+  }
+  // Returns the jobs of the pack that have ended since the last call, and reads no more of them.
+  std::map<int, job::Outcome> take_endings() {
+    for (const auto& [index, outcome] : endings_) packed_.erase(index);
+    has_told_ = false;
+    return std::exchange(endings_, {});
+  }
 
   // Reads what there is now. With `follow` it returns at once, and reads on from the loop.
   void update(const Workload& workload, bool follow) {
@@ -31,7 +47,7 @@ class Feed {
       if (!pod.is_running || !follow) read_log(pod, Gaps::stop);
       if (has_gap_ && !read_directory(workload.leader())) read_log(pod, Gaps::skip);
       if (pod.is_running && follow) follow_log(pod);
-      if (!pod.is_running) read_to_end_ = pod.uid;
+      if (pod.is_over) read_to_end_ = pod.uid;
     }
   }
 
@@ -75,6 +91,7 @@ class Feed {
   // A node 0 that ended by itself is still there, and its log has all of the job's events.
   bool logs_tell_outcome(const Workload& workload) const {
     return std::ranges::any_of(workload.pods, [&](const Pod& pod) {
+      if (options_.pack > 1) return packed_.size() == endings_.size();
       return pod.leads && (pod.failure || workload.state == Workload::State::succeeded);
     });
   }
@@ -123,6 +140,7 @@ class Feed {
       try {
         const std::string bytes = follower_->read(read_timeout);
         take(bytes, true, Gaps::stop);
+        if (!endings_.empty() && !std::exchange(has_told_, true)) on_closed_();
         if (!bytes.empty() && !has_gap_) return;
         on_closed_();
         stop_following(false);
@@ -148,31 +166,42 @@ class Feed {
 
   void take(std::string_view bytes, bool has_times, Gaps gaps) {
     std::string_view rest = partial_line_.append(bytes);
+    std::set<Mirror*> written;
     for (std::size_t end = 0;
          !is_blocked(gaps) && (end = rest.find('\n')) != std::string_view::npos;) {
       std::string_view line = rest.substr(0, end);
       rest.remove_prefix(end + 1);
       const std::string_view time = line.substr(0, has_times ? line.find(' ') : 0);
       line.remove_prefix(has_times ? std::min(time.size() + 1, line.size()) : 0);
+      if (const auto ending = decode_ending(line);
+          ending && !has_gap_ && packed_.contains(ending->first))
+        endings_.insert(*ending);
       const auto frame = decode_frame(line);
-      if (!frame) continue;
-      if (!mirror_.take(*frame)) {
+      if (!frame || (frame->job && !packed_.contains(*frame->job))) continue;
+      Mirror& mirror = frame->job ? packed_.at(*frame->job) : mirror_;
+      if (frame->job) written.insert(&mirror);
+      if (!mirror.take(*frame)) {
         has_gap_ = gaps != Gaps::skip;
         // Events are not given up, since a summary brings all of them again.
         if (has_gap_ || frame->file == events_file) continue;
-        mirror_.skip_to(*frame);
-        mirror_.take(*frame);
+        mirror.skip_to(*frame);
+        mirror.take(*frame);
       }
       if (has_times && !has_gap_) mirror_.bookmark.time = time;
     }
     partial_line_.erase(0, partial_line_.size() - rest.size());
+    for (Mirror* mirror : written) mirror->save();
     mirror_.save();
   }
 
   bool read_directory(const Pod* leader) {
-    Words action{"replay", "--dir", job_->dir};
-    for (const auto& [file, offset] : mirror_.offsets()) {
+    const bool is_pack = options_.pack > 1;
+    Words action{"replay", "--dir", is_pack ? Path(job_->dir).parent_path().string() : job_->dir};
+    for (const auto& [file, offset] : is_pack ? Offsets() : mirror_.offsets())
       action.push_back(fmt::format("{}={}", file, offset));
+    for (auto& [index, mirror] : packed_) {
+      for (const auto& [file, offset] : mirror.offsets())
+        action.push_back(fmt::format("{}@{}={}", index, file, offset));
     }
     has_gap_ = false;
     partial_line_.clear();
@@ -197,7 +226,10 @@ class Feed {
   Options options_;
   Kubectl kubectl_;
   EventLoop::Callback on_closed_;
-  Mirror mirror_;
+  Mirror mirror_;  // a pack's holds only the bookmark
+  std::map<int, Mirror> packed_;
+  std::map<int, job::Outcome> endings_;
+  bool has_told_ = false;  // of those
   std::string partial_line_;
   bool has_gap_ = false;     // the cluster has dropped a part of the log
   std::string read_to_end_;  // the uid of a pod whose whole log has been read

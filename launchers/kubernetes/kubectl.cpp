@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/network.hpp"
@@ -79,6 +80,7 @@ void overlay_items(Json& target, const Json& patch) {
                                "(TooManyRequests)",
                                "failed to download openapi"};
   const auto is_said = [&](const char* words) { return contains(message, words); };
+  if (is_said("exceeded quota") || is_said("status unknown for quota")) throw QuotaIsFull(message);
   if (status.signal || std::ranges::any_of(passing, is_said)) throw Unreachable(message);
   throw Error(message);
 }
@@ -106,6 +108,13 @@ bool may_have_current_context() {
       return true;
     }
   });
+}
+
+// Inside a pod, kubectl uses the pod's service account if it has no other settings.
+std::optional<std::string> namespace_of_this_pod() {
+  if (environment_variable("KUBERNETES_SERVICE_HOST").empty()) return {};
+  const auto text = read_file("/var/run/secrets/kubernetes.io/serviceaccount/namespace");
+  return text ? std::optional<std::string>(trim(*text)) : std::nullopt;
 }
 
 bool is_too_old(const std::string& server_version) {
@@ -178,6 +187,9 @@ std::string text_at(const Json& object, const char* pointer) {
 }
 
 Kubectl Kubectl::pinned() const {
+  if (const auto own = namespace_of_this_pod();
+      own && context.empty() && !may_have_current_context())
+    return {"", name_space.empty() ? *own : name_space};
   try {
     return pinned_by(run({"config", "view", "--minify", "--output=json"}));
   } catch (const Error& error) {
@@ -202,6 +214,20 @@ Words Kubectl::command(const Words& arguments) const {
   if (!context.empty()) words.push_back("--context=" + context);
   if (!name_space.empty()) words.push_back("--namespace=" + name_space);
   words.insert(words.end(), arguments.begin(), arguments.end());
+  // A user's kuberc may change the default of any flag.
+  static const std::map<std::string, Words> defaults{
+      {"create", {"--dry-run=none"}},
+      {"patch", {"--dry-run=none"}},
+      {"label", {"--dry-run=none"}},
+      {"delete", {"--dry-run=none", "--interactive=false", "--cascade=background"}},
+      {"logs", {"--tail=-1", "--prefix=false", "--follow=false"}}};
+  const auto flags = defaults.find(arguments.front());
+  for (const std::string& flag : flags == defaults.end() ? Words() : flags->second) {
+    const auto is_same = [&](const std::string& word) {
+      return word.starts_with(flag.substr(0, flag.find('=')));
+    };
+    if (std::ranges::none_of(arguments, is_same)) words.push_back(flag);
+  }
   return words;
 }
 
@@ -256,19 +282,21 @@ Finding probe(const config::Value& launcher, bool is_needed) {
     return found.report(absent, "kubectl is not on PATH", is_needed ? "Install kubectl." : "");
   found.facts.put("path", path->string());
   Kubectl kubectl{launcher_text(launcher, "context"), launcher_text(launcher, "namespace")};
-  if (kubectl.context.empty() && !may_have_current_context()) {
+  const bool has_no_context = kubectl.context.empty() && !may_have_current_context();
+  if (has_no_context && !namespace_of_this_pod()) {
     return found.report(absent, path->string() + " has no current context",
                         is_needed ? name_a_context : "");
   }
 
   // This only reads files. With no server in them, any other command would try localhost:8080.
   const Answer settings = ask({kubectl.command({"config", "view", "--minify", "--output=json"})});
-  const std::string server = json_field(settings, "/clusters/0/cluster/server");
+  const std::string server = has_no_context ? environment_variable("KUBERNETES_SERVICE_HOST")
+                                            : json_field(settings, "/clusters/0/cluster/server");
   if (server.empty()) {
     found.lines.push_back(path->string() + " knows no server");
     return found.report(broken, settings.error, name_a_context);
   }
-  kubectl = kubectl.pinned_by(settings.output);
+  kubectl = has_no_context ? kubectl.pinned() : kubectl.pinned_by(settings.output);
   found.facts.put("context", kubectl.context);
   found.facts.put("namespace", kubectl.name_space);
 
@@ -286,9 +314,8 @@ Finding probe(const config::Value& launcher, bool is_needed) {
   }
   found.facts.put("server_version", server_version);
   found.lines.push_back(fmt::format("the server answers, with {}", server_version));
-  check_permissions(found, kubectl,
-                    launcher_text(launcher, "kind") == "pytorchjob" ? "pytorchjobs" : "jobs",
-                    broken);
+  const std::string kind = launcher_text(launcher, "kind");
+  check_permissions(found, kubectl, kind.empty() ? "jobs" : kind + "s", broken);
   if (is_too_old(server_version))
     found.report(Verdict::warning, "xrun needs Kubernetes 1.31 or later", "Use a newer cluster.");
   return found;

@@ -32,6 +32,12 @@ class Unreachable : public Error {
   using Error::Error;
 };
 
+// The namespace's quota has no room for an object now.
+class QuotaIsFull : public Unreachable {
+ public:
+  using Unreachable::Unreachable;
+};
+
 // One namespace of one cluster.
 struct Kubectl {
   std::string context;

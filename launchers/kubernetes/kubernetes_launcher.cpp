@@ -7,6 +7,8 @@
 
 #include "base/text.hpp"
 #include "job/secrets.hpp"
+#include "launchers/kubernetes/archive.hpp"
+#include "launchers/kubernetes/driver_pod.hpp"
 #include "launchers/kubernetes/feed.hpp"
 #include "launchers/kubernetes/pod.hpp"
 #include "xrun/config/yaml.hpp"
@@ -21,16 +23,24 @@ constexpr Seconds brief_timeout{10};  // for a single poll, such as that of `xru
 // The jobs that one kubectl command can be about.
 using Group = std::pair<Kubectl, Kind>;
 
+// A workload with unfinished jobs: one, or those of a pack.
 struct Tracked {
   enum class Stop { no, gently, at_once };
 
-  Job job;
+  Job job;  // any of them, for what they share
+  std::map<int, Job> jobs;
   Options options;
   Submission submission;
   std::unique_ptr<Feed> feed;  // set once its objects are made
   bool may_exist = false;      // a driver may have begun to make them
   Stop stop_wanted = Stop::no;
   Stop stop_sent = Stop::no;
+  std::map<int, Stop> cancelled;
+  std::set<int> untold;  // the cancelled jobs that the pack's pod does not know of yet
+  std::map<int, job::Outcome>
+      endings;  // that the pod of a pack has told, and the driver does not know
+  std::optional<job::Outcome> outcome;           // set if its objects had to be deleted to end it
+  std::map<std::string, Seconds> deleted_since;  // by the uid of each pod that is being deleted
 };
 
 // Returns a spec whose pods run the xrun that is on the PATH of `image`.
@@ -57,6 +67,14 @@ class KubernetesLauncher : public Launcher {
     spec.dir = job::SweepDir{Path(runs_mount) / spec.sweep}.job(spec.index).path;
     spec.xrun = options.xrun_image.empty() ? options.xrun : copied_xrun;
     spec.meeting = {.token_file = fmt::format("{}/token", spec_mount), .nodes_are_replaced = true};
+    if (options.pack > 1) check_packable(spec);
+    // The pod's own folder must stay the working directory, also with uploaded code.
+    if (const config::Value* folder = options.container.child("workingDir");
+        folder != nullptr && spec.resources.workdir.empty())
+      spec.resources.workdir = folder->text();
+    if (options.kind == Kind::trainjob)
+      job_manifests({std::make_shared<job::JobSpec>(spec)}, "check",
+                    {});  // throws for what it lacks
     if (options.claim.empty()) {
       context_.notice(
           "there is no launcher.claim, so only what is streamed will survive the pods: metrics, "
@@ -66,13 +84,14 @@ class KubernetesLauncher : public Launcher {
 
   std::string describe(const std::vector<Job>& jobs) const override {
     std::string text;
-    for (const Job& job : jobs) text += describe_submission(*job);
+    for (const auto& group : group_in_packs(jobs, context_.sweep))
+      text += describe_submission(group);
     return text;
   }
 
   void submit(const std::vector<Job>& jobs) override {
     for (const Job& job : jobs) cluster_for(*job);  // throws before any job is submitted
-    for (const Job& job : jobs) track(job, new_submission(*job));
+    track_anew(jobs);
     start_what_fits();
     poll_soon();
   }
@@ -80,9 +99,9 @@ class KubernetesLauncher : public Launcher {
   void adopt(const Job& job, const std::string& handle) override {
     auto submission = Submission::load(context_.sweep, job->index);
     if (!submission) throw Error("its submitter ended before it reached the cluster");
-    Tracked& tracked = track(job, std::move(*submission));
+    Tracked& tracked = track(job, *submission);
     tracked.may_exist = true;
-    if (!handle.empty()) open_feed(tracked);
+    if (!handle.empty() || tracked.feed) open_feed(tracked);
     poll_soon();
   }
 
@@ -98,11 +117,13 @@ class KubernetesLauncher : public Launcher {
 
   void cancel(const std::vector<int>& indices, bool at_once) override {
     for (const int index : indices) {
-      const auto found = jobs_.find(index);
-      if (found == jobs_.end()) continue;
-      Tracked& tracked = found->second;
-      tracked.stop_wanted =
-          std::max(tracked.stop_wanted, at_once ? Tracked::Stop::at_once : Tracked::Stop::gently);
+      if (!places_.contains(index)) continue;
+      Tracked& tracked = workloads_.at(places_.at(index));
+      Tracked::Stop& how = tracked.cancelled[index];
+      how = std::max(how, at_once ? Tracked::Stop::at_once : Tracked::Stop::gently);
+      tracked.untold.insert(index);
+      if (tracked.cancelled.size() == tracked.jobs.size())
+        tracked.stop_wanted = std::max(tracked.stop_wanted, how);
       if (!tracked.feed && tracked.may_exist) open_feed(tracked);
       if (!tracked.feed) end(index, std::nullopt);
     }
@@ -111,9 +132,24 @@ class KubernetesLauncher : public Launcher {
   }
 
   bool needs_driver() const override {
-    return std::ranges::any_of(jobs_, [](const auto& entry) {
-      return !entry.second.feed || entry.second.stop_sent < entry.second.stop_wanted;
+    return std::ranges::any_of(std::views::values(workloads_), [](const Tracked& tracked) {
+      const bool has_others = tracked.cancelled.size() < tracked.jobs.size();
+      return !tracked.feed || tracked.stop_sent < tracked.stop_wanted ||
+             (has_others && !tracked.untold.empty());
     });
+  }
+
+  bool start_driver(const job::JobSpec& spec, const Words& /*command*/) override {
+    if (!Options::of(spec).driver_job) return false;
+    context_.notice("sending the sweep to a driver in the cluster");
+    send_sweep(context_.sweep, spec, cluster_of_sweep(spec));
+    return true;
+  }
+
+  bool fetch_sweep(bool recall) override { return fetch_sweep_from_pod(context_.sweep, recall); }
+
+  std::optional<bool> uploads_code(const job::JobSpec& spec) const override {
+    return Options::of(spec).upload;
   }
 
   // Once the job has ended, the copy takes the place of the mirror.
@@ -128,7 +164,7 @@ class KubernetesLauncher : public Launcher {
     const job::JobDir home = context_.sweep.job(spec.index);
     std::uint64_t size = 0;
     const auto extract = [&](KubectlStream& tar) {
-      size = extract_tar(home, [&] { return tar.read(Seconds(120)); });
+      size = extract_tar(home.path, [&] { return tar.read(Seconds(120)); });
     };
     run_on_directory(xrun_image.empty() ? spec : with_xrun_from(spec, xrun_image), made->kubectl,
                      leader, Seconds(600), {"pack", "--dir", spec.dir}, extract);
@@ -140,6 +176,8 @@ class KubernetesLauncher : public Launcher {
     const auto made = Submission::load(context_.sweep, spec.index);
     if (!made) return;
     const std::string resource = resource_name(Options::of(spec).kind);
+    // Other jobs of its pack may still need it.
+    if (Options::of(spec).pack > 1 && !exists(read_mark(made->name))) return;
     const Answer answer = ask({made->kubectl.command(
         {"delete", resource, made->name, "--ignore-not-found", "--wait=false"})});
     if (answer.error.empty()) return;
@@ -159,44 +197,71 @@ class KubernetesLauncher : public Launcher {
     return clusters_.at(named);
   }
 
-  Submission new_submission(const job::JobSpec& spec) {
-    Submission submission = Submission::record(context_.sweep, spec, cluster_for(spec));
-    for (const auto& [name, has_default] : secret_variables(spec)) {
-      if (has_default || std::getenv(name.c_str()) != nullptr) continue;
-      context_.notice(fmt::format(
-          "{} is not set here, so pods must get it from the image or launcher.container", name));
-    }
-    // A directory that was pulled is out of date from now on, and readers go back to the mirror.
-    std::error_code missing;
-    std::filesystem::remove(context_.sweep.job(spec.index).manifest(), missing);
-    return submission;
+  Kubectl cluster_of_sweep(const job::JobSpec& spec) {
+    const auto made = Submission::load(context_.sweep, spec.index);
+    return made ? made->kubectl : cluster_for(spec);
   }
 
-  Tracked& track(const Job& job, Submission submission) {
-    Tracked tracked{job, Options::of(*job), std::move(submission)};
-    return jobs_.insert_or_assign(job->index, std::move(tracked)).first->second;
+  void track_anew(const std::vector<Job>& jobs) {
+    for (const auto& group : group_in_packs(jobs, context_.sweep)) {
+      const Submission submission =
+          Submission::record(context_.sweep, group, cluster_for(*group.front()));
+      for (const auto& [name, has_default] : secret_variables(*group.front())) {
+        if (has_default || std::getenv(name.c_str()) != nullptr) continue;
+        context_.notice(fmt::format(
+            "{} is not set here, so pods must get it from the image or launcher.container", name));
+      }
+      for (const Job& job : group) {
+        // A directory that was pulled is out of date from now on, and readers go back to the
+        // mirror.
+        std::error_code missing;
+        std::filesystem::remove(context_.sweep.job(job->index).manifest(), missing);
+        track(job, submission);
+      }
+    }
+  }
+
+  Tracked& track(const Job& job, const Submission& submission) {
+    const int place = places_[job->index] =
+        numbers_.try_emplace(submission.name, numbers_.size()).first->second;
+    Tracked& tracked = workloads_[place];
+    if (!tracked.job)
+      tracked = {.job = job, .options = Options::of(*job), .submission = submission};
+    tracked.jobs[job->index] = job;
+    return tracked;
   }
 
   void open_feed(Tracked& tracked) {
-    tracked.feed = std::make_unique<Feed>(context_, tracked.job, tracked.submission.kubectl,
-                                          [this] { poll_soon(); });
+    if (!tracked.feed)
+      tracked.feed = std::make_unique<Feed>(context_, tracked.job, tracked.submission,
+                                            [this] { poll_soon(); });
+    if (tracked.options.pack == 1) return;
+    for (const auto& [index, job] : tracked.jobs) tracked.feed->add_to_pack(*job);
   }
 
   void start_what_fits() {
     auto started = std::ranges::count_if(
-        jobs_, [](const auto& entry) { return entry.second.feed != nullptr; });
-    for (auto next = jobs_.begin(); next != jobs_.end();) {
-      auto& [index, tracked] = *next++;
+        workloads_, [](const auto& entry) { return entry.second.feed != nullptr; });
+    for (auto next = workloads_.begin(); next != workloads_.end();) {
+      Tracked& tracked = next++->second;
       if (tracked.feed) continue;
+      const int index = tracked.jobs.begin()->first;
       const int most = tracked.job->resources.parallel;
-      if (most > 0 && started >= most) continue;
+      if (most > 0 && started >= most / (tracked.options.pack > 1 ? side_by_side(*tracked.job) : 1))
+        continue;
       try {
         started += start(tracked) ? 1 : 0;
+      } catch (const QuotaIsFull& error) {
+        report(tracked, {.detail = "the namespace's quota is full"});
+        if (told_obstacles_.insert("quota").second)
+          context_.notice(fmt::format("jobs wait for room: {}", error.what()));
+        try_step([&] { delete_read_jobs(tracked.submission.kubectl, tracked.options.kind); });
+        return;
       } catch (const Unreachable& error) {
         return report_error(error);
       } catch (const Error& error) {
         context_.notice(fmt::format("the cluster refused job {}: {}", index, error.what()));
-        end(index, job::failed(error.what()));
+        end_all(tracked, job::failed(error.what()));
       }
     }
   }
@@ -210,11 +275,13 @@ class KubernetesLauncher : public Launcher {
                       context_.sweep.name(), name));
       return false;
     }
+    const Secrets secrets = code_.secrets_for(*tracked.job, submission, workloads_.size());
+    const auto jobs = std::views::values(tracked.jobs);
     tracked.may_exist = true;
-    create_objects(context_.sweep, *tracked.job, submission);
+    create_objects(job_manifests({jobs.begin(), jobs.end()}, submission.name, secrets),
+                   tracked.options, submission.kubectl);
     open_feed(tracked);
-    context_.report({.index = tracked.job->index,
-                     .handle = submission.kubectl.name_space + "/" + submission.name});
+    report(tracked, {.handle = submission.kubectl.name_space + "/" + submission.name});
     poll_soon();
     return true;
   }
@@ -227,25 +294,24 @@ class KubernetesLauncher : public Launcher {
     timer_ = context_.loop.after(pause, [this] {
       pause_ = std::min(pause_ * 1.3, longest_pause);
       poll_cluster(true);
-      jobs_.empty() ? timer_.reset() : poll_after(pause_);
+      workloads_.empty() ? timer_.reset() : poll_after(pause_);
     });
   }
 
   // Returns whether all clusters answered.
   bool for_each_workload(Seconds timeout,
                          const std::function<void(Tracked&, const Workload&)>& step) {
-    std::map<Group, std::map<std::string, int>> groups;  // each has its jobs' indices by name
-    for (const auto& [index, tracked] : jobs_) {
+    std::map<Group, std::map<std::string, int>> groups;  // each has its workloads' places by name
+    for (const auto& [place, tracked] : workloads_) {
       const Submission& made = tracked.submission;
-      if (tracked.feed) groups[{made.kubectl, tracked.options.kind}][made.name] = index;
+      if (tracked.feed) groups[{made.kubectl, tracked.options.kind}][made.name] = place;
     }
     bool have_answered = true;
-    for (const auto& [group, indices] : groups) {
+    for (const auto& [group, places] : groups) {
       try {
-        const auto names = std::views::keys(indices);
-        const auto workloads =
-            observe(group.first, group.second, {names.begin(), names.end()}, timeout);
-        for (const auto& [name, index] : indices) step(jobs_.at(index), workloads.at(name));
+        const auto names = std::views::keys(places);
+        const auto seen = observe(group.first, group.second, {names.begin(), names.end()}, timeout);
+        for (const auto& [name, place] : places) step(workloads_.at(place), seen.at(name));
       } catch (const Error& error) {
         report_error(error);
         have_answered = false;
@@ -262,12 +328,89 @@ class KubernetesLauncher : public Launcher {
   // A log that cannot be read holds up neither other jobs nor a cancellation.
   void drive_job(bool follow, Tracked& tracked, const Workload& workload) {
     const bool needs_outcome = tracked.stop_wanted == Tracked::Stop::no;
-    if (!workload.is_over()) {
+    if (workload.is_unaware && !tracked.outcome) {
+      if (!try_step([&] { tracked.feed->update(workload, false); })) return;
+      tracked.outcome = outcome_of(tracked, workload);
+      tracked.stop_wanted = std::max(tracked.stop_wanted, Tracked::Stop::gently);
+    }
+    if (!workload.is_over() || workload.is_unaware) {
       try_step([&] { tracked.feed->update(workload, follow); });
+      try_step([&] { cancel_in_pack(tracked, workload); });
       try_step([&] { delete_unwanted(tracked, workload); });
+      try_step([&] { remove_pods_of_dead_nodes(tracked, workload); });
       report_progress(tracked, workload);
+      end_packed_jobs(tracked);
     } else if (try_step([&] { tracked.feed->finish(workload, needs_outcome); })) {
-      end(tracked.job->index, outcome_of(tracked, workload));
+      if (workload.state != Workload::State::gone)
+        mark_as_read(tracked.submission, tracked.options.kind);
+      conclude(tracked, tracked.outcome.value_or(outcome_of(tracked, workload)));
+    }
+  }
+
+  // A pod that does not run cannot be told. Its pack is then deleted, and made anew for the others.
+  static void cancel_in_pack(Tracked& tracked, const Workload& workload) {
+    if (tracked.untold.empty() || tracked.stop_wanted != Tracked::Stop::no) return;
+    if (workload.leader() == nullptr) {
+      tracked.stop_wanted = Tracked::Stop::gently;
+      return;
+    }
+    for (const int index : tracked.untold) {
+      Words action{"cancel", "--name", tracked.submission.name, "--job", std::to_string(index)};
+      if (tracked.cancelled.at(index) == Tracked::Stop::at_once) action.emplace_back("--kill");
+      tracked.submission.kubectl.run(
+          exec_in(workload.leader()->name, Kind::job, *tracked.job, action));
+    }
+    tracked.untold.clear();
+  }
+
+  // The last job's end waits for that of the pod.
+  void end_packed_jobs(Tracked& tracked) {
+    tracked.endings.merge(tracked.feed->take_endings());
+    while (!tracked.endings.empty() && tracked.jobs.size() > 1) {
+      const auto ending = tracked.endings.extract(tracked.endings.begin());
+      end(ending.key(), ending.mapped());
+    }
+  }
+
+  // Ends the jobs of a workload that is over.
+  void conclude(Tracked& tracked, const job::Outcome& outcome) {
+    if (tracked.options.pack == 1) return end_all(tracked, outcome);
+    tracked.endings.merge(tracked.feed->take_endings());
+    write_atomically(read_mark(tracked.submission.name), "");
+    const bool is_made_anew = !tracked.outcome && tracked.stop_sent != Tracked::Stop::no;
+    std::vector<Job> others;
+    std::map<int, std::optional<job::Outcome>> ends;
+    for (const auto& [index, job] : tracked.jobs) {
+      const auto own = job::read_history(context_.sweep.mirror(index)).outcome;
+      if (const auto ending = tracked.endings.find(index); ending != tracked.endings.end()) {
+        ends[index] = ending->second;
+      } else if (is_made_anew && !tracked.cancelled.contains(index) && (!own || own->interrupted)) {
+        others.push_back(job);
+      } else {
+        // A pack succeeds whatever becomes of its jobs.
+        ends[index] = outcome.failure ? std::optional(outcome) : std::nullopt;
+      }
+    }
+    for (const auto& [index, ending] : ends) end(index, ending);
+    for (const Job& job : others) forget(job->index);
+    track_anew(others);
+  }
+
+  // Is there once a pack is over and its log has been read.
+  Path read_mark(const std::string& name) const {
+    return context_.sweep.launcher_files("kubernetes") / (name + ".read");
+  }
+
+  // Only a pod's kubelet ends its deletion, and until then the pod is not replaced.
+  static void remove_pods_of_dead_nodes(Tracked& tracked, const Workload& workload) {
+    constexpr Seconds time_for_a_live_node{20};
+    const Seconds now = std::chrono::steady_clock::now().time_since_epoch();
+    for (const Pod& pod : workload.pods) {
+      if (!pod.is_being_deleted || pod.is_over) continue;
+      const Seconds since = tracked.deleted_since.try_emplace(pod.uid, now).first->second;
+      if (now - since < pod.grace + time_for_a_live_node) continue;
+      tracked.submission.kubectl.run({"delete", "pod", pod.name, "--force", "--grace-period=0",
+                                      "--ignore-not-found", "--wait=false"});
     }
   }
 
@@ -279,8 +422,17 @@ class KubernetesLauncher : public Launcher {
     if (!is_whole) {
       context_.notice(fmt::format("the cluster has dropped output of run {}; {}", spec.id, remedy));
     }
-    if (!workload.is_over()) return report_progress(tracked, workload);
-    if (is_whole) return end(spec.index, outcome_of(tracked, workload));
+    if (workload.is_unaware) {
+      context_.notice(fmt::format(
+          "run {0} has ended, but the cluster goes on with it. 'xrun wait {0}' stops that.",
+          spec.id));
+    }
+    if (!workload.is_over() || workload.is_unaware) {
+      report_progress(tracked, workload);
+      return end_packed_jobs(tracked);
+    }
+    if (is_whole) return conclude(tracked, outcome_of(tracked, workload));
+    if (tracked.options.pack > 1) return end_packed_jobs(tracked);
     // If the job's own events tell its status, it stays unfinished, so that the notice is repeated.
     const auto own = job::read_history(context_.sweep.mirror(spec.index)).outcome;
     if (own && !own->interrupted) return;
@@ -302,7 +454,9 @@ class KubernetesLauncher : public Launcher {
       return;
     }
     for (const Pod& pod : workload.pods) {
-      if (!workload.has_ended() || pod.is_over || pod.is_being_deleted) continue;
+      const bool is_to_be_replaced = pod.lingers_after > 0;
+      if ((!workload.has_ended() && !is_to_be_replaced) || pod.is_over || pod.is_being_deleted)
+        continue;
       kubectl.run({"delete", "pod", pod.name, "--ignore-not-found", "--wait=false"});
     }
   }
@@ -313,8 +467,8 @@ class KubernetesLauncher : public Launcher {
     for (const Pod& pod : workload.pods) {
       if (!pod.is_being_deleted || !pod.is_running) continue;
       try {
-        kubectl.run({"exec", pod.name, "--container=" + container_name(tracked.options.kind), "--",
-                     tracked.job->xrun, "pod", "kill"});
+        kubectl.run(exec_in(pod.name, tracked.options.kind, *tracked.job, {"kill"}), {},
+                    brief_timeout);
       } catch (const Error& error) {
         if (!contains(error.what(), "Forbidden")) continue;  // it has just ended
         context_.notice(fmt::format("{} keeps its grace: {}", pod.name, error.what()));
@@ -326,7 +480,7 @@ class KubernetesLauncher : public Launcher {
 
   void report_progress(const Tracked& tracked, const Workload& workload) {
     const int index = tracked.job->index;
-    JobUpdate update{.index = index};
+    JobUpdate update;
     if (workload.obstacle) {
       update.detail = workload.obstacle->summary;
       if (told_obstacles_.insert(update.detail + workload.obstacle->variant).second) {
@@ -336,12 +490,19 @@ class KubernetesLauncher : public Launcher {
       update.detail = tracked.options.queue.empty()
                           ? "it is suspended"
                           : "the queue " + tracked.options.queue + " has not admitted it";
-    } else if (workload.pods.empty() && tracked.options.kind == Kind::pytorchjob) {
+    } else if (workload.pods.empty() && tracked.options.kind != Kind::job) {
       update.detail = "Kubeflow's operator has not made its pods";
     }
     if (workload.leader() != nullptr || workload.has_ended())
       update.phase = JobUpdate::Phase::running;
-    context_.report(update);
+    report(tracked, update);
+  }
+
+  void report(const Tracked& tracked, JobUpdate update) const {
+    for (const auto& [index, job] : tracked.jobs) {
+      update.index = index;
+      context_.report(update);
+    }
   }
 
   job::Outcome outcome_of(const Tracked& tracked, const Workload& workload) const {
@@ -363,7 +524,19 @@ class KubernetesLauncher : public Launcher {
 
   void end(int index, const std::optional<job::Outcome>& outcome) {
     context_.report_end(index, outcome);
-    jobs_.erase(index);
+    forget(index);
+  }
+
+  void end_all(const Tracked& tracked, const job::Outcome& outcome) {
+    for (const auto& [index, job] : std::map(tracked.jobs)) end(index, outcome);
+  }
+
+  void forget(int index) {
+    const auto tracked = workloads_.find(places_.extract(index).mapped());
+    tracked->second.jobs.erase(index);
+    tracked->second.cancelled.erase(index);
+    tracked->second.untold.erase(index);
+    if (tracked->second.jobs.empty()) workloads_.erase(tracked);
   }
 
   bool try_step(const std::function<void()>& step) const {
@@ -383,7 +556,10 @@ class KubernetesLauncher : public Launcher {
 
   LauncherContext context_;
   std::map<Group, Kubectl> clusters_;
-  std::map<int, Tracked> jobs_;  // the unfinished ones
+  std::map<int, Tracked> workloads_;    // by their places in the order of submission
+  std::map<std::string, int> numbers_;  // those places, by name
+  std::map<int, int> places_;           // and by job
+  CodeSender code_{context_.sweep};
   std::set<std::string> told_obstacles_;
   Seconds pause_ = shortest_pause;
   EventLoop::Watch timer_;

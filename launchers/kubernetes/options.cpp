@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -28,8 +30,23 @@ struct Setting {
   std::string text() const { return text_setting(key, value); }
 
   Kind kind() const {
-    if (text() != "job" && text() != "pytorchjob") refuse_setting(key, value, "job or pytorchjob");
-    return text() == "job" ? Kind::job : Kind::pytorchjob;
+    if (text() == "job") return Kind::job;
+    if (text() == "pytorchjob") return Kind::pytorchjob;
+    if (text() != "trainjob") refuse_setting(key, value, "job, pytorchjob or trainjob");
+    return Kind::trainjob;
+  }
+
+  std::optional<Value> driver_job() const {
+    if (value.is_bool()) return value.as_bool() ? std::optional(Value(Value::Map())) : std::nullopt;
+    if (!value.is_map()) refuse_setting(key, value, "true, false or a map of settings for its pod");
+    for (const auto& [name, item] : value.as_map()) {
+      constexpr std::string_view known =
+          "image xrun xrun_image service_account node_selector tolerations queue pod container";
+      if (!is_among(name.text(), known))
+        item.place().fail(fmt::format("{} takes only {}, and not {}", key,
+                                      replace_all(known, " ", ", "), name.text()));
+    }
+    return value;
   }
 
   Options::Names names() const {
@@ -94,6 +111,10 @@ struct Setting {
 const std::map<std::string, void (*)(const Setting&)>& readers() {
   static const std::map<std::string, void (*)(const Setting&)> all = {
       {"kind", [](const Setting& g) { g.to.kind = g.kind(); }},
+      {"runtime", [](const Setting& g) { g.to.runtime = g.text(); }},
+      {"pack", [](const Setting& g) { g.to.pack = whole_setting(g.key, g.value, 1); }},
+      {"upload", [](const Setting& g) { g.to.upload = flag_setting(g.key, g.value); }},
+      {"driver_job", [](const Setting& g) { g.to.driver_job = g.driver_job(); }},
       {"context", [](const Setting& g) { g.to.context = g.text(); }},
       {"namespace", [](const Setting& g) { g.to.name_space = g.text(); }},
       {"image", [](const Setting& g) { g.to.image = g.text(); }},
@@ -107,6 +128,7 @@ const std::map<std::string, void (*)(const Setting&)>& readers() {
       {"image_pull_secrets", [](const Setting& g) { g.to.image_pull_secrets = g.names(); }},
       {"labels", [](const Setting& g) { g.to.labels = g.labels(); }},
       {"queue", [](const Setting& g) { g.to.queue = g.label(); }},
+      {"gpu_resource", [](const Setting& g) { g.to.gpu_resource = g.text(); }},
       {"ttl", [](const Setting& g) { g.to.ttl = duration_setting(g.key, g.value); }},
       {"pod", [](const Setting& g) { g.to.pod = g.free_map(); }},
       {"container", [](const Setting& g) { g.to.container = g.free_map(); }},
@@ -132,6 +154,13 @@ Options Options::parse(const Value& frozen) {
         "a job on Kubernetes needs an image. Add launcher.image=IMAGE, and, if xrun is not in that "
         "image, launcher.xrun_image=IMAGE.");
   }
+  if (options.claim.empty() && (options.pack > 1 || options.driver_job)) {
+    throw UsageError(
+        fmt::format("launcher.{} keeps its state on a volume. Add launcher.claim=CLAIM.",
+                    options.pack > 1 ? "pack" : "driver_job"));
+  }
+  if (options.pack > 1 && options.kind != Kind::job)
+    throw UsageError("launcher.pack needs launcher.kind=job");
   return options;
 }
 

@@ -64,9 +64,11 @@ Path state_file(const job::JobDir& dir) { return dir.path / ".stream.json"; }
 
 }  // namespace
 
-std::string encode_frames(std::string_view file, std::uint64_t offset, std::string_view bytes) {
+std::string encode_frames(std::string_view file, std::uint64_t offset, std::string_view bytes,
+                          std::optional<int> job) {
   std::string text;
   do {
+    if (job) text += std::to_string(*job);
     std::string_view piece = bytes.substr(0, most_bytes_in_frame);
     piece = piece.substr(0, std::min(piece.find('\n'), piece.size()) + 1);
     fmt::format_to(std::back_inserter(text), "@{} {} ", file, offset);
@@ -79,6 +81,8 @@ std::string encode_frames(std::string_view file, std::uint64_t offset, std::stri
 }
 
 std::optional<Frame> decode_frame(std::string_view line) {
+  const auto job = parse_index(line.substr(0, line.find('@')));
+  if (job) line.remove_prefix(std::min(line.find('@'), line.size()));
   const std::size_t first = line.find(' ');
   const std::size_t second = line.find(' ', first + 1);
   if (!line.starts_with('@') || second == std::string_view::npos) return std::nullopt;
@@ -86,7 +90,30 @@ std::optional<Frame> decode_frame(std::string_view line) {
   const auto offset = parse_index(line.substr(first + 1, second - first - 1));
   auto bytes = unescape(line.substr(second + 1));
   if (!is_streamed(file) || !offset || !bytes) return std::nullopt;
-  return Frame{std::string(file), *offset, std::move(*bytes)};
+  return Frame{std::string(file), *offset, std::move(*bytes), job};
+}
+
+std::string encode_ending(int job, job::Outcome outcome) {
+  if (outcome.failure)
+    outcome.failure->reason.resize(std::min(outcome.failure->reason.size(), most_bytes_in_frame));
+  return fmt::format("{}!{}", job, job::to_line(outcome));
+}
+
+std::optional<std::pair<int, job::Outcome>> decode_ending(std::string_view line) try {
+  const std::size_t mark = line.find('!');
+  const auto job = parse_index(line.substr(0, mark));
+  if (!job || mark == std::string_view::npos) return std::nullopt;
+  return std::pair(static_cast<int>(*job),
+                   job::Json::parse(line.substr(mark + 1)).get<job::Outcome>());
+} catch (const job::Json::exception&) {
+  return std::nullopt;
+}
+
+void write_to_stdout(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() ||
+      std::fflush(stdout) != 0) {
+    throw_system_error("write to standard output");
+  }
 }
 
 MetricsSpool::MetricsSpool(job::JobDir dir)
@@ -118,7 +145,7 @@ void Sender::send_updates(const std::function<void()>& gather_metrics) {
 void Sender::send_summary() {
   constexpr std::uint64_t short_log = 256 << 10;
   if (written_ < short_log) return;
-  for (const auto& [name, offset] : sent_) write_(encode_frames(name, offset, ""));
+  for (const auto& [name, offset] : sent_) write_(encode_frames(name, offset, "", job_));
   send(events_file, dir_.events(), std::exchange(sent_[events_file], 0));
 }
 
@@ -128,7 +155,7 @@ void Sender::send(const std::string& name, const Path& path, std::uint64_t end) 
     const std::string bytes =
         read_file(path, offset, std::min<std::uint64_t>(end - offset, block_size)).value_or("");
     if (bytes.empty()) return;
-    const std::string frames = encode_frames(name, offset, bytes);
+    const std::string frames = encode_frames(name, offset, bytes, job_);
     write_(frames);
     written_ += frames.size();
     offset += bytes.size();
@@ -207,7 +234,7 @@ void Mirror::write_files() {
   for (const auto& [file, bytes] : pieces | std::views::reverse) {  // the events last
     const Path path = dir_.path / file;
     if (path.parent_path() == dir_.logs()) guards_[file].before_writing(path, bytes, mask_);
-    write_all(open_file(path, O_WRONLY | O_CREAT | O_APPEND), bytes, path);
+    write_file(path, bytes, O_APPEND);
   }
   sizes_ = std::move(sizes);
 }

@@ -11,7 +11,7 @@
 #include "base/files.hpp"
 #include "job/metrics/reader.hpp"
 #include "job/secrets.hpp"
-#include "xrun/job/layout.hpp"
+#include "xrun/job/events.hpp"
 
 // A job's growing files reach the submitter in the log of node 0's pod, one piece a line:
 //
@@ -19,6 +19,7 @@
 //
 // The bytes are printable ASCII, with \n, \\ and \xHH for the rest. Since each piece says where it
 // belongs, a log can be read twice, and a part that the cluster has dropped is noticed.
+// In a pack, each line starts with its job's index, and `INDEX!OUTCOME` tells of a job's end.
 namespace xrun::launchers::kubernetes {
 
 inline constexpr const char* events_file = "events.jsonl";
@@ -30,13 +31,20 @@ using Offsets = std::map<std::string, std::uint64_t>;
 struct Frame {
   std::string file;
   std::uint64_t offset = 0;
-  std::string bytes;  // none: the frame only tells how long the file is
+  std::string bytes;       // none: the frame only tells how long the file is
+  std::optional<int> job;  // set in a pack
 };
 
 // Returns whole lines, each short enough that no container runtime splits it.
-std::string encode_frames(std::string_view file, std::uint64_t offset, std::string_view bytes);
+std::string encode_frames(std::string_view file, std::uint64_t offset, std::string_view bytes,
+                          std::optional<int> job = {});
 // Returns nothing if the line is no frame, or names a file that is not streamed.
 std::optional<Frame> decode_frame(std::string_view line);
+std::string encode_ending(int job, job::Outcome outcome);
+std::optional<std::pair<int, job::Outcome>> decode_ending(std::string_view line);
+
+// Standard output is a pod's only way to the submitter, so a failure to write is an Error.
+void write_to_stdout(std::string_view bytes);
 
 // Keeps the metrics of all formats in one file that only grows, so that an offset into them means
 // the same to every pod that a job has. Only node 0's pod writes it.
@@ -59,8 +67,8 @@ class Sender {
  public:
   using Write = std::function<void(std::string_view)>;
 
-  Sender(job::JobDir dir, Offsets sent, Write write)
-      : dir_(std::move(dir)), sent_(std::move(sent)), write_(std::move(write)) {}
+  Sender(job::JobDir dir, Offsets sent, Write write, std::optional<int> job = {})
+      : dir_(std::move(dir)), sent_(std::move(sent)), write_(std::move(write)), job_(job) {}
 
   // Events go last, so that whoever learns of the job's end has all the rest.
   void send_updates(const std::function<void()>& gather_metrics = {});
@@ -74,6 +82,7 @@ class Sender {
   job::JobDir dir_;
   Offsets sent_;
   Write write_;
+  std::optional<int> job_;
   std::uint64_t written_ = 0;
 };
 

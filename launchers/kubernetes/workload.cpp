@@ -4,16 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <boost/scope/scope_exit.hpp>
 #include <nlohmann/json.hpp>
-#include <thread>
+#include <set>
 
 #include "base/text.hpp"
-#include "job/json.hpp"
-#include "job/secrets.hpp"
 #include "launchers/kubernetes/pod.hpp"
-#include "xrun/config/override.hpp"
-#include "xrun/config/yaml.hpp"
 
 namespace xrun::launchers::kubernetes {
 namespace {
@@ -43,13 +38,24 @@ const Json& condition(const Json& object, const char* type, const char* status =
 std::optional<Obstacle> obstacle_of(const Json& container) {
   const std::string reason = text_at(container, "/state/waiting/reason");
   const std::string message = text_at(container, "/state/waiting/message");
-  if (reason.empty() || reason == "ContainerCreating" || reason == "PodInitializing") return {};
+  if (reason.empty() || is_among(reason, "ContainerCreating PodInitializing CrashLoopBackOff"))
+    return {};
   if (!contains(reason, "Image")) return {{"its container cannot be made", message}};
   return {{"the image " + text_at(container, "/image") + " cannot be pulled", message}};
 }
 
-std::optional<job::Failure> failure_of(const std::string& pod, const Json& container) {
+// A TrainJob's kubelet starts a container again, and then has its end in another place.
+const Json& end_of(const Json& container) {
   const Json& end = part_at(container, "/state/terminated");
+  return end.is_object() ? end : part_at(container, "/lastState/terminated");
+}
+
+bool is_failure(int status) {
+  return status != 0 && status != pod_interrupted && status != pod_killed;
+}
+
+std::optional<job::Failure> failure_of(const std::string& pod, const Json& container) {
+  const Json& end = end_of(container);
   const int status = end.is_object() ? end.value("exitCode", 0) : 0;
   if (status == 0 || status == pod_interrupted) return {};
   const std::string reason = text_at(end, "/reason");
@@ -78,14 +84,30 @@ Pod read_pod(const Json& object, Kind kind) {
           .created = text_at(object, "/metadata/creationTimestamp"),
           .leads = is_node_zero(object),
           .is_over = phase == "Succeeded" || phase == "Failed",
-          .is_being_deleted = !text_at(object, "/metadata/deletionTimestamp").empty()};
+          .is_being_deleted = !text_at(object, "/metadata/deletionTimestamp").empty(),
+          .grace = Seconds(object.value("/metadata/deletionGracePeriodSeconds"_json_pointer, 0))};
+  std::set<std::string> sidecars;
+  for (const Json& container : part_at(object, "/spec/initContainers")) {
+    if (container.contains("restartPolicy")) sidecars.insert(text_at(container, "/name"));
+  }
+  for (const Json& container : part_at(object, "/spec/containers"))
+    sidecars.insert(text_at(container, "/name"));
+  sidecars.erase(container_name(kind));
   for (const char* group : {"/status/initContainerStatuses", "/status/containerStatuses"}) {
     for (const Json& container : part_at(object, group)) {
       if (!pod.obstacle) pod.obstacle = obstacle_of(container);
-      if (!pod.failure) pod.failure = failure_of(pod.name, container);
-      if (text_at(container, "/name") != container_name(kind)) continue;
+      const std::string name = text_at(container, "/name");
+      if (!pod.failure && !sidecars.contains(name)) pod.failure = failure_of(pod.name, container);
+      if (name != container_name(kind)) continue;
+      const Json& end = end_of(container);
+      const int status = end.is_object() ? end.value("exitCode", 0) : 0;
+      pod.ran_out_of_memory = text_at(end, "/reason") == "OOMKilled";
+      const bool has_sidecar = part_at(object, "/spec/containers").size() > 1;
+      const bool stays = kind == Kind::trainjob ? is_failure(status) || (status == 0 && has_sidecar)
+                                                : has_sidecar && !pod.is_over;
+      if (end.is_object() && !pod.is_being_deleted && stays) pod.lingers_after = status;
       pod.is_running = part_at(container, "/state/running").is_object();
-      pod.has_log = pod.is_running || !text_at(container, "/state/terminated/containerID").empty();
+      pod.has_log = pod.is_running || !text_at(end, "/containerID").empty();
     }
   }
   if (const Json& unplaced = condition(object, "PodScheduled", "False"); !unplaced.is_null()) {
@@ -100,6 +122,7 @@ void read_job(const Json& object, Workload& workload) {
   using State = Workload::State;
   workload.uid = text_at(object, "/metadata/uid");
   workload.pods_wanted = object.value("/spec/completions"_json_pointer, 0);
+  workload.pods_wanted += object.value("/spec/trainer/numNodes"_json_pointer, 0);
   for (const Json& replicas : part_at(object, "/spec/pytorchReplicaSpecs")) {
     workload.pods_wanted += replicas.value("replicas", 1);
   }
@@ -121,6 +144,40 @@ void add_object(const Json& object, Kind kind, Workload& workload) {
   if (text_at(object, "/kind") != "Pod") return read_job(object, workload);
   const Pod& pod = workload.pods.emplace_back(read_pod(object, kind));
   if (!workload.obstacle && !pod.is_over && !pod.is_being_deleted) workload.obstacle = pod.obstacle;
+}
+
+// The cluster waits for a pod that lingers, and takes a kill for memory for the loss of a pod.
+void conclude_from_pods(Workload& workload) {
+  for (const Pod& pod : workload.pods) {
+    if (workload.has_ended()) return;
+    const int status = pod.lingers_after.value_or(pod_interrupted);
+    if (pod.ran_out_of_memory || is_failure(status)) {
+      workload.state = Workload::State::failed;
+    } else if (status == 0 && pod.leads) {
+      workload.state = Workload::State::succeeded;
+    }
+    workload.is_unaware = workload.has_ended();
+  }
+}
+
+// Kueue keeps its reason in an object of its own.
+void add_obstacles_from_kueue(const Kubectl& kubectl, std::map<std::string, Workload>& workloads,
+                              Seconds timeout) try {
+  std::map<std::string, Workload*> held;  // by uid
+  for (auto& [name, workload] : workloads) {
+    if (workload.state == Workload::State::suspended) held[workload.uid] = &workload;
+  }
+  if (held.empty()) return;
+  constexpr const char* label = "kueue.x-k8s.io/job-uid";
+  for (const Json& object : list_objects(kubectl, "workloads.kueue.x-k8s.io",
+                                         fmt::format("--selector={}", label), timeout)) {
+    const auto found = held.find(label_of(object, label));
+    const std::string reason = text_at(condition(object, "QuotaReserved", "False"), "/message");
+    if (found != held.end() && !reason.empty())
+      found->second->obstacle = {"its queue has not admitted it", reason};
+  }
+} catch (const Error&) {
+  return;  // there may be no Kueue, or no right to read its objects
 }
 
 // Some causes show nowhere but in an event.
@@ -151,75 +208,6 @@ void add_obstacles_from_events(const Kubectl& kubectl, std::map<std::string, Wor
   }
 }
 
-using config::Value;
-
-Path file_of(const job::SweepDir& sweep, int index, std::string_view ending) {
-  return sweep.launcher_files("kubernetes") / fmt::format("{}.{}", index, ending);
-}
-
-std::string name_for(const job::JobSpec& spec, int number) {
-  return number == 0 ? "xrun-" + spec.id : fmt::format("xrun-{}-r{}", spec.id, number);
-}
-
-// Returns the values in an input whose interpolations the program resolves itself.
-Words available_secrets(const job::JobSpec& spec) {
-  Words names;
-  for (const auto& [name, has_default] : secret_variables(spec)) {
-    if (std::getenv(name.c_str()) != nullptr) names.push_back(name);
-  }
-  return names;
-}
-
-std::string public_manifests(const job::JobSpec& spec, const std::string& name,
-                             const std::string& name_space, const Words& variables) {
-  constexpr const char* hidden = "(not shown)";
-  Secrets secrets{hidden};
-  for (const std::string& variable : variables) secrets.variables[variable] = hidden;
-  Json objects = job_manifests(spec, name, secrets);
-  for (Json& object : objects) {
-    if (!name_space.empty()) object["metadata"]["namespace"] = name_space;
-  }
-  return to_yaml_stream(objects);
-}
-
-// Returns their uids, or nothing if an earlier driver has made them.
-std::string create_once(const Kubectl& kubectl, const Json& objects,
-                        const std::string& validation) {
-  std::string documents;  // not a List, which kubectl would check itself, far more slowly
-  for (const Json& object : objects) documents += job::to_line(object);
-  try {
-    return kubectl.run(
-        {"create", "--filename=-", "--validate=" + validation, "--output=jsonpath={.metadata.uid}"},
-        documents);
-  } catch (const Error& error) {
-    const auto is_harmless = [](const std::string& line) {
-      return contains(line, "(AlreadyExists)");
-    };
-    if (!std::ranges::all_of(split(error.what(), '\n'), is_harmless)) throw;
-    return "";
-  }
-}
-
-// Returns the name of the reader's pod, once that runs.
-std::string start_reader(const job::JobSpec& spec, const Kubectl& kubectl, const std::string& name,
-                         Seconds timeout) {
-  using Clock = std::chrono::steady_clock;
-  constexpr Seconds timeout_when_stuck{45};
-  kubectl.run({"create", "--filename=-", "--validate=ignore"}, reader_manifest(spec, name).dump());
-  for (const auto start = Clock::now();; std::this_thread::sleep_for(Seconds(0.5))) {
-    const Workload workload = observe(kubectl, Kind::job, {name}).at(name);
-    std::string why = workload.obstacle ? workload.obstacle->text() : "it did not start in time";
-    for (const Pod& pod : workload.pods) {
-      if (pod.is_running) return pod.name;
-      if (pod.failure) why = pod.failure->reason;
-    }
-    if (workload.has_ended() ||
-        Clock::now() - start > (workload.obstacle ? timeout_when_stuck : timeout)) {
-      throw Error("the pod that was to read the volume failed: " + why);
-    }
-  }
-}
-
 }  // namespace
 
 std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names,
@@ -231,7 +219,11 @@ std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const
     for (const Json& object : list_objects(kubectl, resources, selector, timeout))
       add_object(object, kind, workloads[label_of(object, job_label)]);
   }
-  for (auto& [name, workload] : workloads) std::ranges::sort(workload.pods, {}, &Pod::created);
+  for (auto& [name, workload] : workloads) {
+    std::ranges::sort(workload.pods, {}, &Pod::created);
+    conclude_from_pods(workload);
+  }
+  add_obstacles_from_kueue(kubectl, workloads, timeout);
   add_obstacles_from_events(kubectl, workloads, timeout);
   return workloads;
 }
@@ -248,120 +240,6 @@ Words selectors_for(const Words& names) {
     selectors.push_back(selector_for(Words(first, next)));
   }
   return selectors;
-}
-
-XRUN_JSON_FIELDS(Kubectl, context, name_space)
-XRUN_JSON_FIELDS(Submission, kubectl, number, name, secrets)
-
-std::optional<Submission> Submission::load(const job::SweepDir& sweep, int index) {
-  const Path file = file_of(sweep, index, "json");
-  const auto text = read_file(file);
-  try {
-    return text ? std::optional(Json::parse(*text).get<Submission>()) : std::nullopt;
-  } catch (const Json::exception& error) {
-    throw Error(fmt::format("{} is damaged: {}", file.string(), error.what()));
-  }
-}
-
-Submission Submission::record(const job::SweepDir& sweep, const job::JobSpec& spec,
-                              const Kubectl& kubectl) {
-  const auto earlier = load(sweep, spec.index);
-  const int number = earlier ? earlier->number + 1 : 0;
-  Submission made{kubectl, number, name_for(spec, number), available_secrets(spec)};
-  const Path file = file_of(sweep, spec.index, "json");
-  std::error_code ignored;  // the write below reports it
-  std::filesystem::create_directories(file.parent_path(), ignored);
-  write_atomically(file_of(sweep, spec.index, "yaml"),
-                   public_manifests(spec, made.name, kubectl.name_space, made.secrets));
-  write_atomically(file, job::to_line(made));
-  return made;
-}
-
-std::string describe_submission(const job::JobSpec& spec) {
-  return public_manifests(spec, name_for(spec, 0), Options::of(spec).name_space,
-                          available_secrets(spec));
-}
-
-void check_access(const Kubectl& kubectl, Kind kind) {
-  try {
-    observe(kubectl, kind, {"none"});
-  } catch (const Error& error) {
-    if (!contains(error.what(), "resource type \"pytorchjobs\"")) throw;
-    throw Error(fmt::format(
-        "the cluster of context {} has no PyTorchJob CRD. Install Kubeflow's training operator, or "
-        "use launcher.kind=job, which needs none.",
-        kubectl.context));
-  }
-  for (const Words& right :
-       {Words{"get", "pods", "--subresource=log"}, Words{"delete", resource_name(kind)}}) {
-    if (!ask({kubectl.can_i(right)}, Seconds(30)).output.starts_with("no")) continue;
-    throw Error(
-        fmt::format("xrun needs the permission to '{}' in the namespace {}. Ask for it, or set "
-                    "launcher.namespace.",
-                    join(right, " "), kubectl.name_space));
-  }
-}
-
-void create_objects(const job::SweepDir& sweep, const job::JobSpec& spec,
-                    const Submission& submission) {
-  const Options options = Options::of(spec);
-  const Kubectl& kubectl = submission.kubectl;
-  const std::string object = resource_name(options.kind) + "/" + submission.name;
-  Secrets secrets{read_file(sweep.token()).value_or("")};
-  for (const std::string& name : submission.secrets) {
-    secrets.variables[name] = environment_variable(name.c_str());
-  }
-  Json parts = job_manifests(spec, submission.name, secrets);
-  Json main = parts[0];
-  parts.erase(0);
-
-  // The owner comes first, for its uid, and makes no pods until its parts are there.
-  const Json::json_pointer suspend(options.kind == Kind::job ? "/spec/suspend"
-                                                             : "/spec/runPolicy/suspend");
-  main[suspend] = true;
-  std::string uid = create_once(kubectl, Json::array({main}), "strict");
-  if (uid.empty()) uid = kubectl.run({"get", object, "--output=jsonpath={.metadata.uid}"});
-  try {
-    for (Json& part : parts) {
-      part["metadata"]["ownerReferences"].push_back({{"apiVersion", main["apiVersion"]},
-                                                     {"kind", main["kind"]},
-                                                     {"name", submission.name},
-                                                     {"uid", uid}});
-    }
-    create_once(kubectl, parts, "ignore");
-    if (!options.queue.empty()) return;  // Kueue lifts the suspension
-    Json patch;
-    patch[suspend] = false;
-    kubectl.run({"patch", object, "--type=merge", "--patch=" + patch.dump()});
-  } catch (const Unreachable&) {
-    throw;
-  } catch (const Error&) {
-    kubectl.run({"delete", object, "--cascade=foreground", "--ignore-not-found", "--wait=false"});
-    throw;
-  }
-}
-
-void run_on_directory(const job::JobSpec& spec, const Kubectl& kubectl, const Pod* leader,
-                      Seconds timeout, const Words& action,
-                      const std::function<void(KubectlStream&)>& read) {
-  const auto run_in = [&](const std::string& pod, Kind kind) {
-    Words words{"exec", pod, "--container=" + container_name(kind), "--", spec.xrun, "pod"};
-    words.insert(words.end(), action.begin(), action.end());
-    KubectlStream output(kubectl, words);
-    read(output);
-  };
-  const Options options = Options::of(spec);
-  if (leader != nullptr) return run_in(leader->name, options.kind);
-  if (options.claim.empty()) {
-    throw Error(
-        "it has no volume (launcher.claim), so its directory lasts only as long as its pod");
-  }
-  const std::string reader = fmt::format("xrun-{}-read-{}", spec.id, random_hex(4));
-  const Words deletion =
-      kubectl.command({"delete", resource_name(Kind::job), reader, "--wait=false"});
-  // If this fails, the idle reader exits by itself.
-  const boost::scope::scope_exit delete_reader([&] { ask({deletion}); });
-  run_in(start_reader(spec, kubectl, reader, timeout), Kind::job);
 }
 
 }  // namespace xrun::launchers::kubernetes

@@ -7,7 +7,7 @@
 
 #include "launchers/kubernetes/manifests.hpp"
 
-// The objects of a job in the cluster: how xrun makes them, and what it sees of them.
+// What xrun sees of a job in the cluster.
 namespace xrun::launchers::kubernetes {
 
 // What keeps a pod from being made or started.
@@ -28,11 +28,16 @@ struct Pod {
   bool is_running = false;
   bool is_over = false;
   bool is_being_deleted = false;
+  Seconds grace{0};  // of that deletion
+  // Set if xrun's container has ended, but the cluster goes on with the pod: the site has added
+  // another container, or a TrainJob starts this one again.
+  std::optional<int> lingers_after;
+  bool ran_out_of_memory = false;
   std::optional<Obstacle> obstacle;
   std::optional<job::Failure> failure;  // unset if it was only asked to stop
 };
 
-// A Job or PyTorchJob with its pods, at one moment.
+// A Job, PyTorchJob or TrainJob with its pods, at one moment.
 struct Workload {
   enum class State { gone, suspended, active, succeeded, failed };
 
@@ -40,7 +45,8 @@ struct Workload {
   std::string uid;
   std::string message;  // why it failed
   int pods_wanted = 0;
-  std::vector<Pod> pods;  // oldest first
+  bool is_unaware = false;  // its pods show that it has ended, but the cluster would go on with it
+  std::vector<Pod> pods;    // oldest first
   std::optional<Obstacle> obstacle;
 
   bool has_ended() const { return state != State::suspended && state != State::active; }
@@ -62,36 +68,5 @@ std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const
 std::string selector_for(const Words& names);
 // The same for any number of names. Each fits a URL, which a proxy may hold to 8 KiB.
 Words selectors_for(const Words& names);
-
-// One submission of a job. It is stored before anything is made, so that a later driver finds the
-// same cluster and the same objects, whatever the user's current context has become.
-struct Submission {
-  Kubectl kubectl;
-  int number = 0;  // how many came before it
-  std::string name;
-  Words secrets;  // the secret variables that the submitter had
-
-  // Returns the job's last submission, if it has one.
-  static std::optional<Submission> load(const job::SweepDir& sweep, int index);
-  static Submission record(const job::SweepDir& sweep, const job::JobSpec& spec,
-                           const Kubectl& kubectl);
-};
-
-// The manifests of a first submission, without the values of secrets.
-std::string describe_submission(const job::JobSpec& spec);
-
-// Throws unless jobs of this kind can be followed and cleaned up there.
-void check_access(const Kubectl& kubectl, Kind kind);
-
-// Makes the job's objects, or finishes making them. After a refusal, none of them is left.
-void create_objects(const job::SweepDir& sweep, const job::JobSpec& spec,
-                    const Submission& submission);
-
-// Runs `xrun pod ACTION` on a job's directory, and has `read` take its output. That happens in
-// `leader` or, if that is null, in a reader: a short-lived pod with the job's volume. Throws an
-// Error that says what kept the reader from starting within `timeout`.
-void run_on_directory(const job::JobSpec& spec, const Kubectl& kubectl, const Pod* leader,
-                      Seconds timeout, const Words& action,
-                      const std::function<void(KubectlStream&)>& read);
 
 }  // namespace xrun::launchers::kubernetes

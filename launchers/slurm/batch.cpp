@@ -1,7 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -9,6 +12,7 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "job/parent.hpp"
+#include "launchers/slurm/container.hpp"
 #include "launchers/slurm/script.hpp"
 #include "launchers/slurm/task.hpp"
 #include "node/program.hpp"
@@ -68,10 +72,31 @@ Path broadcast(const job::JobSpec& spec, const Path& spec_file) {
   return folder;
 }
 
-std::string first_host() {
+// Slurm's name for a node need not be one that resolves.
+std::string first_address() {
   const std::string hosts =
       call_in_job({"scontrol", "show", "hostnames", environment_variable("SLURM_JOB_NODELIST")});
-  return hosts.substr(0, hosts.find('\n'));
+  std::string name = hosts.substr(0, hosts.find('\n'));
+  try {
+    const std::string address = parse_node_address(call_in_job({"scontrol", "show", "node", name}));
+    return address.empty() ? name : address;
+  } catch (const Error&) {
+    return name;  // a site may keep its nodes private
+  }
+}
+
+// Returns srun's last options, and the command that the task runs under.
+Words around_task(const job::JobSpec& spec, const Path& program) {
+  const Options options = Options::of(spec);
+  Words words = options.srun;
+  if (options.image.empty()) return words;
+  Container container{options.image, folders_of_xrun(), spec.recipe.cwd,
+                      spec.resources.gpus_per_node() > 0};
+  container.mounts.insert(
+      {Path(spec.dir).parent_path().parent_path(), spec.recipe.cwd, spec.resources.workdir});
+  if (program != own_executable()) container.mounts.insert(program.parent_path().parent_path());
+  std::ranges::copy(container.at_this_site(options.srun), std::back_inserter(words));
+  return words;
 }
 
 // Returns the srun command of the job's step. If some node cannot see the spec or xrun, this first
@@ -80,21 +105,29 @@ std::string first_host() {
 Words prepare_step(const job::JobSpec& spec, const Path& spec_file) {
   const Path program = own_executable();
   Words task{program, "slurm-node", "--spec", spec_file};
-  if (spec.resources.nodes == 1) return srun(task);
-  if (!all_nodes_see(program, spec_file)) {
-    const Path folder = broadcast(spec, spec_file);
-    task = {folder / "bin/xrun", "slurm-node", "--spec", folder / "spec.json", "--copy"};
-  }
-  task.insert(task.end(), {"--endpoint", first_host()});
-  if (spec.resources.elastic()) {
-    task.insert(task.begin(), {"--no-kill", "--wait=0"});
-  } else {
+  Words step;
+  if (spec.resources.nodes > 1) {
+    if (!all_nodes_see(program, spec_file)) {
+      const Path folder = broadcast(spec, spec_file);
+      task = {folder / "bin/xrun", "slurm-node", "--spec", folder / "spec.json", "--copy"};
+    }
+    task.insert(task.end(), {"--endpoint", first_address()});
     // If a supervisor cannot start, srun ends the others before launcher.join_timeout would.
-    constexpr double time_to_notice_a_loss = 40;
-    task.insert(task.begin(),
-                fmt::format("--wait={:.0f}", spec.resources.grace.count() + time_to_notice_a_loss));
+    const Seconds time_to_notice_a_loss = spec.resources.silence_timeout + Seconds(20);
+    step = {fmt::format("--wait={:.0f}", (spec.resources.grace + time_to_notice_a_loss).count())};
+    if (spec.resources.elastic()) step = {"--no-kill", "--wait=0"};
   }
-  return srun(task);
+  std::ranges::copy(around_task(spec, task.front()), std::back_inserter(step));
+  std::ranges::copy(task, std::back_inserter(step));
+  return srun(step);
+}
+
+Words prepare_pack(const job::JobSpec& first, const TaskFiles& files,
+                   const std::vector<int>& jobs) {
+  Words step = around_task(first, own_executable());
+  step.insert(step.end(), {own_executable(), "slurm-pack", "--sweep", files.sweep.path, "--array",
+                           files.array, "--job", fmt::to_string(fmt::join(jobs, ","))});
+  return srun(step);
 }
 
 constexpr const char* at_time_limit = "reached its time limit";
@@ -118,18 +151,30 @@ int exit_status_for(const job::Outcome& outcome) {
   return code != 0 ? code : node::node_failed;
 }
 
+TaskFiles own_files(const Words& words) {
+  return {{option_in(words, "--sweep")},
+          option_in(words, "--array"),
+          slurm_number("SLURM_ARRAY_TASK_ID")};
+}
+
 class Batch {
  public:
-  Batch(TaskFiles files, int index)
+  Batch(TaskFiles files, std::vector<int> jobs)
       : files_(std::move(files)),
-        spec_(job::read_spec(files_.sweep.spec(index))),
+        jobs_(std::move(jobs)),
+        spec_(job::read_spec(files_.sweep.spec(jobs_.front()))),
+        is_pack_(Options::of(spec_).pack > 1),
         max_requeues_(Options::of(spec_).max_requeues),
         attempts_before_(history().attempts.size()),
         log_start_(size_of(files_.log())) {}
 
   int run() {
     if (const auto ending = read_outcome(files_.ending())) return exit_status_for(*ending);
-    if (requeues_ > max_requeues_) return finish(out_of_requeues("was interrupted"));
+    if (requeues_ > 0) note_successes();
+    if (const auto outcome = requeues_ > 0 ? own_outcome(0) : std::nullopt;
+        outcome && outcome->status == job::Status::succeeded)
+      return finish(*outcome);
+    if (requeues_used() > max_requeues_) return finish(out_of_requeues("was interrupted"));
     write_fallback(
         interrupted(job::Status::lost,
                     "it was killed, or its first node failed, and Slurm did not run it again"));
@@ -142,6 +187,30 @@ class Batch {
   }
 
  private:
+  // A node may be lost between a job's success and the note of it.
+  void note_successes() const {
+    for (const int index : is_pack_ ? jobs_ : std::vector<int>()) {
+      const auto outcome = job::read_history(files_.sweep.job(index)).outcome;
+      if (outcome && outcome->status == job::Status::succeeded)
+        write_outcome(files_.pack().ending(index), *outcome);
+    }
+  }
+
+  // Returns how the job has ended after this many attempts. A pack succeeds when all its jobs end.
+  std::optional<job::Outcome> own_outcome(std::size_t attempts_before) const {
+    const auto has_ended = [this](int index) { return size_of(files_.pack().ending(index)) > 0; };
+    if (is_pack_)
+      return std::ranges::all_of(jobs_, has_ended) ? std::optional(job::Outcome()) : std::nullopt;
+    const job::History past = history();
+    return past.attempts.size() > attempts_before ? past.outcome : std::nullopt;
+  }
+
+  // A pack may need many allocations, so only those count in which none of its jobs has ended.
+  int requeues_used() const {
+    const auto progress = parse_index(read_file(files_.progress()).value_or(""));
+    return requeues_ - (progress ? static_cast<int>(*progress) + 1 : 0);
+  }
+
   // Slurm knows only of a parent that was unfinished at submission, and only its exit status.
   std::optional<job::Outcome> cancellation_by_parent() const {
     if (!job::needs_parent(spec_, attempts_before_)) return std::nullopt;
@@ -157,7 +226,9 @@ class Batch {
   }
 
   ExitStatus run_step() {
-    const std::vector<std::string> argv = prepare_step(spec_, files_.sweep.spec(spec_.index));
+    const std::vector<std::string> argv = is_pack_
+                                              ? prepare_pack(spec_, files_, jobs_)
+                                              : prepare_step(spec_, files_.sweep.spec(spec_.index));
     Pipe input = make_pipe();
     std::optional<ExitStatus> status;
     srun_ = reaper_.spawn({.argv = argv, .descriptors = {input.read.get(), 1, 2}},
@@ -222,8 +293,7 @@ class Batch {
   }
 
   int conclude(ExitStatus step) {
-    const job::History past = history();
-    const auto own = past.attempts.size() > attempts_before_ ? past.outcome : std::nullopt;
+    const auto own = own_outcome(attempts_before_);
     if (own && !own->interrupted) return finish(*own);
     if (is_cancelled_) {
       scancel("", {}, {id_});
@@ -247,8 +317,8 @@ class Batch {
 
   // Returns how the job ends if it cannot be requeued.
   std::optional<job::Outcome> requeue(const std::string& cause) {
-    if (requeues_ >= max_requeues_) return out_of_requeues(cause);
-    tell(fmt::format("{}; requeue {} of {}", cause, requeues_ + 1, max_requeues_));
+    if (max_requeues_ == 0 || requeues_used() >= max_requeues_) return out_of_requeues(cause);
+    tell(fmt::format("{}; requeue {} of {}", cause, requeues_used() + 1, max_requeues_));
     write_fallback(dequeued());
     try {
       call({"scontrol", "requeue", id_});
@@ -296,7 +366,9 @@ class Batch {
   job::History history() const { return job::read_history({spec_.dir}); }
 
   TaskFiles files_;
-  job::JobSpec spec_;
+  std::vector<int> jobs_;
+  job::JobSpec spec_;  // in a pack, that of the first job
+  bool is_pack_;
   int max_requeues_;
   std::size_t attempts_before_;
   std::uint64_t log_start_;
@@ -336,16 +408,39 @@ int run_step_task(const Words& words) {
   return status;
 }
 
+int run_pack_task(const Words& words) {
+  const TaskFiles files = own_files(words);
+  const std::vector<int> jobs = numbers_in(words, "--job");
+  const int cores =
+      std::max(slurm_number("SLURM_CPUS_PER_TASK"), slurm_number("SLURM_CPUS_ON_NODE"));
+  const auto memory = static_cast<std::uint64_t>(slurm_number("SLURM_MEM_PER_NODE")) << 20;
+  std::set<int> started;
+  const auto note_progress = [&](const JobUpdate& update) {
+    if (update.phase == JobUpdate::Phase::running) {
+      started.insert(update.index);
+    } else if (started.contains(update.index)) {
+      std::ofstream(files.progress()) << slurm_number("SLURM_RESTART_COUNT");
+    }
+  };
+  std::signal(SIGPIPE, SIG_IGN);
+  EventLoop loop;
+  const int at_once = side_by_side(job::read_spec(files.sweep.spec(jobs.front())), cores, memory);
+  Pack pack(loop, {files.sweep, jobs, files.pack(), at_once}, note_progress);
+  EventLoop::Watch lifeline = loop.on_readable(STDIN_FILENO, [&] {
+    lifeline.reset();
+    pack.stop(false);
+  });
+  return pack.run() ? node::node_succeeded : node::node_interrupted;
+}
+
 int run_batch(const Words& words) {
   if (own_id().empty()) throw UsageError("this command is for the batch scripts of launcher=slurm");
-  const TaskFiles files{{option_in(words, "--sweep")},
-                        option_in(words, "--array"),
-                        slurm_number("SLURM_ARRAY_TASK_ID")};
+  const TaskFiles files = own_files(words);
   if (!std::filesystem::exists(files.script())) {
     throw Error(fmt::format("{} is gone: this submission was given up", files.script().string()));
   }
   std::signal(SIGPIPE, SIG_IGN);
-  return Batch(files, number_in(words, "--job")).run();
+  return Batch(files, numbers_in(words, "--job")).run();
 }
 
 }  // namespace xrun::launchers::slurm

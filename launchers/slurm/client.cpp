@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -20,6 +21,14 @@ constexpr const char* sacct_format = "--format=JobID,State,ExitCode,JobName";
 
 int number_or_zero(std::string_view text) {
   return static_cast<int>(parse_index(text).value_or(0));
+}
+
+// "CODE:SIGNAL". Before 23.02, squeue printed a wait status instead.
+ExitStatus parse_exit(const std::string& text) {
+  const std::vector<std::string> parts = split(text, ':');
+  if (parts.size() != 2) return ExitStatus::from_wait_status(number_or_zero(text));
+  const int signal = number_or_zero(parts[1]);
+  return signal != 0 ? ExitStatus{.signal = signal} : ExitStatus{.code = number_or_zero(parts[0])};
 }
 
 // "[[DAYS-]HOURS:]MINUTES:SECONDS"
@@ -166,7 +175,7 @@ std::vector<Row> parse_squeue(std::string_view output) {
                     .task = number_or_zero(fields[1]),
                     .state = fields[2],
                     .reason = fields[8] == "None" ? "" : fields[8],
-                    .exit = ExitStatus::from_wait_status(number_or_zero(fields[3])),
+                    .exit = parse_exit(fields[3]),
                     .requeues = number_or_zero(fields[4]),
                     .is_preempted = fields[5] != "N/A" && fields[5] != "None",
                     .time_left = parse_time_left(fields[6]),
@@ -182,15 +191,12 @@ std::vector<Row> parse_sacct(std::string_view output) {
     if (fields.size() != 4) continue;
     // Tasks that never started share a row, such as "10_[2-9%2]", which adds nothing.
     const std::vector<std::string> id = split(fields[0], '_');
-    const std::vector<std::string> exit = split(fields[2], ':');
     if (!parse_index(id.front()) || !parse_index(id.back())) continue;
-    const int signal = number_or_zero(exit.back());
     rows.push_back({.id = fields[0],
                     .name = fields[3],
                     .task = id.size() > 1 ? number_or_zero(id.back()) : 0,
                     .state = fields[1].substr(0, fields[1].find(' ')),  // "CANCELLED by 0"
-                    .exit = signal != 0 ? ExitStatus{.signal = signal}
-                                        : ExitStatus{.code = number_or_zero(exit.front())}});
+                    .exit = parse_exit(fields[2])});
   }
   return rows;
 }
@@ -243,6 +249,8 @@ Submission parse_sbatch(const CommandResult& sbatch) {
       sbatch.status.signal || contains(message, "timed out") || contains(message, "Zero Bytes") ||
       contains(message, "Connection reset") || contains(message, "receive failure");
   if (lost_answer) return {unknown, "", message};
+  if (contains(message, "sleeping and retrying"))
+    return {site_full, "", "it holds its MaxJobCount"};
   const bool is_full = contains(message, "MaxSubmit") || contains(message, "GrpSubmit");
   return {is_full ? queue_full : refused, "", message};
 }
@@ -252,7 +260,7 @@ Environment client_environment(Environment environment) {
   std::erase_if(environment, [&](const auto& variable) {
     const std::string& name = variable.first;
     if (starts_with_any(name, {"SQUEUE_", "SACCT_", "SCANCEL_", "SBATCH_ARRAY", "SBATCH_ERROR"}) ||
-        name == "SBATCH_WAIT" || name == "XRUN_TOKEN") {
+        name == "SBATCH_WAIT" || name == "SBATCH_CLUSTERS" || name == "XRUN_TOKEN") {
       return true;
     }
     if (!is_in_job || starts_with_any(name, {"SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTERS"})) {
@@ -291,9 +299,10 @@ Submission sbatch(const std::vector<std::string>& options, const Path& script) {
   std::vector<std::string> argv{"sbatch", "--parsable"};
   argv.insert(argv.end(), options.begin(), options.end());
   argv.push_back(script);
+  // Where Slurm is full, sbatch tries again for 120 s.
+  constexpr Seconds timeout{180};
   try {
-    return parse_sbatch(
-        run_command({argv, client_environment(current_environment())}, 2 * usual_timeout));
+    return parse_sbatch(run_command({argv, client_environment(current_environment())}, timeout));
   } catch (const Error& error) {
     return {.message = fmt::format("{}. Run xrun on a login node of the cluster", error.what())};
   }
@@ -309,6 +318,23 @@ std::vector<Row> squeue(const Query& query, Seconds timeout) {
 std::vector<Row> squeue(const std::string& id) {
   return parse_squeue(
       call({"squeue", "--noheader", "--array", "--states=all", "--jobs=" + id, squeue_format}));
+}
+
+bool has_queued_jobs(const std::string& clusters, const std::string& account) try {
+  Words argv{"squeue",      "--noheader", "--all", fmt::format("--user={}", ::getuid()),
+             squeue_format, "--array"};
+  if (!account.empty()) argv.push_back("--account=" + account);
+  return !parse_squeue(call(on_clusters(clusters, std::move(argv)))).empty();
+} catch (const Error&) {
+  return true;
+}
+
+std::string parse_node_address(std::string_view output) {
+  constexpr std::string_view key = "NodeAddr=";
+  const std::size_t start = output.find(key);
+  if (start == std::string_view::npos) return "";
+  output.remove_prefix(start + key.size());
+  return std::string(output.substr(0, output.find_first_of(" \n")));
 }
 
 std::optional<std::vector<Row>> sacct(const Query& query, Seconds timeout) {

@@ -55,6 +55,7 @@ struct Submission {
     accepted,
     refused,
     queue_full,  // refused, since the user has too many jobs queued
+    site_full,   // refused, since all users together have
     unknown,     // Slurm may or may not have taken it
   };
 
@@ -89,6 +90,10 @@ struct Query {
 // The jobs that the controller still knows, ended ones too.
 std::vector<Row> squeue(const Query& query, Seconds timeout);
 std::vector<Row> squeue(const std::string& id);
+// Whether this user has an unfinished job, in this account if one is named. It does not throw.
+bool has_queued_jobs(const std::string& clusters, const std::string& account);
+// Reads the output of `scontrol show node`. Returns nothing if it has no address.
+std::string parse_node_address(std::string_view output);
 // Returns no rows if the site has no accounting or that is down, and nothing after a timeout.
 std::optional<std::vector<Row>> sacct(const Query& query, Seconds timeout);
 void scancel(const std::string& clusters, std::vector<std::string> options,

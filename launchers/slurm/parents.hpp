@@ -13,8 +13,9 @@ class ParentJobs {
  public:
   explicit ParentJobs(const job::SweepDir& sweep) : watch_(sweep.path.parent_path()) {}
 
-  // Returns the id of the job's parent, if that must succeed and is unfinished in the same Slurm.
-  std::string id_for(const job::JobSpec& spec) {
+  // Returns the job's dependency on its parent, if that must succeed and is unfinished in the same
+  // Slurm.
+  std::string dependency_of(const job::JobSpec& spec) {
     if (!spec.parent || !spec.parent->must_succeed) return "";
     const auto [outcome, text] = watch_.state_of(*spec.parent);
     const auto handle = Handle::parse(text);
@@ -26,7 +27,9 @@ class ParentJobs {
       return "";
     // Another cluster that shares these files has other jobs with the same ids.
     if (cluster_.empty()) cluster_ = read_site().cluster;
-    return handle->cluster == cluster_ ? handle->id : "";
+    if (handle->cluster != cluster_ || handle->id.empty()) return "";
+    // The status of a pack tells nothing of one job, so the child looks for itself.
+    return (Options::of(parent).pack > 1 ? "afterany:" : "afterok:") + handle->id;
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <map>
 #include <ranges>
@@ -54,8 +55,9 @@ void refuse_if_reserved(const std::string& key, const std::string& name, const V
   }
 }
 
-void add_sbatch_option(Options& options, const std::string& given, const Value& value) {
-  const std::string key = "launcher.sbatch." + given;
+void add_sbatch_option(Options& options, const char* group, const std::string& given,
+                       const Value& value) {
+  const std::string key = group + given;
   const std::string name = replace_all(given, "_", "-");
   if (name.size() < 2 || !is_identifier(name)) {
     value.place().fail(key + " must be named after a long option of sbatch, such as mem-per-cpu");
@@ -80,6 +82,19 @@ void put_directive(Directives& directives, const Options::Extra& directive) {
   if (directive.is_wanted) directives.push_back(directive);
 }
 
+int cores_asked_for(const Options& options) {
+  return static_cast<int>(parse_index(options.sbatch_value("cpus-per-task")).value_or(0));
+}
+
+// Returns the most jobs that one task runs at once, as far as that is known before it starts.
+int most_side_by_side(const job::Resources& each, const Options& options) {
+  const bool may_get_more = std::ranges::any_of(options.sbatch, [](const Options::Extra& extra) {
+    return extra.is_wanted && is_among(extra.name, "exclusive cpus-per-gpu mincpus");
+  });
+  return std::min(options.pack,
+                  jobs_on_cores(each, may_get_more ? INT_MAX : cores_asked_for(options)));
+}
+
 // What the job asks of Slurm, whichever array it is in.
 Directives requests_of(const job::JobSpec& spec, const Options& options) {
   using std::to_string;
@@ -100,7 +115,8 @@ Directives requests_of(const job::JobSpec& spec, const Options& options) {
   }
   constexpr std::uint64_t megabyte = 1 << 20;
   if (wanted.memory > 0) {
-    all.push_back({"mem", to_string((wanted.memory + megabyte - 1) / megabyte) + "M"});
+    const int jobs = std::min(options.pack, jobs_on_cores(wanted, cores_asked_for(options)));
+    all.push_back({"mem", to_string(jobs * ((wanted.memory + megabyte - 1) / megabyte)) + "M"});
   }
   if (wanted.time > Seconds(0)) {
     all.push_back({"time", fmt::format("{:.0f}", std::ceil(wanted.time.count() / 60))});
@@ -116,9 +132,10 @@ Directives requests_of(const job::JobSpec& spec, const Options& options) {
 
 Directives directives_of(const Array& array, const Options& options) {
   const job::JobSpec& spec = *array.jobs.front();
-  const std::size_t size = array.jobs.size();
+  const std::size_t size = (array.jobs.size() + options.pack - 1) / options.pack;
   Directives all{{"job-name", job_name(spec, options, array.name)}};
-  if (const int parallel = spec.resources.parallel; size > 1) {
+  if (size > 1) {
+    const int parallel = spec.resources.parallel / most_side_by_side(spec.resources, options);
     const bool is_throttled = parallel > 0 && std::cmp_less(parallel, size);
     all.push_back({"array", fmt::format("0-{}{}", size - 1,
                                         is_throttled ? fmt::format("%{}", parallel) : "")});
@@ -126,7 +143,7 @@ Directives directives_of(const Array& array, const Options& options) {
   std::ranges::copy(requests_of(spec, options), std::back_inserter(all));
   std::string waits = array.after.empty() ? "" : "afterany:" + join(array.after, ":");
   if (!array.parent.empty()) {
-    waits = join_path(waits, "afterok:" + array.parent, ',');
+    waits = join_path(waits, array.parent, ',');
     put_directive(all, {"kill-on-invalid-dep", "yes"});  // or it would stay in the queue for ever
   }
   if (!waits.empty())
@@ -146,6 +163,34 @@ std::string quote_for_directive(const std::string& value) {
 
 std::string as_option(const std::string& name, const std::string& value) {
   return "--" + join_path(name, value, '=');
+}
+
+std::vector<std::string> srun_options(const Value& given) {
+  if (!given.is_map()) refuse_setting("launcher.srun", given, "a map of srun's options");
+  std::vector<std::string> words;
+  for (const auto& [written, value] : given.as_map()) {
+    const std::string key = "launcher.srun." + written.text();
+    const std::string name = replace_all(written.text(), "_", "-");
+    if (name.size() < 2 || !is_identifier(name))
+      value.place().fail(key + " must be named after a long option of srun, such as mpi");
+    if (is_among(name, "nodes ntasks ntasks-per-node input pty multi-prog"))
+      value.place().fail(
+          key + " is xrun's to set. It runs one task on each node, which starts the ranks.");
+    if (value.is_null() || value == Value(false)) continue;
+    words.push_back(as_option(name, value.is_bool() ? "" : one_line_setting(key, value)));
+  }
+  return words;
+}
+
+std::optional<Directives> driver_options(const Value& given) {
+  if (given.is_bool()) return given.as_bool() ? std::optional(Directives()) : std::nullopt;
+  if (!given.is_map())
+    refuse_setting("launcher.driver_job", given, "true, false or a map of sbatch's options");
+  Options own;
+  for (const auto& [name, value] : given.as_map()) {
+    if (!value.is_null()) add_sbatch_option(own, "launcher.driver_job.", name.text(), value);
+  }
+  return own.sbatch;
 }
 
 std::string setup_lines(const Options& options) {
@@ -170,9 +215,16 @@ Options Options::parse(const Value& options) {
   if (const Value* type = options.child("gpu_type")) {
     parsed.gpu_type = one_line_setting("launcher.gpu_type", *type);
   }
+  if (const Value* image = options.child("image")) {
+    parsed.image = one_line_setting("launcher.image", *image);
+  }
+  if (const Value* extras = options.child("srun")) parsed.srun = srun_options(*extras);
   if (const Value* count = options.child("max_requeues")) {
     parsed.max_requeues = whole_setting("launcher.max_requeues", *count, 0);
   }
+  parsed.pack = pack_size(options);
+  if (const Value* driver = options.child("driver_job"))
+    parsed.driver_job = driver_options(*driver);
   if (const Value* setup = options.child("setup")) {
     for (const Value& line : setup->is_list() ? setup->as_list() : Value::List{*setup}) {
       parsed.setup.push_back(text_setting("launcher.setup", line));
@@ -181,7 +233,7 @@ Options Options::parse(const Value& options) {
   if (const Value* extras = options.child("sbatch")) {
     if (!extras->is_map()) refuse_setting("launcher.sbatch", *extras, "a map of sbatch's options");
     for (const auto& [name, value] : extras->as_map()) {
-      if (!value.is_null()) add_sbatch_option(parsed, name.text(), value);
+      if (!value.is_null()) add_sbatch_option(parsed, "launcher.sbatch.", name.text(), value);
     }
   }
   return parsed;
@@ -209,6 +261,11 @@ std::vector<std::vector<Job>> group_by_shape(const std::vector<Job>& jobs) {
     const Options options = Options::of(*job);
     std::string shape = fmt::format("{}\n{}\n{}\n", job->xrun, job->resources.parallel,
                                     options.name_prefix + '\n' + setup_lines(options));
+    if (options.pack > 1) {
+      shape += fmt::format("{} {} {} {} {}\n", job->launcher_options, job->resources.procs_per_node,
+                           job->resources.cpus_per_proc.value_or(0), job->resources.memory,
+                           job->resources.workdir);
+    }
     for (const auto& request : requests_of(*job, options)) {
       shape += as_option(request.name, request.value) + '\n';
     }
@@ -249,16 +306,61 @@ std::string batch_script(const Array& array) {
   for (const auto& directive : directives_of(array, options)) {
     script += "#SBATCH " + as_option(directive.name, quote_for_directive(directive.value)) + '\n';
   }
-  std::vector<int> indices;
-  for (const Job& job : array.jobs) indices.push_back(job->index);
+  std::string indices;
+  for (int place = 0; const Job& job : array.jobs) {
+    if (place > 0) indices += place % options.pack == 0 ? ' ' : ',';
+    indices += std::to_string(job->index);
+    ++place;
+  }
   return script + fmt::format(R"(
 trap '' USR1 USR2 QUIT # until xrun takes them
 {}jobs=({})
 exec {} --job "${{jobs[${{SLURM_ARRAY_TASK_ID:-0}}]}}"
 )",
-                              setup_lines(options), fmt::join(indices, " "),
+                              setup_lines(options), indices,
                               shell_join({spec.xrun, "slurm-job", "--sweep", array.sweep.path,
                                           "--array", array.name}));
+}
+
+int side_by_side(const job::JobSpec& spec, int cores, std::uint64_t memory) {
+  const job::Resources& each = spec.resources;
+  std::uint64_t jobs = jobs_on_cores(each, cores);
+  if (each.memory > 0 && memory > 0) jobs = std::min(jobs, memory / each.memory);
+  // The array's throttle counts on this.
+  if (each.parallel > 0) jobs = std::min<int>(jobs, most_side_by_side(each, Options::of(spec)));
+  return std::max(1, static_cast<int>(jobs));
+}
+
+DriverScript driver_script(const job::SweepDir& sweep, const job::JobSpec& spec,
+                           const std::vector<std::string>& command) {
+  const Options options = Options::of(spec);
+  DriverScript script{job_name(spec, options, "driver")};
+  const std::string folder = TaskFiles{sweep}.folder();
+  Directives all{{"job-name", script.name},
+                 {"nodes", "1"},
+                 {"ntasks", "1"},
+                 {"mem", "1G"},
+                 {"signal", "B:USR1@30"},
+                 {"requeue"},
+                 {"chdir", spec.recipe.cwd},
+                 {"output", replace_all(folder, "%", "%%") + "/driver.log"},
+                 {"open-mode", "append"}};
+  for (const Options::Extra& extra : options.sbatch) {
+    if (is_among(extra.name, "partition account qos clusters reservation wckey"))
+      put_directive(all, extra);
+  }
+  for (const Options::Extra& extra : options.driver_job.value_or(Directives()))
+    put_directive(all, extra);
+  for (const auto& directive : all)
+    script.options.push_back(as_option(directive.name, directive.value));
+  script.text = fmt::format(R"(#!/bin/bash
+{}trap - ERR
+{} &
+trap 'kill $!; wait $!; scontrol requeue "$SLURM_JOB_ID"' USR1 # the time limit is near
+wait $!
+)",
+                            setup_lines(options), shell_join(command));
+  return script;
 }
 
 // While the new array is the newest that runs, only the arrays that it did not wait for run beside

@@ -6,6 +6,8 @@
 
 #include "base/text.hpp"
 #include "launchers/slurm/submitter.hpp"
+#include "xrun/config/resolve.hpp"
+#include "xrun/config/yaml.hpp"
 
 namespace xrun::launchers::slurm {
 namespace {
@@ -46,9 +48,10 @@ struct Stops {
   Words plainly;
   Words gently;
   Words at_once;
+  std::set<std::string> seen;
 
   void add(const Tracked& tracked, const Row& row) {
-    if (row.state == "COMPLETING") return;
+    if (row.state == "COMPLETING" || !seen.insert(row.id).second) return;
     const bool is_asked = row.is_running() && now() < tracked.kill_time;
     (!is_asked ? plainly : tracked.stops_at_once ? at_once : gently).push_back(row.id);
   }
@@ -90,7 +93,15 @@ class SlurmLauncher : public Launcher {
           "Slurm cannot take a path with a backslash or a line break. Submit from another folder, "
           "or set xrun.root.");
     }
+    if (parsed.pack > 1) check_packable(spec);
     spec.scheduler_limits_time = true;
+    // Later commands must ask the same cluster, whatever their variables are.
+    const std::string clusters =
+        environment_variable("SBATCH_CLUSTERS", environment_variable("SLURM_CLUSTERS"));
+    if (clusters.empty() || !parsed.sbatch_value("clusters").empty()) return;
+    config::Value pinned = options;
+    pinned.set("sbatch.clusters", config::escape_interpolations(clusters));
+    spec.launcher_options = config::to_yaml(pinned);
   }
 
   std::string describe(const std::vector<Job>& jobs) const override {
@@ -136,6 +147,7 @@ class SlurmLauncher : public Launcher {
         const Seconds grace = at_once ? Seconds(0) : tracked.job->resources.grace;
         tracked.kill_time = now() + grace + time_to_exit;
       }
+      if (tracked.handle && tracked.is_packed()) tell_pack(tracked);
       if (!tracked.handle) end(index, std::nullopt);
     }
     query_queue(usual_timeout);
@@ -151,7 +163,43 @@ class SlurmLauncher : public Launcher {
     });
   }
 
+  // Whoever holds the sweep drives it, so the job only waits while a command on a login node does.
+  bool start_driver(const job::JobSpec& spec, const Words& command) override {
+    const Options options = Options::of(spec);
+    if (!options.driver_job) return false;
+    const DriverScript script = driver_script(context_.sweep, spec, command);
+    const Query query{
+        options.sbatch_value("clusters"), {script.name}, {std::to_string(::getuid())}};
+    if (!std::ranges::all_of(squeue(query, usual_timeout), &Row::has_ended)) return true;
+    const Path file = TaskFiles{context_.sweep}.folder() / "driver.sh";
+    create_directories(file.parent_path());
+    write_atomically(file, script.text);
+    const Submission answer = sbatch(script.options, file);
+    if (answer.result != Submission::Result::accepted) throw Error(answer.message);
+    context_.notice("the sweep's driver is Slurm job " + answer.id);
+    return true;
+  }
+
  private:
+  void tell_pack(Tracked& tracked) const {
+    try {
+      files_of(tracked).pack().cancel(tracked.job->index, tracked.stops_at_once);
+      tracked.is_pack_told = true;
+    } catch (const Error& error) {
+      context_.notice(error.what());  // the whole pack can still be cancelled
+    }
+  }
+
+  // A job in a pack has an ending of its own, unless the whole pack has ended before it.
+  job::Outcome outcome_for(const Tracked& tracked, const Row* row) const {
+    const TaskFiles files = files_of(tracked);
+    if (!tracked.is_packed()) return outcome_of(row, files);
+    if (const auto own = read_outcome(files.pack().ending(tracked.job->index))) return *own;
+    const job::Outcome of_pack = outcome_of(row, files);
+    return of_pack.failure ? of_pack
+                           : job::interrupted(job::Status::lost, "its pack ended without it");
+  }
+
   TaskFiles files_of(const Tracked& tracked) const {
     const Handle handle = tracked.handle.value_or(Handle());
     return {context_.sweep, handle.array, handle.task};
@@ -176,9 +224,12 @@ class SlurmLauncher : public Launcher {
     }
     std::vector<int> ended;
     for (const auto& [index, tracked] : jobs_) {
-      if (tracked.handle && stems.contains(files_of(tracked).stem())) ended.push_back(index);
+      if (!tracked.handle) continue;
+      const TaskFiles files = files_of(tracked);
+      if (stems.contains(files.stem()) || stems.contains(files.pack().ending(index).filename()))
+        ended.push_back(index);
     }
-    for (const int index : ended) end(index, outcome_of(nullptr, files_of(jobs_.at(index))));
+    for (const int index : ended) end(index, outcome_for(jobs_.at(index), nullptr));
   }
 
   // Says whether Slurm answered.
@@ -235,6 +286,10 @@ class SlurmLauncher : public Launcher {
     const Rows rows = rows_of(clusters, handles, timeout);
     std::map<int, Handle> absent;
     Stops stops;
+    std::set<std::string> still_wanted;  // the tasks with a job that is not being cancelled
+    for (const auto& [index, handle] : handles) {
+      if (!jobs_.at(index).kill_time) still_wanted.insert(files_of(jobs_.at(index)).stem());
+    }
     for (auto [index, handle] : handles) {
       Tracked& tracked = jobs_.at(index);
       const Row* row = rows.find(tracked.name(), handle.task);
@@ -244,12 +299,17 @@ class SlurmLauncher : public Launcher {
                  tracked.job->parent) {
         end(index, job::cancelled_for(*tracked.job->parent, {.status = job::Status::queued}));
       } else if (row->has_ended()) {
-        end(index, outcome_of(row, files_of(tracked)));
+        end(index, outcome_for(tracked, row));
       } else {
         handle.id = row->id;
         tracked.handle = handle;
         report_alive(index, handle, *row);
-        if (tracked.kill_time) stops.add(tracked, *row);
+        if (!tracked.kill_time) continue;
+        if (!still_wanted.contains(files_of(tracked).stem())) {
+          stops.add(tracked, *row);
+        } else if (row->is_pending() && tracked.is_pack_told) {
+          end(index, std::nullopt);
+        }
       }
     }
     // Waiting jobs are cancelled first, or they would start in the room that the others leave.
@@ -295,7 +355,7 @@ class SlurmLauncher : public Launcher {
         continue;
       }
       const Row* row = accounts.find(tracked.name(), handle.task);
-      end(index, outcome_of(row != nullptr && row->has_ended() ? row : nullptr, files_of(tracked)));
+      end(index, outcome_for(tracked, row != nullptr && row->has_ended() ? row : nullptr));
     }
   }
 
@@ -332,11 +392,12 @@ class SlurmLauncher : public Launcher {
 namespace xrun::launchers {
 
 LauncherKind slurm_launcher() {
-  const Words keys{"partition", "account", "qos",    "constraint",
-                   "gpu_type",  "setup",   "sbatch", "max_requeues"};
+  const Words keys{"partition", "account",      "qos",   "constraint", "gpu_type", "setup",
+                   "sbatch",    "max_requeues", "image", "srun",       "pack",     "driver_job"};
   const HelperCommand batch{"slurm-job", {"--sweep"}, slurm::run_batch};
   const HelperCommand task{"slurm-node", {"--spec"}, slurm::run_step_task};
-  return {"slurm", keys, make_launcher<slurm::SlurmLauncher>, {batch, task}, slurm::probe};
+  const HelperCommand pack{"slurm-pack", {"--sweep"}, slurm::run_pack_task};
+  return {"slurm", keys, make_launcher<slurm::SlurmLauncher>, {batch, task, pack}, slurm::probe};
 }
 
 }  // namespace xrun::launchers

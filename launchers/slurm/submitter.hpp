@@ -24,10 +24,12 @@ struct Tracked {
   std::optional<Time> kill_time;     // set once it is being cancelled: when its grace is over
   std::optional<Time> missed_since;  // when squeue first lacked an unanswered submission
   bool stops_at_once = false;
+  bool is_pack_told = false;  // of the cancellation
   int lost_submissions = 0;
 
   // Whether Slurm is known to have taken it.
   bool is_accepted() const { return handle && !handle->id.empty(); }
+  bool is_packed() const { return options.pack > 1; }
   // This is for a job that has been given to sbatch.
   std::string name() const { return job_name(*job, options, handle.value_or(Handle()).array); }
 };
@@ -58,7 +60,7 @@ class Submitter {
     }
   }
 
-  bool can_await_parent(const job::JobSpec& spec) { return !parents_.id_for(spec).empty(); }
+  bool can_await_parent(const job::JobSpec& spec) { return !parents_.dependency_of(spec).empty(); }
 
   // The scripts that it would submit to a site with Slurm's default limits.
   std::string describe(const std::vector<Job>& jobs) const {
@@ -67,10 +69,10 @@ class Submitter {
     ParentJobs parents(context_.sweep);
     for (const std::vector<Job>& group : group_by_shape(jobs)) {
       for (std::span<const Job> rest = group; !rest.empty();) {
-        const auto part = rest.first(std::min(rest.size(), Site().largest_array));
+        const auto part = rest.first(std::min(rest.size(), Site().largest_array * pack_of(rest)));
         const std::string name = fmt::format("array{}", scripts.size());
-        scripts.push_back(batch_script(
-            {context_.sweep, name, part, waits_of(part, earlier), parents.id_for(*part.front())}));
+        scripts.push_back(batch_script({context_.sweep, name, part, waits_of(part, earlier),
+                                        parents.dependency_of(*part.front())}));
         earlier.push_back(
             {name, width_of(static_cast<int>(part.size()), part.front()->resources.parallel)});
         rest = rest.subspan(part.size());
@@ -87,6 +89,8 @@ class Submitter {
     return parallel > 0 ? std::min(jobs, parallel) : jobs;
   }
 
+  static std::size_t pack_of(std::span<const Job> jobs) { return Options::of(*jobs.front()).pack; }
+
   static Words waits_of(std::span<const Job> jobs, const std::vector<EarlierArray>& earlier) {
     return arrays_to_wait_for(earlier, static_cast<int>(jobs.size()),
                               jobs.front()->resources.parallel);
@@ -97,18 +101,26 @@ class Submitter {
   std::optional<std::string> submit_group(std::span<const Job> jobs) {
     bool may_grow = std::exchange(was_full_, false);
     std::size_t size = may_grow ? 1 : site_.largest_array;
+    const std::size_t pack = pack_of(jobs);
     while (!jobs.empty()) {
-      size = std::min({size, jobs.size(), site_.largest_array});
-      Array array{context_.sweep, random_hex(6), jobs.first(size)};
+      size = std::min({size, (jobs.size() + pack - 1) / pack, site_.largest_array});
+      Array array{context_.sweep, random_hex(6), jobs.first(std::min(size * pack, jobs.size()))};
       if (jobs.front()->resources.parallel > 0)
         array.after = waits_of(array.jobs, unfinished_arrays());
-      array.parent = parents_.id_for(*jobs.front());
+      array.parent = parents_.dependency_of(*jobs.front());
       if (array.after.size() > most_dependencies) return "launcher.parallel holds it back";
       if (has_unanswered()) return "Slurm has not answered an earlier submission";
-      const Submission answer = submit_array(array);
+      Submission answer = submit_array(array);
+      if (size == 1 && answer.result == Submission::Result::queue_full)
+        refuse_if_for_ever(array, answer);
       take_answer(array, answer);
+      if (answer.result == Submission::Result::site_full) {
+        was_full_ = true;
+        return "Slurm takes no more jobs of anybody's, since " + answer.message;
+      }
       if (answer.result != Submission::Result::queue_full) {
-        jobs = jobs.subspan(size);
+        if (answer.result == Submission::Result::accepted) was_full_with_no_job_ = false;
+        jobs = jobs.subspan(array.jobs.size());
         size *= may_grow ? 2 : 1;
       } else if (size > 1) {
         size /= 2;
@@ -122,6 +134,20 @@ class Submitter {
       }
     }
     return std::nullopt;
+  }
+
+  // Sites shut an account with a limit of 0. The user's last job may also have ended just after the
+  // refusal, so it takes two of those to tell.
+  void refuse_if_for_ever(const Array& array, Submission& answer) {
+    const Options options = Options::of(*array.jobs.front());
+    const bool is_shared =
+        contains(answer.message, "Grp") || contains(answer.message, "PerAccount");
+    const bool has_none = !is_shared && !has_queued_jobs(options.sbatch_value("clusters"),
+                                                         options.sbatch_value("account"));
+    if (!std::exchange(was_full_with_no_job_, has_none) || !has_none) return;
+    answer = {.message = answer.message +
+                         ". You have no job queued, so waiting would not help. "
+                         "Check launcher.account and launcher.qos"};
   }
 
   bool has_unanswered() const {
@@ -139,8 +165,9 @@ class Submitter {
     } catch (const Error& error) {
       return {.message = error.what()};
     }
-    for (int task = 0; const Job& job : array.jobs) {
-      const Handle handle{"", array.name, task++, std::to_string(::getuid()), site_.cluster};
+    for (std::size_t place = 0; const Job& job : array.jobs) {
+      const int task = static_cast<int>(place++ / pack_of(array.jobs));
+      const Handle handle{"", array.name, task, std::to_string(::getuid()), site_.cluster};
       jobs_.at(job->index).handle = handle;
       context_.report({.index = job->index, .handle = handle.text()});
     }
@@ -151,7 +178,8 @@ class Submitter {
     using enum Submission::Result;
     const std::string refusal = "Slurm refused the job: " + answer.message;
     if (answer.result == refused) context_.notice(refusal);
-    if (answer.result == queue_full) {
+    const bool has_to_wait = answer.result == queue_full || answer.result == site_full;
+    if (has_to_wait) {
       std::filesystem::remove(TaskFiles{context_.sweep, array.name}.script());
     }
     if (answer.result == unknown) {
@@ -168,10 +196,11 @@ class Submitter {
     for (const Job& job : array.jobs) {
       std::optional<Handle>& handle = jobs_.at(job->index).handle;
       if (answer.result == accepted && handle) {
-        handle->id =
-            array.jobs.size() == 1 ? answer.id : fmt::format("{}_{}", answer.id, handle->task);
+        handle->id = array.jobs.size() <= pack_of(array.jobs)
+                         ? answer.id
+                         : fmt::format("{}_{}", answer.id, handle->task);
         context_.report({.index = job->index, .handle = handle->text()});
-      } else if (answer.result == queue_full) {
+      } else if (has_to_wait) {
         handle.reset();
       } else if (answer.result == refused) {
         jobs_.erase(job->index);
@@ -197,6 +226,7 @@ class Submitter {
   ParentJobs parents_{context_.sweep};
   Site site_;
   bool was_full_ = false;
+  bool was_full_with_no_job_ = false;
   int arrays_announced_ = 0;
 };
 

@@ -4,9 +4,7 @@
 
 #include <map>
 
-#include "base/terminal.hpp"
 #include "base/text.hpp"
-#include "job/json.hpp"
 #include "node/supervisor.hpp"
 
 namespace xrun::launchers::slurm {
@@ -42,23 +40,6 @@ std::optional<Handle> Handle::parse(const std::string& text) {
   const auto number = parts.size() == 5 ? parse_index(parts[2]) : std::nullopt;
   if (!number) return std::nullopt;
   return Handle{parts[0], parts[1], static_cast<int>(*number), parts[3], parts[4]};
-}
-
-void write_outcome(const Path& file, const job::Outcome& outcome) {
-  try {
-    write_atomically(file, job::to_line(outcome));
-  } catch (const Error& error) {
-    tell(error.what());
-  }
-}
-
-std::optional<job::Outcome> read_outcome(const Path& file) {
-  const auto text = read_file(file);
-  try {
-    return text ? std::optional(job::Json::parse(*text).get<job::Outcome>()) : std::nullopt;
-  } catch (const job::Json::exception&) {
-    return std::nullopt;
-  }
 }
 
 job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start) {

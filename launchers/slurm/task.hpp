@@ -1,5 +1,6 @@
 #pragma once
 
+#include "launchers/local/pack.hpp"
 #include "launchers/slurm/client.hpp"
 
 // One task of a job array: what it runs, how xrun finds it again, and how it learns the outcome.
@@ -35,12 +36,10 @@ struct TaskFiles {
   Path ending() const { return endings() / stem(); }
   // The outcome that counts if the job ends without writing ending().
   Path fallback() const { return folder() / (stem() + ".json"); }
+  PackFiles pack() const { return {ending()}; }
+  // How often a pack had been requeued when one of its jobs last ended.
+  Path progress() const { return folder() / (stem() + ".progress"); }
 };
-
-// A failed write is only told on stderr, since Slurm's own record can still tell the outcome.
-void write_outcome(const Path& file, const job::Outcome& outcome);
-// Returns nothing if the file is missing or damaged.
-std::optional<job::Outcome> read_outcome(const Path& file);
 
 // A failure that only Slurm's log, from the offset `start` on, can explain.
 job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start = 0);
@@ -48,14 +47,17 @@ job::Outcome failed_by_log(const TaskFiles& files, std::uint64_t start = 0);
 // How a job that has left the queue ended. `row` is null if Slurm has forgotten it.
 job::Outcome outcome_of(const Row* row, const TaskFiles& files);
 
-// `xrun slurm-job --sweep DIR --array NAME --job INDEX` is what a batch script becomes. It runs the
-// job's step, requeues the job if that is interrupted, and writes down how it ended. It returns the
-// status that Slurm is to record. SIGUSR1 stops the workers and requeues, SIGUSR2 stops them and
-// cancels, and SIGQUIT kills them and cancels.
+// `xrun slurm-job --sweep DIR --array NAME --job INDEX[,INDEX...]` is what a batch script becomes.
+// It runs the job's step, requeues the job if that is interrupted, and writes down how it ended. It
+// returns the status that Slurm is to record. SIGUSR1 stops the workers and requeues, SIGUSR2 stops
+// them and cancels, and SIGQUIT kills them and cancels.
 int run_batch(const Words& words);
 
 // `xrun slurm-node --spec FILE [--endpoint HOST] [--copy]` is the step's task, which runs a node's
 // supervisor. With --copy, the spec's folder holds copies for this node, and is removed at the end.
 int run_step_task(const Words& words);
+
+// `xrun slurm-pack --sweep DIR --array NAME --job INDEX,...` is the step's task in a pack.
+int run_pack_task(const Words& words);
 
 }  // namespace xrun::launchers::slurm

@@ -75,6 +75,16 @@ Fd try_to_lock_sweep(const job::SweepDir& dir) {
   return is_free ? std::move(lock) : Fd();
 }
 
+bool fetch_sweep(const job::SweepDir& dir, bool recall,
+                 const std::function<void(const std::string&)>& notice) {
+  const auto name = read_file(dir.away());
+  EventLoop idle_loop;
+  if (name && !LauncherSet({idle_loop, dir, nullptr, notice})[*name].fetch_sweep(recall))
+    return false;
+  std::filesystem::remove(dir.away());
+  return true;
+}
+
 Driver::Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice, Timer after)
     : after_(after ? std::move(after) : std::bind_front(&EventLoop::after, &loop)),
       dir_(std::move(dir)),
@@ -301,6 +311,19 @@ bool Driver::is_needed() const {
          exists(dir_.pending_callbacks()) || std::ranges::any_of(launchers_, needs_driver);
 }
 
+bool Driver::start_successor(const std::vector<std::string>& command) {
+  try {
+    const job::JobSpec spec = job::read_spec(dir_.spec(live_.empty() ? 0 : live_.begin()->first));
+    std::vector<std::string> words = command;
+    if (is_within(spec.xrun, dir_.path)) words.front() = spec.xrun;  // it outlasts an upgrade
+    return launchers_[spec.launcher].start_driver(spec, words);
+  } catch (const Error& error) {
+    tell_once(fmt::format("the driver stays on this machine, since its job cannot start: {}",
+                          error.what()));
+    return false;
+  }
+}
+
 void Driver::on_update(const JobUpdate& update) {
   if (!live_.contains(update.index)) return;
   if (update.phase == JobUpdate::Phase::ended) {
@@ -371,6 +394,7 @@ void Driver::tolerating_errors(const std::function<void()>& step) {
 }
 
 void Driver::store(int index) {
+  guard_();
   unstored_.insert(index);
   tolerating_errors([&] {
     log_.record(index, records_[index]);

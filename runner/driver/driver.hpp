@@ -48,6 +48,11 @@ bool has_requests(const job::SweepDir& dir);
 // Takes a sweep's lock. Returns none if the sweep has a driver, or cannot be written to.
 Fd try_to_lock_sweep(const job::SweepDir& dir);
 
+// Brings a sweep whose driver runs in a cluster up to date here, and says whether it is back.
+// `recall` ends that driver. The caller holds the sweep's lock.
+bool fetch_sweep(const job::SweepDir& dir, bool recall,
+                 const std::function<void(const std::string&)>& notice);
+
 // The one process in charge of a sweep. It hands jobs to their launchers, and records what jobs
 // cannot: that they were never started, cancelled, pruned or lost.
 class Driver {
@@ -93,6 +98,9 @@ class Driver {
   std::vector<int> unfinished(bool local_only = false);
   bool is_idle() const { return live_.empty() && !expects_more(); }
   bool is_needed() const;
+  // Has a job of the scheduler's run `command` to drive the sweep, and says whether one does. If
+  // the sweep is then away, this driver must do nothing more.
+  bool start_successor(const std::vector<std::string>& command);
   // Tells a Hydra script's callbacks, once, that the sweep is over, if it is.
   void notify_of_end();
   const job::DriverRecord& record_of(int index) const { return records_.at(index); }
@@ -106,6 +114,8 @@ class Driver {
   void check_parents_with(std::function<void(const job::SweepDir&)> check) {
     check_on_sweep_ = std::move(check);
   }
+  // `check` is called before each change to a job's record, and so before any job starts.
+  void guard_with(std::function<void()> check) { guard_ = std::move(check); }
   void store_search(const job::SearchSettings& search);
   void tell_once(const std::string& text);
 
@@ -149,6 +159,7 @@ class Driver {
   // The jobs whose parents have yet to succeed, whether the driver or their launcher holds them.
   std::map<int, launchers::Job> waiting_;
   std::function<void(const job::SweepDir&)> check_on_sweep_;
+  std::function<void()> guard_ = [] {};
   Seconds pause_between_checks_{1};
   EventLoop::Watch parents_poll_;
   EventLoop::Watch parents_check_;

@@ -45,7 +45,39 @@ std::string variable_of_job(const job::JobSpec& spec, const char* name) {
   return own == spec.resources.env.end() ? environment_variable(name) : own->second;
 }
 
+// Returns the folder of this machine that the job's relative paths start from.
+const std::string& start_of(const job::JobSpec& spec) {
+  return spec.code.mode == job::CodeMode::uploaded ? spec.recipe.cwd : spec.resources.workdir;
+}
+
 }  // namespace
+
+bool SweepCode::names_own_file(const std::vector<std::string>& command, const Path& cwd) const {
+  const job::CodeManifest& manifest = capture_.manifest();
+  const auto is_own = [&](const std::string& word) {
+    if (word.size() > PATH_MAX) return false;
+    const Path file = job::name_in(manifest, cwd / word);
+    return is_within(file, manifest.root) && !job::is_installed(file) &&
+           (manifest.find(file) != nullptr || job::FileStatus::of(file));
+  };
+  // `python -m` names a module.
+  const auto is_module = [&](const std::string& word) {
+    const std::string path = replace_all(word, ".", "/");
+    return is_own(path + ".py") || is_own(path + "/__main__.py");
+  };
+  for (std::string before; const std::string& word : command) {
+    if (!before.empty() && contains(word, " ") && is_own(word)) return true;
+    for (const std::string& part : parts_of_word(word)) {
+      const bool is_on_path = before.empty() && !contains(part, "/");
+      const bool is_written =
+          !before.empty() && (before[0] == '-' || before == ">") && names_an_output(before);
+      if (before == "-m" ? is_module(part) : !is_on_path && !is_written && is_own(part))
+        return true;
+      before = part;
+    }
+  }
+  return false;
+}
 
 void SweepCode::add_job(job::JobSpec& spec, const std::vector<std::string>& command,
                         const config::Value& config) {
@@ -60,6 +92,7 @@ void SweepCode::add_job(job::JobSpec& spec, const std::vector<std::string>& comm
       add_python_paths(spec, command.front());
     }
     add_named_words(spec, command);
+    if (spec.code.mode == job::CodeMode::uploaded) spec.code.python_path = python_path_;
     if (spec.code.mode == job::CodeMode::snapshot)
       snapshot_workdirs_.insert(spec.resources.workdir);
   } else if (spec.code.mode == job::CodeMode::live) {
@@ -69,12 +102,19 @@ void SweepCode::add_job(job::JobSpec& spec, const std::vector<std::string>& comm
 }
 
 void SweepCode::add_python_paths(const job::JobSpec& spec, const std::string& program) {
-  const Path workdir = spec.resources.workdir;
+  const Path workdir = start_of(spec);
   const std::string python_path = variable_of_job(spec, "PYTHONPATH");
   if (!python_paths_.insert(workdir.string() + '\0' + python_path + '\0' + program).second) return;
   std::vector<Path> folders = editable_installs(program, variable_of_job(spec, "PATH"), workdir);
   for (const std::string& entry : split(python_path, ':')) {
     if (!entry.empty()) folders.push_back(workdir / entry);
+  }
+  for (const Path& folder : folders) {
+    std::error_code missing;
+    const Path real = canonical(folder, missing);
+    if (is_directory(real, missing) && !job::is_installed(real / "") &&
+        std::ranges::count(python_path_, real.native()) == 0)
+      python_path_.push_back(real);
   }
   folders.push_back(workdir);
   for (const Path& folder : folders) {
@@ -122,7 +162,7 @@ void SweepCode::add_named_values(job::JobSpec& spec, const config::Value& tree,
 
 void SweepCode::add_named(job::JobSpec& spec, const std::string& word, bool is_program) {
   if (word.empty() || word.size() > PATH_MAX || contains(word, "${")) return;
-  const std::string path = word.starts_with('/') ? word : spec.resources.workdir + '/' + word;
+  const std::string path = word.starts_with('/') ? word : start_of(spec) + '/' + word;
   // A parent's files are its results, which it may still be writing.
   if (spec.parent && !spec.parent->dir.empty() && is_within(path, spec.parent->dir)) return;
   const auto [entry, is_new] = named_.try_emplace(path);
@@ -140,7 +180,9 @@ void SweepCode::add_named(job::JobSpec& spec, const std::string& word, bool is_p
 
 void SweepCode::add_watched(job::JobSpec& spec, const std::string& word, bool is_output) {
   using Type = std::filesystem::file_type;
-  if (word.empty() || word.size() > PATH_MAX || contains(word, "${")) return;
+  if (word.empty() || word.size() > PATH_MAX || contains(word, "${") ||
+      spec.code.mode == job::CodeMode::uploaded)
+    return;
   const Path path = (Path(spec.resources.workdir) / word / "").lexically_normal().parent_path();
   const auto [entry, is_new] = types_.try_emplace(path);
   std::error_code missing;
@@ -171,12 +213,11 @@ std::string SweepCode::freeze_named(const Path& file, bool is_program) {
 }
 
 std::string SweepCode::fingerprint(const job::JobSpec& spec, const std::string& program) {
-  const auto [entry, is_new] = program_times_.try_emplace(spec.resources.workdir + '\0' + program);
+  const auto [entry, is_new] = program_times_.try_emplace(start_of(spec) + '\0' + program);
   if (is_new) {
-    const auto file =
-        program == job::trainer_program
-            ? node::find_trainer()
-            : find_program(program, variable_of_job(spec, "PATH"), spec.resources.workdir);
+    const auto file = program == job::trainer_program
+                          ? node::find_trainer()
+                          : find_program(program, variable_of_job(spec, "PATH"), start_of(spec));
     // A script's content counts instead of its time.
     std::error_code missing;
     if (file && !spec.code.named.contains(canonical(*file, missing)))

@@ -18,6 +18,8 @@ class SweepCode {
   // Fills in what the spec says of its code, whose mode is set. `config` is frozen.
   void add_job(job::JobSpec& spec, const std::vector<std::string>& command,
                const config::Value& config);
+  // Whether a command that starts in `cwd` names a file or a module of the checkout.
+  bool names_own_file(const std::vector<std::string>& command, const Path& cwd) const;
   // Returns text that changes with the code and with the program that a command starts.
   std::string fingerprint(const job::JobSpec& spec, const std::string& program);
   // Returns the files that are not yet safe from a power cut.
@@ -38,7 +40,8 @@ class SweepCode {
   job::CodeCapture capture_;
   bool is_closed_ = false;
   bool sees_files_ = false;
-  std::set<std::string> python_paths_;  // each PYTHONPATH with its program
+  std::set<std::string> python_paths_;    // each PYTHONPATH with its program
+  std::vector<std::string> python_path_;  // the user's own folders among those
   // The file that a path leads to, with its version. The version is empty if there is none.
   std::map<std::string, std::pair<std::string, std::string>> named_;
   std::map<std::string, std::filesystem::file_type> types_;

@@ -52,7 +52,7 @@ bool has_frozen_code(const job::JobSpec& spec) {
   if (!spec.original_text.empty())
     return spec.resources.workdir.starts_with('/') &&
            spec.meeting.token_file == Path(spec.dir).parent_path() / "token";
-  return spec.code.mode == CodeMode::in_place || spec.code.mode == CodeMode::snapshot;
+  return spec.code.mode != CodeMode::unseen && spec.code.mode != CodeMode::live;
 }
 
 }  // namespace

@@ -211,7 +211,7 @@ launchers::Job Plan::make_job(config::Composition composed, std::vector<std::str
   spec->config = std::move(first.config);
   spec->command = std::move(first.command);
   spec->inputs = std::move(first.inputs);
-  spec->code.mode = code_mode(settings);
+  spec->code.mode = code_mode(*spec, settings);
   if (const Value* bridge = settings.child("bridge"); bridge && !bridge->is_null())
     spec->code.has_bridge = launchers::flag_setting("xrun.bridge", *bridge);
   freeze_programs(*spec, settings.child("snapshot") && settings.at("snapshot") == Value(true));
@@ -234,13 +234,20 @@ void Plan::settle_parent(job::JobSpec& spec, const config::Composition& composit
   }
 }
 
-job::CodeMode Plan::code_mode(const Value& settings) {
+job::CodeMode Plan::code_mode(const job::JobSpec& spec, const Value& settings) {
   const launchers::Launcher& launcher = launchers_[settings.at("launcher.name").text()];
   const Value* given = settings.child("snapshot");
   const bool is_given = given && !given->is_null();
   const bool is_frozen = !is_given || launchers::flag_setting("xrun.snapshot", *given);
   const bool is_doctors = task_.command.size() > 1 && task_.command[1] == job::all_reduce_word;
-  if (!launcher.shares_files() || is_doctors) return job::CodeMode::unseen;
+  if (is_doctors) return job::CodeMode::unseen;
+  if (!launcher.shares_files()) {
+    if (first_) return first_->code.mode;
+    const std::optional<bool> is_asked = launcher.uploads_code(spec);
+    const bool is_sent = is_frozen && spec.runs_users_files() &&
+                         (is_asked ? *is_asked : code().names_own_file(spec.command, cwd_));
+    return is_sent ? job::CodeMode::uploaded : job::CodeMode::unseen;
+  }
   if (!is_frozen) return job::CodeMode::live;
   const bool is_copied = !launcher.is_local() && (is_given || launcher.prefers_snapshot());
   return is_copied ? job::CodeMode::snapshot : job::CodeMode::in_place;
@@ -346,10 +353,13 @@ void Plan::settle_inputs(job::JobSpec& spec, const config::Composition& composit
     if (!timeless.is_secret(name)) facts += '\0' + environment_variable(name.c_str());
   }
   if (spec.parent && spec.parent->is_followed) facts += spec.parent->id;
-  // These name the image, which is the code there.
-  if (spec.code.mode == job::CodeMode::unseen) facts += spec.launcher_options;
+  // These name the image, which has the code or the packages there.
+  if (spec.code.mode == job::CodeMode::unseen || spec.code.mode == job::CodeMode::uploaded)
+    facts += spec.launcher_options;
 
   code().add_job(spec, command, config);
+  if (first_ && spec.code.mode == job::CodeMode::unseen) spec.code = first_->code;
+  if (first_) spec.code.python_path = first_->code.python_path;
   const Path workdir =
       (cwd_ / spec.resources.workdir).lexically_relative(code().capture().manifest().root);
   spec.fingerprint = digest(facts + workdir.string() + code().fingerprint(spec, command.front()));

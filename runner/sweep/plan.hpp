@@ -75,7 +75,7 @@ class Plan {
                              const config::Value& settings);
   job::Invocation invocation_on_restart(const job::JobSpec& spec, const config::Composition& first);
   void settle_parent(job::JobSpec& spec, const config::Composition& composition);
-  job::CodeMode code_mode(const config::Value& settings);
+  job::CodeMode code_mode(const job::JobSpec& spec, const config::Value& settings);
   void freeze_programs(job::JobSpec& spec, bool is_asked_for);
   void settle_inputs(job::JobSpec& spec, const config::Composition& composition);
   void write_secrets() const;

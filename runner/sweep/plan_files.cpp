@@ -1,6 +1,5 @@
 // The part of a plan that writes the sweep's directory.
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 
@@ -26,8 +25,7 @@ void write_specs(const job::SweepDir& dir, const std::vector<launchers::Job>& jo
       std::min({usable_cores().size(), most_writers, 1 + (jobs.size() / jobs_worth_a_writer)});
   const auto write_share = [&](std::size_t first) {
     for (std::size_t i = first; i < jobs.size(); i += writers) {
-      const Path file = dir.spec(jobs[i]->index);
-      write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL), job::serialize(*jobs[i]), file);
+      write_file(dir.spec(jobs[i]->index), job::serialize(*jobs[i]));
     }
   };
   std::vector<std::future<void>> others;

@@ -47,8 +47,9 @@ def require_cluster():
 
 
 class Cluster:
-    def __init__(self, folder):
+    def __init__(self, folder, tools):
         self.folder = folder
+        self.tools = tools
         self.bin = folder / "cluster/state/bin"
         self.kubeconfig = folder / "cluster/state/kubeconfig"
         self.client = [self.bin / "kubectl", f"--kubeconfig={self.kubeconfig}"]
@@ -73,7 +74,7 @@ def running_cluster(dns_cache=0):
     settings = {"KUBE_TOOLS": f"{tools}/bin", "KUBE_DNS_CACHE": str(dns_cache)}
     try:
         output_of(SCRIPT, "up", folder / "cluster", env=os.environ | settings)
-        yield Cluster(folder)
+        yield Cluster(folder, f"{tools}/bin")
     finally:
         output_of(SCRIPT, "down", folder / "cluster")
     shutil.rmtree(folder)  # not when the cluster failed to start: its logs are there

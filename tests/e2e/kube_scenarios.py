@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from harness import without_system_metrics, Xrun, wait_until
+from harness import Xrun, wait_until, without_system_metrics
 from kube_cluster import Space, manifest
 
 SIDE_BY_SIDE = 8

@@ -1,4 +1,4 @@
-"""Kubeflow's real CRD, and a stand-in for its operator."""
+"""Kubeflow's real CRDs, and stand-ins for its controllers."""
 
 import json
 import threading
@@ -8,15 +8,17 @@ from kube_cluster import manifest
 from kube_scenarios import patiently
 
 KUBEFLOW_CRD = SHARED / "clusters/kubeflow-crds/kubeflow.org_pytorchjobs.yaml"
+TRAINJOB_CRD = KUBEFLOW_CRD.with_name("trainer.kubeflow.org_trainjobs.yaml")
 INSTALLING = threading.Lock()
 
 
-def install_kubeflow_crd(on):
-    """Returns once clients can find PyTorchJobs. Scenarios may call it side by side."""
+def install_kubeflow_crd(on, crd=KUBEFLOW_CRD):
+    """Returns once clients can find its kind. Scenarios may call it side by side."""
     with INSTALLING:
-        on.kubectl("apply", "--server-side", "--filename", KUBEFLOW_CRD)
+        on.kubectl("apply", "--server-side", "--filename", crd)
     # Not `kubectl wait`, which fails on a new CRD whose conditions are still null.
-    patiently(lambda: on.succeeds("get", "pytorchjobs"), "PyTorchJobs to be served")
+    kind = crd.stem.split("_")[1]
+    patiently(lambda: on.succeeds("get", kind), f"{kind} to be served")
 
 
 def operators_objects(job):
@@ -58,3 +60,28 @@ def finish_as_the_operator_would(kube, job, first):
     ended = {"conditions": [{"type": "Succeeded", "status": "True"}]}
     patch = json.dumps({"status": ended})
     kube.kubectl("patch", "pytorchjob", name, "--subresource=status", "--type=merge", "-p", patch)
+
+
+def trainers_objects(job):
+    """The Job and the Service that Trainer 2.3 and JobSet make of a TrainJob on torch-distributed."""
+    name, trainer = job["metadata"]["name"], job["spec"]["trainer"]
+    [patch] = job["spec"]["runtimePatches"]
+    [nodes] = patch["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"]
+    pod = nodes["template"]["spec"]["template"]
+    [container] = pod["spec"]["containers"]
+    assert (nodes["name"], container["name"]) == ("node", "node") and "env" not in container
+    container |= {key: trainer[key] for key in ("image", "command", "args", "env")}
+    container["env"].append({"name": "PET_NNODES", "value": str(trainer["numNodes"])})
+    pod["spec"] |= {"subdomain": name, "restartPolicy": "OnFailure"}
+    shape = {"completions": trainer["numNodes"], "parallelism": trainer["numNodes"]}
+    indexed = shape | {"completionMode": "Indexed", "template": pod}
+    service = {"clusterIP": "None", "publishNotReadyAddresses": True}
+    service["selector"] = {"job-name": f"{name}-node-0"}
+    owner = {key: job[key] for key in ("apiVersion", "kind")}
+    owner |= {"name": name, "uid": job["metadata"]["uid"]}
+    for made in (
+        manifest("Job", f"{name}-node-0", "batch/v1", spec=indexed),
+        manifest("Service", name, spec=service),
+    ):
+        made["metadata"]["ownerReferences"] = [owner]
+        yield made

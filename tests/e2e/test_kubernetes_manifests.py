@@ -119,12 +119,14 @@ def test_a_pytorchjob_keeps_the_rules_of_kubeflows_webhook(xrun, nodes, least, r
     ("setting", "message"),
     [
         ("image=null", "needs an image. Add launcher.image=IMAGE"),
-        ("kind=mpijob", "launcher.kind must be job or pytorchjob, not 'mpijob'"),
+        ("kind=mpijob", "launcher.kind must be job, pytorchjob or trainjob, not 'mpijob'"),
         ("host_paths=[data]", "launcher.host_paths must be a list of absolute paths"),
         ("labels.team='a b'", "launcher.labels.team must be up to 63 letters"),
         ("tolerations=[gpu]", "launcher.tolerations must be a list of maps"),
         ("pod=3", "launcher.pod must be a map"),
         ("pod.hostname=${oc.env:A_KEY}", "launcher.pod.hostname must be known at submission"),
+        ("pack=4", "launcher.pack keeps its state on a volume. Add launcher.claim"),
+        ("driver_job.ttl=1", "launcher.driver_job takes only image, "),
         ("ttl=soon", "launcher.ttl must be seconds"),
         ("rendezvous=etcd://127.0.0.1:1", "leave out launcher.rendezvous"),
     ],
@@ -132,3 +134,36 @@ def test_a_pytorchjob_keeps_the_rules_of_kubeflows_webhook(xrun, nodes, least, r
 def test_a_bad_setting_is_refused(xrun, setting, message):
     words = ["run", "--dry-run", *BASE, f"launcher.{setting}", "--", "true"]
     assert message in xrun(*words, status=2, env={"A_KEY": "x"}).stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("xrun_image=tools:1", "cannot add an init container"),
+        ("pod.hostNetwork=true", "no place for launcher.pod.hostNetwork"),
+        ("container.env=[{name:PET_NNODES,value:a}]", "Kubeflow sets PET_NNODES"),
+        ("runtime=a/b", "launcher.runtime must be NAME, or TrainingRuntime/NAME"),
+    ],
+)
+def test_what_a_trainjob_cannot_hold_is_refused(xrun, setting, message):
+    words = ["run", "--dry-run", *BASE, "launcher.kind=trainjob", f"launcher.{setting}"]
+    assert message in xrun(*words, "--", "true", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "is_sent"),
+    [
+        ("-- python train.py", True),
+        ("-- ./train.py", True),
+        ("-- python -m train", True),
+        ("-- python /app/train.py", False),
+        ("-- tool --output train.py", False),
+        ("launcher.upload=true -- tool", True),
+        ("launcher.upload=false -- python train.py", False),
+        ("xrun.snapshot=false -- python train.py", False),
+    ],
+)
+def test_code_is_sent_if_the_command_names_a_file_of_the_checkout(xrun, words, is_sent):
+    xrun.write("train.py", "#!/usr/bin/env python\n")
+    objects = yaml.safe_load_all(xrun("run", "--dry-run", *BASE, *words.split()).stdout)
+    assert any(each["metadata"]["name"].endswith("-code-0") for each in objects) == is_sent

@@ -284,3 +284,25 @@ def test_a_manual_job_that_is_started_again_shows_and_can_be_cancelled(xrun):
     xrun("cancel", "last")
     node.ends_with(75)
     assert xrun.statuses() == ["cancelled"]
+
+
+def test_a_program_that_starts_its_own_ranks_is_told_where_they_meet(xrun, hosts):
+    script = "echo $NODE_RANK $MASTER_ADDR $MASTER_PORT $RANK $NCCL_SOCKET_IFNAME"
+    xrun.env["NCCL_CONF_FILE"] = str(xrun.write("nccl.conf", "NCCL_SOCKET_IFNAME=hsn\n"))
+    settings = ("launcher.nodes=2", "launcher.rank_env=false")
+    job = ManualJob(xrun, hosts, *settings, command=["sh", "-c", script])
+    job.finish(job.start(0), job.start(1))
+    first, second = (xrun.log(rank=rank).split() for rank in (0, 1))
+    assert (first, second) == (["0", hosts.address(0), first[2]], ["1", *first[1:]])
+
+
+def test_an_etcd_without_its_gateway_is_named(xrun, hosts):
+    xrun.write("etcd.py", """
+        from http.server import BaseHTTPRequestHandler, HTTPServer
+        BaseHTTPRequestHandler.do_POST = lambda request: request.send_error(404)
+        HTTPServer(("", 2379), BaseHTTPRequestHandler).serve_forever()
+    """)  # fmt: skip
+    xrun.start_command([*hosts.on(0), PYTHON, "etcd.py"])
+    rendezvous = f"launcher.rendezvous=etcd://{hosts.address(0)}:2379"
+    job = ManualJob(xrun, hosts, "launcher.nodes=2", rendezvous)
+    assert "--enable-grpc-gateway" in job.start(0).ends_with(1)

@@ -46,7 +46,8 @@ def test_groups_as_latex(xrun):
         r"\toprule",
         r"model & runs & val/acc & val/loss & power \\",
         r"\midrule",
-        r"a\_1 & 2 & \textbf{0.9100 $\pm$ 0.0141} & 0.6000 $\pm$ 0.1414 & $-$0.6000 $\pm$ 0.1414 \\",
+        r"a\_1 & 2 & \textbf{0.9100 $\pm$ 0.0141} & 0.6000 $\pm$ 0.1414 "
+        r"& $-$0.6000 $\pm$ 0.1414 \\",
         r"b & 2 & 0.8050 $\pm$ 0.0071 & \textbf{0.3000 $\pm$ 0.0707} & $-$0.3000 $\pm$ 0.0707 \\",
         r"\bottomrule",
         r"\end{tabular}",
@@ -132,7 +133,12 @@ def test_plot_draws_the_mean_of_runs_whose_steps_differ(xrun):
 
     picture = ElementTree.parse(xrun.folder / "mean.svg")
     texts = [text.text for text in picture.findall("{*}text")]
-    assert texts[-4:] == ["step", "acc (mean ± std)", "model=<a> (n=1–2)", "model=b (n=1)"]
+    assert texts[-4:] == [
+        "step",
+        "acc (mean ± std)",
+        "model=<a> (n=1\N{EN DASH}2)",
+        "model=b (n=1)",
+    ]
     means = [[0, 1, 5, 4, 10, 11], [10, 11, 20, 14], [0, 5, 20, 6]]
     assert drawn(picture, "polyline") == [pytest.approx(each, abs=0.02) for each in means]
     std = statistics.stdev([0, 2])
@@ -140,7 +146,7 @@ def test_plot_draws_the_mean_of_runs_whose_steps_differ(xrun):
     assert drawn(picture, "polygon") == [pytest.approx(band, abs=0.02)]
 
     everything = xrun("plot", "last", "--group-by", "model", "--where", "status!=queued").stdout
-    assert "·" in everything and everything.endswith("model=b (n=1–2)\n")
+    assert "·" in everything and everything.endswith("model=b (n=1\N{EN DASH}2)\n")
     assert "--where" in xrun("plot", "last/3", "--group-by", "model", status=1).stderr
     assert "Did you mean 'model'?" in xrun("plot", "last", "--group-by", "modle", status=2).stderr
 

@@ -6,6 +6,7 @@ These are mostly waiting, so they all start together and each test collects one 
 import contextlib
 import itertools
 import os
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -232,6 +233,65 @@ def a_limit_on_queued_jobs(xrun, slurm):
     xrun.wait_for_files("runs/*/*/started.0.0", 7)  # by the driver that --detach left behind
     xrun("wait", "last")
     assert len(slurm.jobs(xrun)) == 7
+
+    slurm("sacctmgr", "--immediate", "modify", "user", "root", "set", "MaxSubmitJobs=0")
+    wait_until(
+        lambda: xrun.start_command([*probe[:2], probe[3]]).wait() != 0, "the account to be shut"
+    )
+    assert "launcher.account" in xrun(*on_slurm("-m", "+a=1,2"), "--", "true", status=1).stderr
+
+
+@scenario("--nodes", "2")
+def nodes_whose_names_do_not_resolve(xrun, slurm):
+    hosts, conf = (slurm.folder / "etc" / name for name in ("hosts", "slurm.conf"))
+    addresses = ",".join(re.findall(r"(?m)^(\S+) n\d$", hosts.read_text()))
+    conf.write_text(
+        conf.read_text().replace("NodeName=n[1-2]", f"NodeName=n[1-2] NodeAddr={addresses}")
+    )
+    hosts.write_text(re.sub(r"(?m) n(\d)$", r" host\1", hosts.read_text()))
+    slurm("scontrol", "reconfigure")
+    xrun(
+        *on_slurm("launcher.nodes=2", "launcher.join_timeout=60"),
+        "--",
+        "sh",
+        "-c",
+        "! getent hosts n1",
+    )
+
+
+@scenario()
+def a_cluster_that_a_variable_names_is_asked_later_too(xrun, slurm):
+    calls = spy_on(xrun, slurm, "squeue")
+    spy_on(
+        xrun,
+        slurm,
+        "sbatch",
+        before='for a; do shift; [ $a = --clusters=far ] || set -- "$@" "$a"; done\n'
+        'sed -i /clusters=far/d "$a"',
+    )
+    xrun(
+        *on_slurm("launcher.sbatch.hold=true", "--detach"),
+        "--",
+        "true",
+        env={"SBATCH_CLUSTERS": "far"},
+    )
+    assert xrun.statuses() == ["queued"]
+    assert calls() and all("--clusters=far" in call for call in calls())
+
+
+@scenario()
+def an_image_runs_under_apptainer(xrun, slurm):
+    settings = ["launcher.image=debian:12", "launcher.srun.job_name=inner", "launcher.nodes=2"]
+    assert "pyxis or Apptainer" in xrun(*on_slurm(*settings), "--", "true", status=1).stderr
+    xrun.write("bin/apptainer", """
+        #!/bin/sh
+        export IMAGE=$6 MOUNTS=$3 && cd "$5" && shift 6 && exec "$@"
+    """)  # fmt: skip
+    setup = f"launcher.setup='PATH={xrun.folder}/bin:$PATH'"
+    xrun(*on_slurm(*settings, setup), "--", "sh", "-c", "echo $IMAGE $MOUNTS; squeue -hs -o%j")
+    image, mounts, *steps = xrun.log(rank=1).split()
+    assert image == "docker://debian:12" and f"{xrun.folder}:{xrun.folder}" in mounts.split(",")
+    assert "inner" in steps
 
 
 @scenario("--nodes", "1", "--conf", "MaxArraySize=4")

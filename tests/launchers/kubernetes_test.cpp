@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/host.hpp"
 #include "base/text.hpp"
+#include "launchers/kubernetes/archive.hpp"
 #include "launchers/kubernetes/manifests.hpp"
 #include "launchers/kubernetes/pod.hpp"
 #include "launchers/kubernetes/stream.hpp"
@@ -121,7 +122,7 @@ TEST(MetricsSpool, TellsALaterAttemptsPointsFromTheOthers) {
 }
 
 std::uint64_t extract_text(const Path& folder, std::string text) {
-  return extract_tar({folder}, [&] { return std::exchange(text, ""); });
+  return extract_tar(folder, [&] { return std::exchange(text, ""); });
 }
 
 // One entry of a ustar archive. Type 0 is a file, 1 a hard link, 2 a symbolic link, 5 a folder.
@@ -156,7 +157,7 @@ TEST(KubernetesTar, BringsFilesFoldersAndLinksWhateverTheirNames) {
   fs::create_hard_link(pod.path / odd, pod.path / "twin");
   for (const Path& file : {pod.manifest(), pod.lease()}) write_atomically(file, "x");
   const Path tar = scratch.path() / "tar";
-  write_tar(pod, open_file(tar, O_WRONLY | O_CREAT).get());
+  write_job(pod, open_file(tar, O_WRONLY | O_CREAT).get());
 
   const job::JobDir home{scratch.path() / "home"};
   EXPECT_EQ(extract_text(home.path, read_file(tar).value()), 2 * weights.size());
@@ -195,7 +196,7 @@ TEST(KubernetesTar, AnArchiveThatIsCutShortIsAnErrorAndLeavesNoPartOfAFile) {
   }
   const ScratchDir scratch;
   EXPECT_THROW(extract_text(scratch.path(), entry), Error);  // cut between two entries
-  EXPECT_THROW(extract_tar({scratch.path()}, []() -> std::string { throw Unreachable("gone"); }),
+  EXPECT_THROW(extract_tar(scratch.path(), []() -> std::string { throw Unreachable("gone"); }),
                Unreachable);
 }
 
@@ -228,7 +229,8 @@ TEST(KubernetesSecrets, AreThoseThatTheWorkerLooksUp) {
 TEST(KubernetesInstaller, BringsTheTrainerToJobsThatUseIt) {
   const auto brings_trainer = [](const Words& command) {
     const job::JobSpec spec{.command = command, .launcher_options = "{image: a, xrun_image: b}"};
-    return contains(job_manifests(spec, "name", {}).dump(), "\"--trainer\"");
+    return contains(job_manifests({std::make_shared<job::JobSpec>(spec)}, "name", {}).dump(),
+                    "\"--trainer\"");
   };
   EXPECT_TRUE(brings_trainer({job::trainer_program}));
   EXPECT_TRUE(brings_trainer({"xrun", job::all_reduce_word, "nccl"}));

@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "launchers/slurm/client.hpp"
+#include "launchers/slurm/container.hpp"
 #include "launchers/slurm/script.hpp"
 #include "launchers/slurm/task.hpp"
 #include "xrun/config/yaml.hpp"
@@ -176,6 +177,38 @@ TEST(SlurmAnswers, AGpuGetsTheCoresThatEveryNodeCanSpare) {
   EXPECT_EQ(parse_cores_a_gpu("64|gpu:4\n32|gpu:a:2(S:0),gpu:b:2(S:1)\nWelcome\n"), 7);
   EXPECT_EQ(parse_cores_a_gpu("2|gpu:4\n"), 1);
   EXPECT_EQ(parse_cores_a_gpu("128|(null)\n"), 0);
+}
+
+TEST(SlurmAnswers, ExitCodesOfOldAndNewVersions) {
+  const auto exit_of = [](const std::string& field) {
+    return parse_squeue("3|N/A|FAILED|" + field + "|0|N/A|1:00|n|None|s\n").at(0).exit.text();
+  };
+  for (const char* field : {"768", "3:0"}) EXPECT_EQ(exit_of(field), "exited with status 3");
+  for (const char* field : {"9", "0:9"}) EXPECT_EQ(exit_of(field), "was killed by SIGKILL");
+}
+
+TEST(SlurmAnswers, AFullSiteMeansWaiting) {
+  const char* errors =
+      "sbatch: error: Slurm temporarily unable to accept job, sleeping and retrying\n"
+      "sbatch: error: Batch job submission failed: Resource temporarily unavailable\n";
+  EXPECT_EQ(parse_sbatch({.status = {1}, .errors = errors}).result, Submission::Result::site_full);
+}
+
+TEST(SlurmContainer, IsSpelledAsEachRuntimeTakesIt) {
+  Container container{"nvcr.io/nvidia/pytorch:25.01", {"/p", "/p/runs", "/xrun"}, "/p", true};
+  EXPECT_THAT(
+      container.under_pyxis({"--mpi=none", "--container-mounts=/data:/data:ro"}),
+      ElementsAre("--container-image=nvcr.io#nvidia/pytorch:25.01",
+                  "--container-mounts=/p:/p,/xrun:/xrun,/data:/data:ro", "--container-workdir=/p"));
+  EXPECT_THAT(container.under_apptainer("apptainer"),
+              ElementsAre("apptainer", "exec", "--bind", "/p:/p,/xrun:/xrun", "--pwd", "/p", "--nv",
+                          "docker://nvcr.io/nvidia/pytorch:25.01"));
+  container.image = "pytorch/pytorch:2.7";
+  EXPECT_EQ(container.under_pyxis({}).front(), "--container-image=pytorch/pytorch:2.7");
+  container.image = "a.sqsh";
+  EXPECT_EQ(container.under_pyxis({}).front(), "--container-image=/p/a.sqsh");
+  container.mounts.insert("/a,b");
+  EXPECT_THROW(container.under_pyxis({}), Error);
 }
 
 TEST(SlurmAnswers, Sbatch) {

@@ -383,7 +383,7 @@ TEST_F(Coordinating, AJobWaitsForANodeThatItsLauncherReplaces) {
   run(2);
   coordinator->on_lost(1, "closed its connection");
   obey_stop({0});
-  time.advance(59);
+  time.advance(3600);
   EXPECT_THAT(answer_prepare(), IsEmpty());
   join(1);
   answer_prepare();

@@ -40,6 +40,9 @@ struct SweepDir {
   Path manifest() const { return path / "sweep.json"; }
   Path events() const { return path / "events.jsonl"; }
   Path lock() const { return path / ".lock"; }
+  Path claims() const { return path / ".claims"; }
+  // Names the launcher whose cluster has the sweep, while its driver runs there.
+  Path away() const { return path / ".away"; }
   Path token() const { return path / "token"; }
   Path secrets() const { return path / "secrets"; }
   Path pending_callbacks() const { return path / ".callbacks"; }

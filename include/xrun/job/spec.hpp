@@ -24,6 +24,7 @@ struct Resources {
   Seconds grace{30};
   Seconds join_timeout{600};
   Seconds hang_timeout{0};
+  Seconds silence_timeout{20};
   int parallel = 0;
   int max_restarts = 0;
   std::string network;
@@ -56,6 +57,7 @@ enum class CodeMode {
   live,      // the files as they are when it starts
   in_place,  // it starts in the real working directory, and gets a frozen file for one that changed
   snapshot,  // it starts in a frozen copy of the checkout
+  uploaded,  // likewise, but its launcher sends that copy to the nodes
 };
 
 // The code that a job was submitted from.
@@ -68,6 +70,8 @@ struct Code {
   std::map<std::string, std::string> named;
   // The folders that they name, and the files that they call outputs. The job may only read them.
   std::vector<std::string> watched;
+  // For uploaded code: the frozen folders that Python imports from, such as editable installs.
+  std::vector<std::string> python_path;
 };
 
 // An option of the program whose value is a folder. The program gets an absolute path.

@@ -121,6 +121,20 @@ class Launcher {
   // Whether some job would not start or go on unless a driver stays.
   virtual bool needs_driver() const { return is_local(); }
 
+  // Has a job of the scheduler's drive the sweep, if this spec asks for that, and says whether it
+  // does. `command` follows the sweep, and drives it whenever nobody else does. A launcher that
+  // shares no files sends the sweep away, and must be its last driver here until fetch_sweep().
+  virtual bool start_driver(const job::JobSpec& /*spec*/,
+                            const std::vector<std::string>& /*command*/) {
+    return false;
+  }
+  // Brings a sweep that is away up to date here. Returns true if it is back: its driver there has
+  // ended, as `recall` makes it do.
+  virtual bool fetch_sweep(bool /*recall*/) { return true; }
+
+  // For a launcher that shares no files: whether it sends this job's frozen code to the nodes.
+  // It returns nothing to have that done if the command names a file of the checkout.
+  virtual std::optional<bool> uploads_code(const job::JobSpec& /*spec*/) const { return false; }
   // For a launcher that shares no files: copies a job's directory to its place in the sweep's, and
   // returns the size in bytes. `xrun_image` is the option --xrun-image, or empty.
   virtual std::uint64_t pull(const job::JobSpec& spec, bool /*has_ended*/,
