@@ -1,4 +1,4 @@
-"""How soon `xrun ui` shows 100,000 runs, and a curve of a million points, in a real Chromium."""
+"""How soon `xrun ui` shows 100,000 runs, and long curves, in a real Chromium."""
 
 import json
 import math
@@ -56,7 +56,22 @@ def long_curve(report: Report, scratch: Path) -> None:
     report.at_least("its one-point spikes found on the canvas", kept, "spikes", len(SPIKES))
 
 
+def groups(report: Report, scratch: Path) -> None:
+    noise = [0.1 * math.sin(step) for step in range(100_010)]
+    for seed in range(10):
+        points = ((step, math.exp(-step / 30_000) + noise[step + seed]) for step in range(100_000))
+        lines = (f'{{"step": {step}, "loss": {loss:.6f}}}\n' for step, loss in points)
+        (scratch / f"seed{seed}").write_text("".join(lines))
+    root = scratch / "groups"
+    sweep = ["-m", f"xrun.root={root}", "+model=range(10)", "+seed=range(10)"]
+    copy = ["sh", "-c", "cat seed${seed} >$XRUN_METRICS"]
+    subprocess.run([XRUN, "run", *sweep, "--", *copy], cwd=scratch, check=True, capture_output=True)
+    drawn = load(root, "view=curves&group=model", "figure canvas", ".legend span:nth-child(10)")
+    report.at_most("100 runs of 100,000 points, drawn in 10 groups", drawn["seconds"], "s", 2)
+
+
 def run(report: Report, scratch: Path) -> None:
     make_root(scratch / "runs", 1000)
     many_runs(report, scratch / "runs")
     long_curve(report, scratch)
+    groups(report, scratch)

@@ -7,6 +7,7 @@
 
 #include "base/environment.hpp"
 #include "base/files.hpp"
+#include "base/units.hpp"
 #include "xrun/config/json.hpp"
 #include "xrun/config/yaml.hpp"
 #include "xrun/error.hpp"
@@ -57,7 +58,7 @@ Rank Rank::current() {
 }
 
 void Rank::log(std::int64_t step, const std::map<std::string, double>& values) const {
-  config::Value::Map line{{"step", step}};
+  config::Value::Map line{{"step", step}, {"time", wall_time()}};
   for (const auto& [name, value] : values) {
     if (name == "step" || name == "time") {
       throw UsageError(fmt::format("'{}' is reserved. Give the metric another name.", name));
@@ -65,8 +66,8 @@ void Rank::log(std::int64_t step, const std::map<std::string, double>& values) c
     line.emplace_back(name, value);
   }
   // The line is appended in one write, so that the lines of several threads do not mix.
-  write_all(open_file(metrics, O_WRONLY | O_CREAT | O_APPEND),
-            to_json(config::Value(std::move(line)), config::NonFinite::bare) + '\n', metrics);
+  write_file(metrics, to_json(config::Value(std::move(line)), config::NonFinite::bare) + '\n',
+             O_APPEND);
 }
 
 }  // namespace xrun

@@ -207,11 +207,13 @@ Catalog RunDatabase::catalog(const std::string& sweep) {
 
 std::vector<SweepSummary> RunDatabase::sweeps() {
   return read([this] {
-    SQLite::Statement rows(*db_,
-                           "SELECT name, created, user, runs, live, succeeded, failed, command "
-                           "FROM sweep_rows ORDER BY created DESC, name DESC");
+    SQLite::Statement rows(
+        *db_,
+        "SELECT name, created, user, runs, live, succeeded, failed, command, "
+        "(SELECT sweep_name FROM run_rows WHERE sweep_number = sweep_rows.number LIMIT 1) "
+        "FROM sweep_rows ORDER BY created DESC, name DESC");
     std::vector<SweepSummary> found;
-    while (rows.executeStep()) found.push_back(rows.getColumns<SweepSummary, 8>());
+    while (rows.executeStep()) found.push_back(rows.getColumns<SweepSummary, 9>());
     return found;
   });
 }

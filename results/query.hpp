@@ -46,6 +46,7 @@ struct SweepSummary {
   int succeeded = 0;
   int failed = 0;  // or lost
   std::string command;
+  std::string given_name;  // empty if the user has given none
 };
 
 }  // namespace xrun::results

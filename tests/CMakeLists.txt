@@ -26,7 +26,7 @@ endfunction()
 xrun_lint_only(descent cli ${PROJECT_SOURCE_DIR}/examples/app/descent.cpp)
 xrun_lint_only(primes cli ${PROJECT_SOURCE_DIR}/examples/launch/primes.cpp)
 
-foreach(library base config job node launchers results runner cli)
+foreach(library base config job node launchers results runner web cli)
   xrun_test(${library})
 endforeach()
 add_subdirectory(config)

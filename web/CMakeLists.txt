@@ -4,7 +4,7 @@ xrun_library(web)
 target_link_libraries(xrun_web PUBLIC xrun::results PRIVATE Threads::Threads)
 
 xrun_unit(web http http.cpp)
-xrun_unit(web site api.cpp curve_cache.cpp files_api.cpp site.cpp)
+xrun_unit(web site *api.cpp cells.cpp curve_cache.cpp run_files.cpp scrollback.cpp site.cpp)
 
 option(XRUN_UI "Build the page of `xrun ui`, if node and npm are there" ON)
 find_program(NODE node)

@@ -10,43 +10,14 @@
 #include "job/json.hpp"
 #include "job/sweep.hpp"
 #include "results/differing_keys.hpp"
+#include "results/importance.hpp"
 #include "results/metric_kinds.hpp"
+#include "web/cells.hpp"
 
 namespace xrun::web {
 namespace {
 
 using job::Json;
-
-Response json_response(const Json& json) {
-  return {.type = "application/json", .body = job::to_line(json)};
-}
-
-// Returns a number if JavaScript can hold it, and otherwise text.
-Json cell_of(const config::Value& value) {
-  constexpr double most_exact = 0x1p53;
-  if (value.is_null()) return nullptr;
-  if (value.is_bool()) return value.as_bool() ? "true" : "false";
-  if (!value.is_number() || value.is_big_int()) return value.text();
-  const double number = value.as_double();
-  if (value.is_int())
-    return std::abs(number) < most_exact ? Json(value.as_int()) : Json(value.text());
-  if (std::isfinite(number)) return number;
-  return std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
-}
-
-Json names_of(const results::Run& run) {
-  return {{"name", run.name()},   {"id", run.id},       {"sweep", run.sweep}, {"index", run.index},
-          {"status", run.status}, {"swept", run.swept}, {"tags", run.tags}};
-}
-
-// Puts the main metrics first.
-std::vector<std::string> ranked_metrics(const std::vector<std::string>& names) {
-  std::vector<std::string> ranked = results::main_metrics(names, names.size());
-  const std::set<std::string> main(ranked.begin(), ranked.end());
-  std::ranges::copy_if(names, std::back_inserter(ranked),
-                       [&](const std::string& name) { return !main.contains(name); });
-  return ranked;
-}
 
 constexpr std::size_t most_rows = 5000;
 
@@ -86,15 +57,28 @@ std::optional<job::SearchSettings> search_of(const Path& root, const results::Sw
   return job::read_manifest({root / sweep.name}).search;
 }
 
+// Returns nothing for a key that no run has any more, and then adds a notice if it may.
+std::optional<results::Column> find_if_there(const results::Catalog& catalog, std::string_view key,
+                                             std::vector<std::string>* notices) {
+  try {
+    return catalog.find(key);
+  } catch (const results::UnknownKey& error) {
+    if (notices == nullptr) throw;
+    notices->emplace_back(error.what());
+    return std::nullopt;
+  }
+}
+
 // Picks a search's score, the main metrics, the keys that vary, and what the runs are sorted by.
-std::vector<results::Column> default_columns(const results::Query& query,
+// `columns` are those that the page shows already, and they keep their places.
+std::vector<results::Column> default_columns(std::vector<results::Column> columns,
+                                             const results::Query& query,
                                              const results::Catalog& catalog,
                                              std::span<const results::RunValues> page,
                                              const std::string& score,
                                              const std::vector<results::Column>& varying) {
   constexpr std::size_t most_metrics = 3;
-  constexpr std::size_t most_columns = 15;
-  std::vector<results::Column> columns;
+  const std::size_t most_columns = std::max<std::size_t>(columns.size(), columns.empty() ? 15 : 20);
   const auto add = [&](const results::Column& column) { results::find_or_add(columns, column); };
   if (std::ranges::binary_search(catalog.metrics, score)) add({results::Column::Kind::last, score});
   std::ranges::for_each(results::main_metric_columns(page, most_metrics), add);
@@ -108,65 +92,19 @@ std::vector<results::Column> default_columns(const results::Query& query,
   return columns;
 }
 
-// A spec that was damaged after it was indexed must not hide the runs beside it.
-int world_size_of(const results::Run& run, const job::SweepDir& sweep) {
-  try {
-    return job::read_spec(sweep.spec(run.index)).resources.world_size();
-  } catch (const Error&) {
-    return static_cast<int>(run.ranks.size());
+Json row_of(const results::Run& run, const results::RunValues& values,
+            std::span<const results::Column> columns) {
+  Json row = names_of(run);
+  row.update({{"cells", Json::array()}, {"repeats", Json::array()}, {"literals", Json::array()}});
+  for (const results::Column& column : columns) {
+    const bool is_setting =
+        column.kind == results::Column::Kind::config &&
+        (!values[column].is_null() || std::ranges::binary_search(values.columns(), column));
+    row["cells"].push_back(cell_of(values[column]));
+    row["repeats"].push_back(values.repeats(column));
+    row["literals"].push_back(is_setting ? Json(literal_of(values[column])) : Json());
   }
-}
-
-Json details_of(const results::Run& run, const job::SweepDir& sweep) {
-  Json settings = Json::array();
-  const results::RunValues values(run);
-  for (const results::Column& key : values.columns(results::Column::Kind::config)) {
-    const config::Value& value = values[key];
-    settings.push_back(
-        Json::array({key.name, value.is_null() ? "null" : results::plain_text(value)}));
-  }
-  Json metrics = Json::array();
-  Json moving = Json::array();
-  for (const std::string& name : ranked_metrics(results::metric_names({&values, 1}))) {
-    const job::SeriesSummary& summary = run.summaries.at(name);
-    metrics.push_back(Json::array({name, cell_of(summary.last), summary.repeats}));
-    if (summary.min < summary.max) moving.push_back(name);
-  }
-  Json attempts = Json::array();
-  for (const job::Attempt& attempt : job::read_history({run.dir}).attempts) {
-    attempts.push_back({{"started", attempt.started},
-                        {"ended", attempt.ended},
-                        {"ranks", attempt.ranks},
-                        {"failure", attempt.failure}});
-  }
-  Json json = names_of(run);
-  json.update({{"launcher", run.launcher},
-               {"dir", run.dir.string()},
-               {"overrides", run.overrides},
-               {"note", run.note},
-               {"notices", run.notices},
-               {"commit", run.commit},
-               {"world_size", world_size_of(run, sweep)},
-               {"repeat", results::repeat_command(run.id, sweep)},
-               {"started", run.started},
-               {"ended", run.ended},
-               {"failure", run.failure},
-               {"attempts", attempts},
-               {"config", settings},
-               {"metrics", metrics},
-               {"moving", moving}});
-  return json;
-}
-
-// The library writes a value that is not finite as null.
-Json points_of(const std::vector<results::CurvePoint>& points) {
-  Json steps = Json::array();
-  Json values = Json::array();
-  for (const results::CurvePoint& point : points) {
-    steps.push_back(point.step);
-    values.push_back(point.value);
-  }
-  return {{"steps", std::move(steps)}, {"values", std::move(values)}};
+  return row;
 }
 
 }  // namespace
@@ -212,7 +150,7 @@ std::vector<results::Column> Api::varying_keys(const results::SweepSummary& swee
 }
 
 Response Api::overview(const Request& request) {
-  const std::string search = request.text("search");
+  const std::string search = lower_case(request.text("search"));
   const auto limit = request.number<std::size_t>("limit", 30);
   const auto lock = lock_database();
   const std::vector<results::SweepSummary> sweeps = database_.sweeps();
@@ -221,10 +159,13 @@ Response Api::overview(const Request& request) {
   bool has_more = false;
   for (const results::SweepSummary& sweep : sweeps) {
     all_runs += sweep.runs;
-    if (has_more || !contains(sweep.name + ' ' + command_of(sweep), search)) continue;
+    if (has_more ||
+        !contains(lower_case(join({sweep.name, sweep.given_name, command_of(sweep)}, " ")), search))
+      continue;
     has_more = listed.size() == limit;
     if (has_more) continue;
     listed.push_back({{"name", sweep.name},
+                      {"given_name", sweep.given_name},
                       {"created", sweep.created},
                       {"command", command_of(sweep)},
                       {"runs", sweep.runs},
@@ -250,11 +191,9 @@ Response Api::keys(const Request& request) {
 
   const std::vector<std::string> sampled = results::metric_names(sample);
   std::vector<std::string> metrics = ranked_metrics(sampled);
-  if (sweep.name.empty()) {
-    std::ranges::copy_if(
-        catalog.metrics, std::back_inserter(metrics),
-        [&](const std::string& name) { return !std::ranges::binary_search(sampled, name); });
-  }
+  std::ranges::copy_if(catalog.metrics, std::back_inserter(metrics), [&](const std::string& name) {
+    return !std::ranges::binary_search(sampled, name);
+  });
   Json json{{"fields", results::field_names()}, {"config", Json::array()},
             {"varying", Json::array()},         {"metrics", metrics},
             {"costs", Json::array()},           {"search", nullptr}};
@@ -275,33 +214,50 @@ Response Api::keys(const Request& request) {
 }
 
 Response Api::runs(const Request& request) {
-  const results::Query query = query_of(request);
+  results::Query query = query_of(request);
   const auto lock = lock_database();
   const results::SweepSummary sweep = named_sweep(database_, request);
-  const results::Page<results::Run> page = database_.query(query);
-  const std::vector<results::RunValues> values(page.runs.begin(), page.runs.end());
   const results::Catalog catalog = database_.catalog(sweep.name);
+  std::vector<std::string> notices;
+  std::vector<std::string>* const lenience = request.text("lenient").empty() ? nullptr : &notices;
+  std::erase_if(query.sort, [&](const std::string& key) {
+    return !find_if_there(catalog, results::without_minus(key), lenience);
+  });
+  const results::Page<results::Run> page = database_.query(query);
+  std::vector<results::RunValues> values(page.runs.begin(), page.runs.end());
 
-  std::vector<std::string> titles = request.list("column");
-  std::vector<results::Column> columns = columns_of(request, catalog);
+  std::vector<std::string> titles;
+  std::vector<results::Column> columns;
+  for (const std::string& title : request.list("column")) {
+    if (const auto column = find_if_there(catalog, title, lenience)) {
+      columns.push_back(*column);
+      titles.push_back(title);
+    }
+  }
   if (columns.empty()) {
+    std::vector<std::string> unheard;
+    for (const std::string& title : request.list("keep")) {
+      if (const auto column = find_if_there(catalog, title, &unheard)) columns.push_back(*column);
+    }
     const auto search = search_of(root_, sweep);
-    columns = default_columns(query, catalog, values, search ? search->metric : "",
+    columns = default_columns(columns, query, catalog, values, search ? search->metric : "",
                               varying_keys(sweep, values));
     for (const results::Column& column : columns) titles.push_back(catalog.title(column));
   }
+  // A parent's values and a size come only with the index's own rows.
+  if (std::ranges::any_of(columns, [](const results::Column& column) {
+        return column.generation > 0 || column == results::Column::size();
+      }))
+    values = database_.all_values(query, columns).runs;
   Json rows = Json::array();
-  for (const results::Run& run : page.runs) {
-    const results::RunValues& own = values[rows.size()];
-    Json& row = rows.emplace_back(names_of(run));
-    for (const results::Column& column : columns) {
-      row["cells"].push_back(cell_of(own[column]));
-      row["repeats"].push_back(own.repeats(column));
-    }
-  }
+  for (std::size_t i = 0; i < std::min(page.runs.size(), values.size()); ++i)
+    rows.push_back(row_of(page.runs[i], values[i], columns));
   return json_response({{"command", command_of(sweep)},
+                        {"given_name", sweep.given_name},
                         {"total", page.total},
                         {"columns", titles},
+                        {"sort", query.sort},
+                        {"notices", notices},
                         {"rows", std::move(rows)}});
 }
 
@@ -312,29 +268,45 @@ Response Api::values(const Request& request) {
   Json rows = Json::array();
   for (const auto& row : database_.values(query, columns).rows) {
     Json& cells = rows.emplace_back(Json::array());
-    for (const config::Value& value : row) cells.push_back(cell_of(value));
+    for (const config::Value& value : row) {
+      const bool is_text =
+          value.is_string() && columns[cells.size()].kind == results::Column::Kind::config;
+      cells.push_back(is_text ? Json(literal_of(value)) : cell_of(value));
+    }
   }
   return json_response({{"columns", request.list("column")}, {"rows", std::move(rows)}});
 }
 
-Response Api::details(const Request& request) {
-  Json all = Json::array();
-  for (const results::Run& run : named_runs(request))
-    all.push_back(details_of(run, {root_ / run.sweep}));
-  return json_response(all);
-}
-
-Response Api::curves(const Request& request) {
-  const std::string metric = request.text("metric");
-  const StepRange range{request.number("from", INT64_MIN), request.number("to", INT64_MAX)};
-  Json all = Json::array();
-  for (const results::Run& run : named_runs(request)) {
-    const Drawing drawing = curves_.draw(run, metric, range);
-    Json& curve = all.emplace_back(points_of(drawing.points));
-    curve["run"] = run.name();
-    if (!drawing.means.empty()) curve["means"] = points_of(drawing.means);
+// This takes a while, so the last answer is kept until the sweep changes.
+Response Api::findings(const Request& request) {
+  auto lock = lock_database();
+  const results::SweepSummary sweep = named_sweep(database_, request);
+  if (sweep.name.empty()) throw UsageError("findings are those of one sweep");
+  const std::string by = request.text("by");
+  const std::string question =
+      fmt::format("{} {} {} {} {}", sweep.name, sweep.runs, sweep.succeeded, sweep.live, by);
+  if (findings_.first == question) return {.type = "application/json", .body = findings_.second};
+  const std::vector<results::Run> runs = database_.runs(sweep.name);
+  lock.unlock();
+  const job::SweepDir dir{root_ / sweep.name};
+  const job::SweepManifest manifest = job::read_manifest(dir);
+  Json json{{"importance", Json::array()}, {"objectives", Json::array()}, {"front", Json::array()}};
+  for (const results::Importance& each : results::importance_of(dir, manifest, runs, by)) {
+    Json shares = Json::array();
+    for (const auto& [name, share] : each.keys) shares.push_back(Json::array({name, share}));
+    json["importance"].push_back(
+        {{"metric", each.metric}, {"trials", each.trials}, {"shares", shares}});
   }
-  return json_response(all);
+  const auto ranking = results::Ranking::of(manifest, runs, "");
+  for (const results::Objective& each : ranking.objectives())
+    json["objectives"].push_back(each.column());
+  for (const results::ScoredTrial* trial : ranking.best_trials()) {
+    for (const results::Run* run : trial->runs) json["front"].push_back(run->name());
+  }
+  Response response = json_response(json);
+  lock.lock();
+  findings_ = {question, response.body};
+  return response;
 }
 
 }  // namespace xrun::web

@@ -3,70 +3,39 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace xrun::web {
-namespace {
 
-using results::CurvePoint;
-
-constexpr std::size_t most_drawn = 3000;
-constexpr std::size_t most_kept_points = 16'000'000;
-constexpr std::size_t most_kept_curves = 2000;
-
-std::span<const CurvePoint> around(std::span<const CurvePoint> points, StepRange range) {
-  auto first = std::ranges::lower_bound(points, range.first, {}, &CurvePoint::step);
-  auto end = std::ranges::upper_bound(first, points.end(), range.last, {}, &CurvePoint::step);
-  if (first != points.begin()) --first;
-  if (end != points.end()) ++end;
-  return {first, end};
+std::vector<results::CurveLine> CurveCache::lines(const Path& run_dir, double started,
+                                                  const results::CurveView& view) {
+  const std::shared_ptr<Entry> entry = find(run_dir, started, view);
+  const std::scoped_lock lock(entry->mutex);
+  entry->reader.update();
+  const std::size_t copies =
+      entry->reader.repeats(view.metric) * (view.x == results::XAxis::step ? 1 : 2);
+  entry->size = entry->reader.points(view.metric).size() * copies;
+  return results::lines_of(entry->reader, view, started);
 }
 
-// Cuts at least `count` points into `count` equal parts, and averages the finite values of each.
-std::vector<CurvePoint> means_of(std::span<const CurvePoint> points, std::size_t count) {
-  std::vector<CurvePoint> means;
-  for (std::size_t part = 0; part < count; ++part) {
-    const std::size_t first = points.size() * part / count;
-    const std::size_t end = points.size() * (part + 1) / count;
-    double sum = 0;
-    double finite = 0;
-    for (const CurvePoint& point : points.subspan(first, end - first)) {
-      if (!std::isfinite(point.value)) continue;
-      sum += point.value;
-      ++finite;
-    }
-    means.push_back({points[(first + end) / 2].step, finite > 0 ? sum / finite : NAN});
-  }
-  return means;
-}
-
-}  // namespace
-
-Drawing CurveCache::draw(const results::Run& run, const std::string& metric, StepRange range) {
+std::shared_ptr<CurveCache::Entry> CurveCache::find(const Path& run_dir, double started,
+                                                    const results::CurveView& view) {
+  constexpr std::size_t most_points = 16'000'000;
+  constexpr std::size_t most_curves = 4000;
+  const std::string key =
+      fmt::format("{} {} {} {}", started, static_cast<int>(view.x), run_dir.string(), view.metric);
   const std::scoped_lock lock(mutex_);
-  const std::span<const CurvePoint> points = around(read(run, metric), range);
-  if (points.size() <= most_drawn) return {{points.begin(), points.end()}};
-  return {results::thin_out(points, most_drawn), means_of(points, most_drawn / 2)};
-}
-
-std::span<const CurvePoint> CurveCache::read(const results::Run& run, const std::string& metric) {
-  const std::string key = fmt::format("{} {} {}", run.id, run.dir.string(), metric);
-  if (const auto known = std::ranges::find(entries_, key, &Entry::key); known != entries_.end()) {
+  const auto known = std::ranges::find(entries_, key, &Entry::key);
+  if (known != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, known);
-  } else {
-    entries_.push_front({key, results::CurveReader(run.dir, {metric})});
+    return entries_.front();
   }
-  entries_.front().reader.update();
-  const std::span<const CurvePoint> points = entries_.front().reader.points(metric);
-  entries_.front().size = points.size();
-
   std::size_t kept = 0;
-  for (const Entry& entry : entries_) kept += entry.size;
-  while (entries_.size() > 1 && (kept > most_kept_points || entries_.size() > most_kept_curves)) {
-    kept -= entries_.back().size;
+  for (const auto& entry : entries_) kept += entry->size;
+  while (kept > most_points || entries_.size() >= most_curves) {
+    kept -= std::min<std::size_t>(kept, entries_.back()->size);
     entries_.pop_back();
   }
-  return points;
+  return entries_.emplace_front(new Entry{key, view.reader_for(run_dir)});
 }
 
 }  // namespace xrun::web

@@ -1,133 +1,136 @@
-// Serves the files in one run's directory, and no others. A symbolic link is followed only if it
-// ends inside. Paths are relative to the directory; one that is missing or leads out is a NotFound.
-
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
+// Folders, whole files, and the pictures that jobs save by step.
 
 #include <algorithm>
-#include <ranges>
+#include <map>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "job/json.hpp"
 #include "web/api.hpp"
+#include "web/cells.hpp"
+#include "web/run_files.hpp"
 
 namespace xrun::web {
 namespace {
 
-enum class EntryKind { folder, file, other };
-NLOHMANN_JSON_SERIALIZE_ENUM(EntryKind, {{EntryKind::folder, "folder"},
-                                         {EntryKind::file, "file"},
-                                         {EntryKind::other, "other"}})
+using job::Json;
 
-struct Entry {
-  std::string name;
-  EntryKind kind = EntryKind::other;  // also for a link that leads out, or nowhere
-  std::uint64_t size = 0;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Entry, name, kind, size)
-
-// The root and a sweep may be links. The run's own directory is not resolved, so if it is a link
-// then nothing lies inside it.
-Path directory_of(const std::vector<results::Run>& found) {
-  if (found.size() != 1) throw UsageError("the request must name one run");
-  const Path& dir = found.front().dir;
-  return std::filesystem::weakly_canonical(dir.parent_path()) / dir.filename();
+Json entry_of(const std::string& name, const std::optional<struct stat>& facts) {
+  const bool is_file = facts && S_ISREG(facts->st_mode);
+  // "other" is also for a link that leads out, or nowhere.
+  const char* kind = is_file ? "file" : facts && S_ISDIR(facts->st_mode) ? "folder" : "other";
+  return {{"name", name_for_page(name)}, {"kind", kind}, {"size", is_file ? facts->st_size : 0}};
 }
 
-// Names what a descriptor is open on. A link that is changed later cannot redirect it.
-Path name_of(const Fd& handle) { return fmt::format("/proc/self/fd/{}", handle.get()); }
-
-// Returns a handle with no access to the content. It is closed if the path is missing or leads out.
-Fd locate(const Path& dir, const Path& path) {
-  if (path.is_absolute() || path.native().find('\0') != std::string::npos) return {};
-  Fd handle(::open((dir / path).c_str(), O_PATH | O_CLOEXEC));
-  if (!handle) return {};
-  const Path real = std::filesystem::read_symlink(name_of(handle));
-  return is_within(real, dir) ? std::move(handle) : Fd();
+// Returns a path with a # in the place of its step, and that step. It is the last number that
+// follows a word such as "step", or else the last of all.
+std::pair<std::string, std::optional<std::size_t>> split_off_step(std::string path) {
+  constexpr std::string_view digits = "0123456789";
+  std::size_t start = std::string::npos;
+  bool is_named = false;
+  for (std::size_t at = 0; (at = path.find_first_of(digits, at)) != std::string::npos;
+       at = path.find_first_not_of(digits, at)) {
+    const std::string before =
+        lower_case(path.substr(0, path.find_last_not_of("_-=/ .0123456789", at) + 1));
+    const bool follows_name =
+        path.find_first_of(digits, before.size()) == at &&
+        (before.ends_with("step") || before.ends_with("epoch") || before.ends_with("iter"));
+    if (follows_name || !is_named) start = at;
+    is_named |= follows_name;
+  }
+  if (start == std::string::npos) return {path, std::nullopt};
+  const std::size_t length = path.find_first_not_of(digits, start) - start;
+  const auto step = parse_index(path.substr(start, length));
+  return {path.replace(start, length, "#"), step};
 }
 
-Entry entry_of(const Fd& handle, std::string name) {
-  using enum EntryKind;
-  struct stat facts{};
-  if (!handle || ::fstat(handle.get(), &facts) != 0) return {std::move(name)};
-  const auto kind = S_ISDIR(facts.st_mode) ? folder : S_ISREG(facts.st_mode) ? file : other;
-  return {std::move(name), kind, kind == file ? static_cast<std::uint64_t>(facts.st_size) : 0};
+// W&B names a picture KEY_STEP_DIGEST.png.
+std::string without_noise(std::string path) {
+  constexpr std::size_t digest_length = 20;
+  if (const std::size_t media = path.find("/files/media/images/"); media != std::string::npos) {
+    path = "wandb" + path.substr(path.find("/images/", media));
+    const std::size_t mark = path.rfind('_');
+    if (mark != std::string::npos && path.find('.', mark) == mark + 1 + digest_length)
+      path.erase(mark, 1 + digest_length);
+  }
+  return path;
 }
 
-// Opens a plain file for reading, and returns it with its size.
-std::pair<Fd, std::uint64_t> open_inside(const Path& dir, const std::string& path) {
-  const Fd handle = locate(dir, path);
-  const Entry entry = entry_of(handle, path);
-  if (entry.kind != EntryKind::file)
-    throw NotFound(fmt::format("there is no file '{}' inside the run's directory", path));
-  Fd file(::open(name_of(handle).c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) throw_system_error(fmt::format("open {}", (dir / path).string()));
-  return {std::move(file), entry.size};
-}
+// Has each series' pictures by step.
+using Albums = std::map<std::string, std::map<std::size_t, Path>>;
 
-// Returns the names in a folder, sorted.
-std::vector<std::string> names_inside(const Path& dir, const std::string& path) {
-  const Fd handle = locate(dir, path);
-  if (!handle && path.empty()) return {};  // the run has not started
-  if (entry_of(handle, path).kind != EntryKind::folder)
-    throw NotFound(fmt::format("there is no folder '{}' inside the run's directory", path));
-  std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(name_of(handle)))
-    names.push_back(entry.path().filename());
-  std::ranges::sort(names);
-  return names;
-}
-
-// Only pictures that can hold no script get their own type.
-std::string type_of_file(const Path& path) {
-  const std::string suffix = lower_case(path.extension().string());
-  if (suffix == ".jpg") return "image/jpeg";
-  const bool is_picture =
-      suffix == ".png" || suffix == ".jpeg" || suffix == ".gif" || suffix == ".webp";
-  return is_picture ? "image/" + suffix.substr(1) : "application/octet-stream";
+// Returns false if there were too many files to see all.
+bool find_pictures(const Path& dir, Albums& albums) {
+  namespace fs = std::filesystem;
+  constexpr std::size_t most_entries = 100'000;
+  std::error_code error;
+  std::size_t seen = 0;
+  for (fs::recursive_directory_iterator entry(dir, fs::directory_options::skip_permission_denied,
+                                              error);
+       !error && entry != fs::end(entry); entry.increment(error)) {
+    if (++seen > most_entries) return false;
+    if (entry->path().filename().native().starts_with('.')) entry.disable_recursion_pending();
+    if (type_of_picture(entry->path()).empty()) continue;
+    const Path path = entry->path().lexically_relative(dir);
+    const auto [series, step] = split_off_step(without_noise(path));
+    albums[name_for_page(series)][step.value_or(0)] = path;
+  }
+  return true;
 }
 
 }  // namespace
 
 Response Api::folder(const Request& request) {
   constexpr std::size_t most_entries = 2000;
-  const Path dir = directory_of(named_runs(request));
-  const Path path = request.text("path");
-  const std::vector<std::string> names = names_inside(dir, path);
-  std::vector<Entry> entries;
-  for (const std::string& name : names | std::views::take(most_entries))
-    entries.push_back(entry_of(locate(dir, path / name), name));
-  std::ranges::stable_sort(entries, {}, &Entry::kind);
-  return {.type = "application/json",
-          .body = job::to_line({{"entries", entries}, {"total", names.size()}})};
+  const RunFiles files(named_runs(request));
+  const Path path = name_from_page(request.text("path"));
+  const std::string search = lower_case(request.text("search"));
+  std::vector<std::string> names = files.names(path);
+  std::erase_if(names,
+                [&](const std::string& name) { return !contains(lower_case(name), search); });
+  const auto offset = request.number<std::size_t>("offset", 0);
+  const std::size_t limit = std::min(request.number("limit", most_entries), most_entries);
+  Json entries = Json::array();
+  for (std::size_t i = offset; i < names.size() && entries.size() < limit; ++i)
+    entries.push_back(entry_of(names[i], files.status(path / names[i])));
+  return json_response({{"entries", entries}, {"total", names.size()}});
 }
 
 Response Api::file(const Request& request) {
-  const std::string path = request.text("path");
-  auto [fd, size] = open_inside(directory_of(named_runs(request)), path);
-  return {.type = type_of_file(path),
+  const std::string path = name_from_page(request.text("path"));
+  auto [fd, facts] = RunFiles(named_runs(request)).open(path);
+  const std::string type = type_of_picture(path);
+  return {.type = type.empty() ? "application/octet-stream" : type,
           .headers = {{"Content-Disposition", "attachment"}},
           .file = std::move(fd),
-          .file_size = size};
+          .file_size = static_cast<std::uint64_t>(facts.st_size)};
 }
 
-Response Api::tail(const Request& request) {
-  constexpr std::uint64_t most_bytes = 1 << 20;
-  const std::string path = request.text("path");
-  const auto limit = std::min(request.number("limit", most_bytes), most_bytes);
-  const auto from = request.number<std::uint64_t>("from", 0);
-  const auto [fd, size] = open_inside(directory_of(named_runs(request)), path);
-  const std::uint64_t start = std::max(from <= size ? from : 0, size - std::min(size, limit));
-  std::string bytes(size - start, '\0');
-  const ssize_t count = ::pread(fd.get(), bytes.data(), bytes.size(), static_cast<off_t>(start));
-  if (count < 0) throw_system_error("read " + path);
-  bytes.resize(count);
-  return {.type = "application/octet-stream",
-          .body = std::move(bytes),
-          .headers = {{"X-Offset", std::to_string(start)}}};
+Response Api::version(const Request& request) {
+  return json_response(
+      version_of(RunFiles(named_runs(request)).open(name_from_page(request.text("path"))).second));
+}
+
+Response Api::pictures(const Request& request) {
+  std::map<std::string, Albums> by_run;
+  std::map<std::string, std::size_t> sizes;
+  bool is_whole = true;
+  for (const results::Run& run : named_runs(request)) {
+    is_whole &= find_pictures(RunFiles({run}).dir(), by_run[run.name()]);
+    for (const auto& [series, album] : by_run[run.name()]) sizes[series] += album.size();
+  }
+  Json json{{"all", Json::array()},
+            {"series", request.text("series")},
+            {"runs", Json::object()},
+            {"whole", is_whole}};
+  for (const auto& [series, size] : sizes) json["all"].push_back(series);
+  if (!sizes.empty() && !sizes.contains(request.text("series")))
+    json["series"] =
+        std::ranges::max_element(sizes, {}, [](const auto& each) { return each.second; })->first;
+  for (auto& [run, albums] : by_run) {
+    Json& own = json["runs"][run] = Json::array();
+    for (const auto& [step, path] : albums[json["series"]])
+      own.push_back(Json::array({step, name_for_page(path.native())}));
+  }
+  return json_response(json);
 }
 
 }  // namespace xrun::web

@@ -36,7 +36,8 @@ struct Request {
     Number value = 0;
     const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), value);
     if (error != std::errc() || end != given.data() + given.size())
-      throw UsageError("'" + name + "' must be a whole number in range, not '" + given + "'");
+      throw UsageError("'" + name + "' must be a " + (std::is_integral_v<Number> ? "whole " : "") +
+                       "number in range, not '" + given + "'");
     return value;
   }
 };

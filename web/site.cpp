@@ -60,15 +60,18 @@ Response Site::route(const Request& request) {
             .body = std::string(page.html),
             .headers = {{policy_header, std::string(page.policy)}}};
   }
-  if (request.path == "/api/overview") return api_.overview(request);
-  if (request.path == "/api/keys") return api_.keys(request);
-  if (request.path == "/api/runs") return api_.runs(request);
-  if (request.path == "/api/values") return api_.values(request);
-  if (request.path == "/api/details") return api_.details(request);
-  if (request.path == "/api/curves") return api_.curves(request);
-  if (request.path == "/api/folder") return api_.folder(request);
-  if (request.path == "/api/file") return api_.file(request);
-  if (request.path == "/api/tail") return api_.tail(request);
+  static const std::map<std::string, Response (Api::*)(const Request&)> answers{
+      {"/api/overview", &Api::overview}, {"/api/keys", &Api::keys},
+      {"/api/runs", &Api::runs},         {"/api/values", &Api::values},
+      {"/api/findings", &Api::findings}, {"/api/details", &Api::details},
+      {"/api/curves", &Api::curves},     {"/api/groups", &Api::groups},
+      {"/api/pictures", &Api::pictures}, {"/api/folder", &Api::folder},
+      {"/api/file", &Api::file},         {"/api/version", &Api::version},
+      {"/api/text", &Api::text},         {"/api/command", &Api::command},
+      {"/api/export", &Api::exported},
+  };
+  if (const auto answer = answers.find(request.path); answer != answers.end())
+    return (api_.*answer->second)(request);
   throw NotFound(fmt::format("there is nothing at {}", request.path));
 }
 

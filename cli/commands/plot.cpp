@@ -12,6 +12,7 @@
 #include "cli/views/chart.hpp"
 #include "cli/views/remarks.hpp"
 #include "cli/views/run_views.hpp"
+#include "results/curves/view.hpp"
 #include "results/differing_keys.hpp"
 #include "results/groups.hpp"
 #include "xrun/error.hpp"
@@ -43,6 +44,30 @@ std::string metric_to_plot(std::span<const results::RunValues> runs, const std::
                                did_you_mean(asked, names), fmt::join(names, ", ")));
 }
 
+std::string points_as_csv(const Chart& chart) {
+  const bool has_bands =
+      std::ranges::any_of(chart.series, [](const Series& each) { return !each.band.empty(); });
+  std::string text =
+      fmt::format("line,{},{}\n", chart.x_name, has_bands ? "mean,std,runs" : "value");
+  for (const Series& series : chart.series) {
+    const std::string label = csv_cell(series.label);
+    for (std::size_t i = 0; i < series.points.size(); ++i) {
+      const auto [step, value] = series.points[i];
+      const std::string x = chart.x_scale == 1
+                                ? fmt::to_string(step)
+                                : fmt::to_string(static_cast<double>(step) / chart.x_scale);
+      text += fmt::format("{},{},{}", label, x, csv_cell(value));
+      if (has_bands) {
+        const results::Spread& spread = series.band[i].spread;
+        text +=
+            fmt::format(",{},{}", spread.count > 1 ? csv_cell(spread.deviation) : "", spread.count);
+      }
+      text += '\n';
+    }
+  }
+  return text;
+}
+
 class Plotter {
  public:
   void declare(Arguments& arguments) {
@@ -51,6 +76,12 @@ class Plotter {
     arguments.option("--metric", chart_.title, "What to draw (default: the main metric)");
     arguments.option("--where", where_, "Only the runs that match, as in 'xrun ls'");
     arguments.option("--group-by", group_by_, "KEY,...: the mean of each group, with a band");
+    arguments.option("--x", x_, "step, epoch or time");
+    arguments.option("--range", range_, "FROM:TO: only this part of that axis");
+    arguments.option("--smooth", smoothing_, "A moving average, from 0 to 0.99");
+    arguments.flag("--each-series", view_.splits,
+                   "A line for each fold or folder that has the metric");
+    arguments.flag("--csv", is_csv_, "Print all points of the lines instead");
     arguments.flag("--log", chart_.is_logarithmic, "A logarithmic scale");
     arguments.option("-o,--output", file_, "Write this SVG file instead");
     options_.declare_root(arguments);
@@ -60,9 +91,14 @@ class Plotter {
     if (!file_.empty() && !file_.ends_with(".svg")) {
       throw UsageError(fmt::format("--output writes SVG, so '{}' should end in .svg.", file_));
     }
+    if (is_csv_ && !file_.empty()) throw UsageError("give only one of --csv and --output.");
+    settle_view();
     const std::vector<results::RunValues> runs = chosen_runs();
     group_by_.empty() ? add_runs(runs) : add_groups(runs);
-    if (file_.empty()) {
+    if (view_.smoothing > 0) chart_.title += fmt::format(", smoothed by {}", view_.smoothing);
+    if (is_csv_) {
+      write_result(points_as_csv(chart_));
+    } else if (file_.empty()) {
       write_result(draw_on_terminal(chart_, Screen::of(stdout)));
     } else {
       write_atomically(file_, draw_as_svg(chart_));
@@ -73,6 +109,35 @@ class Plotter {
  private:
   static std::string name_of(const results::RunValues& run) {
     return run[results::Column::field("run")].text();
+  }
+
+  static double number_in(const std::string& text, const char* option, double otherwise) {
+    const auto number = text.empty() ? otherwise : job::parse_metric_value(text);
+    if (!number) throw UsageError(fmt::format("{} takes numbers, and '{}' is none.", option, text));
+    return *number;
+  }
+
+  void settle_view() {
+    const std::vector<std::string> ends = split(range_.empty() ? ":" : range_, ':');
+    if (ends.size() != 2) throw UsageError("--range takes FROM:TO, such as 100:500 or 100:.");
+    view_.from = number_in(ends[0], "--range", -HUGE_VAL);
+    view_.to = number_in(ends[1], "--range", HUGE_VAL);
+    view_.smoothing = number_in(smoothing_, "--smooth", 0);
+    view_.x = results::x_axis_named(x_);
+    chart_.x_name = view_.x == results::XAxis::time ? "seconds" : x_;
+    chart_.x_scale = view_.x_scale();
+  }
+
+  std::size_t most_points() const { return is_csv_ ? SIZE_MAX : most_plotted_points; }
+
+  void choose_metric(std::span<const results::RunValues> runs) {
+    // A key whose series are no repeats is no metric itself.
+    const auto is_series = [&](const std::string& name) {
+      return name.ends_with('/' + chart_.title);
+    };
+    if (!view_.splits || std::ranges::none_of(results::metric_names(runs), is_series))
+      chart_.title = metric_to_plot(runs, chart_.title);
+    view_.metric = chart_.title;
   }
 
   // A run that is named twice counts once.
@@ -100,16 +165,26 @@ class Plotter {
     return runs;
   }
 
-  std::vector<results::CurvePoint> curve_of(const results::RunValues& run) const {
-    results::CurveReader reader(dirs_.at(name_of(run)), {chart_.title});
+  std::vector<results::CurveLine> lines_of(const results::RunValues& run) {
+    results::CurveReader reader = view_.reader_for(dirs_.at(name_of(run)));
     reader.update();
-    const auto points = reader.points(chart_.title);
-    return {points.begin(), points.end()};
+    const config::Value& started = run[results::Column::field("started")];
+    auto lines =
+        results::lines_of(reader, view_, started.is_null() ? HUGE_VAL : started.as_double());
+    if (std::ranges::any_of(lines, &results::CurveLine::lacks_x))
+      below_.remarks.push_back(
+          fmt::format("{} has logged no {} with {}", name_of(run), x_, view_.metric));
+    return lines;
+  }
+
+  bool is_outside(std::int64_t step) const {
+    const double x = static_cast<double>(step) / view_.x_scale();
+    return x < view_.from || x > view_.to;
   }
 
   void add_runs(std::span<const results::RunValues> runs) {
     constexpr std::size_t most_keys = 4;
-    chart_.title = metric_to_plot(runs, chart_.title);
+    choose_metric(runs);
     auto [keys, overridden, paths] = results::telling_keys(runs);
     keys.resize(std::min(overridden > 0 ? overridden : keys.size(), most_keys));
     for (const results::RunValues& run : runs) {
@@ -118,9 +193,15 @@ class Plotter {
         if (!run[key].is_null())
           label += fmt::format(" {}={}", key.name, results::plain_text(run[key]));
       }
-      const std::string last = cell_of({results::Column::Kind::last, chart_.title}, run).text;
-      chart_.series.push_back({label + (last.empty() ? "  no values" : "  last " + last),
-                               results::thin_out(curve_of(run), most_plotted_points)});
+      for (const results::CurveLine& line : lines_of(run)) {
+        const std::string name = line.series == view_.metric ? label : label + ' ' + line.series;
+        const std::string last = cell_of({results::Column::Kind::last, line.series}, run).text;
+        std::vector<results::CurvePoint> points = line.shown();
+        std::erase_if(points, [&](results::CurvePoint point) { return is_outside(point.step); });
+        chart_.series.push_back(
+            {is_csv_ ? name : name + (last.empty() ? "  no values" : "  last " + last),
+             results::thin_out(points, most_points())});
+      }
     }
   }
 
@@ -132,7 +213,7 @@ class Plotter {
           "none of these runs has succeeded. To draw them all the same, add --where "
           "'status!=queued'.");
     }
-    chart_.title = metric_to_plot(runs, chart_.title);
+    choose_metric(runs);
     const std::vector<results::RunGroup> groups = results::group_runs(runs, keys);
     for (const results::RunGroup& group : groups) add_group(group, keys);
     if (const auto others = results::keys_that_vary_within(groups, catalog_); !others.empty()) {
@@ -154,13 +235,17 @@ class Plotter {
     }
     const std::string name = join(settings, " ");
     std::vector<std::vector<results::CurvePoint>> curves;
-    for (const results::RunValues& run : group.runs) curves.push_back(curve_of(run));
+    for (const results::RunValues& run : group.runs) {
+      for (const results::CurveLine& line : lines_of(run)) curves.push_back(line.shown());
+    }
     if (const std::size_t lacking = std::erase_if(curves, [](auto& c) { return c.empty(); }))
       below_.remarks.push_back(
           fmt::format("{}: {} run(s) have no {}", name, lacking, chart_.title));
 
     Series series{.runs = static_cast<int>(curves.size()),
-                  .band = results::band_of(curves, most_plotted_points)};
+                  .band = results::band_along(curves, most_points())};
+    std::erase_if(series.band,
+                  [&](const results::BandPoint& point) { return is_outside(point.step); });
     int fewest = series.runs;
     bool has_gap = false;
     for (const auto& [step, spread] : series.band) {
@@ -185,6 +270,11 @@ class Plotter {
   std::vector<std::string> group_by_;
   std::string where_;
   std::string file_;
+  std::string x_ = "step";
+  std::string range_;
+  std::string smoothing_;
+  bool is_csv_ = false;
+  results::CurveView view_;
   std::map<std::string, Path> dirs_;  // by SWEEP/INDEX
   results::Catalog catalog_;
   Chart chart_;

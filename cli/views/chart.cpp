@@ -31,16 +31,16 @@ class Axis {
     return low_ == high_ ? 0.5 : static_cast<double>((scaled(value) - low_) / (high_ - low_));
   }
 
-  // Puts ticks at round numbers, no closer than `finest`.
-  std::vector<Tick> ticks(long double finest = 0) const {
+  // Puts ticks at round numbers, no closer than `finest`. Their labels count in this `unit`.
+  std::vector<Tick> ticks(long double finest = 0, long double unit = 1) const {
     const long double low = unscaled(low_);
     const long double high = unscaled(high_);
-    if (low == high) return {{0.5, fmt::format("{:.10g}", low)}};
+    if (low == high) return {{0.5, fmt::format("{:.10g}", low / unit)}};
     std::vector<Tick> ticks;
     const auto add = [&](long double value, int digits) {
       const double place = place_of(value);
       if (place < -1e-9 || place > 1 + 1e-9) return;
-      ticks.push_back({std::clamp(place, 0.0, 1.0), fmt::format("{:.{}g}", value, digits)});
+      ticks.push_back({std::clamp(place, 0.0, 1.0), fmt::format("{:.{}g}", value / unit, digits)});
     };
     if (is_logarithmic_ && high_ - low_ >= 1) {
       const int stride = static_cast<int>(std::ceil((high_ - low_) / 6));
@@ -248,7 +248,7 @@ ChartLayout lay_out(const Chart& chart) {
     throw Error(fmt::format("{} has no {} value to draw", chart.title,
                             chart.is_logarithmic ? "positive, finite" : "finite"));
   }
-  ChartLayout layout{steps.ticks(1), values.ticks()};
+  ChartLayout layout{steps.ticks(1, chart.x_scale), values.ticks()};
   for (const Series& series : chart.series) {
     add_strokes(layout, series, steps, values);
     layout.bands.push_back(outlines_of(series, steps, values));
@@ -282,6 +282,7 @@ std::string draw_on_terminal(const Chart& chart, const Screen& screen) {
                         canvas.line(row));
   }
   text += step_axis(layout.x_ticks, canvas, margin, columns);
+  if (chart.x_scale != 1) text += fmt::format("{:>{}}\n", chart.x_name, margin + columns + 1);
   for (std::size_t curve = 0; const Series& series : chart.series) {
     text += fmt::format("{:{}}{} {}\n", "", margin, canvas.sample(curve++),
                         fit(printable(series.label), columns - 1));

@@ -21,6 +21,8 @@ struct Chart {
   std::string title;
   std::vector<Series> series;
   bool is_logarithmic = false;
+  std::string x_name = "step";
+  double x_scale = 1;  // as in results::CurveView
 };
 
 // Places on an axis, and in a drawing, go from 0 to 1: rightwards and upwards.

@@ -101,7 +101,8 @@ class Figure {
     return fmt::format(
         "<path d='{}' fill='none' stroke='#e6e6e6' stroke-width='0.7'/>\n"
         "<path d='{}' fill='none' stroke='#222' stroke-width='0.8'/>\n{}{}{}",
-        grid, rules, labels, svg_text(x_of(0.5), bottom_ + 34, "step", "text-anchor='middle'"),
+        grid, rules, labels,
+        svg_text(x_of(0.5), bottom_ + 34, chart_.x_name, "text-anchor='middle'"),
         svg_text(-y_of(0.5), 15, chart_.title, "text-anchor='middle' transform='rotate(-90)'"));
   }
 

@@ -162,12 +162,15 @@ bool pass_on_row(const Header& header, const Cells& first_row, const Cells& cell
     step = parse_step(cells[header.step_column]);
     if (!step) return false;
   }
+  const auto time_column = std::ranges::find(header.keys, "time") - header.keys.begin();
+  const double time =
+      time_column < std::ssize(cells) ? header.number_in(cells[time_column]).value_or(NAN) : NAN;
   bool is_clear = true;
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const std::string& key = header.keys[i];
     if (cells[i].empty() || key.empty() || is_reserved_metric(key)) continue;
     if (const auto value = header.number_in(cells[i])) {
-      on_point({key, step, *value});
+      on_point({.key = key, .step = step, .value = *value, .time = time});
     } else if (has_thousands(cells[i])) {
       is_clear = false;
     } else if (i < first_row.size() && header.number_in(first_row[i])) {

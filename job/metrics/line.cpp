@@ -20,6 +20,7 @@ namespace {
 // In a copy of all a job's metrics as lines, these fields have the rest of a MetricPoint as text.
 constexpr std::string_view restarts_key = "xrun_restarts";
 constexpr std::string_view writer_key = "xrun_writer";
+constexpr std::string_view time_key = "xrun_time";
 // These are in the order of MetricPoint::Kind.
 constexpr auto news_keys =
     std::to_array<std::string_view>({"", "xrun_purge", "xrun_forget", "xrun_notice"});
@@ -128,8 +129,11 @@ class LineParser {
 
   void keep(std::string_view key, double value) {
     // A line that names its writer is xrun's own, where `time` is no timestamp.
-    if (!is_reserved_metric(key) || (!is_step_key(key) && !shared_.writer.empty()))
+    if (key == (shared_.writer.empty() ? "time" : time_key)) {
+      shared_.time = value;
+    } else if (!is_step_key(key)) {
       points_.emplace_back(key, value);
+    }
   }
 
   std::string_view word() {
@@ -229,6 +233,7 @@ void MetricsLineWriter::add(const MetricPoint& point) {
   std::string start = fmt::format(R"({{"{}": {})", writer_key, json_string(point.writer));
   if (point.restarts > 0) start += fmt::format(R"(, "{}": "{}")", restarts_key, point.restarts);
   if (point.step) start += fmt::format(R"(, "step": {})", *point.step);
+  if (std::isfinite(point.time)) start += fmt::format(R"(, "{}": {:.3f})", time_key, point.time);
   const bool is_value = point.kind == MetricPoint::Kind::value;
   if (!is_value || start != start_ || keys_.contains(point.key)) {
     lines() += start;

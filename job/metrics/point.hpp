@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -28,6 +29,7 @@ struct MetricPoint {
   std::string_view writer;
   Kind kind = Kind::value;
   int unnoted_restarts = 0;  // how many restarts lie among this log's points, in unknown places
+  double time = NAN;         // in seconds, if the log tells when it was written
 };
 
 // These tell what the hardware did. They are no results, and no sign that a program is alive.

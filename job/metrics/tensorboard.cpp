@@ -176,9 +176,11 @@ bool starts_a_session(std::string_view session) {
 
 void read_event(std::string_view event, const KeyMaker& key_of, const OnPoint& on_point) {
   std::int64_t step = 0;
+  double time = NAN;
   std::string_view summary;
   std::string_view session;
   while (const auto part = take_field(event)) {
+    if (part->number == event_time) time = one_real<double>(part->bytes).value_or(NAN);
     if (part->number == event_step) step = static_cast<std::int64_t>(part->integer);
     if (part->number == event_summary) summary = part->bytes;
     if (part->number == event_session) session = part->bytes;
@@ -197,7 +199,10 @@ void read_event(std::string_view event, const KeyMaker& key_of, const OnPoint& o
         tag.starts_with("_hparams_/") || (tag == "hp_metric" && value == -1);
     if (!value || is_placeholder) continue;
     const std::string renamed = is_step_key(tag) ? std::string(tag) + "_" : "";
-    on_point({key_of(renamed.empty() ? tag : renamed), step, *value});
+    on_point({.key = key_of(renamed.empty() ? tag : renamed),
+              .step = step,
+              .value = *value,
+              .time = time});
   }
 }
 

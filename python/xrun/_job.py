@@ -7,6 +7,7 @@ import json
 import operator
 import os
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -73,7 +74,7 @@ def log(
         line = {"step": int(place) if is_whole_float else operator.index(place), **line}
     # One write, so that the lines of several threads and processes do not mix.
     with open(file, "ab", buffering=0) as output:
-        output.write(json.dumps(line).encode() + b"\n")
+        output.write(json.dumps({**line, "time": round(time.time(), 3)}).encode() + b"\n")
 
 
 class NamesToFloats(ast.NodeTransformer):

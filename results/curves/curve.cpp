@@ -23,8 +23,9 @@ void keep_extremes(std::span<const CurvePoint> stretch, std::vector<CurvePoint>&
     }
   }
   std::ranges::sort(extremes);
+  const CurvePoint* last = nullptr;
   for (const CurvePoint* point : extremes) {
-    if (point != nullptr && point->step != kept.back().step) kept.push_back(*point);
+    if (point != nullptr && point != std::exchange(last, point)) kept.push_back(*point);
   }
 }
 
@@ -39,16 +40,20 @@ std::set<std::string, std::less<>> keys_behind(const std::vector<std::string>& m
   return keys;
 }
 
-CurveReader::CurveReader(const Path& run_dir, const std::vector<std::string>& metrics)
-    : reader_({run_dir}),
-      series_([keys = keys_behind(metrics)](std::string_view /*writer*/, std::string_view key) {
-        return keys.contains(key) ? Store{job::Series()} : Store();
+CurveReader::CurveReader(const Path& run_dir, const std::vector<std::string>& metrics,
+                         bool keeps_times)
+    : keeps_times_(keeps_times),
+      reader_({run_dir}),
+      series_([keys = keys_behind(metrics), latest = latest_](std::string_view /*writer*/,
+                                                              std::string_view key) {
+        return keys.contains(key) ? Store{job::Series(), latest} : Store();
       }) {}
 
 bool CurveReader::update() {
   bool has_news = false;
   reader_.read([&](const job::MetricPoint& point) {
     if (!std::exchange(has_news, true)) named_.clear();
+    *latest_ = {keeps_times_ ? point.time : NAN, point.restarts};
     series_.add(point);
   });
   if (named_.empty()) named_ = series_.named().series;
@@ -62,6 +67,40 @@ std::span<const CurvePoint> CurveReader::points(const std::string& metric) {
   for (Store* store : found->second) repeats.push_back(store->series.value().points());
   if (repeats.size() == 1) return repeats.front();
   return mean_ = job::mean_of(std::move(repeats));
+}
+
+std::span<const CurvePoint> CurveReader::times(const std::string& metric) {
+  const auto found = named_.find(metric);
+  if (found == named_.end()) return {};
+  if (const auto own = found->second.front()->times.points(); !own.empty()) return own;
+  for (auto& [name, writer] : series_.writers) {
+    const auto twin = writer.series.find(metric);
+    if (twin != writer.series.end() && !twin->second.store.times.points().empty())
+      return twin->second.store.times.points();
+  }
+  return {};
+}
+
+std::vector<std::int64_t> CurveReader::restarts(const std::string& metric) const {
+  return repeats(metric) == 1 ? named_.at(metric).front()->restarts : std::vector<std::int64_t>();
+}
+
+std::vector<std::string> CurveReader::series_of(const std::string& key) const {
+  std::vector<std::string> names;
+  for (const auto& [name, stores] : named_) {
+    const auto writes_key = [&](const auto& writer) {
+      const auto series = writer.second.series.find(key);
+      return series != writer.second.series.end() && &series->second.store == stores.front();
+    };
+    if (stores.size() == 1 && std::ranges::any_of(series_.writers, writes_key))
+      names.push_back(name);
+  }
+  return names.empty() ? std::vector{key} : names;
+}
+
+std::size_t CurveReader::repeats(const std::string& metric) const {
+  const auto found = named_.find(metric);
+  return found == named_.end() ? 0 : found->second.size();
 }
 
 std::vector<std::string> CurveReader::some_names(std::size_t most) const {

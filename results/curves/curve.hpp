@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
@@ -18,29 +19,55 @@ std::set<std::string, std::less<>> keys_behind(const std::vector<std::string>& m
 // Reads some metrics of a run from its files. A caller that keeps the reader can follow a live run.
 class CurveReader {
  public:
-  CurveReader(const Path& run_dir, const std::vector<std::string>& metrics);
+  CurveReader(const Path& run_dir, const std::vector<std::string>& metrics,
+              bool keeps_times = false);
 
   // Reads what is new in the files, and says whether there was anything.
   bool update();
   // Returns the whole curve of one of the metrics. It is valid until the next call of either.
   std::span<const CurvePoint> points(const std::string& metric);
+  // Returns when the metric was logged at each step, as far as any of its key's writers tells.
+  std::span<const CurvePoint> times(const std::string& metric);
+  // Returns the steps at which later attempts have taken the metric up.
+  std::vector<std::int64_t> restarts(const std::string& metric) const;
+  // Returns the names of a key's series, or just the key if it has only one.
+  std::vector<std::string> series_of(const std::string& key) const;
+  // Returns how many repeats the metric is the mean of.
+  std::size_t repeats(const std::string& metric) const;
   // Returns some names that the run has. A key that it was not asked for stands for all its series.
   std::vector<std::string> some_names(std::size_t most) const;
 
  private:
+  // What a Store is not told of the point that is being added.
+  struct Circumstances {
+    double time = NAN;
+    int restarts = 0;
+  };
+
   // Keeps the points of a series only if one of the metrics may stand for it.
   struct Store {
     std::optional<job::Series> series;
+    std::shared_ptr<const Circumstances> latest;
+    job::Series times;
+    std::vector<std::int64_t> restarts;
+    int attempt = 0;
 
     void put(CurvePoint point) {
-      if (series) series->put(point);
+      if (!series) return;
+      series->put(point);
+      if (std::isfinite(latest->time)) times.put({point.step, latest->time});
+      if (std::exchange(attempt, latest->restarts) != latest->restarts)
+        restarts.push_back(point.step);
     }
     void drop_from(std::int64_t step) {
       if (series) series->drop_from(step);
+      times.drop_from(step);
     }
     job::SeriesSummary summary() { return series ? series->summary() : job::SeriesSummary(); }
   };
 
+  bool keeps_times_;
+  std::shared_ptr<Circumstances> latest_ = std::make_shared<Circumstances>();
   job::MetricsReader reader_;
   job::SeriesSet<Store> series_;
   job::ByKey<std::vector<Store*>> named_;

@@ -63,7 +63,7 @@ def finish_as_the_operator_would(kube, job, first):
 
 
 def trainers_objects(job):
-    """The Job and the Service that Trainer 2.3 and JobSet make of a TrainJob on torch-distributed."""
+    """The Job and Service that Trainer 2.3 and JobSet make of a TrainJob on torch-distributed."""
     name, trainer = job["metadata"]["name"], job["spec"]["trainer"]
     [patch] = job["spec"]["runtimePatches"]
     [nodes] = patch["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"]

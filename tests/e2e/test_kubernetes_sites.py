@@ -17,6 +17,7 @@ from kube_scenarios import (  # noqa: F401
 )
 from kubeflow import TRAINJOB_CRD, install_kubeflow_crd, trainers_objects
 from search_on_cluster import TRIAL
+from web_page import Ui, text_of_page
 
 IDLE = "trap 'exit 1' TERM; while :; do sleep 0.2; done"
 SIDECAR = {"name": "shipper", "image": IMAGE, "command": ["sh", "-c", IDLE]}
@@ -244,7 +245,7 @@ def test_a_job_leaves_a_pack_that_waits(xrun, kube):
 
 
 def with_the_api(xrun, kube):
-    """Settings for pods that have kubectl, and may use it. The cluster has no proxy for Services."""
+    """Settings for pods that have kubectl and may use it. The cluster has no proxy for Services."""
     kube.kubectl(
         "create",
         "rolebinding",
@@ -311,3 +312,15 @@ def test_xrun_submits_from_inside_a_pod(xrun, kube):
         *shell(kube, script),
     )
     assert "from within" in xrun.log() and len(kube.get("jobs")) == 2
+
+
+@scenario
+def test_the_page_tells_why_a_job_waits_and_where_its_ranks_run(xrun, kube):
+    shape = ("launcher.nodes=2", "launcher.queue=team")
+    xrun("run", "--detach", *kube.settings, *shape, *shell(kube, WORK))
+    ui = Ui(xrun, "--port", 0)
+    text_of_page(ui, "run=last/0", "the queue team has not admitted it")
+    name = kube.get("jobs")[0]["metadata"]["name"]
+    kube.kubectl("patch", "job", name, '--patch={"spec": {"suspend": false}}')
+    words = text_of_page(ui, "run=last/0", "rank 1").split()
+    assert [words[words.index(f"{name}-{node}") + 1] for node in (0, 1)] == ["running"] * 2

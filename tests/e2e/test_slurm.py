@@ -3,6 +3,7 @@
 # ruff: noqa: F811
 
 import json
+import re
 import shlex
 import shutil
 import signal
@@ -21,6 +22,7 @@ from slurm_jobs import (
     start_workers,
     wait_for_output,
 )
+from web_page import Ui, text_of_page
 
 
 def job_fields(slurm, id):
@@ -408,3 +410,12 @@ def test_a_trainer_that_wants_other_ranks_fails_with_the_setting(xrun, slurm):
     code = "import lightning; lightning.Trainer(accelerator='cpu', devices=2)"
     xrun("run", "launcher=slurm", "--", PYTHON, "-c", code, status=1)
     assert "Add launcher.procs_per_node=2" in reason(xrun)
+
+
+def test_the_page_tells_why_a_job_waits_and_where_its_ranks_run(xrun, slurm):
+    start_workers(xrun, "launcher.nodes=2", "launcher.sbatch.hold=true", ranks=0)
+    ui = Ui(xrun, "--port", 0)
+    assert "is PENDING" in text_of_page(ui, "run=last/0", "JobHeld")
+    slurm("scontrol", "release", slurm.jobs(xrun)[0]["id"])
+    ranks = re.findall(r"rank (\d)\s+(n\d)\s+running", text_of_page(ui, "run=last/0", "rank 1"))
+    assert [rank for rank, _ in ranks] == ["0", "1"] and ranks[0][1] != ranks[1][1]

@@ -1,5 +1,7 @@
 """Many short jobs in one allocation, and a driver that is a job."""
 
+# ruff: noqa: F811
+
 from harness import PYTHON, wait_until
 from search_on_cluster import TRIAL
 from slurm_cluster import cluster, slurm  # noqa: F401

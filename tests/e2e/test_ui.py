@@ -1,44 +1,17 @@
 """The server of `xrun ui`: who may ask, what is served, and what is not."""
 
-import http.client
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
-from urllib.parse import urlencode
 
 import psutil
 import pytest
 from harness import wait_until
-
-
-class Ui:
-    def __init__(self, xrun, *args, env=None):
-        self.process = xrun.start("ui", *args, env=env)
-        pattern = r"http://127\.0\.0\.1:(\d+)/\?token=(\w+)(.*)\n"
-        wait_until(
-            lambda: self.process.poll() is not None or "Ctrl-C" in self.process.output(), "the URL"
-        )
-        url = re.search(pattern, self.process.output())
-        assert url, self.process.output()
-        self.port, self.token, self.place = int(url[1]), url[2], url[3]
-
-    def ask(self, target, method="GET", headers=None, **fields):
-        """The response, with its `body` read. A field that is None is left out."""
-        given = {k: v for k, v in ({"token": self.token} | fields).items() if v is not None}
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
-        connection.request(method, f"{target}?{urlencode(given, doseq=True)}", None, headers or {})
-        response = connection.getresponse()
-        response.body = response.read()
-        connection.close()
-        return response
-
-    def api(self, what, **fields):
-        response = self.ask(f"/api/{what}", **fields)
-        assert response.status == 200, response.body
-        return json.loads(response.body, parse_constant=pytest.fail)
+from web_page import Ui
 
 
 @pytest.fixture
@@ -85,7 +58,7 @@ def test_it_only_reads(xrun, ui):
     before = files()
     for method in ("POST", "PUT", "DELETE", "PATCH"):
         assert ui.ask("/api/file", method, run="last", path="config.yaml").status == 405
-    for what in ("overview", "keys", "runs", "values", "details", "curves", "folder"):
+    for what in ("overview", "keys", "runs", "values", "details", "curves", "folder", "pictures"):
         ui.api(what, run="last")
     assert files() == before
 
@@ -102,10 +75,10 @@ def test_the_page_may_run_only_its_own_script(ui):
 @pytest.mark.parametrize("name", ["page.html", "picture.svg", "script.js"])
 def test_a_users_file_is_never_a_document(ui, run_dir, name):
     (run_dir / name).write_text("<script>alert(1)</script>")
-    for target in ("/api/file", "/api/tail"):
+    for target, kind in (("/api/file", "octet-stream"), ("/api/text", "json")):
         response = ui.ask(target, run="last", path=name)
-        assert response.body == b"<script>alert(1)</script>"
-        assert response.getheader("Content-Type") == "application/octet-stream"
+        assert b"<script>alert(1)</script>" in response.body
+        assert response.getheader("Content-Type") == f"application/{kind}"
         assert response.getheader("X-Content-Type-Options") == "nosniff"
         assert "sandbox" in response.getheader("Content-Security-Policy")
 
@@ -122,7 +95,7 @@ def test_no_file_outside_the_runs_directory_is_served(xrun, ui, run_dir):
 
     refused = ["file-link", "near-link", "loop", "pipe", "folder-link", "folder-link/private.txt"]
     refused += ["..", "../sweep.json", "logs/../../sweep.json", str(private), "config.yaml\0"]
-    for target in ("/api/file", "/api/tail", "/api/folder"):
+    for target in ("/api/file", "/api/text", "/api/version", "/api/folder"):
         for path in refused:
             assert ui.ask(target, run="last", path=path).status == 404, (target, path)
     assert ui.ask("/api/file", run="last", path="inner-link").body == b"lr: 0.1\n"
@@ -141,7 +114,7 @@ def test_a_root_that_is_a_link_is_served(xrun, run_dir):
     assert ui.ask("/api/file", run="last", path="logs/rank0.log").body == b"hello\n"
 
 
-def test_files_come_whole_in_ranges_or_by_their_tail(ui, run_dir):
+def test_files_come_whole_or_in_ranges(ui, run_dir):
     content = bytes(range(251)) * 10_000
     (run_dir / "big").write_bytes(content)
     (run_dir / "empty").touch()
@@ -150,15 +123,60 @@ def test_files_come_whole_in_ranges_or_by_their_tail(ui, run_dir):
     part = ui.ask("/api/file", headers={"Range": "bytes=1000-1999"}, run="last", path="big")
     assert (part.status, part.body) == (206, content[1000:2000])
 
-    size = len(content)
-    for known, start in [
-        (0, size - 100),
-        (size - 5, size - 5),
-        (size, size),
-        (size + 1, size - 100),
-    ]:
-        tail = ui.ask("/api/tail", run="last", path="big", limit=100, **{"from": known})
-        assert (int(tail.getheader("X-Offset")), tail.body) == (start, content[start:])
+
+def test_what_is_saved_is_what_its_command_gives(xrun):
+    lines = """printf '{"step": %s, "loss": %s}\\n' 0 $0 2 $1 >$XRUN_METRICS"""
+    xrun("run", "-m", "+a=1,2", "+seed=3,5", "--", "sh", "-c", lines, "${a}", "${seed}")
+    ui = Ui(xrun, "--port", 0)
+    table = {"where": 'a>1 or note="\'; rm"', "sort": "-seed", "column": "loss"}
+    table["sweep"] = xrun.runs()[0]["sweep"]
+    chart = {"sweep": table["sweep"], "metric": "loss", "group": "a"}
+    for fields, format in [*((table, f) for f in ("csv", "markdown", "latex")), (chart, "csv")]:
+        words = shlex.split(ui.api("command", format=format, **fields))
+        saved = ui.ask("/api/export", format=format, **fields).body.decode()
+        assert saved == xrun(*words[1:]).stdout != ""
+    assert saved.splitlines()[:3] == [
+        "line,step,mean,std,runs",
+        "a=1 (n=2),0,1.0,0.0,2",
+        f"a=1 (n=2),2,4.0,{2**0.5},2",
+    ]
+    xrun(*shlex.split(ui.api("command", format="svg", **chart))[1:])
+    assert (
+        ui.ask("/api/export", format="svg", **chart).body
+        == (xrun.folder / "chart.svg").read_bytes()
+    )
+    assert ui.ask("/api/export", format="svg", metric="loss", run="--help").status == 400
+
+
+def test_a_metric_that_only_late_runs_have_can_be_chosen(xrun):
+    script = """[ $0 = 200 ] && echo '{"late": 1}' >$XRUN_METRICS; true"""
+    xrun("run", "-m", "+i=range(201)", "--", "sh", "-c", script, "${i}")
+    assert "late" in Ui(xrun, "--port", 0).api("keys", sweep=xrun.show()["sweep"])["metrics"]
+
+
+def test_curves_go_along_epochs_or_time_and_mark_restarts(xrun):
+    script = """
+        at() { echo "{\\"step\\": $1, \\"epoch\\": $2, \\"time\\": $3, \\"y\\": $1}" >>$XRUN_METRICS; }
+        [ $TORCHELASTIC_RESTART_COUNT = 1 ] || { at 0 0 0.5; at 5 0 2; exit 1; }
+        at 9 1 7
+    """
+    xrun("run", "launcher.max_restarts=1", "--", "sh", "-c", script)
+    ui = Ui(xrun, "--port", 0)
+    for x, steps in {"step": [0, 5, 9], "epoch": [0, 0, 1], "time": [0.5, 2, 7]}.items():
+        [line] = ui.api("curves", run="last", metric="y", x=x)["lines"]
+        assert (line["steps"], line["values"], line["restarts"]) == (steps, [0, 5, 9], steps[2:])
+        rows = xrun("plot", "last", "--metric=y", f"--x={x}", "--csv").stdout.splitlines()[1:]
+        assert [float(row.split(",")[1]) for row in rows] == steps
+    xrun("run", "--", "sh", "-c", """echo '{"y": 1}' >$XRUN_METRICS""")
+    assert ui.api("curves", run="last", metric="y", x="time")["remarks"] == [
+        "1 run(s) have logged no time with this metric"
+    ]
+
+
+def test_a_list_takes_a_parents_values(xrun):
+    xrun("run", "+lr=0.5", "--", "true")
+    xrun("run", "--from", "last", "--", "true")
+    assert Ui(xrun, "--port", 0).api("runs", column="parent.lr")["rows"][0]["cells"] == [0.5]
 
 
 def test_values_that_javascript_cannot_hold_come_as_text(xrun):
@@ -170,7 +188,7 @@ def test_values_that_javascript_cannot_hold_come_as_text(xrun):
     assert row["cells"] == ["NaN", "-Infinity", 0.25, "9007199254740993", "true", None]
     [details] = ui.api("details", run="last")
     assert dict(details["config"]) == dict(override[1:].split("=") for override in overrides)
-    assert ui.api("curves", run="last", metric="a")[0]["values"] == [None]
+    assert ui.api("curves", run="last", metric="a")["lines"][0]["values"] == [None]
 
 
 def test_a_sweep_is_shown_by_what_was_swept_and_not_by_what_follows(xrun):
@@ -196,13 +214,13 @@ def test_a_long_curve_is_thinned_and_a_zoom_brings_its_points_back(xrun):
     xrun("run", "--", "sh", "-c", "cat lines >$XRUN_METRICS")
     ui = Ui(xrun, "--port", 0)
 
-    [curve] = ui.api("curves", run="last", metric="y")
+    [curve] = ui.api("curves", run="last", metric="y", smooth=0.5)["lines"]
     assert len(curve["steps"]) <= 3000
     assert values.items() <= dict(zip(curve["steps"], curve["values"], strict=True)).items()
-    assert sorted(curve["means"]["values"])[1:-1] == [0.5] * 1498
-    [zoomed] = ui.api("curves", run="last", metric="y", **{"from": 100, "to": 200})
-    assert zoomed["steps"] == list(range(99, 202))
-    assert "means" not in zoomed
+    zoom = {"from": 12_300, "to": 12_400}
+    [zoomed] = ui.api("curves", run="last", metric="y", smooth=0.5, **zoom)["lines"]
+    assert zoomed["steps"] == list(range(12_299, 12_402))
+    assert zoomed["smoothed"][46] == curve["smoothed"][curve["steps"].index(12_345)] < 2
 
 
 @pytest.mark.parametrize(
@@ -237,7 +255,7 @@ def test_a_curve_follows_a_file_that_is_written_anew(ui, run_dir):
     for values in ([1, 2, 3], [5]):
         lines = [json.dumps({"loss": value}) + "\n" for value in values]
         (run_dir / "metrics.jsonl").write_text("".join(lines))
-        assert ui.api("curves", run="last/0", metric="loss")[0]["values"] == values
+        assert ui.api("curves", run="last/0", metric="loss")["lines"][0]["values"] == values
 
 
 def test_sweeps_are_listed_searched_and_dropped_when_removed(xrun, ui, run_dir):

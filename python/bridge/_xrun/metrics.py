@@ -8,6 +8,7 @@ import numbers
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from _xrun import job
 
 # A line has fields of these names, so such a metric gets an underscore after its own.
-RESERVED = frozenset(("step", "Step", "STEP", "xrun_writer"))
+RESERVED = frozenset(("step", "Step", "STEP", "xrun_writer", "xrun_time"))
 if TYPE_CHECKING:
     # Gets a line's step and numbers, and returns the numbers to write.
     Summariser = Callable[[int | None, dict[str, float]], dict[str, float]]
@@ -62,7 +63,7 @@ class Line:
         summarise: Summariser | None,
     ) -> None:
         self.summarise = summarise
-        self.head: dict[str, Any] = {"xrun_writer": writer}
+        self.head: dict[str, Any] = {"xrun_writer": writer, "xrun_time": round(time.time(), 3)}
         if step is not None:
             self.head["step"] = int(step)
         self.events: list[Any] = []

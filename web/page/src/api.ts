@@ -8,6 +8,8 @@ export type Cell = number | string | null;
 
 export interface Sweep {
   name: string;
+  /** Empty unless the user has named it. */
+  given_name: string;
   created: number;
   command: string;
   runs: number;
@@ -49,6 +51,7 @@ export interface Named {
   index: number;
   status: Status;
   swept: string[];
+  sweep_name: string;
 }
 
 export interface Row extends Named {
@@ -56,19 +59,33 @@ export interface Row extends Named {
   cells: Cell[];
   /** For each cell, how many repeats it is the mean of. */
   repeats: number[];
+  /** For each cell that is a setting, its value in full. */
+  literals: (string | null)[];
 }
 
 export interface Listing {
   /** The command line of the sweep, if one was asked for. */
   command: string;
+  given_name: string;
   total: number;
   columns: string[];
+  /** The keys that it is sorted by. `notices` tells of those that no run has. */
+  sort: string[];
+  notices: string[];
   rows: Row[];
 }
 
 export interface Values {
   columns: string[];
   rows: Cell[][];
+}
+
+export interface Findings {
+  importance: { metric: string; trials: number; shares: [string, number][] }[];
+  /** The columns that a search goes by. */
+  objectives: string[];
+  /** The runs of the trials that no other beats in those. */
+  front: string[];
 }
 
 export interface Failure {
@@ -104,6 +121,10 @@ export interface Run extends Named {
   started: number | null;
   ended: number | null;
   failure: Failure | null;
+  /** Why it is queued, if that is known. */
+  waiting: string;
+  parent_id: string;
+  family?: { parent: Named | null; children: Named[]; total: number };
   attempts: Attempt[];
   config: [string, string][];
   /** Each with its last value, and how many repeats that is the mean of. */
@@ -113,16 +134,47 @@ export interface Run extends Named {
   moving: string[];
 }
 
-/** A value that is not finite is null. */
-export interface Points {
+/** A value that is not finite is null. A long curve is thinned so that its extremes stay. */
+export interface Curve {
+  /** A run's, or a group's. */
+  name: string;
+  /** The metric, as the run names it. */
+  series?: string;
+  /** How many series or runs it is the mean of. */
+  repeats: number;
+  /** The places along the x axis. The lists below have an entry for each. */
   steps: number[];
   values: (number | null)[];
+  smoothed?: (number | null)[];
+  deviations?: (number | null)[];
+  counts?: number[];
+  /** Where later attempts begin. */
+  restarts?: number[];
 }
 
-/** A long curve is thinned so that its extremes stay; `means` then holds its local averages. */
-export interface Curve extends Points {
-  run: string;
-  means?: Points;
+export interface Curves {
+  lines: Curve[];
+  remarks: string[];
+}
+
+export interface Pictures {
+  /** Paths with a # for the step. */
+  all: string[];
+  series: string;
+  /** For each run, the steps and paths of that series. */
+  runs: Record<string, [number, string][]>;
+  whole: boolean;
+}
+
+export interface Text {
+  /** Each with its number. */
+  lines: [number, string][];
+  /** How many lines come before and after these. */
+  earlier: number;
+  later: number;
+  /** The file is too long to be read from its start. */
+  cut: boolean;
+  binary: boolean;
 }
 
 export interface Folder {

@@ -13,12 +13,19 @@ export function address(what: string, fields: Fields = {}): string {
 }
 
 /** The server's answer to a request that it could not meet. */
-class Refusal extends Error {}
+class Refusal extends Error {
+  readonly isGone: boolean;
 
-export async function request(url: string, signal: AbortSignal): Promise<Response> {
+  constructor(message: string, status: number) {
+    super(message);
+    this.isGone = status === 404;
+  }
+}
+
+export async function request(url: string, signal?: AbortSignal): Promise<Response> {
   const response = await fetch(url, { signal });
   outage.set(response.status === 401 ? await response.clone().text() : "");
-  if (!response.ok) throw new Refusal(await response.text());
+  if (!response.ok) throw new Refusal(await response.text(), response.status);
   return response;
 }
 
@@ -26,9 +33,9 @@ export async function request(url: string, signal: AbortSignal): Promise<Respons
  * Runs `task` now, and then again and again while the page is visible, with pauses that leave the
  * server mostly idle. Returns the function that stops it.
  */
-export function poll(
+function poll(
   task: (signal: AbortSignal) => Promise<void>,
-  onRefusal: (message: string) => void,
+  onRefusal: (refusal: Refusal) => void,
 ): () => void {
   const controller = new AbortController();
   const { signal } = controller;
@@ -39,7 +46,7 @@ export function poll(
       await task(signal);
     } catch (error) {
       if (signal.aborted) return;
-      if (error instanceof Refusal) onRefusal(error.message);
+      if (error instanceof Refusal) onRefusal(error);
       else outage.set("Cannot reach xrun ui. The page goes on trying.");
     }
     pause(Math.max(1500, 4 * (performance.now() - start)));
@@ -59,6 +66,8 @@ export interface Answer<T> {
   /** The last good answer, which stays while the next is awaited, and after an error. */
   data?: T;
   error?: string;
+  /** What was asked about is not there, or no longer. There is no `data` then. */
+  isGone?: boolean;
   /** Whether `data` or `error` answers the fields that were last given. */
   current: boolean;
 }
@@ -66,7 +75,7 @@ export interface Answer<T> {
 /** Keeps the answer to a request up to date. */
 export function useAnswer<T>(what: string, fields?: Fields): Answer<T> {
   const url = address(what, fields);
-  const [answer, setAnswer] = useState<{ url?: string; data?: T; error?: string }>({});
+  const [answer, setAnswer] = useState<Omit<Answer<T>, "current"> & { url?: string }>({});
   useLayoutEffect(() => {
     let known = "";
     return poll(
@@ -75,9 +84,9 @@ export function useAnswer<T>(what: string, fields?: Fields): Answer<T> {
         if (text !== known) setAnswer({ url, data: JSON.parse(text) as T });
         known = text;
       },
-      (error) => {
+      ({ message, isGone }) => {
         known = "";
-        setAnswer(({ data }) => ({ url, data, error }));
+        setAnswer(({ data }) => ({ url, data: isGone ? undefined : data, error: message, isGone }));
       },
     );
   }, [url]);

@@ -12,6 +12,11 @@ export function formatCell(cell: Cell | undefined): string {
   return typeof cell === "number" ? formatNumber(cell) : (cell ?? "");
 }
 
+/** A setting is never rounded. */
+export function formatSetting(cell: Cell | undefined): string {
+  return String(cell ?? "");
+}
+
 /** What follows a value that is the mean of so many repeats. */
 export function markOfMean(repeats = 1): string {
   return repeats > 1 ? ` (mean of ${repeats})` : "";
@@ -22,7 +27,8 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 /** A tick of an axis, in full, since its neighbour may differ only in the last digit. */
 export function formatTick(value: number): string {
   const size = Math.abs(value);
-  if (size >= 1e12 || (size > 0 && size < 1e-4)) return formatNumber(value);
+  if (size >= 1e12 || (size > 0 && size < 1e-4))
+    return value.toExponential(9).replace(/\.?0+e/, "e");
   return size >= 1e4 ? compact.format(value) : String(Number(value.toPrecision(10)));
 }
 
@@ -51,29 +57,27 @@ export function formatBytes(bytes: number): string {
   return `${(bytes / 1024 ** power).toFixed(power === 0 ? 0 : 1)} ${units[power] ?? ""}`;
 }
 
+/** Cuts out the middle, since long keys and paths tend to differ at their ends. */
 export function shorten(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+  const kept = Math.max(Math.floor(length) - 1, 2);
+  if (text.length <= kept + 1) return text;
+  const head = Math.floor(kept / 3);
+  return `${text.slice(0, head)}…${text.slice(head - kept)}`;
+}
+
+/** SWEEP/INDEX, by the name that the user has given the sweep. */
+export function givenName({ sweep, sweep_name, index }: Named): string {
+  return `${sweep_name || sweep}/${index}`;
 }
 
 /** What sets a run apart from the others, or else its id. */
 export function describe(run: Named, all: Named[]): string {
-  const tidy = (override: string) =>
-    override.replace(/^\++/, "").replace(/(?<==)-?\d*\.\d{7,}(e-?\d+)?$/, (n) => formatNumber(+n));
+  const tidy = (override: string) => override.replace(/^\++/, "");
   const own = run.swept.filter(
     (one) => all.length === 1 || all.some(({ swept }) => !swept.includes(one)),
   );
   const hasTwin = all.some((other) => other !== run && other.swept.join() === run.swept.join());
   return [...(hasTwin ? [run.id] : []), ...own.map(tidy)].join(" ") || run.id;
-}
-
-/** Output as a terminal would leave it: no escape sequences, and a redrawn line's last state. */
-export function asShown(output: string): string {
-  // eslint-disable-next-line no-control-regex
-  const plain = output.replace(/\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))/g, "");
-  return plain
-    .split("\n")
-    .map((line) => line.split("\r").findLast((state) => state !== "") ?? "")
-    .join("\n");
 }
 
 /** These tell what the hardware did, and are shown only where they are asked for. */

@@ -3,6 +3,7 @@ import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/charts.css";
 import "./styles/run.css";
+import "./styles/narrow.css";
 
 import { render } from "preact";
 

@@ -15,6 +15,12 @@ const start = {
   log: "",
   from: "",
   to: "",
+  axis: "",
+  group: [] as string[],
+  split: "",
+  // pictures
+  series: "",
+  step: "",
   // a sweep's charts
   metric: "",
   goal: "",
@@ -26,6 +32,7 @@ const start = {
   run: "",
   tab: "",
   rank: "",
+  attempt: "",
   folder: "",
   file: "",
 };
@@ -65,8 +72,9 @@ export function linkToSweep(sweep: string): string {
   return link({ ...start, sweep, view, pick, smooth });
 }
 
+/** With no run, this leads back to the table. A zoom suits only the curves that it was made in. */
 export function linkToRun(run: string): string {
-  return link({ run, tab: "", rank: "", folder: "", file: "" });
+  return link({ run, tab: "", rank: "", attempt: "", folder: "", file: "", from: "", to: "" });
 }
 
 /** A step that the browser's Back button undoes. */

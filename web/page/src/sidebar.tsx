@@ -46,9 +46,9 @@ function SweepLink({ sweep, current }: { sweep: Sweep; current: boolean }) {
       class="sweep"
       href={linkToSweep(sweep.name)}
       aria-current={current}
-      title={[sweep.command, formatTime(sweep.created), summary].join("\n")}
+      title={[sweep.name, sweep.command, formatTime(sweep.created), summary].join("\n")}
     >
-      <b>{sweep.name}</b>
+      <b>{sweep.given_name || sweep.name}</b>
       <span class="faint">{sweep.runs.toLocaleString("en")}</span>
       <code>{sweep.command.replace(/^xrun /, "")}</code>
       <span class="progress" role="img" aria-label={summary}>

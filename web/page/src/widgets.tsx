@@ -30,6 +30,14 @@ export function Problem({ text }: { text?: string }) {
   ) : null;
 }
 
+export function Remarks({ lines }: { lines?: string[] }) {
+  return lines?.length ? (
+    <p class="remarks" role="status">
+      {lines.join("\n")}
+    </p>
+  ) : null;
+}
+
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }) {
   return (
     <div class="empty">
@@ -91,24 +99,64 @@ interface PickerProps {
   onChange: (chosen: string[]) => void;
 }
 
-/** A button that opens a searchable list of check boxes. */
-export function Picker(props: PickerProps) {
+/** A button that opens a box. The focus goes back to it when the box closes. */
+export function Menu({ label, children }: { label: string; children: ComponentChildren }) {
   const [open, setOpen] = useState(false);
   const box = useRef<HTMLDivElement>(null);
+  const button = useRef<HTMLButtonElement>(null);
   useEffect(() => {
-    const closeIfOutside = (event: Event) => {
-      if (!box.current?.contains(event.target as Node)) setOpen(false);
+    const closeIfOutside = ({ target }: Event) => {
+      if (!box.current?.contains(target as Node)) setOpen(false);
     };
-    addEventListener("pointerdown", closeIfOutside);
-    return () => removeEventListener("pointerdown", closeIfOutside);
+    const events = ["pointerdown", "focusin"];
+    for (const name of events) addEventListener(name, closeIfOutside);
+    return () => events.forEach((name) => removeEventListener(name, closeIfOutside));
   }, []);
+  const show = (shown: boolean) => {
+    button.current?.focus();
+    setOpen(shown);
+  };
   return (
-    <div class="picker" ref={box} onKeyDown={({ key }) => setOpen(open && key !== "Escape")}>
-      <button aria-expanded={open} onClick={() => setOpen(!open)}>
-        {props.label}
+    <div
+      class="picker"
+      ref={box}
+      onKeyDown={(event) => {
+        if (event.key !== "Escape" || !open) return;
+        event.preventDefault();
+        show(false);
+      }}
+    >
+      <button ref={button} aria-expanded={open} onClick={() => show(!open)}>
+        {label}
       </button>
-      {open && <Choices {...props} />}
+      {open && <Floating anchor={button.current}>{children}</Floating>}
     </div>
+  );
+}
+
+/** Stands beside its anchor and within the window, whatever scrolls or clips around it. */
+function Floating(props: { anchor: Element | null; children: ComponentChildren }) {
+  const { left, top, bottom } = props.anchor?.getBoundingClientRect() ?? new DOMRect();
+  const width = Math.min(340, innerWidth - 16);
+  const isBelow = top < innerHeight / 2;
+  const style = {
+    width: `${width}px`,
+    left: `${Math.max(8, Math.min(left, innerWidth - width - 8))}px`,
+    [isBelow ? "top" : "bottom"]: `${isBelow ? bottom + 4 : innerHeight - top + 4}px`,
+  };
+  return (
+    <div class="choices" style={style}>
+      {props.children}
+    </div>
+  );
+}
+
+/** A menu with a searchable list of check boxes. */
+export function Picker(props: PickerProps) {
+  return (
+    <Menu label={props.label}>
+      <Choices {...props} />
+    </Menu>
   );
 }
 
@@ -118,7 +166,7 @@ function Choices({ groups, chosen, onChange }: PickerProps) {
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => input.current?.focus(), []);
   return (
-    <div class="choices">
+    <>
       <header>
         <input
           ref={input}
@@ -145,6 +193,6 @@ function Choices({ groups, chosen, onChange }: PickerProps) {
           </section>
         );
       })}
-    </div>
+    </>
   );
 }

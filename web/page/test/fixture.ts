@@ -10,11 +10,11 @@ import { text } from "node:stream/consumers";
 import { after, type TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
 
-import type { Page } from "playwright-core";
+import type { Locator, Page } from "playwright-core";
 
 import { launchChromium } from "./browser.ts";
 
-const patience = 60_000;
+const patience = Number(process.env.PATIENCE ?? 60_000);
 const program = join(process.env.XRUN_BUILD ?? "../../../build", "bin", "xrun");
 const browser = await launchChromium();
 const cleanUps: (() => unknown)[] = [() => browser.close()];
@@ -120,4 +120,18 @@ export async function drag(page: Page, selector: string, ...points: [number, num
     if (i === 0) await page.mouse.down();
   }
   await page.mouse.up();
+}
+
+export const link = (page: Page, name: string) => page.getByRole("link", { name, exact: true });
+export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
+
+/** Saves from the menu of a chart or of the table, and gives the file's text. */
+export async function saved(page: Page, within: Locator, format: string) {
+  await within.getByRole("button", { name: "Save" }).click();
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    button(page, format).click(),
+  ]);
+  await page.keyboard.press("Escape");
+  return text(await download.createReadStream());
 }

@@ -4,14 +4,10 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
-import type { Page } from "playwright-core";
-
 import { drawnPixels } from "./drawn.ts";
-import { becomes, column, drag, filter, Project } from "./fixture.ts";
+import { becomes, button, column, drag, filter, link, Project } from "./fixture.ts";
 
 const project = new Project();
-const link = (page: Page, name: string) => page.getByRole("link", { name, exact: true });
-const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
 
 // Trials 0 to 5 end with these accuracies. Trial 2 peaks at 0.99 on the way, and trial 5 fails.
 const grid = await project.sweep(
@@ -112,6 +108,8 @@ test("a sweep's charts show the best so far, and a drag along an axis filters", 
   assert.equal(await page.locator(".trials path").count(), 6);
   assert.equal(await page.locator("[aria-label='Scatter plot'] .dot").count(), 5);
   assert.equal(await page.locator("[aria-label='Scatter plot'] .hollow").count(), 1);
+  assert.equal(await page.locator("[aria-label='Scatter plot'] .cross").count(), 1);
+  await page.getByRole("note", { name: "Legend" }).getByText("no score").waitFor();
   await page.getByLabel("Goal").selectOption("min");
   await becomes(best, ["0.5 in trial 0"]);
   await page.getByLabel("Goal").selectOption("max");
@@ -120,6 +118,8 @@ test("a sweep's charts show the best so far, and a drag along an axis filters", 
 
   await drag(page, ".axis[aria-label=lr] .brush", [0.5, 0.01], [0.5, 0.6]);
   await becomes(() => column(page, "index"), ["1", "2", "4", "5"]);
+  // The drag has passed the axis' upper end, so later trials beyond that still count.
+  assert.match(await page.getByLabel("Filter").inputValue(), /^lr>=[\d.]+$/);
   await becomes(() => page.locator(".trials path").count(), 4);
   await drag(page, ".axis[aria-label=opt] .brush", [0.5, 0.1], [0.5, 0.45]);
   await becomes(() => column(page, "index"), ["1", "2"]);
@@ -238,8 +238,7 @@ test("a file is previewed as a picture, as text or as its end, or not at all", a
   await (await preview("weights.pt")).getByText("This file is not text.").waitFor();
   await (await preview("empty.txt")).getByText("Nothing has been written here.").waitFor();
   await (await preview("chart.svg")).getByText('<svg onload="alert(1)"/>').waitFor();
-  const end = await (await preview("long.txt")).getByRole("log").innerText();
-  assert(end.startsWith("This is only the end.") && end.endsWith("\n100000\n"));
+  await (await preview("long.txt")).getByText("99999\n100000").waitFor();
   await files.getByText("outside not served").waitFor();
   assert.equal(await files.getByRole("link", { name: "outside" }).count(), 0);
 });
@@ -296,4 +295,77 @@ test("a long table comes in pages", async (t) => {
   await becomes(() => column(page, "i"), ["100", "101", "102"]);
   await link(page, "Curves").click();
   await page.getByText("No metrics to draw").waitFor();
+
+  await page.goto(`${await project.url}#sweep=${sweep}`);
+  await page.getByLabel(`Pick ${sweep}/99`).focus();
+  for (let i = 0; i < 80; i++) await page.keyboard.press("Shift+Tab");
+  const top = async (selector: string) => (await page.locator(selector).boundingBox())?.y ?? 0;
+  assert((await top(":focus")) > (await top(".runs thead")) + 28);
+  await button(page, "i").click();
+  await becomes(() => page.locator(".runs").evaluate((table) => table.scrollTop), 0);
+});
+
+test("settings are shown as they were given, and a difference of type is one", async (t) => {
+  const sweep = await project.sweep(["+beta=0.9999,0.99995,1,'1',null,'null'"], "");
+  const page = await project.open(t, `sweep=${sweep}&view=configs`);
+  const given = ["0.9999", "0.99995", "1", '"1"', "null", '"null"'];
+  await becomes(() => column(page, "beta"), given);
+  await becomes(() => page.locator(".configs tbody tr:nth-child(2) td").allTextContents(), given);
+  for (const first of [2, 4]) {
+    await page.goto(
+      `${await project.url}#view=configs&pick=${sweep}/${first}&pick=${sweep}/${first + 1}`,
+    );
+    await becomes(() => page.locator("mark").allTextContents(), [given[first + 1]]);
+  }
+});
+
+test("the table goes on when the open run, and with it the sort key, is deleted", async (t) => {
+  const fresh = new Project();
+  const first = await fresh.sweep([], `echo '{"only": 1}' >$XRUN_METRICS`);
+  await fresh.sweep(["+n=1"], "");
+  const page = await fresh.open(t, `run=${first}/0&sort=-only`);
+  await page.getByRole("region", { name: "Metrics" }).getByText("only").waitFor();
+  await fresh.xrun(["rm", "--yes", first]);
+  await page.getByRole("alert").getByText("is gone").waitFor();
+  await page.getByRole("status").getByText("no run has a config key or metric 'only'").waitFor();
+  await fresh.sweep(["+n=2"], "");
+  await becomes(() => column(page, "n"), ["2", "1"]);
+});
+
+test("default columns keep their places when later runs bring others", async (t) => {
+  const fresh = new Project();
+  await fresh.sweep(["+a=1,2"], `echo '{"train/loss": '$1'}' >$XRUN_METRICS`, ["${a}"]);
+  const page = await fresh.open(t);
+  const headings = async () => (await page.locator(".runs th").allTextContents()).slice(4);
+  await becomes(headings, ["train/loss", "a", "duration"]);
+  await fresh.sweep(["+a=3"], `echo '{"test/acc": 1}' >$XRUN_METRICS`);
+  await becomes(headings, ["train/loss", "a", "duration", "test/acc"]);
+});
+
+test("sweeps go by their names in any case, and runs lead to parents and children", async (t) => {
+  await project.xrun(["run", "--name", "Base", "--", "true"]);
+  await project.xrun(["run", "--name", "tuned", "--from", "Base", "--", "true"]);
+  const page = await project.open(t, "run=tuned/0");
+  await link(page, "Base/0").click();
+  await link(page, "tuned/0").waitFor();
+  await page.getByLabel("Search sweeps").fill("TUNED");
+  await becomes(() => page.locator("aside nav b").allTextContents(), ["tuned"]);
+});
+
+test("a menu gives the focus back, and nothing sticks out of a narrow window", async (t) => {
+  const page = await project.open(t, `sweep=${grid}&where=lr>0`);
+  await button(page, "Columns").click();
+  await page.getByLabel("max(accuracy)").focus();
+  await page.keyboard.press("Escape");
+  assert.equal(await page.locator(":focus").innerText(), "Columns");
+  await page.getByLabel("Filter").press("Escape");
+  assert.equal(await page.locator(":focus").inputValue(), "lr>0");
+
+  await page.setViewportSize({ width: 380, height: 700 });
+  const views = { "view=curves": "canvas", "view=sweep": ".dot", [`run=${grid}/5`]: "dl" };
+  for (const [place, drawn] of Object.entries(views)) {
+    await page.goto(`${await project.url}#sweep=${grid}&${place}`);
+    await page.locator(drawn).first().waitFor();
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 380);
+  }
 });

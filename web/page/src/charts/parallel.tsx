@@ -15,12 +15,14 @@ interface Props {
   focus?: Trial;
 }
 
-const margin = { side: 72, top: 40, bottom: 16 };
+const margin = { side: 96, top: 44, bottom: 16 };
+const leastGap = 130;
 /** Where a line meets an axis on which its run has no value: below the axis' end. */
 const nowhere = -0.1;
 
 export function ParallelCoordinates({ trials, settings, score, focus }: Props) {
-  const { ref, width, height } = useSize();
+  const { ref, height, ...room } = useSize();
+  const width = room.width && Math.max(room.width, 2 * margin.side + leastGap * settings.length);
   const place = usePlace();
   const { axes, pathOf, lines, toY } = useMemo(() => {
     const names = [...settings, score];
@@ -72,15 +74,19 @@ export function ParallelCoordinates({ trials, settings, score, focus }: Props) {
     if (where !== undefined) go({ where, page: "" });
   };
   return (
-    <div class="plot" ref={ref}>
+    <div class="plot wide" ref={ref}>
       {width > 0 && (
-        <svg>
+        <svg style={{ width: `${width}px` }}>
           {lines}
           {focus && <path class="focus" d={pathOf(focus)} />}
           {axes.map(({ name, scale, hasGaps, x, room }) => (
             <g key={name} class="axis" transform={`translate(${x} 0)`} aria-label={name}>
-              <text class="title" y="22" text-anchor="middle">
-                {shorten(name, Math.min(room, 2 * margin.side) / 6.5)}
+              <text class="title" text-anchor="middle">
+                {twoLines(name, Math.min(room, 2 * margin.side) / 7.5).map((part, i, parts) => (
+                  <tspan x="0" y={30 - 14 * (parts.length - 1 - i)}>
+                    {part}
+                  </tspan>
+                ))}
                 <title>{name}</title>
               </text>
               <line y1={toY(1)} y2={toY(0)} />
@@ -93,7 +99,8 @@ export function ParallelCoordinates({ trials, settings, score, focus }: Props) {
                       dy="0.32em"
                       text-anchor={name === score ? "start" : "end"}
                     >
-                      {shorten(tick.label, 11)}
+                      {shorten(tick.label, 13)}
+                      <title>{tick.label}</title>
                     </text>
                   </g>
                 ),
@@ -109,6 +116,12 @@ export function ParallelCoordinates({ trials, settings, score, focus }: Props) {
       )}
     </div>
   );
+}
+
+function twoLines(name: string, length: number): string[] {
+  const text = shorten(name, 2 * Math.floor(length));
+  const half = Math.ceil(text.length / 2);
+  return text.length <= length ? [text] : [text.slice(0, half), text.slice(half)];
 }
 
 interface BrushProps {

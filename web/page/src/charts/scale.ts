@@ -1,5 +1,5 @@
 import type { Cell } from "../api.ts";
-import { formatCell, formatTick } from "../format.ts";
+import { formatCell, formatSetting, formatTick } from "../format.ts";
 
 export interface Tick {
   at: number;
@@ -10,6 +10,8 @@ export interface Tick {
 export interface Scale {
   /** Undefined for a cell that has no place, such as NaN on an axis of numbers. */
   place(cell: Cell | undefined): number | undefined;
+  /** The opposite, on an axis of numbers. */
+  valueAt?: (at: number) => number;
   ticks: Tick[];
 }
 
@@ -23,7 +25,7 @@ const notFinite = new Set<Cell>(["NaN", "Infinity", "-Infinity"]);
 export function scaleOf(cells: Cell[], kind: "setting" | "measure" | "count"): Scale {
   const distinct = [...new Set(cells)].filter((cell) => cell !== null && !notFinite.has(cell));
   const numbers = distinct.filter((cell) => typeof cell === "number").sort((a, b) => a - b);
-  if (numbers.length < distinct.length || numbers.length < 2) return categories(distinct);
+  if (numbers.length < distinct.length || numbers.length < 2) return categories(distinct, kind);
   const [low, high] = [numbers[0] ?? 0, numbers.at(-1) ?? 1];
   const quantile = (share: number) => numbers[Math.floor(share * (numbers.length - 1))] ?? low;
   const crowds =
@@ -34,17 +36,21 @@ export function scaleOf(cells: Cell[], kind: "setting" | "measure" | "count"): S
   const at = (value: number) => (warp(value) - warp(low)) / span;
   const ticks =
     kind === "setting" && numbers.length <= mostTicks
-      ? numbers.map((value) => ({ at: at(value), label: formatCell(value) }))
+      ? numbers.map((value) => ({ at: at(value), label: formatSetting(value) }))
       : (isLog ? logTicks(low, high) : roundTicks(low, high, kind === "count" ? 1 : 0)).map(
           (value) => ({ at: at(value), label: formatTick(value) }),
         );
   return {
     place: (cell) => (typeof cell === "number" ? at(cell) : undefined),
-    ticks: ticks.filter((tick, i) => tick.at - (ticks[i - 1]?.at ?? -1) > 0.06),
+    valueAt: (place) => (isLog ? Math.exp : Number)(warp(low) + place * span),
+    ticks: ticks.reduce<Tick[]>(
+      (kept, tick) => (tick.at - (kept.at(-1)?.at ?? -1) > 0.08 ? [...kept, tick] : kept),
+      [],
+    ),
   };
 }
 
-function categories(values: Cell[]): Scale {
+function categories(values: Cell[], kind: string): Scale {
   values.sort((a, b) => String(a).localeCompare(String(b), "en", { numeric: true }));
   const places = new Map<Cell | undefined, number>(
     values.map((value, i) => [value, (i + 0.5) / values.length]),
@@ -54,7 +60,10 @@ function categories(values: Cell[]): Scale {
     place: (cell) => places.get(cell),
     ticks: [...places]
       .filter((_, i) => i % stride === 0)
-      .map(([value, at]) => ({ at, label: formatCell(value) })),
+      .map(([value, at]) => ({
+        at,
+        label: (kind === "measure" ? formatCell : formatSetting)(value),
+      })),
   };
 }
 

@@ -1,11 +1,14 @@
 import { useMemo, useState } from "preact/hooks";
 
-import type { Keys, Values } from "../api.ts";
+import type { Findings, Keys, Values } from "../api.ts";
 import { useAnswer } from "../fetching.ts";
-import { count, formatCell } from "../format.ts";
+import { count, formatCell, formatSetting } from "../format.ts";
 import { go, linkToRun, usePlace } from "../place.ts";
+import { Save, svgOf } from "../saving.tsx";
+import { scoreColour } from "../theme.ts";
 import { Empty, Problem, Select, StatusLabel } from "../widgets.tsx";
 import { NoMetrics } from "./curves.tsx";
+import { Importance } from "./importance.tsx";
 import { ParallelCoordinates } from "./parallel.tsx";
 import { Scatter } from "./scatter.tsx";
 import { Tooltip } from "./tooltip.tsx";
@@ -27,17 +30,44 @@ export function SweepCharts({ keys }: { keys: Keys }) {
   const place = usePlace();
   if (keys.metrics.length === 0) return <NoMetrics />;
   const objective = objectiveOf(place, keys);
-  return <Charts keys={keys} objective={objective} />;
+  return place.sweep ? (
+    <WithFindings keys={keys} objective={objective} />
+  ) : (
+    <Charts keys={keys} objective={objective} />
+  );
 }
 
-function Charts({ keys, objective }: { keys: Keys; objective: Objective }) {
+interface Props {
+  keys: Keys;
+  objective: Objective;
+  findings?: Findings;
+  by?: string;
+}
+
+function WithFindings({ keys, objective }: Props) {
+  const { sweep, metric, score } = usePlace();
+  const isSearchs = Boolean(keys.search?.metric) && !metric && !score;
+  const by = isSearchs ? "" : (objective.maximize ? "-" : "") + objective.column;
+  const { data } = useAnswer<Findings>("findings", { sweep, by });
+  return <Charts keys={keys} objective={objective} findings={data} by={by} />;
+}
+
+function Charts({ keys, objective, findings, by }: Props) {
   const place = usePlace();
   const chosen = place.column.filter((name) => keys.config.includes(name));
   const settings = (chosen.length > 0 ? chosen : keys.varying).slice(0, mostAxes);
+  const choices = [
+    ...new Set([...keys.varying, ...settings]),
+    ...keys.metrics.map((name) => lastOf(name, keys)),
+    "index",
+  ];
+  const chosenX = choices.includes(place.x) ? place.x : "";
+  const [first = "", ...others] = findings?.objectives ?? [];
+  const goals = others.length > 0 ? [first, ...others] : [];
+  const filter = { sweep: place.sweep, where: place.where };
   const { data, error } = useAnswer<Values>("values", {
-    sweep: place.sweep,
-    where: place.where,
-    column: [...new Set([...identity, ...settings, place.x, objective.column])],
+    ...filter,
+    column: [...new Set([...identity, ...settings, chosenX, objective.column, ...goals])],
     limit: mostTrials,
   });
   const trials = useMemo(
@@ -48,11 +78,20 @@ function Charts({ keys, objective }: { keys: Keys; objective: Objective }) {
 
   const x = useMemo(() => {
     const variety = (name: string) => new Set(trials.map(({ cells }) => cells.get(name))).size;
-    return place.x || (settings.toSorted((a, b) => variety(b) - variety(a))[0] ?? "index");
-  }, [trials, place.x]);
+    return chosenX || (settings.toSorted((a, b) => variety(b) - variety(a))[0] ?? "index");
+  }, [trials, chosenX]);
   const progress = useMemo(() => records(trials), [trials]);
   const best = progress.at(-1);
-  const shared = { trials, score: objective.column, focus: hover?.trial };
+  const shared = { trials, focus: hover?.trial };
+  const save = (name: string, ...columns: string[]) => (
+    <Save
+      name={name}
+      own={{ svg: svgOf }}
+      formats={["csv"]}
+      fields={{ ...filter, column: [...new Set([...identity, ...columns])] }}
+    />
+  );
+  const quoted = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
   const onPointerMove = ({ target, clientX, clientY }: PointerEvent) => {
     const name = (target as Element).closest("[data-run]")?.getAttribute("data-run");
     const trial = trials.find(({ run }) => run.name === name);
@@ -94,35 +133,56 @@ function Charts({ keys, objective }: { keys: Keys; objective: Objective }) {
           onPointerLeave={() => setHover(undefined)}
         >
           <figure class="card" aria-label="Parallel coordinates">
-            <ParallelCoordinates {...shared} settings={settings} />
+            <figcaption>
+              <Legend maximize={objective.maximize} />
+              {save("parallel", ...settings, objective.column)}
+            </figcaption>
+            <ParallelCoordinates {...shared} score={objective.column} settings={settings} />
           </figure>
           <figure class="card" aria-label="Scatter plot">
             <figcaption>
-              {objective.column}
+              <span>{objective.column}</span>
               <Select
                 label="against"
                 value={x}
-                options={[
-                  ...keys.varying,
-                  ...keys.metrics.map((name) => lastOf(name, keys)),
-                  "index",
-                ]}
+                options={choices}
                 onChange={(value) => go({ x: value })}
               />
+              {save("scatter", x, objective.column)}
             </figcaption>
-            <Scatter {...shared} x={x} />
+            <Scatter {...shared} x={x} y={objective.column} />
           </figure>
           <figure class="card" aria-label="Best so far">
             <figcaption>
-              Best so far, by trial
+              <span>Best so far, by trial</span>
               {best && (
                 <a href={linkToRun(best.run.name)} data-run={best.run.name}>
                   {formatCell(best.score)} in trial {best.number}
                 </a>
               )}
+              {save("best", objective.column)}
             </figcaption>
-            <Scatter {...shared} records={progress} />
+            <Scatter {...shared} y={objective.column} records={progress} />
           </figure>
+          {others.map((other) => (
+            <figure key={other} class="card" aria-label="Pareto front">
+              <figcaption>
+                <span>
+                  {first} against {other}
+                </span>
+                <small>rings mark the Pareto front</small>
+                {save("pareto", ...goals)}
+              </figcaption>
+              <Scatter {...shared} x={other} y={first} marked={findings?.front} />
+            </figure>
+          ))}
+          {findings?.importance.map((each) => (
+            <Importance
+              key={each.metric}
+              {...each}
+              command={`xrun show ${quoted(place.sweep)}${by ? ` --by=${quoted(by)}` : ""}`}
+            />
+          ))}
         </div>
       )}
       {hover && (
@@ -136,11 +196,23 @@ function Charts({ keys, objective }: { keys: Keys; objective: Objective }) {
           {[...hover.trial.cells].slice(identity.length).map(([name, cell]) => (
             <tr>
               <td class="faint">{name}</td>
-              <th class="number">{formatCell(cell)}</th>
+              <th class="number">
+                {(keys.config.includes(name) ? formatSetting : formatCell)(cell)}
+              </th>
             </tr>
           ))}
         </Tooltip>
       )}
     </>
+  );
+}
+
+function Legend({ maximize }: { maximize: boolean }) {
+  const colours = `linear-gradient(90deg, ${[0, 0.25, 0.5, 0.75, 1].map(scoreColour).join()})`;
+  return (
+    <small class="key" role="note" aria-label="Legend">
+      worst <i style={{ background: colours }} /> best ({maximize ? "highest" : "lowest"})<b>●</b>{" "}
+      succeeded <b>○</b> any other status <b class="failed">×</b> no score
+    </small>
   );
 }

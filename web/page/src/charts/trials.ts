@@ -21,7 +21,9 @@ export function lastOf(metric: string, { fields, config }: Keys): string {
 /** The user's choice, else the search's own, else a guess from the main metric's name. */
 export function objectiveOf(place: Place, keys: Keys): Objective {
   const { search, metrics } = keys;
-  const metric = place.metric || search?.metric || (metrics[0] ?? "");
+  const metric = metrics.includes(place.metric)
+    ? place.metric
+    : search?.metric || (metrics[0] ?? "");
   const searched = search?.metric === metric ? search : undefined;
   const looksLikeCost = keys.costs.includes(metric);
   const maximize = place.goal ? place.goal === "max" : (searched?.maximize ?? !looksLikeCost);

@@ -17,18 +17,33 @@ export function narrowed(
     return at !== undefined && at >= low && at <= high;
   });
   if (inside.length === 0) return undefined;
-  const numbers = inside.filter((cell) => typeof cell === "number");
   const key = /^[^\s=!<>~()]+(\([^()]*\))?$/.test(column) ? column : `\`${column}\``;
-  const clause =
-    numbers.length === inside.length && numbers.length > 1
-      ? `${key}>=${Math.min(...numbers)} and ${key}<=${Math.max(...numbers)}`
-      : inside.map((cell) => `${key}=${literal(cell)}`).join(" or ");
+  let clause = inside.map((cell) => `${key}=${literal(cell)}`).join(" or ");
+  if (scale.valueAt) {
+    // An end of the axis that the drag has passed stays open, for the runs that are yet to come.
+    const numbers = cells.filter((cell) => typeof cell === "number");
+    const bounds = [
+      ...(low > 0 ? [`${key}>=${rounded(scale.valueAt(low), numbers)}`] : []),
+      ...(high < 1 ? [`${key}<=${rounded(scale.valueAt(high), numbers)}`] : []),
+    ];
+    if (bounds.length === 0) return undefined;
+    clause = bounds.join(" and ");
+  }
   const bracketed = (text: string) => (/\bor\b/i.test(text) ? `(${text})` : text);
   return where ? `${bracketed(where)} and ${bracketed(clause)}` : clause;
 }
 
+/** The shortest form of a bound that leaves each of the numbers on its side. */
+function rounded(bound: number, numbers: number[]): number {
+  for (let digits = 3; digits < 17; digits++) {
+    const short = Number(bound.toPrecision(digits));
+    if (numbers.every((each) => Math.sign(each - short) === Math.sign(each - bound))) return short;
+  }
+  return bound;
+}
+
 function literal(cell: Cell): string {
   const text = String(cell);
-  if (typeof cell === "number" || /^[a-z_][\w.]*$/i.test(text)) return text;
+  if (typeof cell === "number" || /^([a-z_][\w.]*|"[^"]*")$/i.test(text)) return text;
   return text.includes("'") ? `"${text}"` : `'${text}'`;
 }

@@ -1,12 +1,11 @@
-import type { Attempt, Rank, Run } from "../api.ts";
-import { asShown, formatDuration, formatTime } from "../format.ts";
+import type { Rank, Run } from "../api.ts";
+import { formatDuration, formatTime } from "../format.ts";
 import { link } from "../place.ts";
 import { Empty } from "../widgets.tsx";
 
 /** Newest first. */
 export function Attempts({ run }: { run: Run }) {
   if (run.attempts.length === 0) return <Empty title="This run has not started" />;
-  const isLive = (attempt: Attempt) => run.status === "running" && attempt === run.attempts.at(-1);
   return (
     <div class="attempts">
       {run.attempts
@@ -23,27 +22,37 @@ export function Attempts({ run }: { run: Run }) {
             {attempt.failure && (
               <div class="cause">
                 <h4>{attempt.failure.reason}</h4>
-                {attempt.failure.log && <pre>{asShown(attempt.failure.log)}</pre>}
+                {attempt.failure.log && <pre>{attempt.failure.log}</pre>}
               </div>
             )}
-            <table>
-              <tbody>
-                {attempt.ranks.map((rank) => (
-                  <tr>
-                    <td>
-                      <a href={link({ tab: "logs", rank: String(rank.rank) })}>rank {rank.rank}</a>
-                    </td>
-                    <td>{rank.host}</td>
-                    <td>{endOf(rank) ?? (isLive(attempt) ? "running" : "no end recorded")}</td>
-                    <td class="rest" />
-                  </tr>
-                ))}
-              </tbody>
-            </table>
+            <Ranks run={run} attempt={i} />
           </section>
         ))
         .reverse()}
     </div>
+  );
+}
+
+/** Each rank's host and state in one attempt. */
+export function Ranks({ run, attempt }: { run: Run; attempt: number }) {
+  const isLive = run.status === "running" && attempt === run.attempts.length - 1;
+  const logOf = (rank: number) =>
+    link({ tab: "logs", rank: String(rank), attempt: String(attempt) });
+  return (
+    <table class="ranks">
+      <tbody>
+        {run.attempts[attempt]?.ranks.map((rank) => (
+          <tr>
+            <td>
+              <a href={logOf(rank.rank)}>rank {rank.rank}</a>
+            </td>
+            <td>{rank.host}</td>
+            <td>{endOf(rank) ?? (isLive ? "running" : "no end recorded")}</td>
+            <td class="rest" />
+          </tr>
+        ))}
+      </tbody>
+    </table>
   );
 }
 

@@ -1,9 +1,14 @@
+import { useState } from "preact/hooks";
+
 import type { Folder } from "../api.ts";
-import { address, useAnswer } from "../fetching.ts";
+import { useAnswer } from "../fetching.ts";
 import { formatBytes } from "../format.ts";
 import { link, usePlace } from "../place.ts";
 import { Problem } from "../widgets.tsx";
-import { DownloadLink, Tail } from "./tail.tsx";
+import { Picture } from "./picture.tsx";
+import { DownloadLink, TextFile } from "./text.tsx";
+
+const entriesOnPage = 500;
 
 export function Files({ run }: { run: string }) {
   const { folder, file } = usePlace();
@@ -26,9 +31,9 @@ export function Files({ run }: { run: string }) {
           {!file ? (
             <p class="nothing">Choose a file.</p>
           ) : /\.(png|jpe?g|gif|webp)$/i.test(file) ? (
-            <img src={address("file", { run, path: file })} alt={file} />
+            <Picture run={run} path={file} />
           ) : (
-            <Tail key={file} run={run} path={file} />
+            <TextFile key={file} run={run} path={file} />
           )}
         </div>
       </div>
@@ -38,7 +43,10 @@ export function Files({ run }: { run: string }) {
 
 function Entries({ run }: { run: string }) {
   const { folder, file } = usePlace();
-  const { data, error } = useAnswer<Folder>("folder", { run, path: folder });
+  const [{ search, offset }, setWanted] = useState({ search: "", offset: 0 });
+  const fields = { run, path: folder, search, offset, limit: entriesOnPage };
+  const { data, error } = useAnswer<Folder>("folder", fields);
+  const turn = (pages: number) => setWanted({ search, offset: offset + pages * entriesOnPage });
   const entry = ({ name, kind, size }: Folder["entries"][number]) => {
     const path = folder ? `${folder}/${name}` : name;
     if (kind === "folder") return <a href={link({ folder: path, file: "" })}>{name}/</a>;
@@ -55,13 +63,37 @@ function Entries({ run }: { run: string }) {
       </a>
     );
   };
-  const hidden = data ? data.total - data.entries.length : 0;
+  const total = data?.total ?? 0;
   return (
     <nav class="card entries" aria-label="Files">
       <Problem text={error} />
+      {(search || total > 20) && (
+        <input
+          type="search"
+          placeholder="Search"
+          aria-label="Search the folder"
+          onInput={({ currentTarget }) => setWanted({ search: currentTarget.value, offset: 0 })}
+        />
+      )}
+      {(total > entriesOnPage || offset > 0) && (
+        <div class="pager">
+          <button aria-label="Previous files" disabled={offset === 0} onClick={() => turn(-1)}>
+            ‹
+          </button>
+          {offset + 1} to {Math.min(offset + entriesOnPage, total)} of {total}
+          <button
+            aria-label="Next files"
+            disabled={offset + entriesOnPage >= total}
+            onClick={() => turn(1)}
+          >
+            ›
+          </button>
+        </div>
+      )}
       {data?.entries.map(entry)}
-      {data?.total === 0 && <p class="faint">This folder is empty.</p>}
-      {hidden > 0 && <p class="faint">and {hidden.toLocaleString("en")} more</p>}
+      {data?.total === 0 && (
+        <p class="faint">{search ? "No name has this." : "This folder is empty."}</p>
+      )}
     </nav>
   );
 }

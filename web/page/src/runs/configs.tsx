@@ -13,7 +13,7 @@ const sections: Record<string, (run: Run) => [string, string][]> = {
       .map(([name, value, repeats]) => [name, String(value ?? "") + markOfMean(repeats)]),
   Run: (run) => [
     ["status", run.status],
-    ["sweep", run.sweep],
+    ["sweep", run.sweep_name || run.sweep],
     ["launcher", run.launcher],
     ["ranks", String(run.world_size)],
     ["commit", run.commit],
@@ -73,7 +73,7 @@ function Section({
   all: boolean;
 }) {
   const shown = (value: string) =>
-    title === "Metrics" && Number.isFinite(parseFloat(value)) ? formatCell(+value) : value;
+    title === "Metrics" ? value.replace(/^-?\d\S*/, (number) => formatCell(+number)) : value;
   const lines = [...new Set(runs.flatMap((run) => [...run.keys()]))]
     .map((key) => ({ key, values: runs.map((run) => run.get(key)) }))
     .filter(({ values }) => all || new Set(values).size > 1);

@@ -1,3 +1,5 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
+
 import type { Cell, Listing, Row } from "../api.ts";
 import { formatCell, formatDuration, formatTime, markOfMean } from "../format.ts";
 import { adjust, go, linkToRun, linkToSweep, toggled, usePlace } from "../place.ts";
@@ -12,7 +14,9 @@ interface Props {
 }
 
 export function RunsTable({ listing: { columns, rows }, stale, drawn }: Props) {
-  const { sweep, pick, where, page } = usePlace();
+  const { sweep, pick, where, page, sort } = usePlace();
+  const scroller = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => scroller.current?.scrollTo({ top: 0 }), [where, sort, page]);
   if (rows.length === 0) {
     return (
       <Empty title="No runs match">
@@ -39,7 +43,7 @@ export function RunsTable({ listing: { columns, rows }, stale, drawn }: Props) {
       {!sweep && (
         <td>
           <a class="faint" href={linkToSweep(row.sweep)}>
-            {row.sweep}
+            {row.sweep_name || row.sweep}
           </a>
         </td>
       )}
@@ -48,15 +52,15 @@ export function RunsTable({ listing: { columns, rows }, stale, drawn }: Props) {
         <StatusLabel status={row.status} />
       </td>
       {row.cells.map((cell, i) => (
-        <td class={numeric[i] ? "number" : ""} title={String(cell ?? "")}>
-          {show(columns[i], cell) + markOfMean(row.repeats[i])}
+        <td class={numeric[i] ? "number" : ""} title={row.literals[i] ?? String(cell ?? "")}>
+          {row.literals[i] ?? show(columns[i], cell) + markOfMean(row.repeats[i])}
         </td>
       ))}
       <td class="rest" />
     </tr>
   );
   return (
-    <div class="scroller runs" aria-busy={stale} key={page}>
+    <div class="scroller runs" aria-busy={stale} ref={scroller}>
       <table aria-label="Runs">
         <thead>
           <tr>
@@ -65,7 +69,7 @@ export function RunsTable({ listing: { columns, rows }, stale, drawn }: Props) {
             <Heading name="index" class="number" />
             <Heading name="status" />
             {columns.map((name, i) => (
-              <Heading name={name} class={numeric[i] ? "number" : ""} />
+              <Heading key={name} name={name} class={numeric[i] ? "number" : ""} />
             ))}
             <td class="rest" />
           </tr>
@@ -91,6 +95,7 @@ function Heading(props: { name: string; class?: string }) {
   return (
     <th
       class={props.class}
+      title={props.name}
       aria-sort={sort === down ? "descending" : sort === up ? "ascending" : undefined}
     >
       <button onClick={() => go({ sort: next, page: "" })}>{props.name}</button>
