@@ -53,8 +53,9 @@ def sweep(report: Report, project: Path, jobs: int, repeats: int, target: float)
 
 
 def in_turns(own: list[str], peer: list[str], project: Path, repeats: int) -> tuple[float, float]:
+    """The best time of each. Whatever else the machine does can only add to one."""
     pairs = [(seconds(own, project), seconds(peer, project)) for _ in range(repeats)]
-    return statistics.median(p[0] for p in pairs), statistics.median(p[1] for p in pairs)
+    return min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
 
 
 def single_job(report: Report, project: Path, name: str, words: list[str]) -> None:

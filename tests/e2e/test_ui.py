@@ -156,7 +156,7 @@ def test_a_metric_that_only_late_runs_have_can_be_chosen(xrun):
 
 def test_curves_go_along_epochs_or_time_and_mark_restarts(xrun):
     script = """
-        at() { echo "{\\"step\\": $1, \\"epoch\\": $2, \\"time\\": $3, \\"y\\": $1}" >>$XRUN_METRICS; }
+        at() { printf '{"step": %s, "epoch": %s, "time": %s, "y": %s}\\n' $* $1 >>$XRUN_METRICS; }
         [ $TORCHELASTIC_RESTART_COUNT = 1 ] || { at 0 0 0.5; at 5 0 2; exit 1; }
         at 9 1 7
     """

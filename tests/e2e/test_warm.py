@@ -7,7 +7,7 @@ import signal
 
 import psutil
 import pytest
-from harness import PYTHON, output_of, wait_until
+from harness import PYTHON, output_of, require, wait_until
 
 PYTHONS = [PYTHON, *filter(None, os.environ.get("XRUN_OTHER_PYTHONS", "").split(":"))]
 # Its import counts itself in a file.
@@ -332,3 +332,14 @@ def test_a_hung_warm_job_shows_its_stack(xrun):
     xrun("run", *settings, "--", PYTHON, "main.py", status=1)
     log, _, how = facts_of(xrun, xrun.show())
     assert how == "warm" and 'main.py", line 3' in log
+
+
+def test_a_bridge_that_is_newer_than_the_sweep_is_no_changed_code(xrun):
+    xrun.write("job.py", "import heavy\nimport xrun")
+    # With a /tmp/xrun-UID of its own, the first job writes the bridge.
+    script = f'mount -t tmpfs -o mode=700 none /tmp/xrun-{os.getuid()} && exec "$@"'
+    require("unshare", root=True)
+    xrun("run", "--", "true")
+    xrun.prefix = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    sweep(xrun, PYTHON, "job.py")
+    assert [run["notices"] for run in xrun.runs()] == [[]] * 3

@@ -71,7 +71,7 @@ class FrozenCode:
             # An upgrade replaces a package's first file too.
             if "/" not in name.removesuffix("/__init__.py"):
                 self.note("i", path)
-        elif not path.startswith(standard_library):
+        elif not path.startswith((standard_library, job.folder + "/")):
             path = self.original(path) or os.path.realpath(path)
             if path not in self.files:
                 self.note("i", path)

@@ -9,6 +9,7 @@ import os
 import re
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -60,6 +61,19 @@ def project_text(manifest: str) -> bytes:
     return b"\n".join(source_of(file) or b"" for file in [*files, ".env"])
 
 
+def fill_hydras_caches() -> None:
+    """Its parsers build their tables as they go. None of this touches Hydra's own state."""
+    from hydra.conf import HydraConf
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from omegaconf import OmegaConf, grammar_parser
+
+    text = "run: {dir: 'a/${b.c}/${d:e,1}'}\njob:\n  name: f\n  env_copy:\n  - g\n"
+    for _ in range(2):  # Python tunes the code that has run before
+        OmegaConf.to_yaml(OmegaConf.merge(OmegaConf.structured(HydraConf), OmegaConf.create(text)))
+        grammar_parser.parse("a/${b.c}/${d:%Y-%m,1}")
+        OverridesParser.create().parse_overrides(["a.b=1", "+c/d=e", "++f='g h'", "i=[1.5,true]"])
+
+
 class WarmState:
     def __init__(self, flag: str, target: str) -> None:
         self.flag = flag
@@ -68,6 +82,8 @@ class WarmState:
         self.watch = Watch()
         self.generators = Generators()
         self.stamps: dict[str, object] = {}
+        self.import_seconds = 0.0
+        self.next_look = 0.0
         self.torch_threads = 0
         self.has_finalizers = False
         self.on_child = signal.getsignal(signal.SIGCHLD)
@@ -89,8 +105,10 @@ class WarmState:
         sys.meta_path[:0] = finders
         signal.signal(signal.SIGCHLD, self.on_child)
         gc.disable()
+        start = time.monotonic()
         with self.watch.imports(), self.generators.imports():
             yield
+        self.import_seconds += time.monotonic() - start
         self.has_finalizers |= "torch" in sys.modules and has_unknown_finalizers()
         gc.freeze()  # so that no job's collector copies these pages
         gc.enable()
@@ -133,14 +151,25 @@ class WarmState:
         # TensorBoard would import TensorFlow.
         if importlib.util.find_spec("tensorflow") or not importlib.util.find_spec("tensorboard"):
             wanted = [name for name in wanted if "tensorboard" not in name]
-        if not wanted or re.search(LATE_VARIABLES, text):
+        if re.search(LATE_VARIABLES, text):
+            wanted = []
+        if not wanted and "hydra" not in sys.modules:
             return
         with self.importing_as_the_script():
             for name in wanted:
                 importlib.import_module(name)
+            if "hydra" in sys.modules:
+                fill_hydras_caches()
 
     def have_packages_changed(self) -> bool:
-        return any(stamp_of(file) != stamp for file, stamp in self.stamps.items())
+        """Takes a hundredth of the time at most. An import takes longer than the pause does."""
+        start = time.monotonic()
+        if start < self.next_look:
+            return False
+        if any(stamp_of(file) != stamp for file, stamp in self.stamps.items()):
+            return True
+        self.next_look = start + min(100 * (time.monotonic() - start), self.import_seconds)
+        return False
 
     def have_sources_changed(self) -> bool:
         return any(source_of(file) != text for file, text in self.leading.sources.items())

@@ -189,7 +189,7 @@ function MetricChart({ metric, metrics, about, runs, labels, focus }: MetricChar
     isGrouped && "mean ± std",
     lines.some((line) => !line.counts && line.repeats > 1) && "mean of its series",
     smooth && `smoothed by ${smooth}`,
-    axis !== "step" && `by ${axis}`,
+    axis !== "step" && `along ${axis}s`,
     lines.some((line) => line.restarts?.length) && "dashes mark restarts",
   ];
   return (

@@ -17,8 +17,9 @@ export function Importance({ metric, trials, shares, command }: Props) {
   return (
     <figure class="card" aria-label={`What mattered to ${metric}`}>
       <figcaption>
-        <span>What mattered to {metric}</span>
-        <small>of all {count(trials, "trial")}</small>
+        <span title={`Shares of the variance, over all ${count(trials, "trial")}`}>
+          What mattered to {metric}
+        </span>
         <Save name="importance" own={{ svg: svgOf, csv }} command={command} />
       </figcaption>
       <div class="plot wide" ref={ref}>

@@ -51,7 +51,12 @@ export function Scatter({ trials, y, focus, x, records, marked }: Props) {
     const stairs = (records ?? [])
       .map(centre)
       .map(({ cx, cy }, i) => (i === 0 ? `M${cx} ${cy}` : `H${cx}V${cy}`));
-    const columns = ticksOf(across, firstX);
+    // A number that is cut says nothing, so where they crowd some are left out.
+    const columns = ticksOf(across, firstX).reduce<Tick[]>((kept, tick) => {
+      const last = kept.at(-1);
+      const needed = last && across.valueAt ? 3.3 * (last.label.length + tick.label.length) + 6 : 0;
+      return last && toX(tick.at) - toX(last.at) < needed ? kept : [...kept, tick];
+    }, []);
     const roomAt = (i: number) => {
       const gap = (other?: Tick) =>
         other ? Math.abs(toX(other.at) - toX(columns[i]?.at ?? 0)) : 160;
@@ -72,7 +77,7 @@ export function Scatter({ trials, y, focus, x, records, marked }: Props) {
           <g transform={`translate(${toX(at)} 0)`}>
             <line class="grid" y1={margin.top} y2={height - margin.bottom} />
             <text y={height - 8} text-anchor="middle">
-              {shorten(label, roomAt(i))}
+              {across.valueAt ? label : shorten(label, roomAt(i))}
               <title>{label}</title>
             </text>
           </g>
