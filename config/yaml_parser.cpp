@@ -281,9 +281,8 @@ class ValueBuilder final : public YAML::EventHandler {
   void end_collection(Value value) {
     const Properties node = std::move(open_.back().properties);
     open_.pop_back();
-    end_node(
-        is_object(node) ? python_object(node.tag, value) : tagged_container(std::move(value), node),
-        node);
+    end_node(is_object(node) ? python_object(node.tag, value) : tagged_container(value, node),
+             node);
   }
 
   // yaml-cpp would take a line that lacks its colon for the value of the key above it.

@@ -79,7 +79,7 @@ std::optional<std::string> NestedScripts::replacement_for(const ShellWord& word)
     }
   }
   if (choices.empty()) return {};
-  const std::string chosen = fmt::format(R"sh("$({}printf %s {})")sh", choices, name);
+  std::string chosen = fmt::format(R"sh("$({}printf %s {})")sh", choices, name);
   if (is_sourced) return chosen;
   if (word.use == Use::after_shell) shell.clear();
   shell.insert(shell.end(), {"-c", fmt::format(R"sh(eval "$(cat {})")sh", chosen)});

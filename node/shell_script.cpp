@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
 #include "base/text.hpp"
 
 namespace xrun::node {
@@ -157,7 +158,8 @@ std::optional<std::vector<std::string>> shell_of(std::string_view script) {
 std::string with_own_name(std::string script, const std::string& variable) {
   script = replace_all(script, "${BASH_SOURCE[0]", "${" + variable);
   for (const char end : {'}', '%', '#', ':'})
-    script = replace_all(script, std::string("${BASH_SOURCE") + end, "${" + variable + end);
+    script = replace_all(script, fmt::format("${{BASH_SOURCE{}", end),
+                         fmt::format("${{{}{}", variable, end));
   return replace_all(script, "$BASH_SOURCE", "${" + variable + "}");
 }
 

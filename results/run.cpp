@@ -142,9 +142,13 @@ std::string text_or_null(const Run& run) {
   return config::to_json(as_key<Member>(run));
 }
 
+// The program's metrics and the system's stand apart.
+template <bool OfSystem>
 std::string metrics_json(const Run& run) {
   Value::Map last_values;
-  for (const auto& [name, summary] : run.summaries) last_values.emplace_back(name, summary.last);
+  for (const auto& [name, summary] : run.summaries) {
+    if (job::is_system_metric(name) == OfSystem) last_values.emplace_back(name, summary.last);
+  }
   return config::to_json(Value(std::move(last_values)));
 }
 
@@ -190,7 +194,8 @@ constexpr auto fields = std::to_array<RunField>({
     {"choices", stored<&Run::choices>},
     {"summaries", stored<&Run::summaries>},
     {"config", stored<&Run::config>, nullptr, [](const Run& run) { return run.config; }},
-    {.name = "metrics", .json = metrics_json},
+    {.name = "metrics", .json = metrics_json<false>},
+    {.name = "system", .json = metrics_json<true>},
     {.name = "repeats", .json = repeats_json},
     {"notices", stored<&Run::notices>, joined<&Run::notices, ';'>, as_json<&Run::notices>},
 });

@@ -48,7 +48,7 @@ std::string one_line(const std::exception& error) {
   return result;
 }
 
-c10::Device chosen_device = at::kCPU;
+std::optional<c10::Device> chosen_device;
 
 // Returns why no kernel runs here, as with a driver or a card that is too old. A GPU that is full
 // now may be free later.
@@ -130,10 +130,10 @@ c10::Device choose_device(const RankEnv& env) {
   if (env.gpus_per_proc == 0) return at::kCPU;
   const auto index = env.gpu_index(static_cast<int>(torch::cuda::device_count()));
   stop_at_once_if_present(env.peer_failed);
-  return chosen_device = {at::kCUDA, static_cast<at::DeviceIndex>(index)};
+  return chosen_device.emplace(at::kCUDA, static_cast<at::DeviceIndex>(index));
 }
 
-c10::Device own_device() { return chosen_device; }
+c10::Device own_device() { return chosen_device.value_or(at::kCPU); }
 
 void choose_kernels(bool is_deterministic) {
   at::Context& context = at::globalContext();

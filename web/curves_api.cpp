@@ -87,6 +87,7 @@ Json line_of(const std::vector<results::BandPoint>& band, const results::CurveVi
 
 std::string label_of(const results::RunGroup& group, const std::vector<std::string>& keys) {
   std::vector<std::string> settings;
+  settings.reserve(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i)
     settings.push_back(keys[i] + '=' + literal_of(group.keys[i]));
   return join(settings, " ");

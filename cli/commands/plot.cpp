@@ -199,7 +199,8 @@ class Plotter {
         std::vector<results::CurvePoint> points = line.shown();
         std::erase_if(points, [&](results::CurvePoint point) { return is_outside(point.step); });
         chart_.series.push_back(
-            {is_csv_ ? name : name + (last.empty() ? "  no values" : "  last " + last),
+            {is_csv_ ? name
+                     : fmt::format("{}  {}{}", name, last.empty() ? "no values" : "last ", last),
              results::thin_out(points, most_points())});
       }
     }

@@ -155,8 +155,8 @@ ByKey<std::vector<std::size_t>> name_series(std::span<const SeriesFacts> all,
       continue;
     }
     std::vector<Curve> curves = curves_of(all, places);
-    const auto name_apart = [&](const std::string& folder, const Curve& curve) {
-      std::string name = fmt::format("{}/{}", folder, key);
+    const auto name_apart = [&, &own_key = key](const std::string& folder, const Curve& curve) {
+      std::string name = fmt::format("{}/{}", folder, own_key);
       while (by_key.contains(name) || names.contains(name)) name.insert(0, "./");
       names[name] = {curve.series};
       return name;

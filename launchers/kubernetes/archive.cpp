@@ -164,7 +164,8 @@ void write_tar(const Entries& entries, int descriptor) {
   std::set<Path> made;
   for (const auto& [name, file] : entries) {
     for (Path folder; const Path& part : name.parent_path()) {
-      if (!entries.contains(folder /= part) && made.insert(folder).second)
+      folder /= part;
+      if (!entries.contains(folder) && made.insert(folder).second)
         add_empty(tar.get(), folder, S_IFDIR | 0755);
     }
     if (name != end_mark) add_entry(tar.get(), file, name);

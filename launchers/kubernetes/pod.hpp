@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launchers/local/pack.hpp"
+#include "launchers/pack.hpp"
 
 // What xrun does inside a pod.
 namespace xrun::launchers::kubernetes {

@@ -327,7 +327,8 @@ int side_by_side(const job::JobSpec& spec, int cores, std::uint64_t memory) {
   std::uint64_t jobs = jobs_on_cores(each, cores);
   if (each.memory > 0 && memory > 0) jobs = std::min(jobs, memory / each.memory);
   // The array's throttle counts on this.
-  if (each.parallel > 0) jobs = std::min<int>(jobs, most_side_by_side(each, Options::of(spec)));
+  if (each.parallel > 0)
+    jobs = std::min<std::uint64_t>(jobs, most_side_by_side(each, Options::of(spec)));
   return std::max(1, static_cast<int>(jobs));
 }
 

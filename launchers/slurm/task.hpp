@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launchers/local/pack.hpp"
+#include "launchers/pack.hpp"
 #include "launchers/slurm/client.hpp"
 
 // One task of a job array: what it runs, how xrun finds it again, and how it learns the outcome.

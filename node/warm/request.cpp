@@ -53,7 +53,10 @@ std::optional<PythonCommand> python_command(const ProcessOptions& program) {
   if (!file) return {};
   PythonCommand command;
   std::vector<std::string>& argv = command.argv;
-  if (!is_interpreter(*file) && (argv = interpreter_of(*file, program)).empty()) return {};
+  if (!is_interpreter(*file)) {
+    argv = interpreter_of(*file, program);
+    if (argv.empty()) return {};
+  }
   argv.push_back(*file);
   argv.insert(argv.end(), program.argv.begin() + 1, program.argv.end());
 

@@ -88,9 +88,10 @@ std::vector<std::int64_t> CurveReader::restarts(const std::string& metric) const
 std::vector<std::string> CurveReader::series_of(const std::string& key) const {
   std::vector<std::string> names;
   for (const auto& [name, stores] : named_) {
+    const Store* first = stores.front();
     const auto writes_key = [&](const auto& writer) {
       const auto series = writer.second.series.find(key);
-      return series != writer.second.series.end() && &series->second.store == stores.front();
+      return series != writer.second.series.end() && &series->second.store == first;
     };
     if (stores.size() == 1 && std::ranges::any_of(series_.writers, writes_key))
       names.push_back(name);

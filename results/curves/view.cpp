@@ -70,7 +70,7 @@ CurveReader CurveView::reader_for(const Path& run_dir) const {
 }
 
 std::vector<CurveLine> lines_of(CurveReader& reader, const CurveView& view, double started) {
-  if (!(view.smoothing >= 0 && view.smoothing < 1))
+  if (std::isnan(view.smoothing) || view.smoothing < 0 || view.smoothing >= 1)
     throw UsageError(fmt::format("smoothing is from 0 to below 1, and not {}.", view.smoothing));
   std::vector<CurveLine> lines;
   for (const std::string& name :

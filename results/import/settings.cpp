@@ -23,7 +23,7 @@ constexpr std::string_view past_prefix = "of_the_past.";
 
 // Returns an empty map if there is no such file, or nothing in it.
 Value read_yaml(const Path& file) {
-  const Value document = config::parse_python_yaml(read_file(file).value_or(""), file.string());
+  Value document = config::parse_python_yaml(read_file(file).value_or(""), file.string());
   if (document.is_null()) return Value(Value::Map());
   if (!document.is_container()) document.place().fail("this is no config.");
   return document;

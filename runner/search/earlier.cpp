@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include <ranges>
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "config/stored_composition.hpp"
@@ -44,8 +45,8 @@ class EarlierRun {
   std::optional<Value> value_of(const std::string& key) const {
     const auto found = config_.find({results::Column::Kind::config, key});
     if (found != config_.end()) return found->second;
-    for (auto line = run_.overrides.rbegin(); line != run_.overrides.rend(); ++line) {
-      if (job::key_of(*line) == key) return config::parse_override(*line).element.value;
+    for (const std::string& line : std::views::reverse(run_.overrides)) {
+      if (job::key_of(line) == key) return config::parse_override(line).element.value;
     }
     return std::nullopt;
   }

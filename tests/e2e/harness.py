@@ -65,13 +65,6 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-def without_system_metrics(run):
-    """Leaves a run the metrics that its program logged. The others differ from run to run."""
-    for name in [name for name in run.get("metrics", ()) if name.startswith("system/")]:
-        del run["metrics"][name]
-    return run
-
-
 def commands_in(page):
     """The commands of a Markdown page's shell blocks."""
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
@@ -155,14 +148,14 @@ class Xrun:
 
     def runs(self):
         """The rows of `xrun ls`, by sweep and index."""
-        rows = map(without_system_metrics, json_lines(self("ls", "--json").stdout))
+        rows = json_lines(self("ls", "--json").stdout)
         return sorted(rows, key=lambda row: (row["sweep"], row["index"]))
 
     def statuses(self):
         return [run["status"] for run in self.runs()]
 
     def show(self, run="last/0"):
-        return without_system_metrics(json.loads(self("show", run, "--json").stdout))
+        return json.loads(self("show", run, "--json").stdout)
 
     def log(self, run="last/0", rank=0):
         return self("logs", run, "--rank", rank).stdout

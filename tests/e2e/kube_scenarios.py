@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from harness import Xrun, wait_until, without_system_metrics
+from harness import Xrun, wait_until
 from kube_cluster import Space, manifest
 
 SIDE_BY_SIDE = 8
@@ -101,7 +101,7 @@ def look_in(xrun):
         result = xrun("show", "last/0", "--json")
         return "got no answer" not in result.stderr and json.loads(result.stdout)
 
-    return without_system_metrics(patiently(answered, "an answer"))
+    return patiently(answered, "an answer")
 
 
 def mirror_of(xrun):

@@ -21,7 +21,7 @@ NVML = """
 
 def system_metrics(xrun):
     (run,) = json_lines(xrun("ls", "--json").stdout)
-    return {key[7:]: value for key, value in run["metrics"].items() if key.startswith("system/")}
+    return {key[7:]: value for key, value in run["system"].items()}
 
 
 def test_a_gpu_is_known_by_its_uuid_however_it_is_numbered(xrun):

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from harness import PYTHON, SHARED, json_lines, wait_until
-from test_ui import Ui
+from web_page import Ui
 
 NAN = math.nan
 SPACE = ["+x=interval(-5,5)", "+n=int(interval(1,4))", "+kind=choice(a,b)"]
@@ -265,7 +265,7 @@ def test_the_search_the_index_and_the_curve_agree(xrun, reduce):
     assert minima == [{"min(m)": value} for value in lowest]
     ui = Ui(xrun, "--port", 0)
     for run, curve in zip(runs, curves, strict=True):
-        [drawn] = ui.api("curves", run=run["id"], metric="m")
+        [drawn] = ui.api("curves", run=run["id"], metric="m")["lines"]
         assert drawn["steps"] == list(curve)
         assert drawn["values"] == [None if math.isnan(v) else v for v in curve.values()]
 

@@ -89,7 +89,7 @@ def test_a_driver_job_goes_on_after_its_time_limit_and_a_killed_submitter(xrun, 
     run.kill()
     driver = run.output().split("driver is Slurm job ")[1].split()[0]
     log = xrun.wait_for_files("runs/*/slurm/driver.log")[0]
-    wait_until(lambda: "job 0" in log.read_text(), "the driver's job")
+    wait_until(lambda: "job 2" in log.read_text(), "the driver's job")
     slurm("scancel", "--batch", "--signal=USR1", driver)
     wait_until(lambda: slurm.jobs(xrun)[1]["requeues"] == 1, "the requeue")
     (xrun.private / "go").touch()

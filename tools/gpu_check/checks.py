@@ -121,7 +121,7 @@ time.sleep(3)
     for run in (project.show(0), project.show(1)):
         expect(run["ranks"][0]["python_start"] == "warm", run["ranks"])
         expect(run["metrics"]["total"] == cold, run["metrics"])
-        expect("system/gpu_memory_gib" in run["metrics"], "NVML gave no sample")
+        expect("system/gpu_memory_gib" in run["system"], "NVML gave no sample")
     return "warm jobs compute what a cold one does, and NVML sees them"
 
 

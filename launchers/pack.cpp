@@ -1,4 +1,4 @@
-#include "launchers/local/pack.hpp"
+#include "launchers/pack.hpp"
 
 #include <fmt/format.h>
 
