@@ -150,9 +150,12 @@ Response Api::groups(const Request& request) {
   const std::vector<results::RunGroup> groups = results::group_runs(runs, keys);
   if (const auto others = results::keys_that_vary_within(groups, catalog); !others.empty())
     remarks.push_back("the runs of a group also differ in " + join(others, ", "));
-  Json lines = Json::array();
+  const std::size_t limit =
+      std::max<std::size_t>(most_drawn * 3 / std::max<std::size_t>(groups.size(), 3), 500);
+  std::vector<Json> lines(groups.size());
   std::atomic<std::size_t> lacking = 0;
-  for (const results::RunGroup& group : groups) {
+  side_by_side(groups.size(), [&](std::size_t place) {
+    const results::RunGroup& group = groups[place];
     std::mutex mutex;
     std::vector<std::vector<CurvePoint>> curves;
     side_by_side(group.runs.size(), [&](std::size_t i) {
@@ -166,11 +169,9 @@ Response Api::groups(const Request& request) {
       }
     });
     const std::size_t count = curves.size();
-    const std::size_t limit =
-        std::max<std::size_t>(most_drawn * 3 / std::max<std::size_t>(groups.size(), 3), 500);
-    lines.emplace_back(line_of(results::band_along(std::move(curves), limit), view))
-        .update({{"name", label_of(group, titles)}, {"repeats", count}});
-  }
+    lines[place] = line_of(results::band_along(std::move(curves), limit), view);
+    lines[place].update({{"name", label_of(group, titles)}, {"repeats", count}});
+  });
   remark_on_x(remarks, lacking, request);
   return json_response({{"lines", std::move(lines)}, {"remarks", remarks}});
 }
