@@ -43,7 +43,8 @@ def many_keys(report: Report, scratch: Path) -> None:
         (scratch / "lines").write_text("".join(lines))
         copy = ["sh", "-c", 'cat lines > "$XRUN_METRICS"']
         seconds([XRUN, "run", f"xrun.root={root}", "--", *copy], scratch)
-        count = [XRUN, "sql", "--root", str(root), "--json", "SELECT count(*) AS n FROM metrics"]
+        query = "SELECT count(*) AS n FROM metrics WHERE key LIKE 'key%'"
+        count = [XRUN, "sql", "--root", str(root), "--json", query]
         if json.loads(subprocess.check_output(count))["n"] != keys:
             raise RuntimeError("keys are missing")
         return seconds([XRUN, "reindex", "--root", str(root)], scratch, repeats=5)
