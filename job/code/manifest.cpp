@@ -35,7 +35,11 @@ bool holds_credentials(const Path& file) {
 Path name_in(const CodeManifest& manifest, const Path& path) {
   std::error_code no_path;
   const Path link = weakly_canonical(path.parent_path(), no_path) / path.filename();
-  return manifest.find(link) ? link : weakly_canonical(path, no_path);
+  // Most words of a command name no file, and a sweep asks about each.
+  const bool is_missing =
+      symlink_status(link, no_path).type() == std::filesystem::file_type::not_found;
+  return manifest.find(link) || is_missing ? link.lexically_normal()
+                                           : weakly_canonical(path, no_path);
 }
 
 bool FrozenFile::matches(const Path& original) const {
