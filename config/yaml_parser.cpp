@@ -278,7 +278,7 @@ class ValueBuilder final : public YAML::EventHandler {
     open_.push_back({std::move(node), is_block, is_map});
   }
 
-  void end_collection(Value value) {
+  void end_collection(const Value& value) {
     const Properties node = std::move(open_.back().properties);
     open_.pop_back();
     end_node(is_object(node) ? python_object(node.tag, value) : tagged_container(value, node),
