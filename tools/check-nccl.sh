@@ -37,8 +37,9 @@ for source in trainer/distributed/nccl.cpp tests/cuda/*.cpp; do
   } | sha256sum | cut -c1-32)
   if [[ ! -f $passed ]]; then
     "$CXX" "${flags[@]}" -fsyntax-only "$source"
+    # libtorch's macros use __COUNTER__, which clang calls an extension.
     quietly clang-tidy --quiet "$source" -- --target="$("$CXX" -dumpmachine)" \
-      --sysroot="$("$CXX" -print-sysroot)" "${flags[@]}"
+      --sysroot="$("$CXX" -print-sysroot)" "${flags[@]}" -Wno-c2y-extensions
     mkdir -p "${passed%/*}"
     touch "$passed"
   fi
