@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 #include <memory>
+#include <span>
 #include <thread>
 #include <unordered_set>
 
@@ -18,6 +20,11 @@
 
 namespace xrun::results {
 namespace {
+
+struct KnownSweep {
+  std::string name;
+  std::string stamp;
+};
 
 // Paths are plain text here and start at an open root, because resolving them is most of what an
 // unchanged sweep costs. The size of a missing file is -1.
@@ -56,16 +63,28 @@ bool may_be_a_sweep(const job::SweepDir& dir) {
 std::vector<job::SweepDir> changed_sweeps(SQLite::Database& db, const Path& root, bool all) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(root.c_str()), ::closedir);
   if (!folder && errno != ENOENT) throw_system_error("list the runs in " + root.string());
-  std::vector<job::SweepDir> changed;
-  std::unordered_set<std::string> known;
+  std::vector<KnownSweep> rows;
   for (SQLite::Statement row(db, "SELECT name, stamp FROM sweep_rows"); row.executeStep();) {
-    const std::string& name = *known.insert(row.getColumn(0).getString()).first;
-    const std::string_view stamp = row.getColumn(1).getText();
-    // A file of labels cannot appear without a change to its directory.
-    if (all || !folder || stamp != stamp_at(::dirfd(folder.get()), name, !stamp.ends_with("-1"))) {
-      changed.push_back({root / name});
-    }
+    rows.push_back(row.getColumns<KnownSweep, 2>());
   }
+  const auto changed_among = [&](std::span<const KnownSweep> sweeps) {
+    std::vector<job::SweepDir> found;
+    for (const auto& [name, stamp] : sweeps) {
+      // A file of labels cannot appear without a change to its directory.
+      if (all || !folder || stamp != stamp_at(::dirfd(folder.get()), name, !stamp.ends_with("-1")))
+        found.push_back({root / name});
+    }
+    return found;
+  };
+  constexpr std::size_t worth_a_thread = 200;
+  const auto policy = rows.size() < worth_a_thread ? std::launch::deferred
+                                                   : std::launch::async | std::launch::deferred;
+  const std::size_t own_share = rows.size() / 3;  // this thread also lists the root
+  auto others = std::async(policy, changed_among, std::span(rows).subspan(own_share));
+  std::vector<job::SweepDir> changed = changed_among(std::span(rows).first(own_share));
+
+  std::unordered_set<std::string_view> known;
+  for (const KnownSweep& row : rows) known.insert(row.name);
   while (folder) {
     errno = 0;
     const dirent* entry = ::readdir(folder.get());
@@ -76,6 +95,7 @@ std::vector<job::SweepDir> changed_sweeps(SQLite::Database& db, const Path& root
     const job::SweepDir dir{root / name};
     if (may_be_a_sweep(dir)) changed.push_back(dir);
   }
+  std::ranges::move(others.get(), std::back_inserter(changed));
   std::ranges::sort(changed, {}, &job::SweepDir::path);
   return changed;
 }
