@@ -12,14 +12,15 @@ Value hydra_in_job(Value hydra, const JobFacts& facts) {
   const auto set_path = [&](std::string_view key, const std::filesystem::path& path) {
     hydra.set(key, escape_interpolations(path.string()));
   };
-  // Hydra's schema makes these strings, whatever they interpolate.
-  for (const char* key : {"run.dir", "sweep.dir", "sweep.subdir", "job.name"}) {
+  // Hydra's schema makes these keys strings, whatever they interpolate.
+  const auto make_text = [&](std::string_view key) {
     const Value* value = hydra.find(key);
-    if (!value || !value->is_interpolation()) continue;
+    if (!value || !value->is_interpolation()) return;
     Expression text{Expression::Kind::text, *value};
     text.append(parse_interpolation(value->as_string(), value->place()));
     if (text.parts.size() == 1) hydra.set(key, frozen_value(text));
-  }
+  };
+  make_text("job.name");
   hydra.set("mode", facts.multirun ? "MULTIRUN" : "RUN");
   if (facts.multirun && facts.number) {
     hydra.set("job.num", static_cast<std::int64_t>(*facts.number));
@@ -31,6 +32,7 @@ Value hydra_in_job(Value hydra, const JobFacts& facts) {
     set_path("job.name", std::filesystem::path(config_name->text()).stem());
   }
   if (facts.output_dir.empty()) {
+    for (const char* key : {"run.dir", "sweep.dir", "sweep.subdir"}) make_text(key);
     hydra.set("runtime.output_dir",
               facts.multirun ? "${xrun.absolute:${hydra.sweep.dir}/${hydra.sweep.subdir}}"
                              : "${xrun.absolute:${hydra.run.dir}}");

@@ -5,8 +5,12 @@
 namespace xrun::config {
 
 std::string CompositionWriter::write(const Composition& composition) {
-  std::string text =
-      to_yaml(Value(Value::Map{{"config", composition.config}, {"xrun", composition.xrun}}));
+  std::string text = to_yaml(Value(Value::Map{{"config", composition.config}}));
+  if (auto& [known, lines] = xrun_part_; lines.empty() || known != composition.xrun) {
+    known = composition.xrun;
+    lines = to_yaml(Value(Value::Map{{"xrun", known}}));
+  }
+  text += xrun_part_.second;
   text += composition.hydra.as_map().empty() ? "hydra: {}\n" : "hydra:\n";
   for (const auto& [key, value] : composition.hydra.as_map()) {
     auto& [known, lines] = hydra_parts_[key.text()];

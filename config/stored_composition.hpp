@@ -14,8 +14,10 @@ class CompositionWriter {
   std::string write(const Composition& composition);
 
  private:
-  // Most of the text is the `hydra` node, whose parts rarely differ from the job before.
-  std::map<std::string, std::pair<Value, std::string>> hydra_parts_;  // each with its YAML
+  // Most of the text is the `xrun` node and the parts of the `hydra` node, which rarely differ from
+  // those of the job before. Each is kept with its YAML.
+  std::pair<Value, std::string> xrun_part_;
+  std::map<std::string, std::pair<Value, std::string>> hydra_parts_;
 };
 
 // `source` names the text in errors.

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <boost/scope/scope_exit.hpp>
 #include <csignal>
-
 #include <map>
 #include <ranges>
+
 #include "base/host.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 
-#include <ranges>
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "config/stored_composition.hpp"
