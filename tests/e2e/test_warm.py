@@ -213,17 +213,51 @@ ENDINGS = """
     atexit.register(print, "at exit")
     sys.stdout = open(1, "w", closefd=False) if sys.argv[1] == "2" else sys.stdout
     print("buffered", end=" ")
-    sys.exit(3)
+    if sys.argv[2] == "3":
+        sys.exit(3)
 """
 
 
-def test_a_quick_exit_loses_nothing(xrun):
+@pytest.mark.parametrize(("script", "code"), [("main.py", 0), ("main.py", 3), ("-mmain", 3)])
+def test_a_quick_exit_loses_nothing(xrun, script, code):
     xrun.write("main.py", ENDINGS)
-    jobs = sweep(xrun, PYTHON, "main.py", "${i}", jobs=4, status=1)
-    assert [job[1:] for job in jobs] == [((3, None), "warm")] * 4
+    jobs = sweep(xrun, PYTHON, script, "${i}", str(code), jobs=4, status=min(code, 1))
+    assert [job[1:] for job in jobs] == [((code, None), "warm")] * 4
     usual = "buffered at exit\n"
     assert [job[0] for job in jobs] == [usual, usual + "finalized\n", usual, usual]
     assert gzip.decompress((xrun.job_dirs()[0] / "kept.gz").read_bytes()) == b"whole"
+
+
+LAST_LINES = """
+    import atexit, os, sys, torch
+
+    def end(how):
+        if how == 0:
+            raise SystemExit("text")
+        if how == 1:
+            raise KeyError(how)
+        if how == 2:
+            sys.stdout = open(os.open("/dev/full", os.O_WRONLY), "w")
+            print("lost")
+        if how == 3:
+            atexit._run_exitfuncs()
+            print("torch" in sys.modules)
+
+    try:
+        end(int(sys.argv[1]))
+    finally:
+        print(sys.getprofile(), file=sys.stderr)
+"""
+
+
+def test_a_quick_exit_has_the_status_of_a_whole_one(xrun):
+    xrun.write("main.py", LAST_LINES)
+    cold, warm = (
+        sweep(xrun, PYTHON, "main.py", "${i}", jobs=5, settings=[f"launcher.warm={on}"], status=1)
+        for on in ("false", "true")
+    )
+    assert [job[1:] for job in warm] == [((code, None), "warm") for code in (1, 1, 120, 0, 0)]
+    assert [job[:2] for job in warm] == [job[:2] for job in cold]
 
 
 def test_a_restart_is_warm_and_a_lone_job_is_not(xrun):

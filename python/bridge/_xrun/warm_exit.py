@@ -11,15 +11,52 @@ import ctypes
 import fcntl
 import gc
 import io
+import opcode
 import os
 import stat
 import sys
 import types
+import weakref
 from typing import Any
 
 from _xrun.frozen_code import is_installed, standard_library
 from _xrun.warm_process import libc
 from _xrun.warm_watch import WELL_BEHAVED, forget_openmp
+
+torch_libraries: list[weakref.finalize[..., Any]] = []
+script_frames: list[types.FrameType] = []  # the outermost, once the script has begun
+
+
+def put_off_torch_libraries() -> None:
+    """Takes the removal of the server's operators out of `atexit`. `finish` does it if need be."""
+    for finalizer, info in vars(weakref.finalize)["_registry"].items():
+        if info.atexit and getattr(info.func, "__module__", "") == "torch.library":
+            finalizer.atexit = False
+            torch_libraries.append(finalizer)
+
+
+def outermost(frame: types.FrameType) -> types.FrameType:
+    while frame.f_back:
+        frame = frame.f_back
+    return frame
+
+
+def watch_script() -> None:
+    def see(frame: types.FrameType, *_: object) -> None:
+        is_main = frame.f_globals is vars(sys.modules["__main__"])
+        if is_main or frame.f_code.co_name == "_run_module_as_main":
+            sys.setprofile(None)
+            script_frames.append(outermost(frame))
+
+    sys.setprofile(see)
+
+
+def has_script_returned() -> bool:
+    """If so, the exit status is 0. Python tells an `atexit` function no other."""
+    if not script_frames or "PYTHONINSPECT" in os.environ or sys.flags.inspect:
+        return False
+    frame = script_frames.pop()
+    return opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_")
 
 
 def has_file_open_for_writing() -> bool:
@@ -67,11 +104,21 @@ def has_unknown_finalizers() -> bool:
 def finish(may_hurry: bool) -> None:
     """Only the last of the `atexit` functions may hurry."""
     may_hurry &= "LD_PRELOAD" not in os.environ  # it may be a profiler that reports at exit
+    may_hurry &= outermost(sys._getframe()).f_code.co_name == "at_exit"  # or a script calls them
+    has_returned = has_script_returned()
     if not may_hurry or has_file_open_for_writing() or has_work_for_finalizers():
+        for _, remove, arguments, _ in filter(None, (f.detach() for f in torch_libraries[::-1])):
+            remove(*arguments)
         gc.unfreeze()  # or the script's globals, which the server made, would never be collected
         return
     forget_openmp()
     libc.fflush(None)
+    if has_returned:
+        with contextlib.suppress(Exception):  # Python's own exit reports a stream that fails
+            for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
+                if stream and not stream.closed:
+                    stream.flush()
+            os._exit(0)
     libc.on_exit(libc._exit, None)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(dict(sys.modules)))
     gc.freeze()

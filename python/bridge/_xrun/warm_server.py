@@ -181,3 +181,5 @@ class Server:
         job.note("m", f"warm in part, because {loss}" if loss else "warm")
         while printed:
             printed = printed[os.write(2, printed) :]
+        if may_hurry:
+            warm_exit.watch_script()

@@ -15,7 +15,7 @@ from typing import Any
 
 from _xrun import hooks, job
 from _xrun.frozen_code import is_installed
-from _xrun.warm_exit import has_unknown_finalizers
+from _xrun.warm_exit import has_unknown_finalizers, put_off_torch_libraries
 from _xrun.warm_imports import LeadingImports, is_users, source_of
 from _xrun.warm_random import Generators
 from _xrun.warm_watch import Cold, Watch, forget_openmp, importer
@@ -128,6 +128,7 @@ class WarmState:
                 self.stamps[file] = stamp_of(file)
         if torch := sys.modules.get("torch"):
             self.torch_threads = torch.get_num_threads()
+            put_off_torch_libraries()
         forget_openmp()
         sys.stdout.flush()
         sys.stderr.flush()
