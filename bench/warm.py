@@ -5,6 +5,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.measure import XRUN, Report, seconds
@@ -58,8 +59,22 @@ def in_turns(own: list[str], peer: list[str], project: Path, repeats: int) -> tu
     return min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
 
 
+def on_one_core(commands: list[list[str]], project: Path) -> list[float]:
+    """The time of each of two commands alone, from a run in which they share a core.
+
+    Runs in turns differ by more than the target. These see the same machine, and each has half of
+    the core until the first ends. One that waits falls behind, so its waits count too.
+    """
+    core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    with ThreadPoolExecutor() as pool:
+        times = list(pool.map(lambda command: seconds([*core, *command], project), commands))
+    return [each - min(times) / 2 for each in times]
+
+
 def single_job(report: Report, project: Path, name: str, words: list[str]) -> None:
-    own, peer = in_turns([XRUN, "run", *words, "--", *SCRIPT], [*SCRIPT, *words], project, 5)
+    commands = [[XRUN, "run", *words, "--", *SCRIPT], [*SCRIPT, *words]]
+    pairs = sorted((on_one_core(commands, project) for _ in range(3)), key=lambda p: p[0] / p[1])
+    own, peer = pairs[1]
     report.figure(f"{name}: xrun", own, "s")
     report.figure(f"{name}: python", peer, "s")
     report.at_most(f"{name}: xrun takes longer by", 100 * (own / peer - 1), "%", 5)
