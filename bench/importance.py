@@ -26,17 +26,13 @@ def compare(report: Report, problem: Problem) -> None:
     peers = json.loads(answer)
     own = [study.shares for study in studies]
 
-    def agreements(*methods: str) -> int:
-        tops = [{top_key(peers[method][i]) for method in methods} for i in SEEDS]
-        return sum(top_key(shares) in top for shares, top in zip(own, tops, strict=True))
-
-    unit = f"of {len(SEEDS)}"
-    for methods in (["fANOVA"], ["PED-ANOVA"], ["fANOVA", "PED-ANOVA"]):
-        what = f"{problem.name}: the top key is that of {' or '.join(methods)}"
-        report.figure(what, agreements(*methods), unit)
-    same = sum(top_key(*own) == top_key(*peers[method]) for method in ("fANOVA", "PED-ANOVA"))
+    for method, theirs in peers.items():
+        same = sum(top_key(own[i]) == top_key(theirs[i]) for i in SEEDS)
+        what = f"{problem.name}: agrees with {method} ({top_key(*theirs)})"
+        report.figure(what, same, f"of {len(SEEDS)}")
+    same = sum(top_key(*own) == top_key(*theirs) for theirs in peers.values())
     what = f"{problem.name}: methods with {top_key(*own)} on top over all seeds"
-    report.at_least(what, same, "of 2", 1)
+    report.at_least(what, same, f"of {len(peers)}", 1)
 
 
 def run(report: Report, scratch: Path) -> None:

@@ -4,6 +4,7 @@ It runs in an environment of its own, since fANOVA needs scikit-learn.
 """
 
 import json
+import math
 import sys
 import warnings
 from typing import Any
@@ -28,18 +29,35 @@ def study_of(space: dict[str, Any], trials: dict[str, Any]) -> optuna.Study:
     return study
 
 
+def in_logarithms(study: optuna.Study) -> optuna.Study:
+    """Optuna's fANOVA averages over a key on a linear scale, also one that was drawn on a log scale."""
+    logs = {
+        key: distributions.FloatDistribution(math.log(kind.low), math.log(kind.high))
+        for key, kind in study.trials[0].distributions.items()
+        if getattr(kind, "log", False)
+    }
+    other = optuna.create_study()
+    for trial in study.trials:
+        params = trial.params | {key: math.log(trial.params[key]) for key in logs}
+        known = trial.distributions | logs
+        other.add_trial(optuna.create_trial(params=params, distributions=known, value=trial.value))
+    return other
+
+
 def main() -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
     question = json.load(sys.stdin)
     studies = [study_of(question["space"], trials) for trials in question["studies"]]
+    fanova = importance.FanovaImportanceEvaluator(seed=0)
     methods = {
-        "fANOVA": importance.FanovaImportanceEvaluator(seed=0),
-        "PED-ANOVA": importance.PedAnovaImportanceEvaluator(),
+        "fANOVA": (fanova, studies),
+        "fANOVA in logarithms": (fanova, list(map(in_logarithms, studies))),
+        "PED-ANOVA": (importance.PedAnovaImportanceEvaluator(), studies),
     }
     answer = {
-        name: [importance.get_param_importances(study, evaluator=method) for study in studies]
-        for name, method in methods.items()
+        name: [importance.get_param_importances(study, evaluator=method) for study in given]
+        for name, (method, given) in methods.items()
     }
     json.dump(answer, sys.stdout)
 
