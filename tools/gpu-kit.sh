@@ -15,7 +15,8 @@ find "$build/trainer" \( -name 'unity_support*.o' -o -name 'unity_data*.o' -o -n
 for name in curl crypto png z turbojpeg iconv; do
   library=$CONDA_PREFIX/lib/lib$name.so
   cp "$library" "$kit/lib/xrun-train/$(patchelf --print-soname "$library")"
-  ldd "$library" | grep -o "$CONDA_PREFIX/[^ ]*" | xargs -r cp -t "$kit/lib/xrun-train"
+  ldd "$library" | awk -v home="$CONDA_PREFIX/" 'index($3, home) == 1 { print $3 }' |
+    xargs -r cp -t "$kit/lib/xrun-train"
 done
 rm -f "$kit"/lib/xrun-train/lib{stdc++,gcc_s}.*
 cd "$CONDA_PREFIX/include"
