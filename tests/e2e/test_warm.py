@@ -228,6 +228,41 @@ def test_a_quick_exit_loses_nothing(xrun, script, code):
     assert gzip.decompress((xrun.job_dirs()[0] / "kept.gz").read_bytes()) == b"whole"
 
 
+def test_a_job_with_nothing_to_finalize_skips_the_teardown(xrun):
+    xrun.write("main.py", "import sys, torch\nkept = open('out', 'w') if sys.argv[1] == '1' else 0")
+    jobs = sweep(xrun, PYTHON, "-v", "main.py", "${i}")
+    assert [(job[2], "# destroy torch" in job[0]) for job in jobs] == [
+        ("warm", False),
+        ("warm", True),
+    ]
+
+
+AT_EXIT_IN_C = """
+#include <stdio.h>
+#include <stdlib.h>
+static void report(void) { puts("from C"); }
+void start(void) { atexit(report); }
+"""
+OWN_FINALIZERS = """
+    import ctypes, io, sys, torch
+
+    class Text(io.StringIO):
+        def __del__(self):
+            print("from Python")
+
+    kept = ctypes.CDLL("./own.so").start() if sys.argv[1] == "0" else Text()
+"""
+
+
+def test_a_jobs_own_library_and_stream_end_as_they_would(xrun):
+    require("cc")
+    xrun.write("own.c", AT_EXIT_IN_C)
+    output_of("cc", "-shared", "-fPIC", "own.c", "-o", "own.so", cwd=xrun.folder)
+    xrun.write("main.py", OWN_FINALIZERS)
+    jobs = sweep(xrun, PYTHON, "main.py", "${i}")
+    assert jobs == [(f"from {where}\n", (0, None), "warm") for where in ("C", "Python")]
+
+
 LAST_LINES = """
     import atexit, os, sys, torch
 

@@ -13,6 +13,7 @@ import gc
 import io
 import opcode
 import os
+import re
 import stat
 import sys
 import types
@@ -23,12 +24,20 @@ from _xrun.frozen_code import is_installed, standard_library
 from _xrun.warm_process import libc
 from _xrun.warm_watch import WELL_BEHAVED, forget_openmp
 
+# Python, PyTorch and NumPy load these when they are first needed.
+LOADED_LATE = re.compile(
+    r"/(lib-dynload|numpy|nvidia|scipy|torch)/|/lib(cu(blas|da|dnn)|mkl|nss|nvidia)[^/]*$|^[^/]"
+)
+
+servers_libraries: set[str] = set()
 torch_libraries: list[weakref.finalize[..., Any]] = []
 script_frames: list[types.FrameType] = []  # the outermost, once the script has begun
 
 
-def put_off_torch_libraries() -> None:
-    """Takes the removal of the server's operators out of `atexit`. `finish` does it if need be."""
+def prepare() -> None:
+    """A server calls this after its imports."""
+    servers_libraries.update(libraries())
+    # PyTorch removes its operators in `atexit`. `finish` does that instead, if need be.
     for finalizer, info in vars(weakref.finalize)["_registry"].items():
         if info.atexit and getattr(info.func, "__module__", "") == "torch.library":
             finalizer.atexit = False
@@ -68,15 +77,31 @@ def has_file_open_for_writing() -> bool:
     return False
 
 
+def libraries() -> set[str]:
+    with open("/proc/self/maps", "rb") as maps:
+        return {os.fsdecode(line.split(None, 5)[-1]).strip() for line in maps if b" r-xp " in line}
+
+
+def has_loaded_a_library() -> bool:
+    """Its C or C++ may have work to do at exit, which cannot be told from outside."""
+    return not all(map(LOADED_LATE.search, libraries() - servers_libraries))
+
+
+def flush_native_streams() -> None:
+    libc.fflush(None)
+    with contextlib.suppress(OSError):
+        cxx = ctypes.CDLL("libstdc++.so.6", os.RTLD_NOLOAD)
+        cxx._ZNSo5flushEv(cxx._ZSt4cout)  # std::cout.flush()
+
+
 def needs_finalizer(thing: Any) -> bool:
     if isinstance(thing, (types.GeneratorType, types.CoroutineType)):
         frame = getattr(thing, "gi_frame", None) or getattr(thing, "cr_frame", None)
         file = frame.f_code.co_filename if frame else standard_library
         return not is_installed(file) and not file.startswith(standard_library)
-    if isinstance(thing, (io.BytesIO, io.StringIO)):
-        return False
-    if isinstance(thing, io.IOBase):
-        return not thing.closed and thing.writable()
+    if isinstance(thing, io.IOBase) and not isinstance(type(thing).__del__, types.FunctionType):
+        is_in_memory = type(thing) in (io.BytesIO, io.StringIO)
+        return not is_in_memory and not thing.closed and thing.writable()
     is_closed_bar = any(kind.__name__ == "tqdm" for kind in type(thing).__mro__) and thing.disable
     return not is_closed_bar and type(thing).__name__ != "PassThroughProfiler"  # Lightning's
 
@@ -106,13 +131,14 @@ def finish(may_hurry: bool) -> None:
     may_hurry &= "LD_PRELOAD" not in os.environ  # it may be a profiler that reports at exit
     may_hurry &= outermost(sys._getframe()).f_code.co_name == "at_exit"  # or a script calls them
     has_returned = has_script_returned()
-    if not may_hurry or has_file_open_for_writing() or has_work_for_finalizers():
+    may_hurry = may_hurry and not has_file_open_for_writing() and not has_loaded_a_library()
+    if not may_hurry or has_work_for_finalizers():
         for _, remove, arguments, _ in filter(None, (f.detach() for f in torch_libraries[::-1])):
             remove(*arguments)
         gc.unfreeze()  # or the script's globals, which the server made, would never be collected
         return
     forget_openmp()
-    libc.fflush(None)
+    flush_native_streams()
     if has_returned:
         with contextlib.suppress(Exception):  # Python's own exit reports a stream that fails
             for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:

@@ -13,9 +13,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from _xrun import hooks, job
+from _xrun import hooks, job, warm_exit
 from _xrun.frozen_code import is_installed
-from _xrun.warm_exit import has_unknown_finalizers, put_off_torch_libraries
 from _xrun.warm_imports import LeadingImports, is_users, source_of
 from _xrun.warm_random import Generators
 from _xrun.warm_watch import Cold, Watch, forget_openmp, importer
@@ -109,7 +108,7 @@ class WarmState:
         with self.watch.imports(), self.generators.imports():
             yield
         self.import_seconds += time.monotonic() - start
-        self.has_finalizers |= "torch" in sys.modules and has_unknown_finalizers()
+        self.has_finalizers |= "torch" in sys.modules and warm_exit.has_unknown_finalizers()
         gc.freeze()  # so that no job's collector copies these pages
         gc.enable()
         self.on_child = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -128,7 +127,7 @@ class WarmState:
                 self.stamps[file] = stamp_of(file)
         if torch := sys.modules.get("torch"):
             self.torch_threads = torch.get_num_threads()
-            put_off_torch_libraries()
+            warm_exit.prepare()
         forget_openmp()
         sys.stdout.flush()
         sys.stderr.flush()
