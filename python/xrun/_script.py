@@ -20,6 +20,10 @@ from typing import Any
 
 NAME_IN_RANKS = "__mp_main__"  # as under multiprocessing
 DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+CHANGING_METHODS = {
+    *("add", "append", "clear", "discard", "extend", "insert", "load_state_dict", "pop"),
+    *("remove", "reverse", "setdefault", "sort", "update"),
+}
 
 launching_lines: set[int] = set()
 
@@ -63,15 +67,36 @@ def names_used(code: types.CodeType, operations: tuple[str, ...], nested: bool) 
             yield from names_used(constant, operations, nested)
 
 
-def names_changed_in_place(statement: ast.stmt) -> Iterator[str]:
-    """Yields the `config` of `config["lr"] = 1` or `config.lr = 1`."""
-    parts = (ast.Attribute, ast.Subscript)
-    for node in ast.walk(statement):
-        if isinstance(node, parts) and not isinstance(node.ctx, ast.Load):
-            while isinstance(node, parts):
-                node = node.value
-            if isinstance(node, ast.Name):
-                yield node.id
+def changed_by(node: ast.AST) -> ast.AST | None:
+    if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
+        return node
+    if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in CHANGING_METHODS:
+        return node.func
+    if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "setattr":
+        return next(iter(node.args), None)
+    return None
+
+
+def names_changed_in_place(statement: ast.AST) -> Iterator[str]:
+    """Yields the `config` of `config["lr"] = 1`, `config.lr = 1` or `config.update(lr=1)`."""
+    for node in map(changed_by, ast.walk(statement)):
+        while isinstance(node, (ast.Attribute, ast.Subscript)):
+            node = node.value
+        if isinstance(node, ast.Name):
+            yield node.id
+
+
+def globals_changed_by_functions(statement: ast.stmt, code: types.CodeType) -> set[str]:
+    functions = (ast.FunctionDef, ast.AsyncFunctionDef)
+    changed = {
+        name
+        for node in ast.walk(statement)
+        if isinstance(node, functions)
+        for name in names_changed_in_place(node)
+    }
+    changed &= set(names_used(code, ("LOAD_GLOBAL",), True))
+    changed.discard(getattr(statement, "name", ""))  # a class that counts its instances, say
+    return changed | set(names_used(code, ("STORE_GLOBAL",), True))
 
 
 class Script:
@@ -94,7 +119,7 @@ class Script:
         for place, statement in enumerate(body[: self.last + 1]):
             code = compiled([statement], self.path)
             names = set(names_used(code, ("STORE_NAME", "STORE_GLOBAL"), False))
-            set_by_functions.update(names_used(code, ("STORE_GLOBAL",), True))
+            set_by_functions |= globals_changed_by_functions(statement, code)
             if place >= self.first and (
                 place == self.last or not isinstance(statement, DEFINITIONS)
             ):

@@ -90,6 +90,30 @@ def test_a_guarded_script_gives_its_ranks_what_the_guard_has_set(xrun):
     assert xrun.show()["config"]["n"] == 10**30
 
 
+def test_ranks_get_what_a_function_has_changed_in_a_global(xrun):
+    assert result_of(xrun, """
+        import sys; sys.modules["cloudpickle"] = None
+        import argparse, os, xrun
+
+        args, options, seen = argparse.Namespace(lr=0), {}, []
+
+        def read():
+            return args.lr, options, seen, os.name
+
+        def main():
+            results = []
+            for lr in 1, 2:
+                args.lr = lr
+                options.update(lr=lr)
+                seen.append(lr)
+                os.environ["LR"] = str(lr)
+                results += xrun.launch(read, ranks=1)
+            show(results)
+
+        main()
+    """) == [[1, {"lr": 1}, [1], "posix"], [2, {"lr": 2}, [1, 2], "posix"]]  # fmt: skip
+
+
 def test_a_rank_of_a_packages_main_module_may_spawn_processes(xrun):
     xrun.write("pkg/part.py", "N = 3")
     xrun.write("pkg/main.py", """
