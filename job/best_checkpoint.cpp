@@ -141,6 +141,15 @@ std::optional<Path> best_checkpoint(const JobDir& dir) {
   return as_it_is_loaded(best);
 }
 
+bool is_only_of(const JobDir& dir, const Path& checkpoint) {
+  std::error_code gone;
+  const std::vector own{weakly_canonical(dir.path, gone)};
+  if (writers_of(checkpoint.parent_path().parent_path()) != own) return false;
+  const Saves saves(dir);
+  const auto saved = saves.versions.find(checkpoint);
+  return saved != saves.versions.end() && version_of(checkpoint, saved->second) == saved->second;
+}
+
 Path checkpoint_of_parent(const JobDir& parent, std::string_view name) {
   try {
     if (!is_there(parent.path)) throw Error(parent.path.string() + " is not there");

@@ -70,6 +70,14 @@ void find_below(const Path& folder, bool is_for_checkpoints, int depth,
 
 }  // namespace
 
+std::vector<Path> writers_of(const Path& log_folder) {
+  std::vector<Path> dirs;
+  for (const std::string& dir : split(read_file(log_folder / ".xrun").value_or(""), '\0')) {
+    if (!dir.empty()) dirs.emplace_back(dir);
+  }
+  return dirs;
+}
+
 std::vector<Checkpoint> list_checkpoints(const JobDir& dir) {
   std::map<Path, Checkpoint> found;
   find_below(dir.path, false, 0, found);

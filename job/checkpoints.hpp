@@ -20,6 +20,13 @@ struct Checkpoint {
   bool is_certain = false;
 };
 
+// Says whether a checkpoint outside the job's directory lies in a folder of Lightning's that no
+// other job has used, and is still as the job has saved it.
+bool is_only_of(const JobDir& dir, const Path& checkpoint);
+
+// Returns the directories of the jobs whose Lightning loggers have written to this folder.
+std::vector<Path> writers_of(const Path& log_folder);
+
 // Returns them in the order of their paths. No link to a folder is followed.
 std::vector<Checkpoint> list_checkpoints(const JobDir& dir);
 

@@ -106,7 +106,7 @@ class CheckpointPlanner {
     for (const job::MetricsLog& log : job::find_metrics_logs({run.dir}).logs)
       logs.push_back(run.dir / log.name);
     for (const job::Checkpoint& each : checkpoints) {
-      if (each.is_outside) {
+      if (each.is_outside && !job::is_only_of({run.dir}, each.path)) {
         spare(short_path(each.path), "it lies outside its run's directory, and may be shared");
       } else if (!each.is_certain) {
         spare(short_path(each.path), "it may be no checkpoint");

@@ -8,6 +8,7 @@
 
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "job/checkpoints.hpp"
 #include "results/import/settings.hpp"
 #include "xrun/error.hpp"
 
@@ -21,6 +22,13 @@ bool is_own_sweep(const Path& folder) {
   std::error_code absent;
   return exists(job::SweepDir{folder}.manifest(), absent) &&
          exists(job::SweepDir{folder}.specs(), absent);
+}
+
+bool is_of_own_run(const Path& log_folder) {
+  return std::ranges::any_of(job::writers_of(log_folder), [](const Path& dir) {
+    std::error_code removed;
+    return exists(dir, removed);
+  });
 }
 
 Path folder_of_sweep(const job::ForeignRun& run) {
@@ -69,6 +77,7 @@ class RunSearch {
   void visit(const Path& folder, const job::ForeignRun* around) {
     if (is_own_sweep(folder)) return;
     const auto run = run_at(folder);
+    if (run && is_of_own_run(folder)) return void(++count_);
     if (run && run->tool == Tool::lightning) return add(around != nullptr ? *around : *run);
     if (run) add(*run);
     std::error_code error;

@@ -67,6 +67,34 @@ def test_lightning(xrun):
     check_going_on(xrun, script, "epoch=1.ckpt", "epoch=3.ckpt")
 
 
+def test_lightnings_own_folders_are_a_part_of_their_runs(xrun):
+    xrun.write("train.py", """
+        import sys, lightning, torch
+
+        class Model(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.layer = torch.nn.Linear(1, 1)
+
+            def training_step(self, batch):
+                self.log("acc", float(sys.argv[1]))
+                return self.layer(batch).sum()
+
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), lr=0.1)
+
+        trainer = lightning.Trainer(accelerator="cpu", max_epochs=1)
+        trainer.fit(Model(), torch.utils.data.DataLoader(torch.ones(1, 1)))
+    """)  # fmt: skip
+    xrun("run", "-m", "+a=1,2,3", "launcher.parallel=1", "--", PYTHON, "train.py", "${a}")
+    assert "no new run" in xrun("import", "lightning_logs").stderr
+
+    freed, changed, best = sorted(xrun.folder.glob("lightning_logs/*/checkpoints/*"))
+    changed.write_bytes(b"another program's")
+    xrun("rm", "--checkpoints", "last", "--yes")
+    assert [each.exists() for each in (freed, changed, best)] == [False, True, True]
+
+
 def test_hugging_face(xrun):
     script = """
         import sys, torch, transformers

@@ -82,6 +82,18 @@ def resume(call: Call, record: Record) -> None:
         record.take_over(stored)
 
 
+def sign_log_folders(trainer: Any) -> None:
+    """Notes in each `version_N` outside the job's directory that it is a part of this run."""
+    own = os.path.realpath(job.directory)
+    for logger in trainer.loggers if trainer.is_global_zero and job.has("shared") else []:
+        if type(logger).__name__ not in ("CSVLogger", "TensorBoardLogger"):
+            continue
+        folder = os.path.realpath(logger.log_dir)
+        is_outside = os.path.isdir(folder) and not f"{folder}/".startswith(f"{own}/")
+        if is_outside and own not in job.records_in(f"{folder}/.xrun"):
+            job.append(f"{folder}/.xrun", f"{own}\0")
+
+
 def note_checkpoint(trainer: Any, file: object, can_resume: bool) -> None:
     record = record_of(trainer)
     if not trainer.is_global_zero or not isinstance(file, (str, os.PathLike)):

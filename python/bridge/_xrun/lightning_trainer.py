@@ -7,7 +7,7 @@ from typing import Any
 
 from _xrun import job, lightning_series, lightning_shape, lightning_stopping, metrics
 from _xrun.hooks import Call, around
-from _xrun.lightning_record import Record, note_checkpoint, record_of, resume
+from _xrun.lightning_record import Record, note_checkpoint, record_of, resume, sign_log_folders
 
 
 def begin(call: Call, is_fit: bool) -> None:
@@ -94,6 +94,7 @@ def hook(module: Any) -> None:
     for name in ("validate", "test"):
         around(trainer, name, lambda call: begin(call, is_fit=False), end)
     around(trainer, "_run", begin_in_rank, end_in_rank)
+    around(trainer, "_run_stage", lambda call: sign_log_folders(call["self"]))
     around(trainer, "save_checkpoint", after=take_checkpoint)
     # Most steps have no values.
     around(
