@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 #include <map>
 #include <ranges>
 #include <set>
@@ -33,6 +34,8 @@ struct Tracked {
   Submission submission;
   std::unique_ptr<Feed> feed;  // set once its objects are made
   bool may_exist = false;      // a driver may have begun to make them
+  bool may_have_run = true;    // false if it was deleted before any pod of it ran
+  bool ran_out_of_memory = false;
   Stop stop_wanted = Stop::no;
   Stop stop_sent = Stop::no;
   std::map<int, Stop> cancelled;
@@ -177,7 +180,7 @@ class KubernetesLauncher : public Launcher {
     if (!made) return;
     const std::string resource = resource_name(Options::of(spec).kind);
     // Other jobs of its pack may still need it.
-    if (Options::of(spec).pack > 1 && !exists(read_mark(made->name))) return;
+    if (Options::of(spec).pack > 1 && !exists(read_mark(context_.sweep, made->name))) return;
     const Answer answer = ask({made->kubectl.command(
         {"delete", resource, made->name, "--ignore-not-found", "--wait=false"})});
     if (answer.error.empty()) return;
@@ -255,7 +258,7 @@ class KubernetesLauncher : public Launcher {
         report(tracked, {.detail = "the namespace's quota is full"});
         if (told_obstacles_.insert("quota").second)
           context_.notice(fmt::format("jobs wait for room: {}", error.what()));
-        try_step([&] { delete_read_jobs(tracked.submission.kubectl, tracked.options.kind); });
+        try_step([&] { make_room(tracked.submission.kubectl, tracked.options.kind); });
         return;
       } catch (const Unreachable& error) {
         return report_error(error);
@@ -264,6 +267,19 @@ class KubernetesLauncher : public Launcher {
         end_all(tracked, job::failed(error.what()));
       }
     }
+  }
+
+  // A command that only looks marks nothing in the cluster, so its marks are in the sweeps.
+  void make_room(const Kubectl& kubectl, Kind kind) const {
+    delete_read_jobs(kubectl, kind);
+    Words words{"delete", resource_name(kind), "--ignore-not-found", "--wait=false"};
+    const std::size_t without_names = words.size();
+    for (const auto& [name, sweep] : sweeps_of_workloads(kubectl, kind)) {
+      std::error_code unreadable;
+      if (exists(read_mark({context_.sweep.path.parent_path() / sweep}, name), unreadable))
+        words.push_back(name);
+    }
+    if (words.size() > without_names) kubectl.run(words);
   }
 
   bool start(Tracked& tracked) {
@@ -327,7 +343,10 @@ class KubernetesLauncher : public Launcher {
 
   // A log that cannot be read holds up neither other jobs nor a cancellation.
   void drive_job(bool follow, Tracked& tracked, const Workload& workload) {
-    const bool needs_outcome = tracked.stop_wanted == Tracked::Stop::no;
+    // Jobs of a pack may have ended before the stop, in a pod that is gone.
+    const bool needs_outcome = tracked.stop_wanted == Tracked::Stop::no ||
+                               (tracked.options.pack > 1 && tracked.may_have_run);
+    tracked.ran_out_of_memory |= workload.ran_out_of_memory();
     if (workload.is_unaware && !tracked.outcome) {
       if (!try_step([&] { tracked.feed->update(workload, false); })) return;
       tracked.outcome = outcome_of(tracked, workload);
@@ -374,17 +393,27 @@ class KubernetesLauncher : public Launcher {
 
   // Ends the jobs of a workload that is over.
   void conclude(Tracked& tracked, const job::Outcome& outcome) {
+    std::ofstream(read_mark(context_.sweep, tracked.submission.name)).close();
     if (tracked.options.pack == 1) return end_all(tracked, outcome);
     tracked.endings.merge(tracked.feed->take_endings());
-    write_atomically(read_mark(tracked.submission.name), "");
-    const bool is_made_anew = !tracked.outcome && tracked.stop_sent != Tracked::Stop::no;
+    std::set<int> killed;  // for memory
+    for (const auto& [index, job] : tracked.jobs) {
+      const job::History history = job::read_history(context_.sweep.mirror(index));
+      if (tracked.ran_out_of_memory && !history.attempts.empty() && !history.outcome)
+        killed.insert(index);
+    }
+    const bool is_made_anew =
+        !killed.empty() || (!tracked.outcome && tracked.stop_sent != Tracked::Stop::no);
     std::vector<Job> others;
     std::map<int, std::optional<job::Outcome>> ends;
     for (const auto& [index, job] : tracked.jobs) {
       const auto own = job::read_history(context_.sweep.mirror(index)).outcome;
       if (const auto ending = tracked.endings.find(index); ending != tracked.endings.end()) {
         ends[index] = ending->second;
-      } else if (is_made_anew && !tracked.cancelled.contains(index) && (!own || own->interrupted)) {
+      } else if (own && own->status == job::Status::succeeded) {
+        ends[index] = own;
+      } else if (is_made_anew && !tracked.cancelled.contains(index) && !killed.contains(index) &&
+                 (!own || own->interrupted)) {
         others.push_back(job);
       } else {
         // A pack succeeds whatever becomes of its jobs.
@@ -396,9 +425,9 @@ class KubernetesLauncher : public Launcher {
     track_anew(others);
   }
 
-  // Is there once a pack is over and its log has been read.
-  Path read_mark(const std::string& name) const {
-    return context_.sweep.launcher_files("kubernetes") / (name + ".read");
+  // Is there once a workload is over and its log has been read.
+  static Path read_mark(const job::SweepDir& sweep, const std::string& name) {
+    return sweep.launcher_files("kubernetes") / (name + ".read");
   }
 
   // Only a pod's kubelet ends its deletion, and until then the pod is not replaced.
@@ -431,6 +460,12 @@ class KubernetesLauncher : public Launcher {
       report_progress(tracked, workload);
       return end_packed_jobs(tracked);
     }
+    // Only a driver can make a new pack for the jobs that had not started.
+    if (tracked.options.pack > 1 && workload.ran_out_of_memory()) {
+      context_.notice(fmt::format("a pod ran out of memory; 'xrun wait {}' runs its other jobs",
+                                  context_.sweep.name()));
+      return end_packed_jobs(tracked);
+    }
     if (is_whole) return conclude(tracked, outcome_of(tracked, workload));
     if (tracked.options.pack > 1) return end_packed_jobs(tracked);
     // If the job's own events tell its status, it stays unfinished, so that the notice is repeated.
@@ -448,6 +483,7 @@ class KubernetesLauncher : public Launcher {
     const Kubectl& kubectl = tracked.submission.kubectl;
     const std::string selector = selector_for({tracked.submission.name});
     if (tracked.stop_sent < tracked.stop_wanted) {
+      tracked.may_have_run = !workload.is_untouched();
       if (tracked.stop_wanted == Tracked::Stop::at_once) kill_pods(tracked, workload);
       kubectl.run({"delete", resource_name(tracked.options.kind), selector, "--wait=false"});
       tracked.stop_sent = tracked.stop_wanted;

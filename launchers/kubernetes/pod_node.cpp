@@ -182,6 +182,11 @@ int run_pack_pod(const Words& words) {
   const std::vector<int> jobs = numbers_in(words, "--job");
   const PackFiles files = files_of_pack(option_in(words, "--name"));
   create_directories(files.stem.parent_path());
+  // A job may have succeeded in an earlier pack, whose pod was gone before anybody read its log.
+  for (const int index : jobs) {
+    const auto own = job::read_history({job::read_spec(specs.spec(index)).dir}).outcome;
+    if (own && own->status == job::Status::succeeded) write_outcome(files.ending(index), *own);
+  }
   unpack_code(job::read_spec(specs.spec(jobs.front())));
   std::signal(SIGPIPE, SIG_IGN);
   std::map<int, JobStream> running;

@@ -121,6 +121,8 @@ Pod read_pod(const Json& object, Kind kind) {
 void read_job(const Json& object, Workload& workload) {
   using State = Workload::State;
   workload.uid = text_at(object, "/metadata/uid");
+  if (part_at(object, "/metadata/generation") == 1)
+    workload.created = text_at(object, "/metadata/creationTimestamp");
   workload.pods_wanted = object.value("/spec/completions"_json_pointer, 0);
   workload.pods_wanted += object.value("/spec/trainer/numNodes"_json_pointer, 0);
   for (const Json& replicas : part_at(object, "/spec/pytorchReplicaSpecs")) {
@@ -209,6 +211,14 @@ void add_obstacles_from_events(const Kubectl& kubectl, std::map<std::string, Wor
 }
 
 }  // namespace
+
+std::map<std::string, std::string> sweeps_of_workloads(const Kubectl& kubectl, Kind kind) {
+  std::map<std::string, std::string> sweeps;
+  for (const Json& object :
+       list_objects(kubectl, resource_name(kind), "--selector=xrun/sweep", usual_timeout))
+    sweeps[text_at(object, "/metadata/name")] = label_of(object, "xrun/sweep");
+  return sweeps;
+}
 
 std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names,
                                         Seconds timeout) {

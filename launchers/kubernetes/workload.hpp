@@ -44,6 +44,7 @@ struct Workload {
   State state = State::gone;
   std::string uid;
   std::string message;  // why it failed
+  std::string created;  // as a pod's; empty if it has been changed since
   int pods_wanted = 0;
   bool is_unaware = false;  // its pods show that it has ended, but the cluster would go on with it
   std::vector<Pod> pods;    // oldest first
@@ -52,6 +53,13 @@ struct Workload {
   bool has_ended() const { return state != State::suspended && state != State::active; }
   // Whether it has ended, and all of its pods have too.
   bool is_over() const { return has_ended() && std::ranges::all_of(pods, &Pod::is_over); }
+  // Whether it is certain that none of its pods has ever run.
+  bool is_untouched() const {
+    const auto is_first = [this](const Pod& pod) { return !pod.has_log && pod.created == created; };
+    if (pods.empty()) return state == State::suspended && !created.empty();
+    return std::ranges::all_of(pods, is_first);
+  }
+  bool ran_out_of_memory() const { return std::ranges::any_of(pods, &Pod::ran_out_of_memory); }
   // The pod of node 0, while it runs.
   const Pod* leader() const {
     const auto found =
@@ -63,6 +71,9 @@ struct Workload {
 // Lists these workloads and their pods. Throws unless the cluster answers in time.
 std::map<std::string, Workload> observe(const Kubectl& kubectl, Kind kind, const Words& names,
                                         Seconds timeout = usual_timeout);
+
+// Returns the name of each of xrun's workloads in the namespace, with that of its sweep.
+std::map<std::string, std::string> sweeps_of_workloads(const Kubectl& kubectl, Kind kind);
 
 // The argument that selects the objects and pods of these workloads.
 std::string selector_for(const Words& names);

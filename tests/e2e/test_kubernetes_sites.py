@@ -64,6 +64,16 @@ def test_a_full_quota_means_waiting_and_ended_jobs_make_room(xrun, kube):
 
 
 @scenario
+def test_jobs_that_a_list_has_seen_end_make_room(xrun, kube):
+    kube.create(manifest("ResourceQuota", "team", spec={"hard": {"count/jobs.batch": "1"}}))
+    patiently(lambda: kube.get("resourcequotas")[0]["status"], "the quota")
+    xrun("run", "--detach", *kube.settings, "--", "true")
+    wait_for_job_to_end(kube)
+    patiently(lambda: xrun.statuses() == ["succeeded"], "its end")
+    assert "exceeded quota: team" in xrun("run", *kube.settings, "--", "true").stderr
+
+
+@scenario
 def test_cancel_ends_a_job_whatever_defaults_kubectl_has(xrun, kube):
     options = [{"name": "interactive", "default": "true"}, {"name": "cascade", "default": "orphan"}]
     defaults = {"apiVersion": "kubectl.config.k8s.io/v1beta1", "kind": "Preference"}
@@ -231,6 +241,32 @@ def test_a_pod_works_through_a_pack(xrun, kube):
     assert (kube.shared / "starts").read_text().split() == list("012334")
     assert [run["metrics"] for run in xrun.runs()] == [{"n": n} for n in range(5)]
     assert xrun.log("last/4") == "job 4\n" and len(kube.get("jobs")) == 1
+
+
+@scenario
+def test_a_pack_that_is_made_anew_runs_no_ended_job_again(xrun, kube):
+    pack = ("-m", "+n=range(4)", *kube.settings, "launcher.pack=4")
+    xrun("run", "--detach", *pack, *shell(kube, PACKED))
+    wait_for_marks(kube, "started.2")
+    (job,) = kube.get("jobs")
+    kube.kubectl("patch", "job", job["metadata"]["name"], '--patch={"spec": {"suspend": true}}')
+    patiently(lambda: not kube.get("pods"), "the pod and its log to go")
+    (kube.shared / "go").touch()
+    xrun("cancel", "last/3")
+    xrun("wait", "last", status=1)
+    assert xrun.statuses() == ["succeeded", "failed", "succeeded", "cancelled"]
+    assert (kube.shared / "starts").read_text().split() == list("0122")
+
+
+@scenario
+def test_a_kill_for_memory_fails_only_the_packs_running_job(xrun, kube):
+    # As under cgroup v2, the container's first process goes too.
+    fill = "echo 1000 > /proc/1/oom_score_adj; head -c 400000000 /dev/zero > /dev/shm/full"
+    script = f"[ $(basename $XRUN_OUTPUT_DIR) != 1 ] || {{ {fill}; }}"
+    pack = ("-m", "+n=range(3)", *kube.settings, "launcher.pack=3", "launcher.memory=100M")
+    xrun("run", *pack, *shell(kube, script), status=1)
+    assert xrun.statuses() == ["succeeded", "failed", "succeeded"]
+    assert "memory" in xrun.show("last/1")["failure"]["reason"]
 
 
 @scenario
