@@ -23,6 +23,10 @@ namespace {
 
 constexpr Seconds time_to_reach_all_nodes{600};
 
+int slurm_number(const char* variable) {
+  return static_cast<int>(parse_index(environment_variable(variable)).value_or(0));
+}
+
 Words srun(const Words& words) {
   Words argv{"srun",
              "--ntasks=" + environment_variable("SLURM_JOB_NUM_NODES"),
@@ -90,8 +94,12 @@ Words around_task(const job::JobSpec& spec, const Path& program) {
   const Options options = Options::of(spec);
   Words words = options.srun;
   if (options.image.empty()) return words;
-  Container container{options.image, folders_of_xrun(), spec.recipe.cwd,
-                      spec.resources.gpus_per_node() > 0};
+  const bool has_gpus =
+      spec.resources.gpus_per_node() > 0 || !environment_variable("SLURM_JOB_GPUS").empty();
+  std::error_code absent;
+  Container container{options.image, folders_of_xrun(), spec.recipe.cwd, has_gpus,
+                      std::filesystem::exists("/dev/kfd", absent) &&
+                          !std::filesystem::exists("/dev/nvidiactl", absent)};
   container.mounts.insert(
       {Path(spec.dir).parent_path().parent_path(), spec.recipe.cwd, spec.resources.workdir});
   if (program != own_executable()) container.mounts.insert(program.parent_path().parent_path());
@@ -127,16 +135,21 @@ Words prepare_pack(const job::JobSpec& first, const TaskFiles& files,
   Words step = around_task(first, own_executable());
   step.insert(step.end(), {own_executable(), "slurm-pack", "--sweep", files.sweep.path, "--array",
                            files.array, "--job", fmt::to_string(fmt::join(jobs, ","))});
-  return srun(step);
+  Words argv = srun(step);
+  const int asked = slurm_number("SLURM_CPUS_PER_TASK");
+  if (asked == 0 || slurm_number("SLURM_CPUS_ON_NODE") <= asked) return argv;
+  // An exclusive node has more cores than were asked for. A step gets all only if it names no
+  // count.
+  std::ranges::replace(argv, fmt::format("--cpus-per-task={}", asked), "--whole");
+  std::ranges::replace(argv, "--export=ALL",
+                       fmt::format("--export=ALL,SLURM_CPUS_PER_TASK={}", asked));
+  argv.insert(argv.begin(), {"env", "--unset=SLURM_CPUS_PER_TASK", "--unset=SLURM_TRES_PER_TASK"});
+  return argv;
 }
 
 constexpr const char* at_time_limit = "reached its time limit";
 constexpr const char* by_preemption = "was preempted";
 constexpr const char* by_request = "stopped by 'xrun cancel'";
-
-int slurm_number(const char* variable) {
-  return static_cast<int>(parse_index(environment_variable(variable)).value_or(0));
-}
 
 // An array's last task has the whole array's SLURM_JOB_ID.
 std::string own_id() {

@@ -50,7 +50,7 @@ Words Container::under_pyxis(const Words& srun) const {
 
 Words Container::under_apptainer(const std::string& program) const {
   Words words{program, "exec", "--bind", mount_list(mounts), "--pwd", workdir};
-  if (has_gpus) words.emplace_back("--nv");
+  if (has_gpus) words.emplace_back(are_amds ? "--rocm" : "--nv");
   const bool is_as_it_takes = names_a_file(image) || contains(image, "://");
   words.push_back(is_as_it_takes ? image : "docker://" + replace_all(image, "#", "/"));
   return words;

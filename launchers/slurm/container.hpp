@@ -13,6 +13,7 @@ struct Container {
   std::set<Path> mounts;  // each at its own path
   Path workdir;
   bool has_gpus = false;
+  bool are_amds = false;
 
   // Returns what goes between srun's other options and the task. `srun` is launcher.srun.
   Words under_pyxis(const Words& srun) const;

@@ -33,6 +33,14 @@ def test_packed_jobs_run_warm_and_each_has_its_own_record(xrun, slurm):
     slurm.wait_for_states(xrun, "COMPLETED", "COMPLETED")
 
 
+def test_a_pack_uses_all_cores_of_an_exclusive_node(xrun, slurm):
+    shape = ("launcher.cpus_per_proc=1", "launcher.memory=null", "launcher.sbatch.exclusive=true")
+    submit(xrun, 4, "launcher.pack=4", *shape)
+    wait_until(lambda: xrun.statuses()[2:] == ["running"] * 2, "two jobs at once")
+    (xrun.private / "go").touch()
+    xrun("wait", "last", status=1)
+
+
 def test_each_job_of_a_pack_has_its_own_status_cancel_and_requeue(xrun, slurm):
     submit(xrun, 6, "launcher.pack=6", "launcher.sbatch.cpus-per-task=2", "launcher.max_requeues=1")
     side_by_side = ["succeeded", "failed", "running", "running", "queued", "queued"]

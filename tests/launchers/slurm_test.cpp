@@ -203,6 +203,8 @@ TEST(SlurmContainer, IsSpelledAsEachRuntimeTakesIt) {
   EXPECT_THAT(container.under_apptainer("apptainer"),
               ElementsAre("apptainer", "exec", "--bind", "/p:/p,/xrun:/xrun", "--pwd", "/p", "--nv",
                           "docker://nvcr.io/nvidia/pytorch:25.01"));
+  container.are_amds = true;
+  EXPECT_THAT(container.under_apptainer("apptainer"), testing::Contains("--rocm"));
   container.image = "pytorch/pytorch:2.7";
   EXPECT_EQ(container.under_pyxis({}).front(), "--container-image=pytorch/pytorch:2.7");
   container.image = "a.sqsh";
