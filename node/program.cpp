@@ -115,11 +115,14 @@ void assign_device(Environment& environment, const job::Resources& shape, int ra
 }
 
 // NCCL reads these files, but a variable beats them.
-bool is_set_in_nccl_conf(std::string_view name) {
-  for (const std::string& file :
-       {environment_variable("NCCL_CONF_FILE"), environment_variable("HOME") + "/.nccl.conf",
-        std::string("/etc/nccl.conf")}) {
-    std::ifstream lines(file);
+bool is_set_in_nccl_conf(std::string_view name, const job::Resources& resources) {
+  const auto variable = [&](const char* key) {
+    const auto own = resources.env.find(key);
+    return own != resources.env.end() ? own->second : environment_variable(key);
+  };
+  for (const std::string& file : {variable("NCCL_CONF_FILE"), variable("HOME") + "/.nccl.conf",
+                                  std::string("/etc/nccl.conf")}) {
+    std::ifstream lines(Path(resources.workdir) / file);
     for (std::string line; std::getline(lines, line);) {
       if (trim(line.substr(0, line.find('='))) == name) return true;
     }
@@ -146,7 +149,7 @@ Environment default_variables(const job::JobSpec& spec, const Placement& at) {
                              : find_interface(resources.network);
   if (interface) {
     variables["GLOO_SOCKET_IFNAME"] = interface->name;
-    if (!resources.network.empty() || !is_set_in_nccl_conf("NCCL_SOCKET_IFNAME"))
+    if (!resources.network.empty() || !is_set_in_nccl_conf("NCCL_SOCKET_IFNAME", resources))
       variables["NCCL_SOCKET_IFNAME"] = "=" + interface->name;  // "=" asks for the exact name
   }
   return variables;

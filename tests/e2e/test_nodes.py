@@ -296,6 +296,12 @@ def test_a_program_that_starts_its_own_ranks_is_told_where_they_meet(xrun, hosts
     assert (first, second) == (["0", hosts.address(0), first[2]], ["1", *first[1:]])
 
 
+def test_an_nccl_file_that_the_job_names_is_not_overridden(xrun):
+    xrun.write("nccl.conf", "NCCL_SOCKET_IFNAME=hsn\n")
+    xrun("run", "launcher.env.NCCL_CONF_FILE=nccl.conf", "--", "env")
+    assert "NCCL_SOCKET_IFNAME" not in xrun.log() and "GLOO_SOCKET_IFNAME" in xrun.log()
+
+
 def test_an_etcd_without_its_gateway_is_named(xrun, hosts):
     xrun.write("etcd.py", """
         from http.server import BaseHTTPRequestHandler, HTTPServer
