@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "config/scalars.hpp"
 #include "results/run.hpp"
 #include "xrun/config/json.hpp"
 
@@ -185,6 +186,14 @@ std::weak_ordering rank_values(const Value& a, const Value& b, bool descends) {
 std::string plain_text(const Value& value) {
   if (value.is_null()) return "";
   return value.is_bool() ? config::to_json(value) : value.text();
+}
+
+std::string literal_of(const Value& value) {
+  if (!value.is_string()) return value.is_null() ? "null" : plain_text(value);
+  const std::string& text = value.as_string();
+  const bool is_clear = !text.empty() && trim(text) == text && !text.starts_with('"') &&
+                        config::argument_scalar(text).is_string();
+  return is_clear ? text : '"' + text + '"';
 }
 
 }  // namespace xrun::results

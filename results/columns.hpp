@@ -69,5 +69,7 @@ std::weak_ordering rank_values(const config::Value& a, const config::Value& b, b
 
 // Spells a value as an override would, but null as empty text.
 std::string plain_text(const config::Value& value);
+// Spells a setting in full. Text that could be taken for something else is in quotes.
+std::string literal_of(const config::Value& value);
 
 }  // namespace xrun::results

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "config/scalars.hpp"
 #include "results/columns.hpp"
 #include "results/metric_kinds.hpp"
 
@@ -27,14 +26,6 @@ Json cell_of(const config::Value& value) {
     return std::abs(number) < most_exact ? Json(value.as_int()) : Json(value.text());
   if (std::isfinite(number)) return number;
   return std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
-}
-
-std::string literal_of(const config::Value& value) {
-  if (!value.is_string()) return value.is_null() ? "null" : results::plain_text(value);
-  const std::string& text = value.as_string();
-  const bool is_clear = !text.empty() && trim(text) == text && !text.starts_with('"') &&
-                        config::argument_scalar(text).is_string();
-  return is_clear ? text : '"' + text + '"';
 }
 
 Json names_of(const results::Run& run) {

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "job/json.hpp"
+#include "results/columns.hpp"
 #include "results/run.hpp"
 #include "web/http.hpp"
 
@@ -13,8 +14,7 @@ Response json_response(const job::Json& json);
 
 // Returns a number if JavaScript can hold it, and otherwise text.
 job::Json cell_of(const config::Value& value);
-// Spells a setting in full. Text that could be taken for something else is in quotes.
-std::string literal_of(const config::Value& value);
+using results::literal_of;
 
 job::Json names_of(const results::Run& run);
 // Puts the main metrics first.

@@ -26,6 +26,14 @@ void add_new(std::vector<Column>& columns, const std::vector<Column>& more) {
                        [&](const Column& column) { return known.insert(column).second; });
 }
 
+std::vector<Column> parent_if_it_differs(std::span<const results::RunValues> runs) {
+  const Column parent = Column::field("parent");
+  const auto differs = [&](const auto& run) { return run[parent] != runs.front()[parent]; };
+  const auto has_one = [&](const auto& run) { return !run[parent].is_null(); };
+  const bool tells = std::ranges::all_of(runs, has_one) && std::ranges::any_of(runs, differs);
+  return {tells ? 1U : 0U, parent};
+}
+
 struct DefaultColumns {
   std::vector<Column> all;
   std::vector<Column> spare;  // in the order in which a narrow screen gives them up
@@ -35,11 +43,13 @@ DefaultColumns default_columns(std::span<const results::RunValues> runs,
                                const std::vector<Column>& sorted_by,
                                const std::vector<Column>& metrics) {
   const auto [keys, overridden, paths] = results::telling_keys(runs);
+  const std::vector<Column> parent = parent_if_it_differs(runs);
   const bool has_tags = std::ranges::any_of(
       runs, [](const results::RunValues& run) { return !run[Column::field("tags")].is_null(); });
   const std::vector<Column> tags(has_tags ? 1 : 0, Column::field("tags"));
   DefaultColumns columns{{Column::field("id"), Column::field("run"), Column::field("status")}};
-  for (const auto* part : {&keys, &sorted_by, &metrics, &paths, &tags}) add_new(columns.all, *part);
+  for (const auto* part : {&keys, &parent, &sorted_by, &metrics, &paths, &tags})
+    add_new(columns.all, *part);
   const auto give_up_all_but = [&](const std::vector<Column>& part, std::size_t kept) {
     std::vector<Column> given_up;
     for (std::size_t i = part.size(); i-- > kept;) {
@@ -65,6 +75,7 @@ std::vector<Column> default_paper_columns(std::span<const results::RunValues> ru
     return !keys.empty() && results::group_runs(runs, keys).size() == runs.size();
   };
   if (tell_all_apart(std::span(columns).first(overridden))) columns.resize(overridden);
+  if (!tell_all_apart(columns)) add_new(columns, parent_if_it_differs(runs));
   if (!tell_all_apart(columns)) add_new(columns, paths);
   if (!tell_all_apart(columns)) columns.insert(columns.begin(), Column::field("id"));
   const Column status = Column::field("status");
@@ -169,6 +180,7 @@ std::vector<Column> default_metrics(std::span<const results::RunValues> runs,
 Cell cell_of(const Column& column, const Value& value) {
   if (value.is_null()) return {};
   if (column.is_metric()) return {format_metric(value.as_double())};
+  if (column.kind == Column::Kind::config) return {results::literal_of(value)};
   if (column == Column::size()) return {format_bytes(value.as_double())};
   if (column.is_field("duration")) return {format_duration(Seconds(value.as_double()))};
   if (column.is_field("started") || column.is_field("ended")) {

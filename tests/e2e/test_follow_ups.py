@@ -100,6 +100,10 @@ def test_parents_are_in_product_with_a_sweep_and_are_keys(xrun):
     assert "4 in eval" in xrun("show", "train").stdout
     assert "2 in train" in xrun("show", "eval").stdout
 
+    xrun("run", "--from", "train", "--", "true")
+    for form in ([], ["--markdown"]):
+        assert parent["id"] in xrun("ls", "last", *form).stdout
+
 
 def test_a_parent_goes_only_by_force_or_with_its_children(xrun):
     train(xrun)
