@@ -107,6 +107,20 @@ Json row_of(const results::Run& run, const results::RunValues& values,
   return row;
 }
 
+// Returns nothing unless the sweep averages over repeats.
+Json means_of(const results::Ranking& ranking) {
+  Json means = Json::array();
+  const auto is_mean = [](const results::ScoredTrial& trial) { return trial.runs.size() > 1; };
+  if (ranking.objectives().empty() || std::ranges::none_of(ranking.trials(), is_mean)) return means;
+  for (const results::ScoredTrial& trial : ranking.trials()) {
+    Json names = Json::array();
+    for (const results::Run* run : trial.runs) names.push_back(run->name());
+    means.push_back(
+        {{"runs", names}, {"score", trial.scores[0]}, {"succeeded", trial.has_succeeded}});
+  }
+  return means;
+}
+
 }  // namespace
 
 std::unique_lock<std::mutex> Api::lock_database() {
@@ -303,6 +317,7 @@ Response Api::findings(const Request& request) {
   for (const results::ScoredTrial* trial : ranking.best_trials()) {
     for (const results::Run* run : trial->runs) json["front"].push_back(run->name());
   }
+  json["means"] = means_of(results::Ranking::of(manifest, runs, by));
   Response response = json_response(json);
   lock.lock();
   findings_ = {question, response.body};

@@ -25,6 +25,9 @@ struct ShownText {
   Scrollback screen;
 };
 
+// A group counts a ticked run whatever its status is, which takes a filter that names the status.
+inline constexpr const char* where_of_ticked = "status!=queued";
+
 // Answers the page's requests, in the forms that page/src/api.ts describes. Any thread may call.
 class Api {
  public:

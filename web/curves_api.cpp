@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <ranges>
 
 #include "base/host.hpp"
 #include "base/text.hpp"
@@ -85,12 +86,26 @@ Json line_of(const std::vector<results::BandPoint>& band, const results::CurveVi
   return json;
 }
 
+Json joined(const std::vector<Json>& lists) {
+  Json all = Json::array();
+  for (const Json& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
 std::string label_of(const results::RunGroup& group, const std::vector<std::string>& keys) {
   std::vector<std::string> settings;
   settings.reserve(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i)
     settings.push_back(keys[i] + '=' + literal_of(group.keys[i]));
   return join(settings, " ");
+}
+
+std::vector<results::CurveLine> lines_of(CurveCache& cache, const results::Run& run,
+                                         const results::CurveView& view) {
+  const auto names = std::views::keys(run.summaries);
+  return results::lines_of_run(view, {names.begin(), names.end()}, [&](const auto& part) {
+    return cache.lines(run.dir, run.started.value_or(HUGE_VAL), part);
+  });
 }
 
 void remark_on_x(std::vector<std::string>& remarks, std::size_t lacking, const Request& request) {
@@ -107,17 +122,14 @@ Response Api::curves(const Request& request) {
   std::vector<Json> of_runs(runs.size(), Json::array());
   std::atomic<std::size_t> lacking = 0;
   side_by_side(runs.size(), [&](std::size_t i) {
-    for (const results::CurveLine& line :
-         curves_.lines(runs[i].dir, runs[i].started.value_or(HUGE_VAL), view)) {
+    for (const results::CurveLine& line : lines_of(curves_, runs[i], view)) {
       of_runs[i].emplace_back(line_of(line, view))["name"] = runs[i].name();
       lacking += line.lacks_x ? 1 : 0;
     }
   });
-  Json lines = Json::array();
-  for (const Json& own : of_runs) lines.insert(lines.end(), own.begin(), own.end());
   std::vector<std::string> remarks;
   remark_on_x(remarks, lacking, request);
-  return json_response({{"lines", std::move(lines)}, {"remarks", remarks}});
+  return json_response({{"lines", joined(of_runs)}, {"remarks", remarks}});
 }
 
 // Takes the named runs, or else all that the filter leaves.
@@ -145,35 +157,42 @@ Response Api::groups(const Request& request) {
   lock.unlock();
 
   std::vector<std::string> remarks;
-  const auto runs =
-      results::runs_to_group(std::move(page.runs), query.where, keys, catalog, remarks);
+  const std::string where = picked.empty() ? query.where : where_of_ticked;
+  const auto runs = results::runs_to_group(std::move(page.runs), where, keys, catalog, remarks);
+  for (std::string& remark : remarks) remark = replace_all(remark, "--where", "the filter");
+  if (const auto count = std::ranges::count_if(runs, std::not_fn(results::has_final_values)))
+    remarks.push_back(fmt::format("counted {} run(s) that have not succeeded", count));
   const std::vector<results::RunGroup> groups = results::group_runs(runs, keys);
   if (const auto others = results::keys_that_vary_within(groups, catalog); !others.empty())
     remarks.push_back("the runs of a group also differ in " + join(others, ", "));
   const std::size_t limit =
       std::max<std::size_t>(most_drawn * 3 / std::max<std::size_t>(groups.size(), 3), 500);
-  std::vector<Json> lines(groups.size());
+  std::vector<Json> of_groups(groups.size(), Json::array());
   std::atomic<std::size_t> lacking = 0;
   side_by_side(groups.size(), [&](std::size_t place) {
     const results::RunGroup& group = groups[place];
     std::mutex mutex;
-    std::vector<std::vector<CurvePoint>> curves;
+    std::map<std::string, std::vector<std::vector<CurvePoint>>> by_series;
     side_by_side(group.runs.size(), [&](std::size_t i) {
       const results::Run& run = by_name.at(group.runs[i][results::Column::field("run")].text());
-      for (results::CurveLine& line :
-           curves_.lines(run.dir, run.started.value_or(HUGE_VAL), view)) {
+      for (results::CurveLine& line : lines_of(curves_, run, view)) {
         lacking += line.lacks_x ? 1 : 0;
         const std::scoped_lock own(mutex);
         if (!line.points.empty())
-          curves.push_back(std::move(line.smoothed.empty() ? line.points : line.smoothed));
+          by_series[line.series].push_back(
+              std::move(line.smoothed.empty() ? line.points : line.smoothed));
       }
     });
-    const std::size_t count = curves.size();
-    lines[place] = line_of(results::band_along(std::move(curves), limit), view);
-    lines[place].update({{"name", label_of(group, titles)}, {"repeats", count}});
+    if (by_series.empty()) by_series.try_emplace(view.metric);
+    for (auto& [series, curves] : by_series) {
+      const std::size_t count = curves.size();
+      of_groups[place]
+          .emplace_back(line_of(results::band_along(std::move(curves), limit), view))
+          .update({{"name", label_of(group, titles)}, {"series", series}, {"repeats", count}});
+    }
   });
   remark_on_x(remarks, lacking, request);
-  return json_response({{"lines", std::move(lines)}, {"remarks", remarks}});
+  return json_response({{"lines", joined(of_groups)}, {"remarks", remarks}});
 }
 
 }  // namespace xrun::web

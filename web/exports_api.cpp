@@ -49,7 +49,11 @@ Words chart_words(const Request& request, Words runs, const Path& picture) {
     words.push_back(std::move(run));
   }
   add(words, "--metric", request.text("metric"));
-  if (request.list("run").empty()) add(words, "--where", request.text("where"));
+  if (request.list("run").empty()) {
+    add(words, "--where", request.text("where"));
+  } else if (!request.list("group").empty()) {
+    add(words, "--where", where_of_ticked);
+  }
   add(words, "--group-by", key_list(request.list("group")));
   add(words, "--x", request.text("x"));
   add(words, "--smooth", request.text("smooth"));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <tuple>
 
 #include "base/text.hpp"
 #include "web/api.hpp"
@@ -20,26 +22,42 @@ Json entry_of(const std::string& name, const std::optional<struct stat>& facts) 
   return {{"name", name_for_page(name)}, {"kind", kind}, {"size", is_file ? facts->st_size : 0}};
 }
 
-// Returns a path with a # in the place of its step, and that step. It is the last number that
-// follows a word such as "step", or else the last of all.
-std::pair<std::string, std::optional<std::size_t>> split_off_step(std::string path) {
+struct Picture {
+  Path path;
+  std::size_t step = 0;
+  std::string series;         // its path, with a # in the place of the step
+  std::string across_epochs;  // the same, with another in the place of an epoch
+};
+
+// The step is the last number that follows a word such as "step", or else the last of all.
+Picture picture_at(const Path& path, const std::string& name) {
   constexpr std::string_view digits = "0123456789";
   std::size_t start = std::string::npos;
-  bool is_named = false;
-  for (std::size_t at = 0; (at = path.find_first_of(digits, at)) != std::string::npos;
-       at = path.find_first_not_of(digits, at)) {
-    const std::string before =
-        lower_case(path.substr(0, path.find_last_not_of("_-=/ .0123456789", at) + 1));
-    const bool follows_name =
-        path.find_first_of(digits, before.size()) == at &&
-        (before.ends_with("step") || before.ends_with("epoch") || before.ends_with("iter"));
-    if (follows_name || !is_named) start = at;
-    is_named |= follows_name;
+  std::size_t epoch = std::string::npos;
+  int best_rank = 0;
+  for (std::size_t at = 0; (at = name.find_first_of(digits, at)) != std::string::npos;
+       at = name.find_first_not_of(digits, at)) {
+    std::string word =
+        lower_case(name.substr(0, name.find_last_not_of("_-=/ .0123456789", at) + 1));
+    if (name.find_first_of(digits, word.size()) != at) word.clear();
+    if (word.ends_with('s')) word.pop_back();
+    const bool is_step =
+        word.ends_with("step") || word.ends_with("iter") || word.ends_with("iteration");
+    const int rank = is_step ? 2 : word.ends_with("epoch") ? 1 : 0;
+    if (rank == 1) epoch = at;
+    if (rank >= best_rank) std::tie(start, best_rank) = std::pair(at, rank);
   }
-  if (start == std::string::npos) return {path, std::nullopt};
-  const std::size_t length = path.find_first_not_of(digits, start) - start;
-  const auto step = parse_index(path.substr(start, length));
-  return {path.replace(start, length, "#"), step};
+  if (start == std::string::npos) return {path, 0, name, name};
+  const auto length_at = [&](std::size_t at) { return name.find_first_not_of(digits, at) - at; };
+  const auto without = [&](const std::set<std::size_t, std::greater<>>& numbers) {
+    std::string text = name;
+    for (const std::size_t at : numbers) {
+      if (at != std::string::npos) text.replace(at, length_at(at), "#");
+    }
+    return text;
+  };
+  return {path, parse_index(name.substr(start, length_at(start))).value_or(0), without({start}),
+          without({start, epoch})};
 }
 
 // W&B names a picture KEY_STEP_DIGEST.png.
@@ -63,17 +81,25 @@ bool find_pictures(const Path& dir, Albums& albums) {
   constexpr std::size_t most_entries = 100'000;
   std::error_code error;
   std::size_t seen = 0;
+  std::vector<Picture> pictures;
   for (fs::recursive_directory_iterator entry(dir, fs::directory_options::skip_permission_denied,
                                               error);
        !error && entry != fs::end(entry); entry.increment(error)) {
-    if (++seen > most_entries) return false;
+    if (++seen > most_entries) break;
     if (entry->path().filename().native().starts_with('.')) entry.disable_recursion_pending();
     if (type_of_picture(entry->path()).empty()) continue;
     const Path path = entry->path().lexically_relative(dir);
-    const auto [series, step] = split_off_step(without_noise(path));
-    albums[name_for_page(series)][step.value_or(0)] = path;
+    pictures.push_back(picture_at(path, without_noise(path)));
   }
-  return true;
+  // Where the steps start again in each epoch, each epoch is a series.
+  std::set<std::pair<std::string, std::size_t>> taken;
+  std::set<std::string> repeating;
+  for (const Picture& each : pictures) {
+    if (!taken.emplace(each.across_epochs, each.step).second) repeating.insert(each.across_epochs);
+  }
+  for (const auto& [path, step, series, across_epochs] : pictures)
+    albums[name_for_page(repeating.contains(across_epochs) ? series : across_epochs)][step] = path;
+  return seen <= most_entries;
 }
 
 }  // namespace

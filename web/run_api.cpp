@@ -17,20 +17,27 @@ std::optional<job::Failure> as_shown(std::optional<job::Failure> failure) {
   return failure;
 }
 
+// A spec that was damaged after it was indexed must not hide the runs beside it.
+std::optional<job::JobSpec> spec_of(const results::Run& run, const job::SweepDir& sweep) {
+  try {
+    return job::read_spec(sweep.spec(run.index));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 std::string reason_for_waiting(const results::Run& run, const job::SweepDir& sweep) {
   if (run.status != job::Status::queued) return "";
   job::SweepState records(sweep, run.index + 1);
   records.refresh();
-  return records[run.index].detail;
+  if (const std::string& detail = records[run.index].detail; !detail.empty()) return detail;
+  const auto spec = spec_of(run, sweep);
+  return run.index > 0 && spec && spec->is_local() ? "earlier jobs of its sweep come first" : "";
 }
 
-// A spec that was damaged after it was indexed must not hide the runs beside it.
 int world_size_of(const results::Run& run, const job::SweepDir& sweep) {
-  try {
-    return job::read_spec(sweep.spec(run.index)).resources.world_size();
-  } catch (const Error&) {
-    return static_cast<int>(run.ranks.size());
-  }
+  const auto spec = spec_of(run, sweep);
+  return spec ? spec->resources.world_size() : static_cast<int>(run.ranks.size());
 }
 
 Json details_of(const results::Run& run, const job::SweepDir& sweep) {

@@ -20,6 +20,8 @@
 namespace xrun::cli {
 namespace {
 
+using Curves = std::vector<std::vector<results::CurvePoint>>;
+
 constexpr std::size_t most_plotted_points = 3000;  // a few for each pixel
 
 // Returns the metric that was asked for, or else the first of the main ones that has a curve.
@@ -166,11 +168,13 @@ class Plotter {
   }
 
   std::vector<results::CurveLine> lines_of(const results::RunValues& run) {
-    results::CurveReader reader = view_.reader_for(dirs_.at(name_of(run)));
-    reader.update();
     const config::Value& started = run[results::Column::field("started")];
-    auto lines =
-        results::lines_of(reader, view_, started.is_null() ? HUGE_VAL : started.as_double());
+    const auto read = [&](const results::CurveView& view) {
+      results::CurveReader reader = view.reader_for(dirs_.at(name_of(run)));
+      reader.update();
+      return results::lines_of(reader, view, started.is_null() ? HUGE_VAL : started.as_double());
+    };
+    auto lines = results::lines_of_run(view_, results::metric_names({&run, 1}), read);
     if (std::ranges::any_of(lines, &results::CurveLine::lacks_x))
       below_.remarks.push_back(
           fmt::format("{} has logged no {} with {}", name_of(run), x_, view_.metric));
@@ -235,14 +239,21 @@ class Plotter {
                                      value.is_null() ? "null" : cell_of(keys[i], value).text));
     }
     const std::string name = join(settings, " ");
-    std::vector<std::vector<results::CurvePoint>> curves;
+    std::map<std::string, Curves> by_series;
     for (const results::RunValues& run : group.runs) {
-      for (const results::CurveLine& line : lines_of(run)) curves.push_back(line.shown());
+      for (const results::CurveLine& line : lines_of(run)) {
+        if (!line.points.empty()) by_series[line.series].push_back(line.shown());
+      }
     }
-    if (const std::size_t lacking = std::erase_if(curves, [](auto& c) { return c.empty(); }))
-      below_.remarks.push_back(
-          fmt::format("{}: {} run(s) have no {}", name, lacking, chart_.title));
+    if (by_series.empty()) by_series.try_emplace(view_.metric);
+    for (const auto& [series, curves] : by_series) {
+      if (const std::size_t lacking = group.runs.size() - curves.size())
+        below_.remarks.push_back(fmt::format("{}: {} run(s) have no {}", name, lacking, series));
+      add_band(series == view_.metric ? name : fmt::format("{} {}", name, series), curves);
+    }
+  }
 
+  void add_band(const std::string& name, const Curves& curves) {
     Series series{.runs = static_cast<int>(curves.size()),
                   .band = results::band_along(curves, most_points())};
     std::erase_if(series.band,

@@ -88,6 +88,23 @@ std::vector<CurveLine> lines_of(CurveReader& reader, const CurveView& view, doub
   return lines;
 }
 
+std::vector<CurveLine> lines_of_run(
+    const CurveView& view, const std::vector<std::string>& metrics,
+    const std::function<std::vector<CurveLine>(const CurveView&)>& read) {
+  std::vector<CurveLine> lines = read(view);
+  if (!view.splits || std::ranges::count(metrics, view.metric) > 0) return lines;
+  std::erase_if(lines, [&](const CurveLine& line) { return line.series == view.metric; });
+  CurveView single = view;
+  single.splits = false;
+  for (const std::string& name : metrics) {
+    const bool is_drawn = std::ranges::count(lines, name, &CurveLine::series) > 0;
+    if (is_drawn || !name.ends_with('/' + view.metric)) continue;
+    single.metric = name;
+    std::ranges::move(read(single), std::back_inserter(lines));
+  }
+  return lines;
+}
+
 std::vector<CurvePoint> smooth(std::span<const CurvePoint> points, double weight) {
   constexpr double most_parts = 1000;
   const double kept =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,12 @@ struct CurveLine {
 
 // `reader` is one that the view has made, and `started` the time of the run's start.
 std::vector<CurveLine> lines_of(CurveReader& reader, const CurveView& view, double started);
+
+// Returns the lines of a run that has these metrics. Where the view splits a key that is no metric
+// itself, such as `loss`, each metric that ends in it is a line. `read` gives the lines of a view.
+std::vector<CurveLine> lines_of_run(
+    const CurveView& view, const std::vector<std::string>& metrics,
+    const std::function<std::vector<CurveLine>(const CurveView&)>& read);
 
 // Returns a moving average that does not lean on its first value, and leaves gaps as they are.
 // `weight` is how much of the past a point keeps or, in a long curve, a thousandth of the points.

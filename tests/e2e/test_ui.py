@@ -173,6 +173,20 @@ def test_curves_go_along_epochs_or_time_and_mark_restarts(xrun):
     ]
 
 
+def test_pictures_are_series_by_their_steps(xrun, ui, run_dir):
+    names = {
+        "steps_#/0.png": ["steps_100/0.png", "steps_200/0.png"],
+        "iteration_#_img0.png": ["iteration_100_img0.png", "iteration_200_img0.png"],
+        "epoch=#-step=#.png": ["epoch=0-step=100.png", "epoch=1-step=200.png"],
+        "epoch0_iter#.png": ["epoch0_iter100.png"],
+        "epoch1_iter#.png": ["epoch1_iter100.png"],
+    }
+    for name in (name for files in names.values() for name in files):
+        (run_dir / name).parent.mkdir(exist_ok=True)
+        (run_dir / name).touch()
+    assert sorted(ui.api("pictures", run="last")["all"]) == sorted(names)
+
+
 def test_a_list_takes_a_parents_values(xrun):
     xrun("run", "+lr=0.5", "--", "true")
     xrun("run", "--from", "last", "--", "true")

@@ -86,6 +86,8 @@ export interface Findings {
   objectives: string[];
   /** The runs of the trials that no other beats in those. */
   front: string[];
+  /** The trials of a sweep that averages over repeats. Any other sweep has none. */
+  means: { runs: string[]; score: number | null; succeeded: boolean }[];
 }
 
 export interface Failure {

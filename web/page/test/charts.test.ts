@@ -4,7 +4,7 @@ import { test } from "node:test";
 import type { Page } from "playwright-core";
 
 import { drawnPixels } from "./drawn.ts";
-import { becomes, button, link, Project, saved } from "./fixture.ts";
+import { becomes, button, drag, link, Project, saved } from "./fixture.ts";
 
 const project = new Project();
 const chart = (page: Page) => page.getByRole("figure", { name: "y", exact: true });
@@ -126,4 +126,48 @@ test("a search shows which keys mattered and its Pareto front, under names of an
     titles.flat(),
     titles.flat().toSorted((a, b) => a - b),
   );
+});
+
+test("a group keeps series apart, tells where runs are missing, and counts ticked runs", async (t) => {
+  const sweep = await project.sweep(
+    ["+a=1", "+seed=1,2,3"],
+    `cd $XRUN_OUTPUT_DIR; mkdir train; ${logs("0 1 1 1", "train/metrics.jsonl")}; mkdir test
+     ${logs("0 5 $(($1 * 2)) 5", "test/metrics.jsonl")}
+     echo '{"step": 0, "val/y": 3}' >$XRUN_METRICS; [ $1 != 3 ]`,
+    ["${seed}"],
+    1,
+  );
+  const place = `sweep=${sweep}&view=curves&curve=y&group=a`;
+  const page = await project.open(t, place);
+  const legend = () => page.locator(".legend > span").allTextContents();
+  await becomes(legend, ["a=1 test/y (n=1–2)", "a=1 train/y (n=2)", "a=1 val/y (n=2)"]);
+  assert.match(await saved(page, chart(page), "CSV"), /\na=1 val\/y \(n=2\),0,3.0,/);
+  await page.goto(`${await project.url}#${place}&pick=${sweep}/2`);
+  await becomes(legend, ["a=1 test/y (n=1)", "a=1 train/y (n=1)", "a=1 val/y (n=1)"]);
+  await page.getByText("counted 1 run(s) that have not succeeded").waitFor();
+  assert.match(await saved(page, chart(page), "CSV"), /\na=1 test\/y \(n=1\),6,5.0,/);
+});
+
+test("the best of a sweep that averages is a mean", async (t) => {
+  const sweep = await project.sweep(
+    [
+      "+m=1,2",
+      "+seed=1,2",
+      "sweeper.metric=y",
+      "sweeper.direction=maximize",
+      "sweeper.average_over=seed",
+    ],
+    `case $1$2 in 11) v=9;; 12) v=1;; *) v=8;; esac; ${logs("0 $v")}`,
+    ["${m}", "${seed}"],
+  );
+  const page = await project.open(t, `sweep=${sweep}&view=sweep`);
+  const best = page.getByRole("figure", { name: "Best so far" }).locator("figcaption a");
+  await becomes(() => best.allTextContents(), ["8 (mean of 2) in trial 1"]);
+});
+
+test("a drag past the only score so far leaves that end open", async (t) => {
+  const sweep = await project.sweep(["+a=1,2"], logs("0 0.5"));
+  const page = await project.open(t, `sweep=${sweep}&view=sweep`);
+  await drag(page, '.axis[aria-label="y"] .brush', [0.5, 0.8], [0.5, 0]);
+  await becomes(() => page.getByLabel("Filter").inputValue(), "y>=0.5");
 });

@@ -176,8 +176,9 @@ function MetricChart({ metric, metrics, about, runs, labels, focus }: MetricChar
     () =>
       (data?.lines ?? []).map((line, i): Line => {
         const series = line.series && line.series !== metric ? ` ${line.series}` : "";
+        const fewest = Math.min(...(line.counts ?? []));
         const label = line.counts
-          ? `${line.name} (n=${line.repeats})`
+          ? `${line.name}${series} (n=${fewest < line.repeats ? `${fewest}–` : ""}${line.repeats})`
           : (labels.get(line.name) ?? line.name) + series + markOfMean(line.repeats);
         const position = hasOwnLegend ? i : Math.max(runs.indexOf(line.name), 0);
         return { ...line, label, colour: seriesColour(position) };
@@ -187,6 +188,8 @@ function MetricChart({ metric, metrics, about, runs, labels, focus }: MetricChar
   const axis = x === "time" ? "second" : x || "step";
   const notes = [
     isGrouped && "mean ± std",
+    lines.some((line) => line.counts?.some((n) => n < line.repeats)) &&
+      "paler where runs are missing",
     lines.some((line) => !line.counts && line.repeats > 1) && "mean of its series",
     smooth && `smoothed by ${smooth}`,
     axis !== "step" && `along ${axis}s`,

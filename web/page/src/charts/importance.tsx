@@ -3,10 +3,10 @@ import { count, shorten } from "../format.ts";
 import { Save, svgOf } from "../saving.tsx";
 import { useSize } from "./size.ts";
 
-type Props = Findings["importance"][number] & { command: string };
+type Props = Findings["importance"][number] & { command: string; isFiltered: boolean };
 
 /** Each swept key's share of the variance of a metric. */
-export function Importance({ metric, trials, shares, command }: Props) {
+export function Importance({ metric, trials, shares, command, isFiltered }: Props) {
   const { ref, width, height } = useSize();
   const rest = 1 - shares.reduce((sum, [, share]) => sum + share, 0);
   const rows = rest >= 0.005 ? [...shares, ["(keys together)", rest] as const] : shares;
@@ -20,6 +20,7 @@ export function Importance({ metric, trials, shares, command }: Props) {
         <span title={`Shares of the variance, over all ${count(trials, "trial")}`}>
           What mattered to {metric}
         </span>
+        {isFiltered && <small>in the whole sweep</small>}
         <Save name="importance" own={{ svg: svgOf, csv }} command={command} />
       </figcaption>
       <div class="plot wide" ref={ref}>

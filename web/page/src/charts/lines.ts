@@ -90,7 +90,13 @@ export function draw(pen: CanvasRenderingContext2D, line: Line, frame: Frame, al
   }
   // A thin line is far quicker to draw, and thousands of points need no more.
   const width = line.steps.length > 1000 ? 1 : 1.5;
-  stroke(line.values, line.smoothed ? 1 : width, line.smoothed ? 0.22 : 1);
+  const isWhole = (i: number) => (line.counts?.[i] ?? line.repeats) === line.repeats;
+  const lacksRuns = line.steps.some((_, i) => !isWhole(i));
+  stroke(line.values, line.smoothed ? 1 : width, line.smoothed ? 0.22 : lacksRuns ? 0.4 : 1);
+  if (lacksRuns) {
+    const whole = line.values.map((value, i) => (isWhole(i) ? value : null));
+    stroke(whole, width, 1);
+  }
   if (line.smoothed) stroke(line.smoothed, 1.5, 1);
 
   pen.globalAlpha = alpha * 0.7;

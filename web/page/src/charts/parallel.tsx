@@ -90,7 +90,7 @@ export function ParallelCoordinates({ trials, settings, score, focus }: Props) {
                 <title>{name}</title>
               </text>
               <line y1={toY(1)} y2={toY(0)} />
-              {[...scale.ticks, ...(hasGaps ? [{ at: nowhere, label: "none" }] : [])].map(
+              {[...scale.ticks, ...(hasGaps ? [{ at: nowhere, label: "no value" }] : [])].map(
                 (tick) => (
                   <g transform={`translate(0 ${toY(tick.at)})`}>
                     <line x1="-3" x2="3" />

@@ -15,6 +15,8 @@ interface Props {
   focus?: Trial;
   /** The column along the bottom. Without one, that is the trial's number. */
   x?: string;
+  /** The values along the bottom were chosen, not measured, and are shown in full. */
+  isSetting?: boolean;
   /** Trials to join by a staircase. */
   records?: Trial[];
   /** The runs to ring. */
@@ -27,19 +29,20 @@ const margin = { left: 60, right: 16, top: 6, bottom: 24, inner: 12 };
 const nowhere = -0.12;
 
 /** Trials as dots. Those that have not succeeded are hollow, and those with no score are crosses. */
-export function Scatter({ trials, y, focus, x, records, marked }: Props) {
+export function Scatter({ trials, y, focus, x, isSetting, records, marked }: Props) {
   const { ref, width, height } = useSize();
   const place = usePlace();
   const { drawing, centre } = useMemo(() => {
     const xOf = (trial: Trial) => (x === undefined ? trial.number : (trial.cells.get(x) ?? null));
-    const across = scaleOf(trials.map(xOf), x === undefined ? "count" : "setting");
+    const kind = isSetting ? "setting" : "measure";
+    const across = scaleOf(trials.map(xOf), x === undefined ? "count" : kind);
     const yOf = (trial: Trial) => trial.cells.get(y) ?? null;
     const up = scaleOf(trials.map(yOf), "measure");
     const startOf = (scale: Scale, cellOf: (trial: Trial) => Cell) =>
       trials.some((trial) => scale.place(cellOf(trial)) === undefined) ? nowhere : 0;
     const [firstX, firstY] = [startOf(across, xOf), startOf(up, yOf)];
     const ticksOf = ({ ticks }: Scale, start: number) =>
-      start < 0 ? [{ at: nowhere, label: "none" }, ...ticks] : ticks;
+      start < 0 ? [{ at: nowhere, label: "no value" }, ...ticks] : ticks;
     const [left, right] = [margin.left + margin.inner, width - margin.right - margin.inner];
     const [bottom, top] = [height - margin.bottom - margin.inner, margin.top + margin.inner];
     const toX = (at: number) => left + ((at - firstX) / (1 - firstX)) * (right - left);

@@ -13,6 +13,7 @@ import { ParallelCoordinates } from "./parallel.tsx";
 import { Scatter } from "./scatter.tsx";
 import { Tooltip } from "./tooltip.tsx";
 import {
+  averaged,
   identity,
   lastOf,
   objectiveOf,
@@ -45,11 +46,11 @@ interface Props {
 }
 
 function WithFindings({ keys, objective }: Props) {
-  const { sweep, metric, score } = usePlace();
-  const isSearchs = Boolean(keys.search?.metric) && !metric && !score;
+  const { sweep, metric, score, goal } = usePlace();
+  const isSearchs = Boolean(keys.search?.metric) && !metric && !score && !goal;
   const by = isSearchs ? "" : (objective.maximize ? "-" : "") + objective.column;
-  const { data } = useAnswer<Findings>("findings", { sweep, by });
-  return <Charts keys={keys} objective={objective} findings={data} by={by} />;
+  const { data, current } = useAnswer<Findings>("findings", { sweep, by });
+  return <Charts keys={keys} objective={objective} findings={current ? data : undefined} by={by} />;
 }
 
 function Charts({ keys, objective, findings, by }: Props) {
@@ -80,7 +81,11 @@ function Charts({ keys, objective, findings, by }: Props) {
     const variety = (name: string) => new Set(trials.map(({ cells }) => cells.get(name))).size;
     return chosenX || (settings.toSorted((a, b) => variety(b) - variety(a))[0] ?? "index");
   }, [trials, chosenX]);
-  const progress = useMemo(() => records(trials), [trials]);
+  const contenders = useMemo(() => {
+    if (!findings) return place.sweep ? [] : trials;
+    return findings.means.length > 0 ? averaged(trials, findings.means, objective) : trials;
+  }, [trials, findings, place.sweep]);
+  const progress = useMemo(() => records(contenders), [contenders]);
   const best = progress.at(-1);
   const shared = { trials, focus: hover?.trial };
   const save = (name: string, ...columns: string[]) => (
@@ -150,19 +155,30 @@ function Charts({ keys, objective, findings, by }: Props) {
               />
               {save("scatter", x, objective.column)}
             </figcaption>
-            <Scatter {...shared} x={x} y={objective.column} />
+            <Scatter
+              {...shared}
+              x={x}
+              y={objective.column}
+              isSetting={keys.config.includes(x) || x === "index"}
+            />
           </figure>
           <figure class="card" aria-label="Best so far">
             <figcaption>
               <span>Best so far, by trial</span>
               {best && (
                 <a href={linkToRun(best.run.name)} data-run={best.run.name}>
-                  {formatCell(best.score)} in trial {best.number}
+                  {formatCell(best.score)}
+                  {best.repeats && ` (mean of ${best.repeats})`} in trial {best.number}
                 </a>
               )}
               {save("best", objective.column)}
             </figcaption>
-            <Scatter {...shared} y={objective.column} records={progress} />
+            <Scatter
+              trials={contenders}
+              focus={contenders.find(({ run }) => run.name === hover?.trial.run.name)}
+              y={objective.column}
+              records={progress}
+            />
           </figure>
           {others.map((other) => (
             <figure key={other} class="card" aria-label="Pareto front">
@@ -170,7 +186,7 @@ function Charts({ keys, objective, findings, by }: Props) {
                 <span>
                   {first} against {other}
                 </span>
-                <small>rings mark the Pareto front</small>
+                <small>rings mark the {place.where && "whole sweep's "}Pareto front</small>
                 {save("pareto", ...goals)}
               </figcaption>
               <Scatter {...shared} x={other} y={first} marked={findings?.front} />
@@ -180,6 +196,7 @@ function Charts({ keys, objective, findings, by }: Props) {
             <Importance
               key={each.metric}
               {...each}
+              isFiltered={place.where !== ""}
               command={`xrun show ${quoted(place.sweep)}${by ? ` --by=${quoted(by)}` : ""}`}
             />
           ))}

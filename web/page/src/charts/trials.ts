@@ -1,4 +1,4 @@
-import type { Cell, Keys, Status, Values } from "../api.ts";
+import type { Cell, Findings, Keys, Status, Values } from "../api.ts";
 import type { Place } from "../place.ts";
 
 /** What makes one run better than another. */
@@ -41,6 +41,8 @@ export interface Trial {
   score?: number;
   /** Its rank by score, from 0 for the worst to 1 for the best. */
   merit?: number;
+  /** How many runs its score is the mean of, if several. */
+  repeats?: number;
 }
 
 /** The columns that `trialsOf` needs before all others. */
@@ -63,6 +65,23 @@ export function trialsOf({ columns, rows }: Values, objective: Objective): Trial
         score: typeof score === "number" ? score : undefined,
       };
     });
+  return ranked(trials, objective);
+}
+
+/** One trial for each of the means that some of these runs count in. */
+export function averaged(runs: Trial[], means: Findings["means"], objective: Objective): Trial[] {
+  const byName = new Map(runs.map((trial) => [trial.run.name, trial]));
+  const trials = means.flatMap(({ runs: names, score, succeeded }, number): Trial[] => {
+    const first = names.map((name) => byName.get(name)).find(Boolean);
+    if (!first) return [];
+    const run = { ...first.run, status: succeeded ? "succeeded" : "unknown" } as const;
+    const cells = new Map([[objective.column, score]]);
+    return [{ run, number, cells, score: score ?? undefined, repeats: names.length }];
+  });
+  return ranked(trials, objective);
+}
+
+function ranked(trials: Trial[], objective: Objective): Trial[] {
   const scores = [...new Set(trials.flatMap(({ score }) => score ?? []))];
   scores.sort((a, b) => (objective.maximize ? a - b : b - a));
   const merits = new Map<number | undefined, number>(

@@ -28,6 +28,10 @@ export function narrowed(
     ];
     if (bounds.length === 0) return undefined;
     clause = bounds.join(" and ");
+  } else if (cells.every((cell) => typeof cell === "number" || scale.place(cell) === undefined)) {
+    // One number has come so far.
+    if (low <= 0 && high >= 1) return undefined;
+    clause = `${key}${high >= 1 ? ">" : low <= 0 ? "<" : ""}=${String(inside[0])}`;
   }
   const bracketed = (text: string) => (/\bor\b/i.test(text) ? `(${text})` : text);
   return where ? `${bracketed(where)} and ${bracketed(clause)}` : clause;

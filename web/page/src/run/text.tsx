@@ -63,7 +63,10 @@ export function TextFile(props: FileProps & { attempt?: string; follows?: boolea
         {Boolean(data?.earlier) && <button onClick={showEarlier}>Show earlier</button>}
         {wanted.line > 0 && <button onClick={() => setWanted(start)}>Go to the end</button>}
         <span class="faint">
-          {wanted.search && current && data && `${count(data.lines.length, "line")} found. `}
+          {wanted.search &&
+            current &&
+            data &&
+            `${count(data.lines.length, "line")} found${data.earlier ? " from the end; there may be more" : ""}. `}
           {data?.cut && "Only the last 64 MiB are read. Download the file for the rest."}
         </span>
       </header>
