@@ -231,7 +231,7 @@ def test_a_quick_exit_loses_nothing(xrun, script, code):
 def test_a_job_with_nothing_to_finalize_skips_the_teardown(xrun):
     xrun.write("main.py", "import sys, torch\nkept = open('out', 'w') if sys.argv[1] == '1' else 0")
     jobs = sweep(xrun, PYTHON, "-v", "main.py", "${i}")
-    assert [(job[2], "# destroy torch" in job[0]) for job in jobs] == [
+    assert [(job[2], "# cleanup" in job[0]) for job in jobs] == [
         ("warm", False),
         ("warm", True),
     ]
