@@ -30,11 +30,12 @@ def study_of(space: dict[str, Any], trials: dict[str, Any]) -> optuna.Study:
 
 
 def in_logarithms(study: optuna.Study) -> optuna.Study:
-    """Optuna's fANOVA averages over a key on a linear scale, also one that was drawn on a log scale."""
+    """Optuna's fANOVA averages over a linear scale, even for a key drawn on a log scale."""
     logs = {
         key: distributions.FloatDistribution(math.log(kind.low), math.log(kind.high))
         for key, kind in study.trials[0].distributions.items()
-        if getattr(kind, "log", False)
+        if isinstance(kind, (distributions.FloatDistribution, distributions.IntDistribution))
+        and kind.log
     }
     other = optuna.create_study()
     for trial in study.trials:
