@@ -90,7 +90,8 @@ class SeriesSet {
                          {summary.last_step, summary.last},
                          entry.head.restarts,
                          entry.head.second});
-        if (entry.head.replaced > 1 && key != "epoch" && name != "output") repeated.insert(key);
+        const bool may_repeat = key == "epoch" || name == "output" || is_system_metric(key);
+        if (entry.head.replaced > 1 && !may_repeat) repeated.insert(key);
         stores.push_back(&entry.store);
       }
     }

@@ -64,6 +64,12 @@ TEST(Series, StepsThatStartAgainInOneAttemptGetANotice) {
   EXPECT_THAT(series_of({{0, 5}, {0, 5}, {0, 5}, {1, 4}}).named().notices, testing::IsEmpty());
 }
 
+TEST(Series, AttemptsThatEndWithinOneSecondGetNoNotice) {
+  Logged logged;
+  for (const double used : {0.1, 0.2, 0.3, 0.4}) logged.add({"system/cpu_seconds", 0, used});
+  EXPECT_THAT(logged.named().notices, testing::IsEmpty());
+}
+
 TEST(Series, APurgeDropsFromItsStepOn) {
   Logged logged = series_of({{1, 5}, {2, 0}, {3, 9}});
   logged.add({.step = 2, .kind = MetricPoint::Kind::purge});
