@@ -76,8 +76,9 @@ void MetricsReader::read(const OnPoint& on_point, const History* history) {
   // an ended job's logs are whole, and no point belongs to a restart that is noted later.
   look_at_job(history);
   std::vector<MetricsLog> logs = found_.logs;
-  // This is no log of the program's, so it counts in no size and is not synced.
-  logs.push_back({MetricsLog::Format::lines, JobDir().system_metrics(), "logs/jsonl"});
+  // This is no log of the program's, so it counts in no size and is not synced. Its steps are
+  // seconds, so it needs a writer that no log of the program's can have.
+  logs.push_back({MetricsLog::Format::lines, JobDir().system_metrics(), "system"});
   LogEnds now;
   for (const MetricsLog& log : logs) now[digest(log.name)].size = size_of(dir_.path / log.name);
   std::vector<LogEnds> ends = noted_restarts(dir_);

@@ -190,6 +190,20 @@ TEST_F(MetricsSources, ALaterAttemptsNewVersionContinuesTheEarlierOne) {
   EXPECT_THAT(last_values(), ElementsAre("a=2"));
 }
 
+TEST_F(MetricsSources, SystemMetricsDoNotCutTheProgramsLogBesideThem) {
+  SeriesSet<Series> all;
+  MetricsReader reader(dir_);
+  const auto log = [&](const char* file, const char* key, int step) {
+    write(file, fmt::format("{{\"step\": {0}, \"{1}\": {0}}}\n", step, key));
+    reader.read([&](const MetricPoint& point) { all.add(point); });
+  };
+  for (const int second : {2, 12}) log("logs/system.jsonl", "system/cpu_cores", second);
+  for (const int step : {10, 20}) log("logs/metrics.jsonl", "loss", step);
+  note_restart(dir_);
+  log("logs/system.jsonl", "system/cpu_cores", 15);
+  EXPECT_EQ(all.named().series.at("loss").at(0)->summary().last, 20);
+}
+
 TEST_F(MetricsSources, EventsAreReadAsTheyWereWritten) {
   const std::string long_key(200, 'k');  // its length takes two bytes
   write("x.tfevents.0", event_file_start(7));
