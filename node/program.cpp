@@ -122,6 +122,7 @@ bool is_set_in_nccl_conf(std::string_view name, const job::Resources& resources)
   };
   for (const std::string& file : {variable("NCCL_CONF_FILE"), variable("HOME") + "/.nccl.conf",
                                   std::string("/etc/nccl.conf")}) {
+    if (file.empty()) continue;
     std::ifstream lines(Path(resources.workdir) / file);
     for (std::string line; std::getline(lines, line);) {
       if (trim(line.substr(0, line.find('='))) == name) return true;
