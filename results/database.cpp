@@ -19,6 +19,7 @@
 #include "results/parent_values.hpp"
 #include "results/run_rows.hpp"
 #include "results/search.hpp"
+#include "results/user_sql.hpp"
 #include "results/value_rows.hpp"
 
 namespace xrun::results {
