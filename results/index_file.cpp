@@ -111,13 +111,17 @@ int wait_for_other_command(void* /*unused*/, int tries) {
   return tries < 600 * tries_a_second ? 1 : 0;
 }
 
-Index open_with_schema(const std::string& file) {
-  auto db = std::make_shared<SQLite::Database>(
-      file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE | SQLite::OPEN_NOMUTEX);
+Index open_index(const std::string& file, int flags) {
+  auto db = std::make_shared<SQLite::Database>(file, flags | SQLite::OPEN_NOMUTEX);
   sqlite3_busy_handler(db->getHandle(), wait_for_other_command, nullptr);
   // The files still have whatever a power cut loses. The cache is small because a query reads most
   // pages once, and new memory for each costs more than the reading.
   db->exec("PRAGMA synchronous = OFF; PRAGMA cache_size = 256");
+  return db;
+}
+
+Index open_with_schema(const std::string& file) {
+  Index db = open_index(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
   const auto version = [&] { return db->execAndGet("PRAGMA user_version").getInt(); };
   if (version() == schema_version) return db;
   SQLite::Transaction transaction(*db, SQLite::TransactionBehavior::IMMEDIATE);
@@ -157,6 +161,11 @@ bool is_on_network(const Path& root) {
 }
 
 Index index_in_memory() { return open_with_schema(":memory:"); }
+
+// Connections of one process share a read lock, so a waiting writer cannot come between the two.
+Index second_reader(const SQLite::Database& db) {
+  return open_index(db.getFilename(), SQLite::OPEN_READONLY);
+}
 
 Index connect_to_index(const Path& root) {
   std::error_code no_root;

@@ -23,6 +23,8 @@ Index connect_to_index(const Path& root);
 // Checks the whole file, and starts an empty one unless it is sound and of this version.
 Index connect_to_repaired_index(const Path& root);
 Index index_in_memory();
+// Opens the file of `db` again, for another thread. Call it while `db` is reading in a transaction.
+Index second_reader(const SQLite::Database& db);
 
 // Throws if the open file is no longer the one under its name.
 void check_not_replaced(SQLite::Database& db);

@@ -1,9 +1,11 @@
 #include "results/search.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <set>
 
@@ -89,7 +91,7 @@ std::string runs_with_values(SQLite::Database& db, const std::vector<Column>& co
   }
   // Ties go to the newest sweep. If that comes first, a sort with a limit drops the others at once.
   return fmt::format(
-      "SELECT r.number, sweep_number, created, name, [index]{} FROM sweep_rows s INDEXED BY "
+      "SELECT r.number, s.number AS sweep, created, name, [index]{} FROM sweep_rows s INDEXED BY "
       "newest_sweeps{} CROSS JOIN run_rows r ON sweep_number = s.number{}",
       values, sweep_joins, run_joins);
 }
@@ -107,44 +109,115 @@ std::string order_terms(const Query& query, const Catalog& catalog, std::vector<
   return terms + "created DESC, name DESC, [index]";
 }
 
+// The filter and the order of a query, as SQL.
+class Search {
+ public:
+  Search(const Catalog& catalog, const Query& query, Path root)
+      : query_(query),
+        root_(std::move(root)),
+        filter_(parse_filter(query.where, catalog)),
+        order_(order_terms(query, catalog, filter_.columns)) {
+    constexpr std::size_t most_columns = 500;
+    if (filter_.columns.size() > most_columns) {
+      throw UsageError(
+          fmt::format("a filter and an order may name {} different keys in all. Use "
+                      "'xrun sql' for more.",
+                      most_columns));
+    }
+  }
+
+  bool is_filtered() const { return !filter_.sql.empty(); }
+
+  // The page's total counts only if there is a filter.
+  Page<RunNumber> run(SQLite::Database& db) const {
+    const auto middle = middle_sweep(db);
+    return middle ? run_in_halves(db, *middle) : run_on(db, "true", query_.offset, query_.limit);
+  }
+
+ private:
+  // Returns the sweep at which to halve the runs, if that is worth a thread.
+  std::optional<std::int64_t> middle_sweep(SQLite::Database& db) const {
+    constexpr std::size_t longest_list = 1000;
+    if (db.getFilename() == ":memory:" || !query_.sweep.empty() || query_.limit > longest_list ||
+        query_.offset > longest_list)
+      return std::nullopt;
+    SQLite::Statement middle(db,
+                             "SELECT sweep_number FROM run_rows WHERE number >= (SELECT "
+                             "max(number) / 2 FROM run_rows) AND (SELECT max(number) FROM "
+                             "run_rows) >= ? ORDER BY number LIMIT 1");
+    middle.bind(1, runs_worth_two_threads);
+    return middle.executeStep() ? std::optional(middle.getColumn(0).getInt64()) : std::nullopt;
+  }
+
+  // Two threads find the first runs of each half, and a third search puts those in order. The
+  // transaction of `db` keeps writers out, so the second connection sees the same runs.
+  Page<RunNumber> run_in_halves(SQLite::Database& db, std::int64_t middle) const {
+    const std::size_t wanted = query_.offset + query_.limit;
+    auto later = std::async(std::launch::async | std::launch::deferred, [&] {
+      return run_on(*second_reader(db), fmt::format("sweep >= {}", middle), 0, wanted);
+    });
+    std::set<std::int64_t> numbers;
+    std::set<std::int64_t> sweeps;
+    std::size_t total = 0;
+    for (const auto& half :
+         {run_on(db, fmt::format("sweep < {}", middle), 0, wanted), later.get()}) {
+      total += half.total;
+      for (const RunNumber& run : half.runs) {
+        numbers.insert(run.number);
+        sweeps.insert(run.sweep);
+      }
+    }
+    // The plus signs keep SQLite from trying every number in every sweep.
+    const std::string among = fmt::format("+sweep IN ({}) AND +number IN ({})",
+                                          fmt::join(sweeps, ","), fmt::join(numbers, ","));
+    return {run_on(db, among, query_.offset, query_.limit).runs, total};
+  }
+
+  // `among` is a condition on a run's `number` and on that of its `sweep`.
+  Page<RunNumber> run_on(SQLite::Database& db, const std::string& among, std::size_t offset,
+                         std::size_t limit) const {
+    db.createFunction("count_match", 0, false, nullptr, count_match);
+    db.createFunction("as_text", 1, true, nullptr, as_text);
+    MeasuredSizes sizes{root_};
+    db.createFunction("size_of_dir", 1, false, &sizes, size_of_dir);
+    const auto sql_count = [](std::size_t count) {
+      return std::min<std::size_t>(count, INT32_MAX);
+    };
+    // With a limit of 0, SQLite would look at no row and so count none.
+    SQLite::Statement rows(
+        db, fmt::format("SELECT number, sweep FROM ({}) WHERE {} AND {} AND {} ORDER BY {}{} "
+                        "LIMIT {} OFFSET {}",
+                        runs_with_values(db, filter_.columns), among,
+                        is_filtered() ? filter_.sql : "true",
+                        query_.sweep.empty() ? "true" : "name = :sweep",
+                        is_filtered() ? "count_match(), " : "", order_,
+                        std::max<std::size_t>(sql_count(limit), 1), sql_count(offset)));
+    for (int place = 0; const config::Value& value : filter_.parameters)
+      bind_value(rows, ++place, value);
+    if (!query_.sweep.empty()) rows.bind(":sweep", query_.sweep);
+
+    Page<RunNumber> page;
+    matches_counted = 0;
+    while (rows.executeStep() && page.runs.size() < limit) {
+      page.runs.push_back(rows.getColumns<RunNumber, 2>());
+    }
+    page.total = matches_counted;
+    return page;
+  }
+
+  const Query& query_;
+  Path root_;
+  Filter filter_;
+  std::string order_;
+};
+
 }  // namespace
 
 Page<RunNumber> search_runs(SQLite::Database& db, const Catalog& catalog, const Query& query,
                             const Path& root) {
-  constexpr std::size_t most_columns = 500;
-  auto [condition, columns, parameters] = parse_filter(query.where, catalog);
-  const std::string order = order_terms(query, catalog, columns);
-  if (columns.size() > most_columns) {
-    throw UsageError(
-        fmt::format("a filter and an order may name {} different keys in all. Use "
-                    "'xrun sql' for more.",
-                    most_columns));
-  }
-  db.createFunction("count_match", 0, false, nullptr, count_match);
-  db.createFunction("as_text", 1, true, nullptr, as_text);
-  MeasuredSizes sizes{root};
-  db.createFunction("size_of_dir", 1, false, &sizes, size_of_dir);
-  const bool is_filtered = !condition.empty();
-  const std::string sweeps = query.sweep.empty() ? "true" : "name = :sweep";
-  const auto sql_count = [](std::size_t count) { return std::min<std::size_t>(count, INT32_MAX); };
-  // With a limit of 0, SQLite would look at no row and so count none.
-  SQLite::Statement rows(
-      db,
-      fmt::format(
-          "SELECT number, sweep_number FROM ({}) WHERE {} AND {} ORDER BY {}{} LIMIT {} OFFSET {}",
-          runs_with_values(db, columns), is_filtered ? condition : "true", sweeps,
-          is_filtered ? "count_match(), " : "", order,
-          std::max<std::size_t>(sql_count(query.limit), 1), sql_count(query.offset)));
-  for (int place = 0; const config::Value& value : parameters) bind_value(rows, ++place, value);
-  if (!query.sweep.empty()) rows.bind(":sweep", query.sweep);
-
-  Page<RunNumber> page;
-  matches_counted = 0;
-  while (rows.executeStep() && page.runs.size() < query.limit) {
-    page.runs.push_back(rows.getColumns<RunNumber, 2>());
-  }
-  page.total = matches_counted;
-  if (is_filtered) return page;
+  const Search search(catalog, query, root);
+  Page<RunNumber> page = search.run(db);
+  if (search.is_filtered()) return page;
 
   SQLite::Statement all(db, "SELECT sum(runs) FROM sweep_rows WHERE ? IN ('', name)");
   all.bind(1, query.sweep);
