@@ -58,6 +58,7 @@ def compare(report: Report, scratch: Path, clients: Path) -> None:
             folder = scratch / f"{name}{repeat}" / "project" / "code"
             folder.mkdir(parents=True)
             calls.write_text("")
+            os.sync()  # or xrun, which syncs its specs, would also wait for submitit's files
             times[name].append(seconds([*on_cluster, *command], folder))
             most_calls[name] = max(most_calls[name], len(calls.read_text()))
             queued = subprocess.check_output([clients / "squeue", "-hr", "-o%i"]).split()
