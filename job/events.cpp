@@ -84,7 +84,7 @@ void EventLog::restarting(const Failure& cause, bool uses_restart) {
 void EventLog::finished(const Outcome& outcome, std::uint64_t metrics_bytes) {
   Json fields = outcome;
   fields["metrics_bytes"] = metrics_bytes;
-  file_.append(event_line("finished", fields));
+  file_.append(event_line("finished", std::move(fields)));
   file_.flush();
 }
 

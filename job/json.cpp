@@ -36,10 +36,13 @@ std::uint64_t read_events(const Path& file, std::uint64_t offset,
   });
 }
 
-std::string event_line(std::string_view name, const Json& fields) {
-  Json event{{"event", name}, {"time", wall_time()}};
-  event.update(fields);
-  return to_line(event);
+Json joined(Json first, Json second) {
+  for (auto& [key, value] : second.get_ref<Json::object_t&>()) first[key] = std::move(value);
+  return first;
+}
+
+std::string event_line(std::string_view name, Json fields) {
+  return to_line(joined({{"event", name}, {"time", wall_time()}}, std::move(fields)));
 }
 
 void to_json(Json& json, Status status) { json = status_name(status); }

@@ -36,6 +36,8 @@ namespace xrun::job {
 
 using Json = nlohmann::ordered_json;
 
+// Returns the fields of both objects, in order. Json::update would copy them all.
+Json joined(Json first, Json second);
 // Returns one line with its newline. Bytes that are not UTF-8 become U+FFFD.
 std::string to_line(const Json& json);
 // Parses a sweep.json or a spec, and refuses a format above `newest`.
@@ -45,7 +47,7 @@ Json parse_versioned(std::string_view text, const std::string& source, int newes
 std::uint64_t read_events(const Path& file, std::uint64_t offset,
                           const std::function<void(const std::string&, const Json&)>& on_event);
 // Returns an event's line: its name and the time, then the fields.
-std::string event_line(std::string_view name, const Json& fields);
+std::string event_line(std::string_view name, Json fields);
 
 void to_json(Json& json, Status status);
 void from_json(const Json& json, Status& status);

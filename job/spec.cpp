@@ -88,10 +88,8 @@ std::string serialize(const JobSpec& spec) {
   // ignore a rank's inputs, patterns or frozen code.
   const bool is_frozen =
       spec.code.mode == CodeMode::in_place || spec.code.mode == CodeMode::snapshot;
-  Json json{{"format", spec.inputs.empty() && spec.metric_patterns.empty() && !is_frozen
-                           ? 1
-                           : spec_format_version}};
-  json.update(Json(spec));
+  const bool is_plain = spec.inputs.empty() && spec.metric_patterns.empty() && !is_frozen;
+  const Json json = joined({{"format", is_plain ? 1 : spec_format_version}}, spec);
   try {
     return json.dump(1) + '\n';
   } catch (const Json::type_error&) {

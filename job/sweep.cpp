@@ -103,10 +103,12 @@ void SweepState::grow_to(int jobs) {
   records_.resize(std::max<std::size_t>(records_.size(), jobs));
 }
 
-void SweepLog::record(int index, const DriverRecord& record) {
-  Json fields{{"index", index}};
-  fields.update(Json(record));
-  file_.append(event_line("job", fields));
+void SweepLog::record_all(const std::map<int, DriverRecord>& by_index) {
+  std::string lines;
+  for (const auto& [index, record] : by_index) {
+    lines += event_line("job", joined({{"index", index}}, record));
+  }
+  file_.append(lines);
   file_.flush();
 }
 

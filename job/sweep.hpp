@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -118,7 +119,8 @@ class SweepState {
 class SweepLog {
  public:
   explicit SweepLog(const SweepDir& dir) : file_(dir.events()) {}
-  void record(int index, const DriverRecord& record);
+  void record(int index, const DriverRecord& record) { record_all({{index, record}}); }
+  void record_all(const std::map<int, DriverRecord>& by_index);
 
  private:
   AppendFile file_;

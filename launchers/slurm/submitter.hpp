@@ -53,9 +53,11 @@ class Submitter {
     for (const std::vector<Job>& group : group_by_shape(waiting)) {
       const auto reason = submit_group(group);
       if (!reason) continue;
+      std::vector<JobUpdate> updates;
       for (const auto& [index, tracked] : jobs_) {
-        if (!tracked.handle) context_.report({.index = index, .detail = *reason});
+        if (!tracked.handle) updates.push_back({.index = index, .detail = *reason});
       }
+      context_.report_all(updates);
       return;
     }
   }
@@ -165,12 +167,16 @@ class Submitter {
     } catch (const Error& error) {
       return {.message = error.what()};
     }
-    for (std::size_t place = 0; const Job& job : array.jobs) {
-      const int task = static_cast<int>(place++ / pack_of(array.jobs));
-      const Handle handle{"", array.name, task, std::to_string(::getuid()), site_.cluster};
+    const std::size_t pack = pack_of(array.jobs);
+    const std::string user = std::to_string(::getuid());
+    std::vector<JobUpdate> updates;
+    for (const Job& job : array.jobs) {
+      const Handle handle{"", array.name, static_cast<int>(updates.size() / pack), user,
+                          site_.cluster};
       jobs_.at(job->index).handle = handle;
-      context_.report({.index = job->index, .handle = handle.text()});
+      updates.push_back({.index = job->index, .handle = handle.text()});
     }
+    context_.report_all(updates);
     return sbatch(sbatch_options(array), files.script());
   }
 
@@ -193,13 +199,13 @@ class Submitter {
             fmt::format("submitted {} job(s) as Slurm job {}", array.jobs.size(), answer.id));
       }
     }
+    const bool is_one_task = array.jobs.size() <= pack_of(array.jobs);
+    std::vector<JobUpdate> updates;
     for (const Job& job : array.jobs) {
       std::optional<Handle>& handle = jobs_.at(job->index).handle;
       if (answer.result == accepted && handle) {
-        handle->id = array.jobs.size() <= pack_of(array.jobs)
-                         ? answer.id
-                         : fmt::format("{}_{}", answer.id, handle->task);
-        context_.report({.index = job->index, .handle = handle->text()});
+        handle->id = is_one_task ? answer.id : fmt::format("{}_{}", answer.id, handle->task);
+        updates.push_back({.index = job->index, .handle = handle->text()});
       } else if (has_to_wait) {
         handle.reset();
       } else if (answer.result == refused) {
@@ -207,6 +213,7 @@ class Submitter {
         context_.report_end(job->index, job::failed(refusal));
       }
     }
+    context_.report_all(updates);
   }
 
   std::vector<EarlierArray> unfinished_arrays() const {

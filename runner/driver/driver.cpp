@@ -93,8 +93,9 @@ Driver::Driver(EventLoop& loop, job::SweepDir dir, Fd lock, Notice notice, Timer
       notice_(std::move(notice)),
       manifest_(job::read_manifest(dir_)),
       log_(dir_),
-      launchers_({loop, dir_, std::bind_front(&Driver::on_update, this),
-                  std::bind_front(&Driver::tell_once, this)}) {
+      launchers_({loop, dir_, [this](const JobUpdate& update) { on_updates({update}); },
+                  std::bind_front(&Driver::tell_once, this),
+                  std::bind_front(&Driver::on_updates, this)}) {
   job::SweepSecrets::read(dir_.secrets()).export_values();
   job::SweepState state(dir_, manifest_.jobs);
   state.refresh();
@@ -241,7 +242,7 @@ void Driver::serve_requests() {
 // It polls, since inotify would not see the requests of other machines.
 void Driver::poll_requests() {
   requests_ = after_(Seconds(0.2), [this] { poll_requests(); });
-  for (const int index : std::exchange(unstored_, {})) store(index);
+  store_all(std::exchange(unstored_, {}));
   std::error_code ignored;
   for (const Path& file : request_files(dir_)) {
     const std::string name = file.filename();
@@ -324,11 +325,21 @@ bool Driver::start_successor(const std::vector<std::string>& command) {
   }
 }
 
-void Driver::on_update(const JobUpdate& update) {
-  if (!live_.contains(update.index)) return;
-  if (update.phase == JobUpdate::Phase::ended) {
-    return conclude(update.index, update.outcome, update.is_provisional);
+void Driver::on_updates(const std::vector<JobUpdate>& updates) {
+  std::set<int> changed;
+  for (const JobUpdate& update : updates) {
+    if (!live_.contains(update.index)) continue;
+    if (update.phase == JobUpdate::Phase::ended) {
+      conclude(update.index, update.outcome, update.is_provisional);
+    } else if (take_progress(update)) {
+      changed.insert(update.index);
+    }
   }
+  store_all(changed);
+}
+
+// Returns whether the job's record has changed.
+bool Driver::take_progress(const JobUpdate& update) {
   job::DriverRecord& record = records_[update.index];
   const job::DriverRecord before = record;
   if (!update.handle.empty()) record.handle = update.handle;
@@ -339,10 +350,8 @@ void Driver::on_update(const JobUpdate& update) {
       record.handle == before.handle) {
     record.requeued_after = attempts_of(update.index);
   }
-  if (record.handle != before.handle || record.detail != before.detail ||
-      record.requeued_after != before.requeued_after) {
-    store(update.index);
-  }
+  return record.handle != before.handle || record.detail != before.detail ||
+         record.requeued_after != before.requeued_after;
 }
 
 void Driver::conclude(int index, const std::optional<job::Outcome>& launchers_view,
@@ -393,12 +402,15 @@ void Driver::tolerating_errors(const std::function<void()>& step) {
   }
 }
 
-void Driver::store(int index) {
+void Driver::store_all(const std::set<int>& indices) {
+  if (indices.empty()) return;
   guard_();
-  unstored_.insert(index);
+  unstored_.insert(indices.begin(), indices.end());
+  std::map<int, job::DriverRecord> records;
+  for (const int index : indices) records.emplace(index, records_[index]);
   tolerating_errors([&] {
-    log_.record(index, records_[index]);
-    unstored_.erase(index);
+    log_.record_all(records);
+    for (const int index : indices) unstored_.erase(index);
   });
 }
 

@@ -121,7 +121,8 @@ class Driver {
 
  private:
   std::map<std::string, std::vector<launchers::UnfinishedJob>> load_unfinished();
-  void on_update(const launchers::JobUpdate& update);
+  void on_updates(const std::vector<launchers::JobUpdate>& updates);
+  bool take_progress(const launchers::JobUpdate& update);
   void conclude(int index, const std::optional<job::Outcome>& launchers_view,
                 bool is_provisional = false);
   void poll_requests();
@@ -133,7 +134,8 @@ class Driver {
   void poll_parents();
   void check_on_parents();
   void serve(const Request& request);
-  void store(int index);
+  void store(int index) { store_all({index}); }
+  void store_all(const std::set<int>& indices);
   void tolerating_errors(const std::function<void()>& step);
   bool expects_more() const { return observer_ != nullptr && observer_->has_more_to_start(); }
   job::History history_of(int index);

@@ -44,6 +44,7 @@ class ManualClock {
 struct Scheduler {
   Texts calls;
   std::function<void(const JobUpdate&)> report;
+  std::function<void(const std::vector<JobUpdate>&)> report_all;
   int refuses_from = -1;           // submit() throws at this job
   std::vector<JobUpdate> answers;  // of poll() and inspect()
   std::string handle_prefix = "h";
@@ -101,6 +102,7 @@ class DriverTest : public testing::Test {
   void make_sweep(int count, bool fail_fast = false) {
     launchers::add_launcher({"fake", {}, [this](const launchers::LauncherContext& context) {
                                scheduler_.report = context.report;
+                               scheduler_.report_all = context.report_all;
                                return std::make_unique<Kind>(scheduler_);
                              }});
     std::filesystem::create_directories(dir_.specs());
@@ -196,6 +198,24 @@ TEST_F(DriverTest, AJobsOwnEndComesBeforeItsLaunchersUnlessItWasInterrupted) {
   EXPECT_THAT(statuses(), ElementsAre("succeeded", "failed", "lost", "failed"));
   EXPECT_EQ(reason(1), "a node failed");
   EXPECT_TRUE(driver_->is_idle());
+}
+
+TEST_F(DriverTest, StoresManyUpdatesAfterOneCheckOfItsClaim) {
+  submit_sweep(4);
+  int checks = 0;
+  driver_->guard_with([&] { ++checks; });
+  const std::vector<JobUpdate> updates{{.index = 0, .handle = "a"}, {.index = 2, .handle = "c"}};
+  scheduler_.report_all(updates);
+  scheduler_.report_all(updates);
+  EXPECT_EQ(checks, 1);
+
+  scheduler_.report_all({ended(1, job::failed("gone")), {.index = 3, .handle = "d"}});
+  job::SweepState stored(dir_, 4);
+  stored.refresh();
+  EXPECT_THAT((Texts{stored[0].handle, stored[2].handle, stored[3].handle}),
+              ElementsAre("a", "c", "d"));
+  EXPECT_THAT(statuses(), ElementsAre("queued", "failed", "queued", "queued"));
+  driver_->guard_with([] {});
 }
 
 TEST_F(DriverTest, ARefusalFailsOnlyTheJobsThatGotNoHandle) {

@@ -62,6 +62,8 @@ struct LauncherContext {
   std::function<void(const JobUpdate&)> report;
   // Tells the user something, once for each text.
   std::function<void(const std::string&)> notice;
+  // As `report`, with one write for all. On a network file system, each write waits for the server.
+  std::function<void(const std::vector<JobUpdate>&)> report_all;
 
   void report_end(int index, std::optional<job::Outcome> outcome = {}) const {
     report({index, JobUpdate::Phase::ended, "", "", std::move(outcome)});
