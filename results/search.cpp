@@ -141,12 +141,11 @@ class Search {
     if (db.getFilename() == ":memory:" || !query_.sweep.empty() || query_.limit > longest_list ||
         query_.offset > longest_list)
       return std::nullopt;
-    SQLite::Statement middle(db,
-                             "SELECT sweep_number FROM run_rows WHERE number >= (SELECT "
-                             "max(number) / 2 FROM run_rows) AND (SELECT max(number) FROM "
-                             "run_rows) >= ? ORDER BY number LIMIT 1");
-    middle.bind(1, runs_worth_two_threads);
-    return middle.executeStep() ? std::optional(middle.getColumn(0).getInt64()) : std::nullopt;
+    const std::int64_t last = db.execAndGet("SELECT max(number) FROM run_rows").getInt64();
+    if (last < runs_worth_two_threads) return std::nullopt;
+    const std::string middle = fmt::format(
+        "SELECT sweep_number FROM run_rows WHERE number >= {} ORDER BY number LIMIT 1", last / 2);
+    return db.execAndGet(middle).getInt64();
   }
 
   // Two threads find the first runs of each half, and a third search puts those in order. The

@@ -6,7 +6,8 @@
 
 namespace xrun::results {
 
-constexpr int runs_worth_two_threads = 10'000;
+// With fewer runs, putting the two halves together costs more than the second thread saves.
+constexpr int runs_worth_two_threads = 30'000;
 
 // Finds runs in the index. Call it inside a transaction.
 Page<RunNumber> search_runs(SQLite::Database& db, const Catalog& catalog, const Query& query,
