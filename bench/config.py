@@ -1,6 +1,7 @@
 """Composing a config and expanding a sweep, beside real Hydra on the same tree."""
 
 import json
+import statistics
 import subprocess
 import sys
 import time
@@ -63,7 +64,9 @@ def run(report: Report, scratch: Path) -> None:
     theirs = [sys.executable, "app.py", *OVERRIDES, "--cfg", "job", "--resolve"]
     if subprocess.check_output(ours, cwd=scratch) != subprocess.check_output(theirs, cwd=scratch):
         raise RuntimeError("xrun and Hydra print different configs")
-    hydra, xrun = seconds(theirs, scratch, 5), seconds(ours, scratch, 51)
+    # They take turns, so that a slow moment of the machine cannot fall on one of them alone.
+    turns = [(seconds(theirs, scratch), seconds(ours, scratch, 7)) for _ in range(15)]
+    hydra, xrun = (statistics.median(times) for times in zip(*turns, strict=True))
     report.figure("one config, whole process: Hydra", hydra * 1000, "ms")
     report.figure("one config, whole process: xrun", xrun * 1000, "ms")
     report.at_least("one config: xrun is faster by", hydra / xrun, "times", 50)
