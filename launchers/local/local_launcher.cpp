@@ -10,6 +10,7 @@
 #include <set>
 #include <sstream>
 
+#include "base/cgroup.hpp"
 #include "base/host.hpp"
 #include "base/process.hpp"
 #include "base/shell.hpp"
@@ -181,6 +182,7 @@ class LocalLauncher : public Launcher {
     Fd reservation;
     std::string errors;
     EventLoop::Watch watch;
+    std::int64_t oom_kills_before = 0;
   };
   struct Orphan {
     Job job;
@@ -274,10 +276,12 @@ class LocalLauncher : public Launcher {
     if (const auto& terminal = own_terminal()) process.environment["XRUN_TERMINAL"] = *terminal;
     if (!visible_gpus().empty()) show_only(reservation.gpus, process.environment);
     context_.report({job->index, JobUpdate::Phase::running, this_machine_});
+    const std::int64_t oom_kills = Cgroup().oom_kills();
     const pid_t pid = spawn(process);
     auto watch = context_.loop.on_readable(lifeline.get(), [this, job] { listen_to(job->index); });
     running_[job->index] = {
-        job, pid, std::move(lifeline), std::move(reservation.locks), "", std::move(watch)};
+        job,      pid, std::move(lifeline), std::move(reservation.locks), "", std::move(watch),
+        oom_kills};
   }
 
   void listen_to(int index) {
@@ -319,13 +323,19 @@ class LocalLauncher : public Launcher {
   void finish(int index, ExitStatus status) {
     if (status.code == node::node_failed && start_again_if_reshaped(index)) return;
     std::optional<job::Outcome> outcome;
-    if (status.signal) {
-      ScratchDir::remove_abandoned(node::scratch_prefix(running_.at(index).job->id));
+    const Node& ended = running_.at(index);
+    if (status.signal) ScratchDir::remove_abandoned(node::scratch_prefix(ended.job->id));
+    // The kernel may choose the supervisor when the memory is in no process, as that of /dev/shm.
+    if (status.signal == SIGKILL && Cgroup().oom_kills() > ended.oom_kills_before) {
+      outcome = job::failed(
+          "out of memory, so the kernel killed its supervisor. Ask for more with launcher.memory, "
+          "or keep less in /dev/shm");
+    } else if (status.signal) {
       outcome = job::interrupted(job::Status::lost, "its supervisor " + status.text());
     } else if (status.code != node::node_succeeded) {
       const bool interrupted = status.code == node::node_interrupted;
       outcome = {interrupted ? job::Status::cancelled : job::Status::failed, interrupted,
-                 job::Failure{node::reason_in(running_.at(index).errors)}};
+                 job::Failure{node::reason_in(ended.errors)}};
     }
     running_.erase(index);
     context_.report_end(index, outcome);

@@ -157,6 +157,18 @@ def test_the_kernels_kill_for_memory_is_named_and_another_kill_is_not(xrun):
         assert "memory" not in xrun.show()["failure"]["reason"]
 
 
+def test_a_supervisors_kill_for_memory_is_named_too(xrun):
+    supervisor = "$(cut -d' ' -f4 /proc/$PPID/stat)"
+    fill = f"echo 1000 > /proc/{supervisor}/oom_score_adj; {PYTHON} -c \"b'x' * 2**32\"; sleep 100"
+    limits = [{"memory.limit_in_bytes": "200M"}, {"memory.max": "200M"}]
+    with cgroup("memory", limits) as xrun.prefix:
+        xrun("run", "--", "sh", "-c", fill, status=1)
+        assert xrun.statuses() == ["failed"]
+        assert "the kernel killed its supervisor" in xrun.show()["failure"]["reason"]
+        xrun("run", "--", "sh", "-c", f"kill -9 {supervisor}; sleep 100", status=1)
+        assert xrun.show()["status"] == "lost"
+
+
 def test_cores_are_counted_within_the_quota(xrun):
     alone = ("--", "sh", "-c", "mkdir running && sleep 0.5 && rmdir running")
     with cgroup("cpu", [{"cpu.cfs_quota_us": "100000"}, {"cpu.max": "100000"}]) as xrun.prefix:
