@@ -264,7 +264,9 @@ def test_a_kill_for_memory_fails_only_the_packs_running_job(xrun, kube):
     fill = "echo 1000 > /proc/1/oom_score_adj; head -c 400000000 /dev/zero > /dev/shm/full"
     script = f"[ $(basename $XRUN_OUTPUT_DIR) != 1 ] || {{ {fill}; }}"
     pack = ("-m", "+n=range(3)", *kube.settings, "launcher.pack=3", "launcher.memory=100M")
-    xrun("run", *pack, *shell(kube, script), status=1)
+    # These make the pod Guaranteed. In any other, all processes have a score of nearly 1000.
+    cores = [f"launcher.container.resources.{part}.cpu=200m" for part in ("requests", "limits")]
+    xrun("run", *pack, *cores, *shell(kube, script), status=1)
     assert xrun.statuses() == ["succeeded", "failed", "succeeded"]
     assert "memory" in xrun.show("last/1")["failure"]["reason"]
 
